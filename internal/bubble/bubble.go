@@ -1,0 +1,151 @@
+package bubble
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// Options configure one bubble.
+type Options struct {
+	// Seed seeds the global random sources that client-go's jitter draws from.
+	Seed uint64
+	// Polled finds stillness from goroutine states. It is many times slower, and
+	// gets past goroutines that wait for a mutex.
+	Polled bool
+	// StallTimeout is how long, in real time, the bubble may make no progress. The default is 5 seconds.
+	StallTimeout time.Duration
+	// OnPanic is told of each panic that a Kubernetes library recovers. The goroutine then ends.
+	OnPanic func(value any)
+}
+
+// A Bubble is the view from inside.
+type Bubble struct {
+	opts      Options
+	id        atomic.Pointer[string]
+	progress  atomic.Uint64
+	abandoned atomic.Bool
+	waiter    *Goroutine
+}
+
+// ErrLeaked reports that the function returned but left goroutines blocked for good.
+var ErrLeaked = errors.New("goroutines outlived the run")
+
+var oneAtATime sync.Mutex
+
+// Run calls f in a new bubble. It returns nil, [ErrLeaked], a [*Stall] or the
+// panic of f. After a stall the bubble's goroutines may still be running, so the
+// caller must not touch what they share.
+func Run(opts Options, f func(*Bubble)) error {
+	oneAtATime.Lock()
+	defer oneAtATime.Unlock()
+	b := &Bubble{opts: opts}
+	defer adoptGlobals(b)()
+
+	done := make(chan error, 1)
+	// The bubble gets a goroutine of its own because synctest.Test ends its
+	// caller after a data race.
+	go func() {
+		err := errors.New("the run ended early, after a data race or a failed assertion")
+		defer func() {
+			if r := recover(); r != nil && err == nil {
+				err = ErrLeaked
+			}
+			done <- err
+		}()
+		var raced bool
+		synctest.Test(new(testing.T), func(t *testing.T) {
+			defer func() {
+				if r := recover(); r != nil {
+					err = fmt.Errorf("internal error: %v\n%s", r, debug.Stack())
+				}
+			}()
+			b.id.Store(new(self().bubble))
+			f(b)
+			err, raced = nil, t.Failed()
+		})
+		if raced {
+			err = errors.New("the race detector reported a data race during the run")
+		}
+	}()
+	return b.watch(done)
+}
+
+// Wait blocks until every other goroutine in the bubble is blocked. It returns
+// false if the watchdog has given the bubble up meanwhile.
+func (b *Bubble) Wait() bool {
+	if b.opts.Polled {
+		b.poll()
+	} else {
+		synctest.Wait()
+	}
+	b.progress.Add(1)
+	return !b.abandoned.Load()
+}
+
+// Contended returns, after Wait, why the clock cannot move: a goroutine waits
+// for a mutex. Only a polled bubble gets to see that.
+func (b *Bubble) Contended() error {
+	if b.waiter == nil {
+		return nil
+	}
+	return diagnose(b.Goroutines())
+}
+
+// Polled reports whether the bubble tolerates goroutines that wait for a mutex.
+func (b *Bubble) Polled() bool { return b.opts.Polled }
+
+// IsContended is a cheap test of whether Contended would return an error.
+func (b *Bubble) IsContended() bool { return b.waiter != nil }
+
+func (b *Bubble) poll() {
+	me := GoroutineID()
+	for !b.abandoned.Load() {
+		for range 20 {
+			runtime.Gosched()
+		}
+		b.waiter = nil
+		still := true
+		for _, g := range b.Goroutines() {
+			switch {
+			case g.ID == me || g.durable():
+			case g.waitsForMutex() && g.lockedByUser:
+				b.waiter = &g
+			default:
+				still = false
+			}
+		}
+		if still {
+			return
+		}
+	}
+}
+
+// Goroutines returns the bubble's goroutines.
+func (b *Bubble) Goroutines() []Goroutine {
+	id := b.id.Load()
+	if id == nil {
+		return nil
+	}
+	buf := make([]byte, 256<<10)
+	n := runtime.Stack(buf, true)
+	for n == len(buf) {
+		buf = make([]byte, 4*len(buf))
+		n = runtime.Stack(buf, true)
+	}
+	var all []Goroutine
+	for text := range strings.SplitSeq(string(buf[:n]), "\n\n") {
+		if g := parseHeader(text); g.bubble == *id {
+			g.findSite(text)
+			all = append(all, g)
+		}
+	}
+	return all
+}

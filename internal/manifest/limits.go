@@ -1,0 +1,99 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+)
+
+const (
+	// MaxFileSize bounds a file, both as saved and with its YAML aliases expanded.
+	MaxFileSize = 32 << 20
+	// MaxDepth bounds the nesting of maps and lists in a document.
+	MaxDepth = 200
+)
+
+var (
+	errTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxFileSize>>20)
+	errTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
+)
+
+// checkYAML refuses what the Kubernetes decoder would misread or choke on: a
+// repeated key (usually a forgotten separator), text that it would drop, and
+// aliases that expand past room, which it lowers by the document's size.
+func checkYAML(chunk []byte, room *int) error {
+	var root yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(chunk))
+	err := decoder.Decode(&root)
+	if err == nil {
+		if err = decoder.Decode(new(yaml.Node)); err == nil {
+			err = errors.New("text follows the end of the document")
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return checkNode(&root, 0, room)
+	}
+	if utilyaml.IsJSONBuffer(chunk) && isJSONStream(chunk) {
+		return nil // JSON has no aliases, and not all of it is YAML
+	}
+	return err
+}
+
+func isJSONStream(chunk []byte) bool {
+	for decoder := json.NewDecoder(bytes.NewReader(chunk)); ; {
+		if err := decoder.Decode(new(json.RawMessage)); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+func checkNode(n *yaml.Node, depth int, room *int) error {
+	if *room -= len(n.Value) + 1; *room < 0 {
+		return fmt.Errorf("with its aliases expanded, %w", errTooLarge)
+	}
+	if depth > MaxDepth+1 {
+		return errTooDeep
+	}
+	if n.Alias != nil {
+		return checkNode(n.Alias, depth, room)
+	}
+	var lines map[string]int
+	if n.Kind == yaml.MappingNode {
+		lines = make(map[string]int, len(n.Content)/2)
+	}
+	for i, child := range n.Content {
+		if lines != nil && i%2 == 0 && child.Kind == yaml.ScalarNode && child.Value != "<<" {
+			if first, ok := lines[child.Value]; ok {
+				return fmt.Errorf("line %d: key %q repeats line %d", child.Line, child.Value, first)
+			}
+			lines[child.Value] = child.Line
+		}
+		if err := checkNode(child, depth+1, room); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func deeperThan(value any, levels int) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		for _, child := range v {
+			if levels == 0 || deeperThan(child, levels-1) {
+				return true
+			}
+		}
+	case []any:
+		for _, child := range v {
+			if levels == 0 || deeperThan(child, levels-1) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -119,10 +119,10 @@ type Offer struct {
 	Moves []Move
 	// Passed counts the turns for which the action has been delayed so far.
 	Passed int
-	// Alone is set if nothing else could run when the action was first offered.
-	Alone bool
-	// Changes counts the changes so far, which bounds Choice.Back.
-	Changes int
+	// Rivals holds the lanes of all the actions that could run now, this one's included.
+	Rivals []string
+	// Steps counts the user steps so far, and Changes the changes, which bounds Choice.Back.
+	Steps, Changes int
 }
 
 // A Strategy decides a run as it goes.

@@ -159,7 +159,9 @@ type Run struct {
 	// Plan holds the choices that took effect: following it repeats the run.
 	Plan Plan
 	// Offers lists the actions in the order in which they were first offered.
-	Offers  []*Offer
+	Offers []*Offer
+	// Initial holds the objects that were there before the run, in order of key.
+	Initial []Object
 	History []*Entry
 	Rests   []*Rest
 	// Raced lists the steps, counted from 0, that were taken without a rest before them.
@@ -172,6 +174,10 @@ type Run struct {
 	Violation *Violation
 	// Err says why the run could not go on, which is no verdict on the controller.
 	Err error
+	// ExpectedErrors holds the requests whose reconciles the scenario expects to fail.
+	ExpectedErrors []types.NamespacedName
+	// Hurried is set if a rest was cut short, so that a failure needs a patient run to confirm it.
+	Hurried bool
 	// Patience is the most polls in a row that changed nothing before one did.
 	Patience int
 	// Writes is the most changes between two user steps.

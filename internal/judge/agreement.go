@@ -1,0 +1,160 @@
+package judge
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/seatrial-dev/seatrial/internal/leaves"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// References are the fault-free runs that another run is compared with.
+type References struct {
+	// alike take the steps as written, and differ only in seed and clock.
+	alike []*Outcome
+	// all adds those in which steps race.
+	all    []*Outcome
+	agreed map[int]map[string]*agreement
+}
+
+// NewReferences takes two or more runs of the steps as written, and any in which steps race.
+func NewReferences(alike []*Outcome, raced ...*Outcome) *References {
+	return &References{alike: alike, all: slices.Concat(alike, raced), agreed: map[int]map[string]*agreement{}}
+}
+
+// An agreement is what the references agree on about the objects with one id.
+type agreement struct {
+	key         trace.Key
+	least, most int
+	// fixed holds the fields that every object has, with "" for a value that varies.
+	fixed leaves.Map
+	// known holds the fields that any has.
+	known map[string]bool
+	// open holds the maps and lists whose very keys vary.
+	open []string
+}
+
+// states returns the references' states after the given number of steps.
+func (r *References) states(steps int) []*state {
+	var states []*state
+	for _, o := range r.all {
+		if s := o.at(steps); s != nil {
+			states = append(states, s)
+		}
+	}
+	return states
+}
+
+func (r *References) agreements(steps int) map[string]*agreement {
+	if agreed, ok := r.agreed[steps]; ok {
+		return agreed
+	}
+	agreed, states := map[string]*agreement{}, r.states(steps)
+	for _, s := range states {
+		for id, g := range s.groups {
+			if agreed[id] == nil {
+				agreed[id] = &agreement{key: g.key, least: len(g.uids), fixed: maps.Clone(g.fields[0]), known: map[string]bool{}}
+			}
+			agreed[id].add(g)
+		}
+	}
+	for id, a := range agreed {
+		for _, s := range states {
+			a.least = min(a.least, s.count(id))
+		}
+		var samples []leaves.Map
+		for _, o := range r.alike {
+			if s := o.at(steps); s != nil && s.groups[id] != nil {
+				samples = append(samples, s.groups[id].fields...)
+			}
+		}
+		a.findOpen(samples)
+	}
+	r.agreed[steps] = agreed
+	return agreed
+}
+
+func (s *state) count(id string) int {
+	if g := s.groups[id]; g != nil {
+		return len(g.uids)
+	}
+	return 0
+}
+
+func (a *agreement) add(g *group) {
+	a.most = max(a.most, len(g.uids))
+	for _, fields := range g.fields {
+		for path, value := range a.fixed {
+			if other, ok := fields[path]; !ok {
+				delete(a.fixed, path)
+			} else if other != value {
+				a.fixed[path] = ""
+			}
+		}
+		for path := range fields {
+			a.known[path] = true
+		}
+	}
+}
+
+// findOpen marks the nearest shared ancestor of each field that only some samples have.
+func (a *agreement) findOpen(samples []leaves.Map) {
+	for _, one := range samples {
+		for path := range one {
+			if _, everywhere := a.fixed[path]; everywhere {
+				continue
+			}
+			for _, other := range samples {
+				if _, ok := other[path]; ok {
+					continue
+				}
+				ancestor := path
+				for parent := leaves.Parent(ancestor); parent != "" && parent != "metadata" && !hasUnder(other, ancestor); parent = leaves.Parent(ancestor) {
+					ancestor = parent
+				}
+				if !slices.Contains(a.open, ancestor) {
+					a.open = append(a.open, ancestor)
+				}
+			}
+		}
+	}
+}
+
+func hasUnder[V any](fields map[string]V, prefix string) bool {
+	for path := range fields {
+		if leaves.Under(path, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// diff lists the fields in which an object departs from the agreement.
+func (a *agreement) diff(fields leaves.Map) []trace.Diff {
+	var diffs []trace.Diff
+	for path, want := range a.fixed {
+		if got, ok := fields[path]; !ok && want == "" {
+			diffs = append(diffs, trace.Diff{Path: path, Want: "(some value)"})
+		} else if want != "" && got != want {
+			diffs = append(diffs, trace.Diff{Path: path, Want: want, Got: got})
+		}
+	}
+	for path, got := range fields {
+		if !a.known[path] && !a.allowsExtra(path, fields) {
+			diffs = append(diffs, trace.Diff{Path: path, Got: got})
+		}
+	}
+	slices.SortFunc(diffs, func(x, y trace.Diff) int { return strings.Compare(x.Path, y.Path) })
+	return diffs
+}
+
+func (a *agreement) allowsExtra(path string, fields leaves.Map) bool {
+	if slices.ContainsFunc(a.open, func(prefix string) bool { return leaves.Under(path, prefix) }) {
+		return true
+	}
+	// A condition that the references lack says the same as they do once it is False again.
+	condition := leaves.Parent(path)
+	return strings.HasSuffix(leaves.Parent(condition), "onditions") &&
+		fields[condition+".status"] == `"False"` && !hasUnder(a.known, condition)
+}

@@ -1,0 +1,86 @@
+package judge
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/seatrial-dev/seatrial/internal/leaves"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// A Waiver accepts what one check reports about some objects or fields.
+type Waiver struct {
+	// Check is the name of a built-in check, such as "no-leaks".
+	Check string `json:"check"`
+	// Kind is the kind of the objects, such as "PersistentVolumeClaim". Empty means any.
+	Kind string `json:"kind,omitempty"`
+	// Name is a pattern for their names, in which * stands for any text. Empty means any.
+	Name string `json:"name,omitempty"`
+	// Fields are paths as the report prints them, each covering what lies within it.
+	// Empty means the whole object.
+	Fields []string `json:"fields,omitempty"`
+	// Reason says why this is right. It is required.
+	Reason string `json:"reason"`
+}
+
+// Waivable lists the checks that a waiver can name.
+var Waivable = slices.DeleteFunc(slices.Clone(trace.Checks), func(c trace.Check) bool {
+	return c == trace.Invariant || c == trace.Expect || c == trace.NoPanic
+})
+
+// Validate says what is wrong with a waiver.
+func Validate(w Waiver) error {
+	if !slices.Contains(Waivable, trace.Check(w.Check)) {
+		return fmt.Errorf("%q is not a check that can be waived; those are %v", w.Check, Waivable)
+	}
+	if _, err := path.Match(w.Name, ""); err != nil {
+		return fmt.Errorf("name %q: %w", w.Name, err)
+	}
+	if w.Reason == "" {
+		return errors.New("it gives no Reason")
+	}
+	return nil
+}
+
+// Waived reports whether any waiver accepts a check's finding about a path of an object.
+func Waived(waivers []Waiver, check trace.Check, key trace.Key, field string) bool {
+	return slices.ContainsFunc(waivers, func(w Waiver) bool {
+		named, _ := path.Match(w.Name, key.Name)
+		return w.Check == string(check) && (w.Kind == "" || w.Kind == key.Kind) && (w.Name == "" || named) &&
+			(len(w.Fields) == 0 || slices.ContainsFunc(w.Fields, func(prefix string) bool { return leaves.Under(field, prefix) }))
+	})
+}
+
+// waive drops the violations and differences that the waivers accept.
+func waive(found []trace.Violation, waivers []Waiver) []trace.Violation {
+	var kept []trace.Violation
+	for _, v := range found {
+		if !v.Fatal {
+			had := len(v.Diffs)
+			v.Diffs = slices.DeleteFunc(slices.Clone(v.Diffs), func(d trace.Diff) bool { return Waived(waivers, v.Check, v.Key, d.Path) })
+			if had > 0 && len(v.Diffs) == 0 || Waived(waivers, v.Check, v.Key, "") {
+				continue
+			}
+		}
+		kept = append(kept, v)
+	}
+	return kept
+}
+
+// Suggest returns the narrowest waiver that would accept v in any run, and false if none can.
+func Suggest(v trace.Violation, names Names) (Waiver, bool) {
+	w := Waiver{Check: string(v.Check), Kind: v.Key.Kind}
+	if names.Stable(v.Key.Name) {
+		w.Name = v.Key.Name
+	}
+	for _, d := range v.Diffs {
+		if d.Path == "" {
+			w.Fields = nil
+			break
+		}
+		w.Fields = append(w.Fields, d.Path)
+	}
+	return w, !v.Fatal && slices.Contains(Waivable, v.Check)
+}

@@ -1,0 +1,121 @@
+// Package redact keeps the values of Secrets out of what Seatrial prints.
+//
+// A value is hidden whole and with no digest, which for a short password would
+// give it away. Compare values first, and hide them only to show them.
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Hidden stands in for a value.
+const Hidden = "<redacted>"
+
+// IsSecret reports whether kind is the core Secret.
+func IsSecret(kind schema.GroupKind) bool { return kind == schema.GroupKind{Kind: "Secret"} }
+
+// Sensitive reports whether the field of a Secret at path is, or lies within, a
+// secret value. Annotations count, since tools copy whole objects into them.
+func Sensitive(path ...string) bool {
+	return len(path) > 0 && (path[0] == "data" || path[0] == "stringData") ||
+		len(path) > 1 && path[0] == "metadata" && path[1] == "annotations"
+}
+
+// Content returns the unstructured content of an object of the given kind, fit
+// to print. A Secret keeps its keys and loses its values. The argument is not
+// modified, and shares memory with the result.
+func Content(kind schema.GroupKind, content map[string]any) map[string]any {
+	if !IsSecret(kind) {
+		return content
+	}
+	return hide(content, nil).(map[string]any)
+}
+
+func hide(value any, path []string) any {
+	fields, isMap := value.(map[string]any)
+	if !isMap {
+		if Sensitive(path...) {
+			return Hidden
+		}
+		return value
+	}
+	fields = maps.Clone(fields)
+	for key, child := range fields {
+		fields[key] = hide(child, append(path[:len(path):len(path)], key))
+	}
+	return fields
+}
+
+// minLength is the length below which a value is not looked for in text, where
+// hiding every "1" or "yes" would garble the text and point at the value.
+const minLength = 4
+
+// Values remembers the values of Secrets, to find them again in text that came
+// from elsewhere: errors, logs, or other objects. The zero value is ready for
+// use. It is not safe for concurrent use.
+type Values struct {
+	known    map[string]struct{}
+	replacer *strings.Replacer
+}
+
+// Add remembers the values of obj, if it is a typed or unstructured Secret.
+func (v *Values) Add(obj runtime.Object) {
+	switch obj := obj.(type) {
+	case *corev1.Secret:
+		if obj == nil {
+			return
+		}
+		for _, value := range obj.Data {
+			v.add(string(value))
+		}
+		for _, value := range obj.StringData {
+			v.add(value)
+		}
+		v.add(obj.Annotations[corev1.LastAppliedConfigAnnotation])
+	case runtime.Unstructured:
+		var secret corev1.Secret
+		if IsSecret(obj.GetObjectKind().GroupVersionKind().GroupKind()) {
+			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.UnstructuredContent(), &secret) // take what is well formed
+			v.Add(&secret)
+		}
+	}
+}
+
+func (v *Values) add(value string) {
+	if _, seen := v.known[value]; seen || len(strings.TrimSpace(value)) < minLength {
+		return
+	}
+	if v.known == nil {
+		v.known = map[string]struct{}{}
+	}
+	quoted := strconv.Quote(value)
+	for _, form := range []string{value, strings.TrimSpace(value), quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value))} {
+		v.known[form] = struct{}{}
+	}
+	v.replacer = nil
+}
+
+// Text hides each remembered value in text, whether plain, quoted or in base64.
+func (v *Values) Text(text string) string {
+	if len(v.known) == 0 {
+		return text
+	}
+	if v.replacer == nil {
+		longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
+		var pairs []string
+		for _, value := range slices.SortedFunc(maps.Keys(v.known), longestFirst) {
+			pairs = append(pairs, value, Hidden)
+		}
+		v.replacer = strings.NewReplacer(pairs...)
+	}
+	return v.replacer.Replace(text)
+}

@@ -117,6 +117,8 @@ type Entry struct {
 	Stale string
 	// Moves holds the choices that were applied here.
 	Moves []Move
+	// Injected names the faults that the scenario's own rules applied.
+	Injected []string
 	// Probing marks what happened during a probe.
 	Probing bool
 	// Text describes what is not an API call.

@@ -1,0 +1,124 @@
+package report
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+
+
+	"github.com/seatrial-dev/seatrial/internal/judge"
+	"github.com/seatrial-dev/seatrial/internal/leaves"
+	"github.com/seatrial-dev/seatrial/internal/redact"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// A Failure is a run that did not pass, with what a reader needs around it.
+type Failure struct {
+	Run *trace.Run
+	// Violations is empty if Err says why the run could not be judged.
+	Violations []trace.Violation
+	Err        error
+	// References are the runs that expected values come from.
+	References []*trace.Run
+	Names      judge.Names
+	// Origin says how the run was found.
+	Origin string
+	// Unsteady says how a repeat of the run differed, if it did.
+	Unsteady string
+	// Command replays the run, and Page is the path of the HTML page. Both may be empty.
+	Command, Page string
+	// YAML prints waivers as scenario files hold them, and not as Go.
+	YAML bool
+
+	secrets *redact.Values
+}
+
+// end returns the length of the part of the history that leads to the failure.
+func (f *Failure) end() int {
+	if len(f.Violations) == 0 {
+		return len(f.Run.History)
+	}
+	end := 0
+	for _, v := range f.Violations {
+		end = max(end, v.Entries)
+	}
+	return min(end, len(f.Run.History))
+}
+
+// maxText bounds one value or message, which can be a whole file.
+const maxText = 600
+
+// clean makes text from the user's objects or code fit to print on one line.
+func (f *Failure) clean(text string) string {
+	text = f.hide(text)
+	if len(text) > maxText {
+		text = strings.ToValidUTF8(text[:maxText], "") + "…"
+	}
+	return Printable(text)
+}
+
+// block is clean for a message of several lines, such as a matcher's.
+func (f *Failure) block(text string) string {
+	lines := strings.Split(f.hide(text), "\n")
+	for i, line := range lines {
+		lines[i] = Printable(strings.ReplaceAll(line, "\t", "    "))
+	}
+	return strings.Join(lines, "\n    ")
+}
+
+func (f *Failure) hide(text string) string {
+	if f.secrets == nil {
+		f.secrets = Secrets(append(f.References[:len(f.References):len(f.References)], f.Run)...)
+	}
+	return f.secrets.Text(text)
+}
+
+// Secrets returns the values of every Secret that the runs stored.
+func Secrets(runs ...*trace.Run) *redact.Values {
+	values := &redact.Values{}
+	for _, run := range runs {
+		if run == nil {
+			continue
+		}
+		for _, obj := range run.Initial {
+			values.Add(obj.Object)
+		}
+		for _, e := range run.History {
+			for _, c := range e.Changes {
+				if c.New != nil {
+					values.Add(c.New)
+				}
+			}
+		}
+	}
+	return values
+}
+
+// Printable escapes what a terminal would act on.
+func Printable(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// diff makes a difference in an object fit to print.
+func (f *Failure) diff(key trace.Key, d trace.Diff) trace.Diff {
+	secret := redact.IsSecret(key.GroupKind()) && (leaves.Under(d.Path, "data") || leaves.Under(d.Path, "stringData") || leaves.Under(d.Path, "metadata.annotations"))
+	value := func(text string) string {
+		switch {
+		case text == "":
+			return "(absent)"
+		case secret:
+			return redact.Hidden
+		}
+		return f.clean(text)
+	}
+	return trace.Diff{Path: f.clean(d.Path), Want: value(d.Want), Got: value(d.Got)}
+}
+

@@ -1,0 +1,97 @@
+package tracker
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/keeper/internal/record"
+)
+
+// The roles of records.
+const (
+	versionRole  = "version"
+	lifelongRole = "lifelong"
+	revisionRole = "revisions"
+)
+
+// cover is all of a record's document but its entries.
+type cover struct {
+	Owner marks.Holder `json:"owner"`
+	Role  string       `json:"role"`
+	// The rest is for versions. Sequence orders them, since names do not.
+	Version    string `json:"version,omitempty"`
+	Generation int64  `json:"generation,omitempty"`
+	Sequence   int64  `json:"sequence,omitempty"`
+	Confirmed  bool   `json:"confirmed,omitempty"`
+}
+
+type document struct {
+	cover
+	Entries []entry `json:"entries"`
+}
+
+// book is a record, opened.
+type book struct {
+	cover
+	entries map[Ref]entry
+	record  *record.Record
+	dirty   bool
+}
+
+func (c cover) recordName() string {
+	suffix := c.Role
+	if c.Role == versionRole {
+		suffix = fmt.Sprint("g", c.Generation)
+		if c.Version != "" {
+			suffix = "v" + hash([]byte(c.Version))[:16]
+		}
+	}
+	return fmt.Sprintf("%s-%s-%s", c.Owner.Tracker, c.Owner.UID, suffix)
+}
+
+func (c cover) position() int64 { return cmp.Or(c.Sequence, math.MaxInt64) }
+
+func openBook(r *record.Record) (*book, error) {
+	damaged := func(why string) error { return fmt.Errorf("record %s: %w: %s", r.Name, ErrDamaged, why) }
+	var doc document
+	// The decoder's own message may quote a manifest.
+	if json.Unmarshal(r.Body, &doc) != nil {
+		return nil, damaged("its body is malformed")
+	}
+	if !slices.Contains([]string{versionRole, lifelongRole, revisionRole}, doc.Role) || doc.recordName() != r.Name {
+		return nil, damaged("its body does not match its name")
+	}
+	b := &book{cover: doc.cover, entries: make(map[Ref]entry, len(doc.Entries)), record: r}
+	for _, e := range doc.Entries {
+		if _, twice := b.entries[e.Ref]; twice || e.Kind == "" || e.Version == "" || e.Name == "" {
+			return nil, damaged("an entry is incomplete or repeated")
+		}
+		b.entries[e.Ref] = e
+	}
+	return b, nil
+}
+
+func (b *book) encode() ([]byte, error) {
+	doc := document{cover: b.cover, Entries: make([]entry, 0, len(b.entries))}
+	for _, ref := range sortedRefs(b.entries) {
+		doc.Entries = append(doc.Entries, b.entries[ref])
+	}
+	return json.Marshal(doc)
+}
+
+func (b *book) drop(ref Ref) {
+	if _, ok := b.entries[ref]; ok {
+		delete(b.entries, ref)
+		b.dirty = true
+	}
+}
+
+func sortedRefs[V any](m map[Ref]V) []Ref { return slices.SortedFunc(maps.Keys(m), compareRefs) }
+
+func hash(data []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(data)) }

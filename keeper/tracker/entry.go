@@ -1,0 +1,124 @@
+package tracker
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/keeper/internal/object"
+	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
+)
+
+// Ref identifies an object whatever its API version. Cluster is empty for the
+// owner's.
+type Ref struct {
+	Cluster   string `json:"cluster,omitempty"`
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// String returns a form such as "Deployment.apps default/web in cluster edge".
+func (r Ref) String() string {
+	text := object.Describe(r.groupKind().String(), r.Namespace, r.Name)
+	if r.Cluster != "" {
+		text += " in cluster " + r.Cluster
+	}
+	return text
+}
+
+func (r Ref) groupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+func (r Ref) key() client.ObjectKey { return client.ObjectKey{Namespace: r.Namespace, Name: r.Name} }
+
+func compareRefs(a, b Ref) int {
+	return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// Component is a group of objects that policies can select and that is
+// collected in order.
+type Component struct {
+	Name string `json:"name,omitempty"`
+	Type string `json:"type,omitempty"`
+	// DependsOn names other components. A component also depends on those whose
+	// Outputs are among its Inputs.
+	DependsOn []string `json:"dependsOn,omitempty"`
+	Inputs    []string `json:"inputs,omitempty"`
+	Outputs   []string `json:"outputs,omitempty"`
+	// Revision names the revision in use, from [Set.Revise]. It is never pruned.
+	Revision string `json:"revision,omitempty"`
+}
+
+// Entry is what a record says about one object.
+type Entry struct {
+	Ref
+	// Version is the API version, without its group.
+	Version   string           `json:"version"`
+	Component Component        `json:"component,omitzero"`
+	Role      string           `json:"role,omitempty"`
+	Trait     string           `json:"trait,omitempty"`
+	Creator   string           `json:"creator,omitempty"`
+	Retention policy.Retention `json:"retention,omitempty"`
+	Orphan    bool             `json:"orphan,omitempty"`
+	ReadOnly  bool             `json:"readOnly,omitempty"`
+	// Pending means that the object may not have been created yet.
+	Pending bool `json:"pending,omitempty"`
+}
+
+func (e Entry) kind() schema.GroupVersionKind { return e.groupKind().WithVersion(e.Version) }
+
+func (e Entry) subject() policy.Subject {
+	return policy.Subject{
+		Component: e.Component.Name, ComponentType: e.Component.Type,
+		Role: e.Role, Trait: e.Trait, Kind: e.groupKind(), Name: e.Name,
+	}
+}
+
+// entry is an Entry as stored. The manifest is kept from callers, who may log
+// what they are given.
+type entry struct {
+	Entry
+	// Stamp orders the entries of one object across an owner's records.
+	Stamp int64 `json:"stamp"`
+	// Applied is the hash of the manifest that the object is known to have been
+	// given. It is empty while a write is in doubt, and for a mere sharer.
+	Applied string `json:"applied,omitempty"`
+	// Deleted makes the entry a tombstone.
+	Deleted bool `json:"deleted,omitempty"`
+	// Dropped means that a complete dispatch of the same version left it out.
+	Dropped bool `json:"dropped,omitempty"`
+	// Number is the revision number, in the record of revisions.
+	Number   int64           `json:"number,omitempty"`
+	Manifest json.RawMessage `json:"manifest,omitempty"`
+}
+
+func (e entry) wanted() bool { return !e.Deleted && !e.Dropped }
+
+// Entries returns the objects of the present version and the lifelong ones,
+// sorted by Ref.
+func (s *Set) Entries(ctx context.Context) ([]Entry, error) {
+	c := &call{Set: s}
+	if err := c.load(ctx); err != nil {
+		return nil, fmt.Errorf("list entries: %w", err)
+	}
+	var entries []Entry
+	for _, e := range c.living() {
+		if e.wanted() {
+			entries = append(entries, e.Entry)
+		}
+	}
+	return entries, nil
+}
+
+// Contains reports whether an object is among the Entries.
+func (s *Set) Contains(ctx context.Context, ref Ref) (bool, error) {
+	entries, err := s.Entries(ctx)
+	return slices.ContainsFunc(entries, func(e Entry) bool { return e.Ref == ref }), err
+}

@@ -1,0 +1,216 @@
+package tracker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/keeper/internal/object"
+	"github.com/seatrial-dev/seatrial/keeper/internal/redact"
+	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
+)
+
+// fate is how far a removal has come. Later fates weigh more on a container.
+type fate int
+
+const (
+	gone     fate = iota + 1
+	standing      // it stays, and is no longer the owner's concern
+	awaited
+)
+
+// removal is an object that the owner is to let go of.
+type removal struct {
+	entry
+	target  target
+	release bool
+	fate    fate
+	err     error
+}
+
+func (r *removal) done() bool { return r.fate == gone || r.fate == standing }
+
+// finalize takes each removal as far as it goes without waiting. Namespaces and
+// CRDs come last, since deleting one deletes all that it holds.
+func (c *call) finalize(ctx context.Context, removals []*removal, o CollectOptions) error {
+	if len(removals) == 0 {
+		return nil
+	}
+	var dependencies graph
+	if o.DependentsFirst {
+		dependencies = c.dependencies()
+	}
+	depths, err := dependencies.depths()
+	if err != nil {
+		return err
+	}
+	var containers []*removal
+	levels := map[int][]*removal{}
+	for _, r := range removals {
+		c.applyPolicies(r, o)
+		r.target, r.fate = c.target(ctx, r.entry), awaited
+		if depth := depths[r.Component.Name]; r.wave() == containerWave {
+			containers = append(containers, r)
+		} else {
+			levels[depth] = append(levels[depth], r)
+		}
+	}
+	blocked := map[string]bool{}
+	run := func(level []*removal, within map[Ref]fate) {
+		free := slices.DeleteFunc(slices.Clone(level), func(r *removal) bool { return blocked[r.Component.Name] })
+		parallel(c.tracker.options.Parallelism, free, func(r *removal) { r.err = c.remove(ctx, r, within) })
+		for _, r := range level {
+			if !r.done() {
+				dependencies.block(blocked, r.Component.Name)
+			}
+		}
+	}
+	for _, depth := range slices.Sorted(maps.Keys(levels)) {
+		run(levels[depth], nil)
+	}
+	if len(containers) > 0 {
+		run(containers, c.occupancy(removals))
+	}
+	var errs []error
+	for _, r := range removals {
+		if r.err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", r.Ref, r.err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// applyPolicies lets both the recorded policies and the present ones protect an
+// object.
+func (c *call) applyPolicies(r *removal, o CollectOptions) {
+	if r.Number > 0 {
+		return // a revision is the tracker's own
+	}
+	rules := c.scope.Policies.For(r.subject())
+	r.ReadOnly, r.Orphan = r.ReadOnly || rules.ReadOnly, r.Orphan || rules.Collect.Orphan
+	r.release = o.Release || max(r.Retention, rules.Collect.Retention) == policy.Forever
+}
+
+// dependencies come from the records, which also know the components that are
+// no longer declared.
+func (c *call) dependencies() graph {
+	var entries []entry
+	for _, b := range c.books {
+		for ref := range b.entries {
+			if e, in := c.newest(ref); in == b && b != c.revisions {
+				entries = append(entries, e)
+			}
+		}
+	}
+	return newGraph(entries)
+}
+
+// occupancy returns the weightiest fate of the recorded objects in each
+// namespace and of each kind.
+func (c *call) occupancy(removals []*removal) map[Ref]fate {
+	fates := map[Ref]fate{}
+	for _, b := range c.books {
+		for ref := range b.entries {
+			if e, _ := c.newest(ref); e.wanted() && !c.condemned(b) {
+				fates[ref] = standing
+			}
+		}
+	}
+	for _, r := range removals {
+		fates[r.Ref] = r.fate
+	}
+	within := map[Ref]fate{}
+	for ref, fate := range fates {
+		if ref.wave() != containerWave {
+			for _, container := range []Ref{namespaceRef(ref), kindRef(ref)} {
+				within[container] = max(within[container], fate)
+			}
+		}
+	}
+	return within
+}
+
+// remove decides on what it has just read, and writes under preconditions, so
+// an object that changes hands meanwhile is judged again.
+func (c *call) remove(ctx context.Context, r *removal, within map[Ref]fate) error {
+	if r.ReadOnly {
+		r.fate = standing
+		return nil
+	}
+	for attempt := 1; ctx.Err() == nil; attempt++ {
+		live, err := r.target.find(ctx, r.Entry)
+		if err != nil {
+			return err
+		}
+		if live == nil {
+			r.fate = gone
+			return nil
+		}
+		again, err := c.letGo(ctx, r, live, within[contents(r.Ref, live)])
+		again = again || apierrors.IsConflict(err) || apierrors.IsNotFound(err)
+		if !again || attempt == attempts {
+			return redact.Error(err, r.groupKind(), live.Object)
+		}
+	}
+	return ctx.Err()
+}
+
+// letGo makes one write at most, and reports whether to look at the object again.
+func (c *call) letGo(ctx context.Context, r *removal, live *unstructured.Unstructured, inside fate) (again bool, err error) {
+	held, _ := marks.Read(live) // with damaged marks it is not known to be ours
+	position := held.Index(c.store.Owner)
+	switch {
+	case position < 0:
+		r.fate = standing
+	case len(held.Holders) > 1 || r.release || inside == standing && !r.Deleted:
+		held.Holders = slices.Delete(held.Holders, position, position+1)
+		if _, err = object.Edit(ctx, r.target.client, live, func(u *unstructured.Unstructured) { c.unmark(u, held) }); err == nil {
+			r.fate = standing
+			log.FromContext(ctx).Info("Released", "object", r.Ref.String(), "holders", len(held.Holders))
+		}
+	case inside != awaited && !object.Terminating(live):
+		if err = r.target.delete(ctx, live, r.Orphan); err == nil {
+			log.FromContext(ctx).Info("Deleted", "object", r.Ref.String())
+		}
+		return err == nil, err
+	}
+	return false, err
+}
+
+// unmark also removes any reference to the owner, through which the garbage
+// collector would delete what has been released.
+func (c *call) unmark(u *unstructured.Unstructured, remaining marks.Marks) {
+	remaining.Write(u)
+	refs := u.GetOwnerReferences()
+	if others := slices.DeleteFunc(refs, func(ref metav1.OwnerReference) bool { return ref.UID == c.owner.GetUID() }); len(others) < len(refs) {
+		u.SetOwnerReferences(others)
+	}
+}
+
+func (t target) delete(ctx context.Context, live *unstructured.Unstructured, orphan bool) error {
+	propagation := metav1.DeletePropagationBackground
+	if orphan {
+		propagation = metav1.DeletePropagationOrphan
+	}
+	return t.client.Delete(ctx, live.DeepCopy(), object.Exactly(live), client.PropagationPolicy(propagation))
+}
+
+// forget drops the entries of finished removals from the records that stay.
+func (c *call) forget(removals []*removal) {
+	for _, r := range removals {
+		for _, b := range []*book{c.current, c.lifelong, c.revisions} {
+			if e, ok := b.entries[r.Ref]; ok && r.done() && !e.wanted() && !c.condemned(b) {
+				b.drop(r.Ref)
+			}
+		}
+	}
+}

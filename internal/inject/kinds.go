@@ -66,3 +66,25 @@ func itemKind(obj runtime.Object, kind string) string {
 	}
 	return kind
 }
+
+// BuiltinKind gives the kind of an object whose Go type is one of k8s.io/api.
+func BuiltinKind(obj runtime.Object) (schema.GroupVersionKind, bool) {
+	gvk, err := kindOf(obj, builtin().scheme)
+	return gvk, err == nil
+}
+
+// IsBuiltinGroup reports whether group is one of k8s.io/api.
+func IsBuiltinGroup(group string) bool { return builtin().groups[group] }
+
+// BuiltinListKinds gives the kinds of k8s.io/api that can be listed, once for each version.
+func BuiltinListKinds() []schema.GroupKind {
+	var kinds []schema.GroupKind
+	for gvk := range builtin().scheme.AllKnownTypes() {
+		gvk.Kind, _ = strings.CutSuffix(gvk.Kind, "List")
+		if builtin().kinds[schema.GroupResource{Group: gvk.Group, Resource: guessResource(gvk)}] != "" &&
+			builtin().scheme.Recognizes(gvk.GroupVersion().WithKind(gvk.Kind+"List")) {
+			kinds = append(kinds, gvk.GroupKind())
+		}
+	}
+	return kinds
+}

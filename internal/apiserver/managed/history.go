@@ -1,0 +1,138 @@
+package managed
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
+)
+
+const (
+	// Past foldDepth unread writes, a run of writes by an object's only manager counts as one.
+	foldDepth = 16
+	// At maxDepth the history is worked out, which frees the states that it holds.
+	maxDepth = 64
+)
+
+// A Write is one create, update or patch other than an apply.
+type Write struct {
+	Resource             *catalog.Resource
+	Subresource, Manager string
+	// Old is nil for a creation. Neither object is modified.
+	Old, New client.Object
+	Time     int64 // in Unix seconds
+}
+
+// A History is a list of writes whose managedFields are not yet known. It is
+// safe for concurrent use, and nil is the empty history.
+type History struct {
+	mu      sync.Mutex
+	parent  *History
+	write   *Write // nil once entries is known
+	depth   int32
+	shared  bool // more than one manager has written
+	entries []metav1.ManagedFieldsEntry
+}
+
+// Then returns the history followed by one more write.
+func (h *History) Then(w Write) *History {
+	next := &History{parent: h, write: &w}
+	if h == nil {
+		return next
+	}
+	h.mu.Lock()
+	last, parent := h.write, h.parent
+	h.mu.Unlock()
+	next.shared = h.shared || last == nil || last.Manager != w.Manager
+	switch {
+	case last == nil:
+	case h.depth >= foldDepth && !next.shared && last.Resource == w.Resource && last.Subresource == w.Subresource:
+		w.Old, next.parent, next.depth = last.Old, parent, h.depth
+	case h.depth >= maxDepth:
+		h.Entries()
+	default:
+		next.depth = h.depth + 1
+	}
+	return next
+}
+
+// Entries returns the managedFields after the last write. The caller must not modify them.
+func (h *History) Entries() []metav1.ManagedFieldsEntry {
+	if h == nil {
+		return nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.write != nil {
+		w := *h.write
+		if w.Old != nil {
+			w.Old = With(w.Old, h.parent.Entries())
+		}
+		h.entries, h.write, h.parent = w.Entries(), nil, nil
+	}
+	return h.entries
+}
+
+// Entries returns the managedFields after the write, given those of w.Old and any that w.New sets.
+func (w Write) Entries() []metav1.ManagedFieldsEntry {
+	old := w.Old
+	if old == nil {
+		old = w.Resource.New()
+	}
+	started := time.Now().Truncate(time.Second)
+	known := slices.Concat(old.GetManagedFields(), w.New.GetManagedFields())
+	updated, err := w.Resource.FieldManager(w.Subresource).Update(old, catalog.ShallowCopy(w.New), w.Manager)
+	if err != nil {
+		// An object that its schema cannot describe is about to fail validation, or predates the schema.
+		return old.GetManagedFields()
+	}
+	entries := updated.(client.Object).GetManagedFields()
+	for i, e := range entries {
+		untouched := slices.ContainsFunc(known, func(k metav1.ManagedFieldsEntry) bool { return sameWriter(k, e) && k.Time.Equal(e.Time) })
+		if e.Time != nil && !e.Time.Time.Before(started) && !untouched {
+			entries[i].Time = &metav1.Time{Time: time.Unix(w.Time, 0)}
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b metav1.ManagedFieldsEntry) int {
+		return cmp.Or(cmp.Compare(a.Operation, b.Operation), cmp.Compare(seconds(a.Time), seconds(b.Time)),
+			cmp.Compare(a.Manager, b.Manager), cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Subresource, b.Subresource))
+	})
+	return entries
+}
+
+// With returns a shallow copy of obj that has the given managedFields.
+func With(obj client.Object, entries []metav1.ManagedFieldsEntry) client.Object {
+	obj = catalog.ShallowCopy(obj)
+	obj.SetManagedFields(entries)
+	return obj
+}
+
+// SameButForTimes reports whether two lists give the same fields to the same managers.
+func SameButForTimes(a, b []metav1.ManagedFieldsEntry) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(x metav1.ManagedFieldsEntry) bool {
+		return !slices.ContainsFunc(b, func(y metav1.ManagedFieldsEntry) bool { return sameWriter(x, y) && sameFields(x.FieldsV1, y.FieldsV1) })
+	})
+}
+
+func sameWriter(a, b metav1.ManagedFieldsEntry) bool {
+	return a.Manager == b.Manager && a.Operation == b.Operation && a.APIVersion == b.APIVersion && a.Subresource == b.Subresource
+}
+
+func sameFields(a, b *metav1.FieldsV1) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Equal(*b)
+}
+
+func seconds(t *metav1.Time) int64 {
+	if t == nil {
+		return 0
+	}
+	return t.Unix()
+}

@@ -1,0 +1,152 @@
+package apiserver
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/mergepatch"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
+)
+
+const maxPatchOperations = 10_000
+
+// patch serves a PATCH.
+func (s *Server) patch(r *request, options *metav1.PatchOptions, kind types.PatchType, patch []byte) (*store.Record, error) {
+	accepted := []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.StrategicMergePatchType), string(types.ApplyPatchType)}
+	if r.resource.Definition != nil || !r.resource.Typed() {
+		accepted = slices.Delete(accepted, 2, 3)
+	}
+	if !slices.Contains(accepted, string(kind)) {
+		return nil, unsupportedMedia(accepted)
+	}
+	if len(patch) > maxBodySize {
+		return nil, errBodyTooLarge
+	}
+	if err := r.setOptions(options, "PatchOptions", metavalidation.ValidatePatchOptions(options, kind), options.DryRun); err != nil {
+		return nil, err
+	}
+	r.manager, r.fieldValidation = cmp.Or(options.FieldManager, r.manager), options.FieldValidation
+	if kind == types.ApplyPatchType {
+		return s.modify(r, edit{applied: true, next: func(old client.Object) (client.Object, error) {
+			return r.apply(old, patch, options.Force != nil && *options.Force)
+		}})
+	}
+	return s.modify(r, edit{next: func(old client.Object) (client.Object, error) {
+		patched, err := r.patchJSON(old, kind, patch)
+		if err != nil {
+			return nil, err
+		}
+		obj, err := r.decodeJSON(patched)
+		if _, ok := err.(apierrors.APIStatus); ok {
+			return nil, err
+		} else if err != nil {
+			return nil, invalidPatch(err)
+		}
+		return obj, r.adoptKey(obj)
+	}})
+}
+
+// patchJSON returns the JSON of old after a patch other than an apply.
+func (r *request) patchJSON(old client.Object, kind types.PatchType, patch []byte) ([]byte, error) {
+	current, err := jsonOf(old)
+	if err != nil {
+		return nil, err
+	}
+	if kind == types.JSONPatchType {
+		operations, err := jsonpatch.DecodePatch(patch)
+		if err != nil {
+			return nil, apierrors.NewBadRequest("error decoding patch: " + err.Error())
+		}
+		if len(operations) > maxPatchOperations {
+			return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
+		}
+		patched, err := applyOperations(operations, current)
+		if err != nil {
+			return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", err.Error(), 0, false)
+		}
+		return patched, nil
+	}
+	var changes map[string]any
+	duplicates, err := kjson.UnmarshalStrict(patch, &changes)
+	if err != nil {
+		return nil, apierrors.NewBadRequest("error decoding patch: " + err.Error())
+	}
+	if err := r.judge(duplicates); err != nil {
+		return nil, invalidPatch(err)
+	}
+	if kind == types.MergePatchType {
+		patched, err := jsonpatch.MergePatch(current, patch)
+		if errors.Is(err, jsonpatch.ErrBadJSONPatch) {
+			return nil, apierrors.NewBadRequest(err.Error())
+		}
+		return patched, err
+	}
+	patched, err := strategicpatch.StrategicMergePatch(current, patch, old)
+	for _, malformed := range []error{
+		mergepatch.ErrBadJSONDoc, mergepatch.ErrBadPatchFormatForPrimitiveList, mergepatch.ErrBadPatchFormatForRetainKeys,
+		mergepatch.ErrBadPatchFormatForSetElementOrderList, mergepatch.ErrUnsupportedStrategicMergePatchFormat,
+	} {
+		if errors.Is(err, malformed) {
+			return nil, apierrors.NewBadRequest(err.Error())
+		}
+	}
+	if errors.Is(err, mergepatch.ErrNoListOfLists) || errors.Is(err, mergepatch.ErrPatchContentNotMatchRetainKeys) {
+		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", err.Error(), 0, false)
+	}
+	return patched, err
+}
+
+// applyOperations applies a JSON patch, and stops at a copy that takes the
+// document past the size of a request: a few dozen copies can double it each time.
+// The library's own limit is a global variable that belongs to the program under test.
+func applyOperations(operations jsonpatch.Patch, document []byte) (_ []byte, err error) {
+	for len(operations) > 0 {
+		n := 1 + slices.IndexFunc(operations, func(o jsonpatch.Operation) bool { return o.Kind() == "copy" })
+		if n == 0 {
+			n = len(operations)
+		}
+		if document, err = operations[:n].Apply(document); err != nil {
+			return nil, err
+		}
+		if operations = operations[n:]; len(document) > 2*maxBodySize {
+			return nil, errors.New("the patched object is too large")
+		}
+	}
+	return document, nil
+}
+
+// invalidPatch leaves out the patched object, which a real server quotes: it may be a Secret.
+func invalidPatch(err error) error {
+	return apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error())})
+}
+
+var errBodyTooLarge = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", maxBodySize))
+
+func unsupportedMedia(accepted []string) error {
+	return failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
+		"the body of the request was in an unknown format - accepted media types include: "+strings.Join(accepted, ", "))
+}
+
+func jsonOf(value any) ([]byte, error) {
+	if u, ok := value.(*unstructured.Unstructured); ok {
+		value = u.Object
+	}
+	return json.Marshal(value)
+}

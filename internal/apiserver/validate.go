@@ -1,0 +1,103 @@
+package apiserver
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+var metadataPath = field.NewPath("metadata")
+
+func (r *request) validateCreate(obj client.Object) error {
+	problems := r.validateMetadata(obj, nil)
+	if validate := r.resource.Rules.Validate; validate != nil {
+		problems = append(problems, validate(obj)...)
+	}
+	return r.invalid(distinct(problems))
+}
+
+func (r *request) validateUpdate(obj, old client.Object) error {
+	rules := &r.resource.Rules
+	problems := append(r.validateMetadata(obj, old), apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
+	if r.subresource == "status" {
+		if rules.ValidateStatus != nil {
+			problems = append(problems, rules.ValidateStatus(obj, old)...)
+		}
+		return r.invalid(distinct(problems))
+	}
+	if rules.Validate != nil {
+		problems = append(problems, rules.Validate(obj)...)
+	}
+	if rules.ValidateUpdate != nil && prepareSubresource[r.subresource] == nil {
+		problems = append(problems, rules.ValidateUpdate(obj, old)...)
+	}
+	return r.invalid(distinct(problems))
+}
+
+func (r *request) validateMetadata(obj, old client.Object) field.ErrorList {
+	r.dropDuplicateOwners(obj)
+	validName := r.resource.Rules.ValidateName
+	if validName == nil {
+		validName = apivalidation.NameIsDNSSubdomain
+	}
+	problems := apivalidation.ValidateObjectMetaAccessor(obj, r.resource.Namespaced, validName, metadataPath)
+	for i, name := range obj.GetFinalizers() {
+		if strings.Contains(name, "/") || slices.Contains([]string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, string(corev1.FinalizerKubernetes)}, name) {
+			continue
+		}
+		switch {
+		case r.resource.Definition == nil && !slices.Contains(laxAboutFinalizers, r.resource.Kind.Group):
+			problems = append(problems, field.Invalid(metadataPath.Child("finalizers").Index(i), name, "name is neither a standard finalizer name nor is it fully qualified"))
+		case r.resource.Definition != nil && (old == nil || !slices.Contains(old.GetFinalizers(), name)):
+			advice := ""
+			if strings.Contains(name, ".") {
+				advice = " including a path (/)"
+			}
+			r.warn(fmt.Sprintf("metadata.finalizers: %q: prefer a domain-qualified finalizer name%s to avoid accidental conflicts with other finalizer writers", name, advice))
+		}
+	}
+	return problems
+}
+
+// laxAboutFinalizers lists the built-in groups that accept a finalizer without a domain.
+var laxAboutFinalizers = []string{"apiextensions.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io", "admissionregistration.k8s.io", "node.k8s.io", "policy"}
+
+func (r *request) dropDuplicateOwners(obj client.Object) {
+	owners := obj.GetOwnerReferences()
+	if len(owners) < 2 {
+		return
+	}
+	var kept []metav1.OwnerReference
+	var dropped []string
+	seen := map[string]bool{}
+	for _, owner := range owners {
+		if text := owner.String(); seen[text] {
+			dropped = append(dropped, string(owner.UID))
+		} else {
+			seen[text], kept = true, append(kept, owner)
+		}
+	}
+	if len(dropped) > 0 {
+		obj.SetOwnerReferences(kept)
+		r.warn(".metadata.ownerReferences contains duplicate entries; API server dedups owner references in 1.20+, and may reject such requests as early as 1.24; please fix your requests; duplicate UID(s) observed: " + strings.Join(dropped, ", "))
+	}
+}
+
+// distinct drops the problems that more than one check has found.
+func distinct(problems field.ErrorList) field.ErrorList {
+	if len(problems) < 2 {
+		return problems
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(problems, func(problem *field.Error) bool {
+		text := problem.Error()
+		defer func() { seen[text] = true }()
+		return seen[text]
+	})
+}

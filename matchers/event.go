@@ -63,11 +63,12 @@ func (m *EventMatcher) judge(actual any) (verdict, error) {
 	}
 	return onObject(func(obj object) (bool, string, error) {
 		events, err := m.reader.events(obj)
-		var secrets redact.Values
-		secrets.Add(obj.Object)
 		var lines []string
 		for _, e := range events {
-			lines = append(lines, fmt.Sprintf("%s %s %q", e.eventType, e.reason, secrets.Text(e.message)))
+			if obj.maybeSecret() {
+				e.message = redact.Hidden
+			}
+			lines = append(lines, fmt.Sprintf("%s %s %q", e.eventType, e.reason, e.message))
 		}
 		return slices.ContainsFunc(events, m.fits), listing("its events are", lines, "it has no events"), err
 	})(actual)

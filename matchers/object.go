@@ -14,6 +14,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/inject"
 	"github.com/seatrial-dev/seatrial/internal/ownership"
+	"github.com/seatrial-dev/seatrial/internal/redact"
 )
 
 // object is an object with as much of its kind as can be told without a scheme.
@@ -102,6 +103,9 @@ func (o object) is(kind schema.GroupKind) bool {
 func (o object) groupKind() schema.GroupKind {
 	return schema.GroupKind{Group: ptr.Deref(o.group, ""), Kind: o.kind}
 }
+
+// maybeSecret is true of an object with no kind too.
+func (o object) maybeSecret() bool { return o.kind == "" || redact.IsSecret(o.groupKind()) }
 
 func (o object) metadataOnly() bool {
 	_, ok := o.Object.(*metav1.PartialObjectMetadata)

@@ -39,8 +39,7 @@ func ContainYAML(text string) types.GomegaMatcher {
 		if version, ok := want["apiVersion"].(string); ok && u.GetAPIVersion() == "" {
 			u.SetAPIVersion(version)
 		}
-		// An object with no kind may be a Secret too.
-		c := comparison{secret: obj.kind == "" || obj.group != nil && redact.IsSecret(obj.groupKind())}
+		c := comparison{secret: obj.maybeSecret()}
 		if c.secret && want["stringData"] != nil {
 			u.Object["stringData"] = plainData(u.Object)
 		}

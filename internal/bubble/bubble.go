@@ -1,10 +1,12 @@
 package bubble
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"runtime/pprof"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +19,8 @@ import (
 type Options struct {
 	// Seed seeds the global random sources that client-go's jitter draws from.
 	Seed uint64
+	// Label is printed with the stack of a panic that nothing can recover, to say which run it ended.
+	Label string
 	// Polled finds stillness from goroutine states. It is many times slower, and
 	// gets past goroutines that wait for a mutex.
 	Polled bool
@@ -60,6 +64,7 @@ func Run(opts Options, f func(*Bubble)) error {
 			}
 			done <- err
 		}()
+		pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("seatrial", opts.Label)))
 		var raced bool
 		synctest.Test(new(testing.T), func(t *testing.T) {
 			defer func() {

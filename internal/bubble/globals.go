@@ -45,26 +45,26 @@ func (b *Bubble) contains(g Goroutine) bool {
 
 // adoptGlobals points the process-wide state at b until the returned function is called.
 func adoptGlobals(b *Bubble) (restore func()) {
+	const name = "GODEBUG"
+	before, set := os.LookupEnv(name)
+	// Without these rand.Seed does nothing, and a fatal panic does not show the bubble's label.
+	_ = os.Setenv(name, before+",randseednop=0,tracebacklabels=1") // the name is valid
 	active.Store(b)
 	Reseed(b.opts.Seed)
 	return func() {
 		Reseed(randv2.Uint64())
 		active.Store(nil)
+		if set {
+			_ = os.Setenv(name, before)
+		} else {
+			_ = os.Unsetenv(name)
+		}
 	}
 }
 
-// Reseed seeds the global sources of math/rand and apimachinery, which client-go
-// and many controllers draw jitter and name suffixes from.
+// Reseed seeds, from within a bubble, the global sources of math/rand and apimachinery,
+// which client-go and many controllers draw jitter and name suffixes from.
 func Reseed(seed uint64) {
 	utilrand.Seed(int64(seed))
-	const name = "GODEBUG"
-	if before, set := os.LookupEnv(name); set {
-		defer os.Setenv(name, before)
-	} else {
-		defer os.Unsetenv(name)
-	}
-	// rand.Seed does nothing without this setting.
-	if os.Setenv(name, os.Getenv(name)+",randseednop=0") == nil {
-		rand.Seed(int64(seed)) //nolint:staticcheck // the global source is the one that others use
-	}
+	rand.Seed(int64(seed)) //nolint:staticcheck // the global source is the one that others use
 }

@@ -122,9 +122,9 @@ func (r *References) differences(s *state) []trace.Violation {
 	for id, a := range agreed {
 		switch n := s.count(id); {
 		case n == 0 && a.least > 0:
-			report(a.key, id+" is missing", trace.Diff{Want: "present", Got: "absent"})
+			report(a.key, a.key.String()+" is missing", trace.Diff{Want: "present", Got: "absent"})
 		case n < a.least || n > a.most:
-			report(s.groups[id].key, fmt.Sprintf("there are %d of %s, and %d without faults", n, id, a.most),
+			report(s.groups[id].key, fmt.Sprintf("the number of objects like %s is %d, and %d without faults", s.groups[id].key, n, a.most),
 				trace.Diff{Want: count(a.most, a.key.Kind), Got: count(n, a.key.Kind)})
 		}
 	}

@@ -25,6 +25,8 @@ type Failure struct {
 	Origin string
 	// Unsteady says how a repeat of the run differed, if it did.
 	Unsteady string
+	// Notes are further things that the reader should know.
+	Notes []string
 	// Command replays the run, and Page is the path of the HTML page. Both may be empty.
 	Command, Page string
 	// YAML prints waivers as scenario files hold them, and not as Go.

@@ -82,6 +82,12 @@ func (f *Failure) describe(e *trace.Entry) string {
 			parts = []string{"look at " + e.Text}
 		}
 		return f.clean(strings.Join(parts, "; "))
+	case "create":
+		if text = "create " + e.Key.String(); strings.HasSuffix(text, "-") { // the name was left to the server
+			text += "*"
+		} else if e.Subresource != "" {
+			text = "create " + e.Subresource + " of " + e.Key.String()
+		}
 	case "call":
 		text = "call " + e.Key.String()
 	default:

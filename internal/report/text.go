@@ -48,6 +48,9 @@ func (f *Failure) Text() string {
 	if f.Unsteady != "" {
 		fmt.Fprintf(&b, "\n%s\n", f.Unsteady)
 	}
+	for _, note := range f.Notes {
+		fmt.Fprintf(&b, "\nNote: %s\n", f.clean(note))
+	}
 	if f.Page != "" {
 		fmt.Fprintf(&b, "\nAs a page: %s\n", Printable(f.Page))
 	}

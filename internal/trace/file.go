@@ -3,12 +3,13 @@ package trace
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/seatrial-dev/seatrial/internal/manifest"
 )
 
 // FormatVersion is the version of the replay files that this release writes.
@@ -31,12 +32,7 @@ type File struct {
 
 // ReadFile reads and checks a replay file. Its errors name the file and the cause.
 func ReadFile(path string) (File, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return File{}, fmt.Errorf("replay file: %w", err)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, MaxFileSize+1))
+	data, err := manifest.ReadFile(nil, path)
 	if err != nil {
 		return File{}, fmt.Errorf("replay file: %w", err)
 	}

@@ -1,0 +1,107 @@
+package search
+
+import (
+	"fmt"
+
+	"github.com/seatrial-dev/seatrial/internal/judge"
+	"github.com/seatrial-dev/seatrial/internal/sim"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// A book holds the references for one order of the steps.
+type book struct {
+	order int
+	// alike take the steps as written, each with a seed of its own.
+	alike []*judge.Outcome
+	plain *judge.References
+	// stopped holds the runs with the controller down across some gaps, and sets the references for each race.
+	stopped map[string]*judge.Outcome
+	sets    map[string]*judge.References
+}
+
+// thoroughReferences is how many alike references must agree before a difference is
+// reported. A value that is one of two at random then passes for fixed once in 2,048 times.
+const thoroughReferences = 12
+
+// referencePlan returns the plan of the nth alike reference. Its seed does not
+// depend on the search's, so that a replay file is judged the same everywhere.
+func referencePlan(order, n int) trace.Plan {
+	return trace.Plan{Seed: uint64(n + 1), Order: order, Slow: n == 1}
+}
+
+// book returns the references for an order, or nil and the first of them that fails.
+func (x *Explorer) book(order int) (*book, Result) {
+	if b := x.books[order]; b != nil {
+		return b, Result{}
+	}
+	var runs [2]*trace.Run
+	for n := range runs {
+		runs[n] = x.runner.Run(sim.Request{Plan: referencePlan(order, n), Reference: true})
+		result := x.alone(runs[n])
+		if x.cover(result); !result.Passed() {
+			return nil, result
+		}
+		x.learn(runs[n])
+	}
+	if x.names == nil {
+		x.names = judge.LearnNames(runs[0], runs[1])
+	}
+	b := &book{order: order, stopped: map[string]*judge.Outcome{}, sets: map[string]*judge.References{}}
+	for _, run := range runs {
+		b.alike = append(b.alike, judge.Digest(run, x.names))
+	}
+	b.plain = judge.NewReferences(b.alike)
+	x.books[order] = b
+	return b, Result{}
+}
+
+// references returns the references for a run in which the given steps raced.
+func (x *Explorer) references(b *book, raced []int, thorough bool) (*judge.References, error) {
+	for thorough && len(b.alike) < thoroughReferences {
+		run := x.runner.Run(sim.Request{Plan: referencePlan(b.order, len(b.alike)), Reference: true})
+		b.alike = append(b.alike, judge.Digest(run, x.names))
+		b.plain = judge.NewReferences(b.alike)
+		clear(b.sets)
+	}
+	key := fmt.Sprint(raced)
+	if refs := b.sets[key]; refs != nil {
+		return refs, nil
+	}
+	var outcomes []*judge.Outcome
+	for _, stopped := range stoppings(raced) {
+		id := fmt.Sprint(stopped)
+		if b.stopped[id] == nil {
+			plan := trace.Plan{Seed: uint64(thoroughReferences + 1 + len(stopped)), Order: b.order}
+			b.stopped[id] = judge.Digest(x.runner.Run(sim.Request{Plan: plan, Stopped: stopped}), x.names)
+		}
+		if err := b.stopped[id].Run.Err; err != nil {
+			return nil, fmt.Errorf("%w: %s, %s", errNoReference, describe(stopped), err.Error())
+		}
+		outcomes = append(outcomes, b.stopped[id])
+	}
+	b.sets[key] = judge.NewReferences(b.alike, outcomes...)
+	return b.sets[key], nil
+}
+
+// stoppings lists the ways in which a controller can miss the states between raced
+// steps: any subset of the gaps, or for many gaps any stretch of them.
+func stoppings(raced []int) [][]int {
+	if len(raced) == 0 {
+		return nil
+	}
+	ways := [][]int{{}}
+	if len(raced) > 5 {
+		for i := range raced {
+			for j := i; j < len(raced); j++ {
+				ways = append(ways, raced[i:j+1])
+			}
+		}
+		return ways
+	}
+	for _, gap := range raced {
+		for _, way := range ways {
+			ways = append(ways, append(way[:len(way):len(way)], gap))
+		}
+	}
+	return ways
+}

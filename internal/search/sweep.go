@@ -1,0 +1,130 @@
+package search
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// A trial is a run that is still to be made.
+type trial struct {
+	plan trace.Plan
+	// strategy is nil if the plan says it all.
+	strategy trace.Strategy
+}
+
+// longDelay outlasts short back-offs and the polls of a starting cache.
+const longDelay = 3 * time.Second
+
+// sweep lists each single fault at each action of the base run, and each step at each point.
+// Those likeliest to find a bug come first, so that a small budget is well spent.
+func sweep(base *trace.Run) []trial {
+	type candidate struct {
+		tier    int
+		choices []trace.Choice
+		// burst is how many further steps follow the choices at once.
+		burst int
+	}
+	var all []candidate
+	for _, o := range base.Offers {
+		add := func(tier, burst int, choices ...trace.Choice) {
+			for i := range choices {
+				choices[i].Point = o.Point
+			}
+			all = append(all, candidate{tier + min(o.Skip, 2), choices, burst})
+		}
+		for _, move := range o.Moves {
+			switch move {
+			case trace.Delay:
+				if len(o.Rivals) > 1 {
+					add(0, 0, trace.Choice{Do: move})
+				}
+				if mayWait(o.Class) {
+					add(1, 0, trace.Choice{Do: move, For: metav1.Duration{Duration: longDelay}})
+				}
+				if o.Class == trace.ClassEvent && slices.Contains(o.Moves, trace.NextStep) {
+					add(2, 0, trace.Choice{Do: move}, trace.Choice{Do: trace.NextStep})
+				}
+			case trace.NextStep:
+				add(1, 0, trace.Choice{Do: move})
+				add(2, 1, trace.Choice{Do: move})
+			case trace.Crash:
+				if o.Class == trace.ClassRest {
+					add(0, 0, trace.Choice{Do: move})
+					add(1, 1, trace.Choice{Do: move})
+				} else if o.Class == trace.ClassCall {
+					add(3, 0, trace.Choice{Do: move})
+				}
+			case trace.RestartOlder:
+				for back := 1; back <= o.Changes && o.Class == trace.ClassRest; back++ {
+					add(0, 0, trace.Choice{Do: move, Back: back})
+				}
+			case trace.LoseLease:
+				if o.Class == trace.ClassRest || o.Class == trace.ClassReconcile {
+					add(0, 0, trace.Choice{Do: move})
+				}
+			case trace.ExpireWatch:
+				add(0, 0, trace.Choice{Do: move})
+				add(2, 1, trace.Choice{Do: move})
+			case trace.LateWrite:
+				add(2, 0, trace.Choice{Do: move})
+			case trace.Timeout, trace.CloseWatch:
+				add(3, 0, trace.Choice{Do: move})
+			default:
+				add(0, 0, trace.Choice{Do: move})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(a.tier, b.tier) })
+
+	trials := make([]trial, len(all))
+	for i, c := range all {
+		trials[i] = trial{plan: base.Plan, strategy: &burst{Strategy: trace.Follow(c.choices), steps: c.burst}}
+	}
+	return trials
+}
+
+// mayWait reports whether the clock may run while an action of this class is delayed.
+// A call may not: its caller could hold a mutex, or rightly give up on it.
+func mayWait(class trace.Class) bool {
+	return class != trace.ClassCall && class != trace.ClassRead && class != trace.ClassLateWrite
+}
+
+// A burst takes further user steps as soon as it can, once its strategy has made a choice.
+type burst struct {
+	trace.Strategy
+	steps int
+	begun bool
+}
+
+func (b *burst) Choose(o *trace.Offer) (trace.Choice, bool) {
+	if b.begun && b.steps > 0 && slices.Contains(o.Moves, trace.NextStep) {
+		b.steps--
+		return trace.Choice{Do: trace.NextStep}, true
+	}
+	if o.Class == trace.ClassRest && b.begun {
+		b.steps = 0
+	}
+	c, ok := b.Strategy.Choose(o)
+	b.begun = b.begun || ok
+	return c, ok
+}
+
+// probes lists the fault-free runs that are disturbed at each rest.
+func probes(base *trace.Run) []trial {
+	plan := trace.Plan{Seed: base.Plan.Seed, Probe: trace.ProbeRestart}
+	trials := []trial{{plan: plan}}
+	var kinds []string
+	for _, e := range base.History {
+		if e.Role == trace.Cache && e.Verb != trace.VerbDeliver && !slices.Contains(kinds, e.Key.Kind) {
+			kinds = append(kinds, e.Key.Kind)
+			plan.SlowList = e.Key.Kind
+			trials = append(trials, trial{plan: plan})
+		}
+	}
+	return trials
+}

@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/seatrial-dev/seatrial/internal/script"
+	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// Config is what all the runs of a scenario share.
+type Config struct {
+	Cluster    simcluster.Options
+	Processes  []Process
+	Steps      []script.Step
+	Invariants []script.Invariant
+	// Reset is called at the start of each run, and Outside at each rest. Both may be nil.
+	Reset   func()
+	Outside func() map[string]string
+	// Horizon is how long nothing must change for the system to be at rest.
+	Horizon time.Duration
+	// MaxWrites is how many changes may follow one user step.
+	MaxWrites int
+	// OlderView allows restarts onto a cache from the past.
+	OlderView    bool
+	StallTimeout time.Duration
+	// Restless reports whether a field may keep changing at rest. It may be nil.
+	Restless func(key trace.Key, path string) bool
+}
+
+// A Process is one program under test. It has either Setup or Start.
+type Process struct {
+	Name     string
+	Setup    func(manager.Manager) error
+	Options  manager.Options
+	Start    func(context.Context, *rest.Config) error
+	Replicas int
+}
+
+// A Request asks for one run.
+type Request struct {
+	Plan trace.Plan
+	// Strategy makes the choices. If it is nil the plan's are followed.
+	Strategy trace.Strategy
+	// Stable reports whether a name is the same in every run, and so fit to name
+	// an action by. If it is nil no name is.
+	Stable func(name string) bool
+	// Patience is how many idle polls of a key run on time. After that its next
+	// poll is the one at the horizon. 0 means [FullPatience].
+	Patience int
+	// MaxWrites tightens the config's bound.
+	MaxWrites int
+	// Reference marks a run whose steps must all be possible as written.
+	Reference bool
+	// Stopped, if not nil, replaces the timing of the steps: the controllers are
+	// down across the gap before each listed step, and all others wait for rest.
+	Stopped []int
+	// Label says which run this is, should it end the process.
+	Label string
+	// Logs keeps what the controllers log.
+	Logs bool
+}
+
+// FullPatience is the patience of references, and of the run that confirms a failure.
+const FullPatience = 128

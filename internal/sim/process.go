@@ -1,0 +1,249 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/seatrial-dev/seatrial/internal/bubble"
+	"github.com/seatrial-dev/seatrial/internal/inject"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+const (
+	// maxExits is how often a process may exit by itself after one disturbance.
+	maxExits = 3
+	// leaseOutage outlasts controller-runtime's default lease of 15 seconds.
+	leaseOutage = 30 * time.Second
+	// olderViewLag is how long a cache that restarted in the past stays there.
+	olderViewLag = 3 * time.Second
+)
+
+// The fleet is the processes under test.
+type fleet struct {
+	places []*place
+	// leaders holds the instance that last wrote each lease.
+	leaders map[trace.Key]*instance
+	// passes holds the reconciles under way, by goroutine.
+	passes       map[uint64]*pass
+	exits        int
+	hooksRunning int
+	running      sync.WaitGroup
+}
+
+// A place is one replica of a process, which outlives its instances.
+type place struct {
+	process *Process
+	name    string
+	// suffix tells its actions from those of other places. It is "" if there are none.
+	suffix    string
+	instance  *instance // nil while it is down
+	restartAt time.Time
+	// nextView is the version at which the next instance's caches start, or 0 for the present.
+	nextView uint64
+}
+
+// An instance is one life of a process, from start to crash.
+type instance struct {
+	*place
+	run     *run
+	ctx     context.Context
+	cancel  context.CancelFunc
+	dead    atomic.Bool
+	refused atomic.Int32
+
+	queues   []*queue
+	webhooks *webhookServer
+	shared   sharedObjects
+	// problems holds why a kind cannot be watched.
+	problems map[string]error
+	// relisting holds the kinds whose watch has expired.
+	relisting   map[string]bool
+	view        uint64
+	viewUntil   time.Time
+	outageUntil time.Time
+}
+
+var errCrashed = errors.New("the process has crashed")
+
+func (r *run) launch() {
+	for i := range r.cfg.Processes {
+		p := &r.cfg.Processes[i]
+		for replica := range p.Replicas {
+			name := p.Name
+			if p.Replicas > 1 {
+				name = fmt.Sprintf("%s-%d", p.Name, replica+1)
+			}
+			r.places = append(r.places, &place{process: p, name: name, suffix: " in " + name})
+		}
+	}
+	if len(r.places) == 1 {
+		r.places[0].suffix = ""
+	}
+}
+
+// instances yields the living instances.
+func (r *run) instances() iter.Seq[*instance] {
+	return func(yield func(*instance) bool) {
+		for _, p := range r.places {
+			if p.instance != nil && !yield(p.instance) {
+				return
+			}
+		}
+	}
+}
+
+// standStarts proposes to start each process that is down.
+func (r *run) standStarts(stand func(standingID, func() *action)) {
+	for i, p := range r.places {
+		if p.instance != nil || r.stopped(r.next) && (r.stepping || r.ready() == nil) {
+			continue
+		}
+		stand(standingID{tie: "start " + p.name}, func() *action {
+			return &action{
+				offer:     trace.Offer{Point: trace.Point{Name: "start" + p.suffix}, Class: trace.ClassStart, Lane: p.name},
+				entry:     &trace.Entry{Role: trace.Harness, Actor: p.name, Verb: trace.VerbProcess, Text: "starts"},
+				rank:      uint64(i),
+				notBefore: p.restartAt,
+				take:      func(trace.Move) { r.start(p) },
+			}
+		})
+	}
+}
+
+func (r *run) start(p *place) {
+	in := &instance{place: p, run: r, problems: map[string]error{}, relisting: map[string]bool{}, shared: sharedObjects{}}
+	if p.nextView != 0 {
+		in.view, in.viewUntil, p.nextView = p.nextView, time.Now().Add(olderViewLag), 0
+	}
+	in.ctx, in.cancel = context.WithCancel(inject.WithInterceptor(r.ctx, in.point))
+	p.instance = in
+	if !r.probing {
+		r.stir()
+	}
+	// The goroutines of a dying instance draw from the global sources in no fixed order.
+	bubble.Reseed(r.draw(fmt.Sprint("start ", p.name, r.next, r.counts["start"+p.suffix])))
+
+	config := r.cluster.Config()
+	config = &rest.Config{Host: config.Host, QPS: -1, Impersonate: config.Impersonate, Transport: &transport{in, config.Transport}}
+	r.running.Go(func() {
+		guard(func() error {
+			if p.process.Start != nil {
+				return p.process.Start(in.ctx, config)
+			}
+			return in.runManager(config)
+		}, func(err error) { r.locked(func() { r.exited(in, err) }) })
+	})
+}
+
+// exited handles the return of a process's main function.
+func (r *run) exited(in *instance, err error) {
+	if in.dead.Load() || err == nil && in.process.Start != nil { // a Start may leave its work to goroutines
+		return
+	}
+	if _, ok := errors.AsType[*panicError](err); ok {
+		r.violate(trace.NoPanic, trace.Key{}, "%v", err)
+		return
+	}
+	if problem := in.problem(); problem != nil {
+		err = problem
+	}
+	r.exits++
+	switch {
+	case r.exits <= maxExits || r.disturbed():
+	case len(r.rec.Plan.Choices) == 0:
+		r.fail(fmt.Errorf("%s keeps exiting: %w", in.name, err))
+	default:
+		r.violate(trace.Converges, trace.Key{}, "%s keeps exiting: %v", in.name, err)
+	}
+	r.crash(in, "", fmt.Sprint("exits: ", err))
+	in.restartAt = time.Now().Add(time.Second << min(r.exits, 8))
+	r.signal()
+}
+
+func (r *run) crash(in *instance, move trace.Move, text string) {
+	e := r.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: text})
+	if move != "" {
+		e.Moves = []trace.Move{move}
+	}
+	r.checkCache(in)
+	r.kill(in)
+}
+
+// kill fences an instance, so that nothing more of its reaches the cluster, and ends its context.
+func (r *run) kill(in *instance) {
+	if in == nil || in.dead.Swap(true) {
+		return
+	}
+	in.instance = nil
+	r.actions = slices.DeleteFunc(r.actions, func(a *action) bool {
+		if a.instance == in && a.drop != nil {
+			a.drop()
+		}
+		return a.instance == in
+	})
+	maps.DeleteFunc(r.passes, func(_ uint64, p *pass) bool { return p.instance == in })
+	in.cancel()
+}
+
+// refuse answers a call from a dead instance. One that retries without end loses its goroutine.
+func (in *instance) refuse() error {
+	if in.refused.Add(1) > 1000 {
+		runtime.Goexit()
+	}
+	return errCrashed
+}
+
+func (r *run) restartOlder(in *instance, back int) {
+	back = min(max(back, 1), len(r.timeline))
+	in.nextView = r.timeline[len(r.timeline)-back]
+	r.crash(in, trace.RestartOlder, fmt.Sprintf("crashes, and will list from an API server that is %d changes behind", back))
+}
+
+func (r *run) leads(in *instance) bool {
+	for _, leader := range r.leaders {
+		if leader == in && time.Now().After(in.outageUntil) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *run) cutLease(in *instance) {
+	in.outageUntil = time.Now().Add(leaseOutage)
+	r.record(&trace.Entry{
+		Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Moves: []trace.Move{trace.LoseLease},
+		Text: fmt.Sprintf("cannot renew its lease for %v", leaseOutage),
+	})
+}
+
+// problem returns why the instance cannot watch what it needs to, if so.
+func (in *instance) problem() error {
+	for _, kind := range slices.Sorted(maps.Keys(in.problems)) {
+		return fmt.Errorf("%s cannot watch %s: %w", in.name, kind, in.problems[kind])
+	}
+	return nil
+}
+
+// awaitExits lets the clock run until the goroutines of the dead instances have ended.
+func (r *run) awaitExits() {
+	exited := make(chan struct{})
+	go func() { r.running.Wait(); close(exited) }()
+	if r.bubble.Wait(); r.bubble.IsContended() {
+		return
+	}
+	select {
+	case <-exited:
+	case <-time.After(time.Minute):
+	}
+	time.Sleep(time.Minute) // for those that end after a back-off
+}

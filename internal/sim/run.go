@@ -1,0 +1,252 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/bubble"
+	"github.com/seatrial-dev/seatrial/internal/callsite"
+	"github.com/seatrial-dev/seatrial/internal/script"
+	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// A Runner makes the runs of one scenario. It is not safe for concurrent use.
+type Runner struct {
+	Config
+	polled bool
+}
+
+// Run makes one run. It always returns, whatever the controllers do.
+func (rn *Runner) Run(req Request) *trace.Run {
+	r := newRun(&rn.Config, req)
+	err := bubble.Run(bubble.Options{
+		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed, Polled: rn.polled, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
+	}, r.execute)
+
+	stall, stalled := errors.AsType[*bubble.Stall](err)
+	switch {
+	case stalled:
+		rec := r.abandon()
+		if stall.Mutex && !rn.polled {
+			rn.polled = true
+			req.Plan, req.Strategy = rec.Plan, nil
+			return rn.Run(req)
+		}
+		if rec.Violation == nil {
+			rec.Err = stall
+		}
+		return rec
+	case errors.Is(err, bubble.ErrLeaked):
+		r.note("goroutines of the controller outlive its context, so each run leaks them")
+	case err != nil:
+		r.rec.Err = err
+	}
+	return r.rec
+}
+
+type run struct {
+	cfg      *Config
+	req      Request
+	strategy trace.Strategy
+	bubble   *bubble.Bubble
+	cluster  *simcluster.Cluster
+	// ctx ends when the run does.
+	ctx context.Context
+	// wake tells a sleeping scheduler that there may be something to do.
+	wake  chan struct{}
+	began time.Time
+
+	mu      sync.Mutex
+	rec     *trace.Run
+	over    bool
+	probing bool
+	agenda
+	world
+	clock
+	user
+	fleet
+	scripted
+}
+
+func newRun(cfg *Config, req Request) *run {
+	r := &run{cfg: cfg, req: req, strategy: req.Strategy}
+	if r.strategy == nil {
+		r.strategy = trace.Follow(req.Plan.Choices)
+	}
+	r.rec = &trace.Run{Plan: req.Plan, Heartbeats: map[trace.Field]bool{}}
+	r.rec.Plan.Choices = nil
+	r.req.Patience = cmp.Or(req.Patience, FullPatience)
+	r.req.MaxWrites = min(cmp.Or(req.MaxWrites, cfg.MaxWrites), cfg.MaxWrites)
+	r.steps = script.Arrange(cfg.Steps, req.Plan.Order)
+	r.counts = map[string]int{}
+	r.standing = map[standingID]*action{}
+	r.live = map[trace.Key]client.Object{}
+	r.versions = map[string]client.Object{}
+	r.passes = map[uint64]*pass{}
+	r.leaders = map[trace.Key]*instance{}
+	return r
+}
+
+// execute is the body of the bubble.
+func (r *run) execute(b *bubble.Bubble) {
+	r.bubble = b
+	// Each seed starts on another day and second, so that references show which values follow the clock.
+	time.Sleep(time.Duration(r.draw("clock")%(3*365*86400)) * time.Second)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	r.ctx, r.wake, r.began = ctx, make(chan struct{}, 1), time.Now()
+
+	options := r.cfg.Cluster
+	options.Seed, options.FirstVersion = r.req.Plan.Seed, 100+r.draw("version")%100_000
+	options.Route = func(string) http.RoundTripper { return webhookRouter{r} }
+	cluster, err := simcluster.New(options)
+	if err != nil {
+		r.rec.Err = err
+		return
+	}
+	r.cluster = cluster
+	r.watchWorld()
+
+	r.mu.Lock()
+	r.play()
+	r.over = true
+	for _, p := range r.places {
+		r.kill(p.instance)
+	}
+	r.mu.Unlock()
+
+	cancel()
+	b.Wait()
+	cluster.Close()
+	r.awaitExits()
+}
+
+// abandon ends a stalled run from outside, and returns a record that its goroutines no longer write to.
+func (r *run) abandon() *trace.Run {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.over = true
+	rec := *r.rec
+	rec.Plan.Choices = slices.Clone(rec.Plan.Choices)
+	rec.History = slices.Clone(rec.History)
+	for i, e := range rec.History {
+		rec.History[i] = new(*e)
+	}
+	return &rec
+}
+
+// unlocked runs f, which may block or call the server, without the run's mutex.
+func (r *run) unlocked(f func()) {
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	f()
+}
+
+// locked runs f under the run's mutex, from a goroutine other than the scheduler.
+func (r *run) locked(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f()
+}
+
+// guard calls the user's code, and hands done its error, even if it panics or ends its goroutine.
+func guard(f func() error, done func(error)) {
+	err := errors.New("its goroutine ended, as after t.Fatal or a failed assertion")
+	defer func() {
+		if value := recover(); value != nil {
+			err = &panicError{value: value, site: callsite.Here()}
+		}
+		done(err)
+	}()
+	err = f()
+}
+
+// consult calls the user's code for the scheduler and waits for it. The code must not reach a gate.
+func (r *run) consult(f func() error) (err error) {
+	result := make(chan error, 1)
+	r.unlocked(func() {
+		go guard(f, func(err error) { result <- err })
+		err = <-result
+	})
+	return err
+}
+
+type panicError struct {
+	value any
+	site  string
+}
+
+func (p *panicError) Error() string {
+	return fmt.Sprintf("panic at %s: %v", cmp.Or(p.site, "an unknown line"), p.value)
+}
+
+// libraryRecovered is told of panics in event handlers, webhooks and plain workers.
+func (r *run) libraryRecovered(value any) {
+	err := &panicError{value: value, site: callsite.Here()}
+	r.locked(func() { r.violate(trace.NoPanic, r.last().Key, "%v", err) })
+}
+
+// violate ends the run with a broken check. The first ending stands.
+func (r *run) violate(check trace.Check, key trace.Key, format string, args ...any) *trace.Violation {
+	v := &trace.Violation{Check: check, Key: key, Message: fmt.Sprintf(format, args...), Entries: len(r.rec.History), Fatal: true}
+	if !r.over {
+		r.over, r.rec.Violation = true, v
+		r.signal()
+	}
+	return v
+}
+
+// fail ends the run without a verdict. The first ending stands.
+func (r *run) fail(err error) {
+	if !r.over {
+		r.over, r.rec.Err = true, err
+		r.signal()
+	}
+}
+
+func (r *run) note(text string) {
+	if !slices.Contains(r.rec.Notes, text) {
+		r.rec.Notes = append(r.rec.Notes, text)
+	}
+}
+
+func (r *run) signal() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// record appends e to the history.
+func (r *run) record(e *trace.Entry) *trace.Entry {
+	if !r.over {
+		e.Steps, e.At, e.Probing = r.next, time.Since(r.began), r.probing
+		r.rec.History = append(r.rec.History, e)
+	}
+	return e
+}
+
+func (r *run) last() *trace.Entry {
+	if n := len(r.rec.History); n > 0 {
+		return r.rec.History[n-1]
+	}
+	return &trace.Entry{}
+}
+
+// draw returns the seed's number for a purpose. It keeps no state, so removing
+// one choice from a plan leaves the other draws as they were.
+func (r *run) draw(purpose string) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(purpose))
+	return trace.Mix(r.req.Plan.Seed, h.Sum64())
+}

@@ -1,0 +1,188 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/apiserver"
+	"github.com/seatrial-dev/seatrial/internal/leaves"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// The world mirrors the cluster's state.
+type world struct {
+	live map[trace.Key]client.Object
+	// versions holds every stored object by its resourceVersion.
+	versions map[string]client.Object
+	// timeline holds the cluster's version before each change.
+	timeline []uint64
+	// checked is the length of the timeline when the invariants were last checked.
+	checked int
+	// writes counts the changes since the last user step, but for the lagWrites made while a fault held something back.
+	writes, lagWrites int
+	// webhookConfigs counts the admission webhook configurations.
+	webhookConfigs int
+}
+
+// A cause ties a request to the line of the history that it belongs to.
+type cause struct {
+	entry *trace.Entry
+	pass  *pass
+}
+
+type causeKey struct{}
+
+func withCause(ctx context.Context, e *trace.Entry, p *pass) context.Context {
+	return context.WithValue(ctx, causeKey{}, cause{e, p})
+}
+
+func (r *run) watchWorld() {
+	for kind, obj := range r.cluster.Objects() {
+		if key := trace.KeyOf(kind.GroupKind(), obj); key.IsState() {
+			r.mirror(trace.Change{Key: key, New: obj})
+			r.rec.Initial = append(r.rec.Initial, trace.Object{Key: key, Object: obj})
+		}
+	}
+	slices.SortFunc(r.rec.Initial, func(a, b trace.Object) int { return a.Key.Compare(b.Key) })
+	r.cluster.Observe(r.observe)
+}
+
+func (r *run) observe(ctx context.Context, c apiserver.Change) {
+	obj := c.New
+	if obj == nil {
+		obj = c.Old
+	}
+	change := trace.Change{Key: trace.KeyOf(c.Kind.GroupKind(), obj), Old: c.Old, New: c.New}
+	if !change.Key.IsState() {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.over {
+		return
+	}
+	r.mirror(change)
+	r.timeline = append(r.timeline, c.Version-1)
+	why, ok := ctx.Value(causeKey{}).(cause)
+	if !ok {
+		why.entry = r.last()
+	}
+	why.entry.Changes = append(why.entry.Changes, change)
+	r.signal()
+	if r.isHeartbeat(change, why) {
+		return
+	}
+	if why.pass != nil {
+		r.rec.Patience = max(r.rec.Patience, why.pass.idlePolls)
+	}
+	r.stir()
+	if why.entry.Role == trace.User {
+		return
+	}
+	if r.lagWrites < r.cfg.MaxWrites && r.lagging() {
+		r.lagWrites++
+		return
+	}
+	r.writes++
+	r.rec.Writes = max(r.rec.Writes, r.writes)
+	if r.writes > r.req.MaxWrites {
+		r.rec.Hurried = r.rec.Hurried || r.req.MaxWrites < r.cfg.MaxWrites
+		r.neverRests()
+	}
+}
+
+func (r *run) mirror(c trace.Change) {
+	before := len(r.live)
+	if c.New == nil {
+		delete(r.live, c.Key)
+	} else {
+		r.live[c.Key], r.versions[c.New.GetResourceVersion()] = c.New, c.New
+	}
+	if strings.HasSuffix(c.Key.Kind, "WebhookConfiguration") {
+		r.webhookConfigs += len(r.live) - before
+	}
+}
+
+// isHeartbeat reports whether a change only shows that a poll took place, and so does not disturb rest.
+func (r *run) isHeartbeat(c trace.Change, why cause) bool {
+	polled := why.entry.Role == trace.Controller && (why.pass == nil || why.pass.polled)
+	if !polled || c.Old == nil || c.New == nil {
+		return false
+	}
+	diffs := leaves.Changed(c)
+	for _, d := range diffs {
+		stamp := leaves.IsTime(d.Want) && leaves.IsTime(d.Got)
+		if !stamp && (r.cfg.Restless == nil || !r.cfg.Restless(c.Key, d.Path)) {
+			return false
+		}
+	}
+	for _, d := range diffs {
+		r.rec.Heartbeats[trace.Field{Kind: c.Key.Kind, Path: d.Path}] = true
+	}
+	return len(diffs) > 0
+}
+
+// neverRests reports the controller's latest write as the one that goes on for ever.
+func (r *run) neverRests() {
+	for _, e := range slices.Backward(r.rec.History) {
+		if e.Role != trace.Controller || len(e.Changes) == 0 {
+			continue
+		}
+		c := e.Changes[0]
+		v := r.violate(trace.Converges, c.Key, "writes never stop: %d since the last step, the latest to %s at %s",
+			r.writes, c.Key, e.Site)
+		if c.Old != nil && c.New != nil {
+			v.Diffs = leaves.Changed(c)
+		}
+		if took := time.Since(r.stepBegan); took > time.Duration(r.writes)*2*slowTime {
+			v.Message += "; they come from a timer, so if they are meant, set a Horizon shorter than its period, or waive those fields for converges"
+		}
+		return
+	}
+	r.violate(trace.Converges, trace.Key{}, "the built-in controllers made %d changes since the last step; raise MaxWrites if that is meant", r.writes)
+}
+
+// find returns the live objects that a read of key would return, in order.
+func (r *run) find(key trace.Key, selector labels.Selector) []trace.Object {
+	if key.Name != "" {
+		if obj, ok := r.live[key]; ok {
+			return []trace.Object{{Key: key, Object: obj}}
+		}
+		return nil
+	}
+	var found []trace.Object
+	for k, obj := range r.live {
+		if k.GroupKind() == key.GroupKind() && (key.Namespace == "" || k.Namespace == key.Namespace) &&
+			(selector == nil || selector.Matches(labels.Set(obj.GetLabels()))) {
+			found = append(found, trace.Object{Key: k, Object: obj})
+		}
+	}
+	slices.SortFunc(found, func(a, b trace.Object) int { return a.Key.Compare(b.Key) })
+	return found
+}
+
+// staleness says how what a cache returned differs from what the cluster holds, or "".
+func (r *run) staleness(seen, current []trace.Object) string {
+	var notes []string
+	for _, obj := range current {
+		if !slices.ContainsFunc(seen, func(s trace.Object) bool { return s.Key == obj.Key }) {
+			notes = append(notes, "misses "+obj.Key.Name)
+		}
+	}
+	for _, obj := range seen {
+		switch now, ok := r.live[obj.Key]; {
+		case !ok:
+			notes = append(notes, "shows "+obj.Key.Name+", which is gone")
+		case now.GetUID() != obj.GetUID():
+			notes = append(notes, "shows an earlier "+obj.Key.Name)
+		case now.GetResourceVersion() != obj.GetResourceVersion():
+			notes = append(notes, "shows an old version of "+obj.Key.Name)
+		}
+	}
+	return strings.Join(notes, "; ")
+}

@@ -1,0 +1,75 @@
+package scenarios
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// replayCommand returns the command that replays a file. go test runs in the package's
+// folder, so a relative path works from anywhere in the module.
+func (s *session) replayCommand(path string) string {
+	return s.command("SEATRIAL_REPLAY=" + shellQuote(filepath.ToSlash(path)))
+}
+
+// command returns the command that runs this test alone, with the given setting.
+func (s *session) command(setting string) string {
+	words := []string{setting}
+	if backend := os.Getenv("SEATRIAL_BACKEND"); backend != "" {
+		words = append(words, "SEATRIAL_BACKEND="+shellQuote(backend))
+	}
+	words = append(words, "go test")
+	if info, ok := debug.ReadBuildInfo(); ok {
+		if i := slices.IndexFunc(info.Settings, func(s debug.BuildSetting) bool { return s.Key == "-tags" }); i >= 0 {
+			words = append(words, "-tags="+shellQuote(info.Settings[i].Value))
+		}
+	}
+	flag, pattern := selection(s.t.Name())
+	words = append(words, shellQuote(testPackage()), strings.Replace(flag, "-test.", "-", 1)+"="+shellQuote(pattern))
+	return strings.TrimSpace(strings.Join(words, " "))
+}
+
+func testPackage() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		if path, ok := strings.CutSuffix(info.Path, ".test"); ok && path != "command-line-arguments" {
+			return path
+		}
+	}
+	return "."
+}
+
+// selection returns the test binary's flag and pattern that select the calling test.
+func selection(name string) (flag, pattern string) {
+	if bytes.Contains(debug.Stack(), []byte("github.com/onsi/ginkgo")) {
+		return "-ginkgo.focus", literal(name) + "$" // the text that it is matched against begins with the suite's name
+	}
+	parts := strings.Split(name, "/")
+	for i, part := range parts {
+		parts[i] = "^" + literal(part) + "$"
+	}
+	return "-test.run", strings.Join(parts, "/")
+}
+
+// literal returns a pattern for text, with no character in it that a terminal would act on.
+func literal(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return '.'
+		}
+		return r
+	}, strings.ReplaceAll(regexp.QuoteMeta(text), "\n", `\n`))
+}
+
+var plainWord = regexp.MustCompile(`^[\w./,:=+@-]+$`)
+
+func shellQuote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,72 @@
+package scenarios
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/seatrial-dev/seatrial/internal/judge"
+	"github.com/seatrial-dev/seatrial/internal/script"
+	"github.com/seatrial-dev/seatrial/internal/sim"
+	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// config checks the scenario, and puts it in the runner's terms.
+func (s Scenario) config() (sim.Config, error) {
+	scheme := cmp.Or(s.Cluster.Scheme, s.Manager.Scheme, clientgoscheme.Scheme)
+	cfg := sim.Config{
+		Cluster: simcluster.Options{Scheme: scheme, CRDs: s.Cluster.CRDs, Objects: s.Cluster.Objects, Workloads: s.Cluster.Workloads},
+		Reset:   s.Reset, Outside: s.Outside, OlderView: s.OlderView, StallTimeout: s.StallTimeout,
+		Horizon: s.Horizon, MaxWrites: cmp.Or(s.MaxWrites, 1000),
+	}
+	if s.Horizon < 0 || s.MaxWrites < 0 || s.StallTimeout < 0 {
+		return cfg, errors.New("the scenario's Horizon, MaxWrites and StallTimeout cannot be negative")
+	}
+	var err error
+	if cfg.Steps, err = compile(s.Steps, scheme); err != nil {
+		return cfg, err
+	}
+	if cfg.Processes, err = s.processes(); err != nil {
+		return cfg, err
+	}
+	for _, inv := range s.Invariants {
+		if inv.Check == nil {
+			return cfg, fmt.Errorf("invariant %q has no Check", inv.Name)
+		}
+		cfg.Invariants = append(cfg.Invariants, script.Invariant(inv))
+	}
+	for i, w := range s.Waivers {
+		if err := judge.Validate(w); err != nil {
+			return cfg, fmt.Errorf("waiver %d: %w", i+1, err)
+		}
+	}
+	cfg.Restless = func(key trace.Key, path string) bool { return judge.Waived(s.Waivers, trace.Converges, key, path) }
+	if slices.ContainsFunc(cfg.Steps, func(step script.Step) bool { return strings.HasPrefix(step.Name, advancePrefix) }) {
+		cfg.Horizon = cmp.Or(cfg.Horizon, time.Minute)
+	}
+	cfg.Horizon = cmp.Or(cfg.Horizon, 20*time.Minute)
+	return cfg, nil
+}
+
+func (s Scenario) processes() ([]sim.Process, error) {
+	var all []sim.Process
+	main := Process{Name: "controller", Setup: s.Setup, Manager: s.Manager, Start: s.Start, Replicas: s.Replicas}
+	for _, p := range append([]Process{main}, s.Others...) {
+		switch {
+		case p.Name == "" || slices.ContainsFunc(all, func(other sim.Process) bool { return other.Name == p.Name }):
+			return nil, errors.New("each of the scenario's Others needs a Name of its own")
+		case (p.Setup == nil) == (p.Start == nil):
+			return nil, fmt.Errorf("%s needs either Setup or Start", p.Name)
+		case p.Replicas < 0:
+			return nil, fmt.Errorf("%s has %d replicas", p.Name, p.Replicas)
+		}
+		all = append(all, sim.Process{Name: p.Name, Setup: p.Setup, Options: p.Manager, Start: p.Start, Replicas: max(p.Replicas, 1)})
+	}
+	return all, nil
+}

@@ -1,0 +1,58 @@
+package scenarios
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/seatrial-dev/seatrial/faults"
+	"github.com/seatrial-dev/seatrial/internal/inject"
+	"github.com/seatrial-dev/seatrial/internal/script"
+)
+
+const advancePrefix = "advance the clock by "
+
+// Advance waits for rest, and lets at least d pass.
+func Advance(d time.Duration) Step {
+	return rested(advancePrefix+d.String(), nil, func(env script.Env) error { return env.Advance(d) })
+}
+
+// Restart waits for rest, and crashes every controller process. They start again with empty memory.
+func Restart() Step { return rested("restart the controller", nil, script.Env.Restart) }
+
+// Inject waits for rest, and applies the rules to the controller's calls until they are
+// spent, or until [Heal] or the end of the scenario. Until then the search adds no fault
+// of its own, and rests are not compared. A rule that never fires fails the test unless it is optional.
+func Inject(rules ...faults.Rule) Step {
+	specs, names := make([]*inject.Rule, len(rules)), make([]string, len(rules))
+	var mistakes error
+	if len(rules) == 0 {
+		mistakes = errors.New("there is no rule to inject")
+	}
+	for i, rule := range rules {
+		specs[i], names[i] = inject.Handle(rule).Rule(), rule.String()
+		mistakes = errors.Join(mistakes, specs[i].Validate())
+	}
+	return rested("inject "+strings.Join(names, "; "), mistakes, func(env script.Env) error { return env.Inject(specs...) })
+}
+
+// Hold waits for rest, and then parks the controller's calls with the given verbs on obj
+// until [Heal], to script a race. With faults.Watch it holds obj's watch events, so that the
+// cache goes stale. An object with no name means its whole kind. A hold that catches nothing fails the test.
+func Hold(verbs faults.Verb, obj runtime.Object) Step {
+	target, err := inject.TargetOf(obj)
+	return rested(fmt.Sprintf("hold %s %s", verbs, target), err, func(env script.Env) error { return env.Hold(verbs, target) })
+}
+
+// Heal waits until nothing else can happen, and then ends every [Inject] and [Hold].
+func Heal() Step { return rested("heal", nil, script.Env.Heal) }
+
+func rested(name string, mistake error, do func(script.Env) error) Step {
+	return newStep(func(*runtime.Scheme) (script.Step, error) {
+		return script.Step{Name: name, Timing: script.Rested, Do: func(_ context.Context, env script.Env) error { return do(env) }}, mistake
+	})
+}

@@ -1,0 +1,116 @@
+package scenarios
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/seatrial-dev/seatrial/internal/report"
+	"github.com/seatrial-dev/seatrial/internal/search"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// repeats is how often a failure is run again, to see that it replays.
+const repeats = 3
+
+func (s *session) describe(result search.Result, origin string) *report.Failure {
+	return &report.Failure{
+		Run: result.Run, Violations: result.Violations, Err: result.Err,
+		References: s.References(), Names: s.Names(), Origin: origin, Notes: s.limits(),
+	}
+}
+
+// reportFound shrinks a new failure, saves it and fails the test.
+func (s *session) reportFound(found *search.Finding) {
+	s.t.Helper()
+	origin := fmt.Sprintf("run %d of seed %d", found.Number, s.search.Seed)
+	if found.Reference {
+		origin = "no faults"
+	}
+	if len(found.Violations) == 0 { // a stalled run would only stall again
+		failure := s.describe(found.Result, origin)
+		failure.Command = s.command(fmt.Sprint("SEATRIAL_SEED=", s.search.Seed))
+		s.fail(failure)
+		return
+	}
+	result := found.Result
+	if !found.Reference {
+		result = s.Shrink(result)
+		if before, after := len(found.Run.Plan.Choices), len(result.Run.Plan.Choices); after < before {
+			origin += fmt.Sprintf(", shrunk from %d choices to %d", before, after)
+		}
+	}
+	result, unsteady := s.repeat(result)
+	failure := s.describe(result, origin)
+	failure.Unsteady = unsteady
+	if path, err := s.save(result); err != nil {
+		failure.Notes = append(failure.Notes, "the replay file could not be saved: "+err.Error())
+		failure.Command = s.command(fmt.Sprint("SEATRIAL_SEED=", s.search.Seed))
+	} else {
+		failure.Command = s.replayCommand(path)
+	}
+	s.fail(failure)
+}
+
+// repeat runs a failure again. It returns a run that has the controller's log, and says if any repeat passed.
+func (s *session) repeat(first search.Result) (result search.Result, unsteady string) {
+	result = first
+	for range repeats {
+		again := s.Examine(first.Run.Plan)
+		if search.SameFailure(first, again) {
+			result = again
+			continue
+		}
+		unsteady = "This failure does not replay every time, so the controller has randomness of its own, such as map order, or keeps state outside Setup."
+		if difference := report.FirstDifference(first.Run, again.Run, s.Names().Stable); difference != "" {
+			unsteady += "\nThe first difference: " + difference + "."
+		}
+	}
+	return result, unsteady
+}
+
+// reportSaved fails the test with the run of a replay file.
+func (s *session) reportSaved(path string, result search.Result) {
+	s.t.Helper()
+	if len(result.Violations) > 0 {
+		if logged := s.Examine(result.Run.Plan); search.SameFailure(result, logged) {
+			result = logged
+		}
+	}
+	failure := s.describe(result, "replayed from "+filepath.Base(path))
+	failure.Command = s.replayCommand(path)
+	s.fail(failure)
+}
+
+// fail writes the page and fails the test.
+func (s *session) fail(failure *report.Failure) {
+	s.t.Helper()
+	if len(failure.Violations) > 0 {
+		var err error
+		if failure.Page, err = s.writePage(failure); err != nil {
+			failure.Notes = append(failure.Notes, "the page could not be written: "+err.Error())
+		}
+	}
+	s.t.Fatalf("\n%s", strings.TrimRight(failure.Text(), "\n"))
+}
+
+// writePage stores the page outside the source tree, in place of the test's last one.
+func (s *session) writePage(failure *report.Failure) (string, error) {
+	dir := os.Getenv("SEATRIAL_PAGES")
+	if dir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		dir = filepath.Join(cache, "seatrial")
+	}
+	page, err := failure.HTML()
+	if err != nil {
+		return "", err
+	}
+	id := sha256.Sum256(fmt.Append(nil, testPackage(), s.t.Name(), s.ordinal))
+	path := filepath.Join(dir, fmt.Sprintf("%s-%x.html", folderName(s.t.Name()), id[:2]))
+	return path, trace.WriteWhole(path, page)
+}

@@ -1,0 +1,101 @@
+package scenarios
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/onsi/gomega/types"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/callsite"
+	"github.com/seatrial-dev/seatrial/internal/script"
+)
+
+// A Step is one thing that the user does. It holds copies of its objects, so later
+// changes to them have no effect.
+//
+// A step waits until it is possible. In exploration a step that writes may land in
+// the middle of a reconcile, or while the controller is down; all others wait for rest.
+type Step struct {
+	site  string
+	build func(*runtime.Scheme) ([]script.Step, error)
+}
+
+// newStep makes a step, and notes the user's line that asked for it.
+func newStep(build func(*runtime.Scheme) (script.Step, error)) Step {
+	site := callsite.Here()
+	return Step{site, func(scheme *runtime.Scheme) ([]script.Step, error) {
+		step, err := build(scheme)
+		step.Site = site
+		return []script.Step{step}, err
+	}}
+}
+
+// fixedStep makes a step that needs no scheme.
+func fixedStep(step script.Step) Step {
+	return newStep(func(*runtime.Scheme) (script.Step, error) { return step, nil })
+}
+
+func compile(steps []Step, scheme *runtime.Scheme) ([]script.Step, error) {
+	var all []script.Step
+	for _, s := range steps {
+		if s.build == nil {
+			return nil, fmt.Errorf("step %d is empty", len(all)+1)
+		}
+		built, err := s.build(scheme)
+		if err != nil {
+			return nil, fmt.Errorf("step %d (%s): %w", len(all)+1, s.site, err)
+		}
+		all = append(all, built...)
+	}
+	return all, nil
+}
+
+// Settle waits for rest, so that the next step cannot race with the earlier ones.
+func Settle() Step { return fixedStep(script.Step{Name: "settle", Timing: script.Observes}) }
+
+// Do is any other act of the user's. Like a write, it may land at any moment.
+// The client has no cache and gets no faults.
+func Do(name string, do func(context.Context, client.Client) error) Step {
+	return fixedStep(script.Step{Name: name, Do: func(ctx context.Context, env script.Env) error { return do(ctx, env.Client()) }})
+}
+
+// Concurrently takes writing steps with no rest between them. Explore tries them in
+// any order, and judges each run by the references of its own order.
+func Concurrently(steps ...Step) Step {
+	return Step{callsite.Here(), func(scheme *runtime.Scheme) ([]script.Step, error) {
+		group, err := compile(steps, scheme)
+		for i := range group {
+			if group[i].Timing != script.Races {
+				return nil, fmt.Errorf("%q cannot be concurrent, since it waits", group[i].Name)
+			}
+			group[i].Joined = i > 0
+		}
+		return group, err
+	}}
+}
+
+// Rejected expects the step to fail, with an error that the matcher accepts. It waits for rest.
+func Rejected(step Step, matcher types.GomegaMatcher) Step {
+	return newStep(func(scheme *runtime.Scheme) (script.Step, error) {
+		built, err := compile([]Step{step}, scheme)
+		if err != nil {
+			return script.Step{}, err
+		}
+		if len(built) != 1 || built[0].Timing != script.Races || matcher == nil {
+			return script.Step{}, errors.New("a rejection takes one step that writes, and a matcher")
+		}
+		inner := built[0]
+		return script.Step{
+			Name: inner.Name + ", to be rejected", Timing: script.Rested, Target: inner.Target,
+			Do: func(ctx context.Context, env script.Env) error {
+				if err := inner.Do(ctx, env); err != nil {
+					return match(matcher, err)
+				}
+				return &script.Unmet{Message: "it was accepted"}
+			},
+		}, nil
+	})
+}

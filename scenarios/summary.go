@@ -1,0 +1,65 @@
+package scenarios
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/seatrial-dev/seatrial/internal/report"
+	"github.com/seatrial-dev/seatrial/internal/search"
+	"github.com/seatrial-dev/seatrial/internal/sim"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// summarize says what a search covered.
+func summarize(s search.Summary, seed uint64, took time.Duration) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%d runs passed in %v (seed %d): %d distinct histories, and %d of the %d single faults and early steps",
+		s.Passed, took.Round(time.Millisecond), seed, len(s.Histories), s.Swept, s.SweepSize)
+	// Ordering by length first puts line 9 before line 10.
+	byPlace := func(a, b string) int {
+		fileA, lineA, _ := strings.Cut(a, ":")
+		fileB, lineB, _ := strings.Cut(b, ":")
+		return cmp.Or(cmp.Compare(fileA, fileB), cmp.Compare(len(lineA), len(lineB)), cmp.Compare(lineA, lineB))
+	}
+	width := 0
+	for site := range s.Sites {
+		width = max(width, len(site))
+	}
+	for _, site := range slices.SortedFunc(maps.Keys(s.Sites), byPlace) {
+		var counts []string
+		for _, move := range trace.Moves {
+			if n := s.Sites[site][move]; n > 0 {
+				counts = append(counts, fmt.Sprintf("%s %d", move, n))
+			}
+		}
+		fmt.Fprintf(&b, "\n  %-*s  %s", width, site, cmp.Or(strings.Join(counts, ", "), "no faults"))
+	}
+	return b.String()
+}
+
+// logNotes logs what the user should know about runs that passed.
+func (s *session) logNotes(summary search.Summary) {
+	s.t.Helper()
+	notes := summary.Notes
+	if summary.Unjudged > 0 {
+		notes = append(notes, fmt.Sprintf("%d runs could not be judged, and do not count as passed; the first: %s", summary.Unjudged, summary.WhyUnjudged))
+	}
+	for _, note := range append(notes, s.limits()...) {
+		s.t.Logf("seatrial: note: %s", report.Printable(report.Secrets(s.References()...).Text(note)))
+	}
+}
+
+// limits names the checks that cannot apply to the scenario's processes.
+func (s *session) limits() []string {
+	var limits []string
+	for _, p := range s.cfg.Processes {
+		if p.Start != nil {
+			limits = append(limits, p.Name+" is a plain client-go controller: "+sim.PlainLimits)
+		}
+	}
+	return limits
+}

@@ -1,0 +1,159 @@
+package scenarios
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// childAnnotation holds the ancestor of an object that [Child] made.
+const childAnnotation = "seatrial.dev/child-of"
+
+type ancestor struct{ Kind, Name string }
+
+// Child stands for an object whose name is not known beforehand, as the target of a step.
+// It means the oldest living descendant of owner that has like's kind and labels.
+// The step waits until there is one.
+func Child[O client.Object](owner client.Object, like O) O {
+	kind := owner.GetObjectKind().GroupVersionKind().Kind
+	marker, _ := json.Marshal(ancestor{cmp.Or(kind, reflect.TypeOf(owner).Elem().Name()), owner.GetName()}) // two strings
+	child := like.DeepCopyObject().(O)
+	child.SetAnnotations(map[string]string{childAnnotation: string(marker)})
+	child.SetNamespace(cmp.Or(like.GetNamespace(), owner.GetNamespace()))
+	return child
+}
+
+// A target is the object that a step acts on.
+type target struct {
+	object   client.Object
+	kind     schema.GroupVersionKind
+	ancestor *ancestor
+}
+
+// snapshot copies an object, which may be nil, as a step is written.
+func snapshot[O runtime.Object](obj O) (copied O) {
+	if v := reflect.ValueOf(obj); v.IsValid() && !v.IsNil() {
+		return obj.DeepCopyObject().(O)
+	}
+	return copied
+}
+
+func kindOf(obj runtime.Object, scheme *runtime.Scheme) (schema.GroupVersionKind, error) {
+	if v := reflect.ValueOf(obj); !v.IsValid() || v.IsNil() {
+		return schema.GroupVersionKind{}, errors.New("the object is nil")
+	}
+	kind, err := apiutil.GVKForObject(obj, scheme)
+	if runtime.IsNotRegisteredError(err) {
+		err = fmt.Errorf("the type %T is not registered: add it to the cluster's Scheme", obj)
+	}
+	return kind, err
+}
+
+func newTarget(obj client.Object, scheme *runtime.Scheme) (target, error) {
+	kind, err := kindOf(obj, scheme)
+	if err != nil {
+		return target{}, err
+	}
+	t := target{object: obj, kind: kind}
+	if marker, ok := obj.GetAnnotations()[childAnnotation]; ok {
+		return t, json.Unmarshal([]byte(marker), &t.ancestor)
+	}
+	if obj.GetName() == "" {
+		return t, fmt.Errorf("the %s has no name; for one with a generated name, use Child", kind.Kind)
+	}
+	return t, nil
+}
+
+func (t target) key() trace.Key { return trace.KeyOf(t.kind.GroupKind(), t.object) }
+
+func (t target) String() string {
+	if t.ancestor != nil {
+		return fmt.Sprintf("a %s of %s %s", t.kind.Kind, t.ancestor.Kind, t.ancestor.Name)
+	}
+	key := t.key()
+	if key.Name == "" {
+		key.Name = t.object.GetGenerateName() + "*"
+	}
+	return key.String()
+}
+
+// namespace is the target's, where none means "default" as it does to kubectl.
+func (t target) namespace(c client.Client) (string, error) {
+	namespaced, err := apiutil.IsGVKNamespaced(t.kind, c.RESTMapper())
+	if err != nil {
+		return "", fmt.Errorf("%w; is its CRD among the cluster's CRDs?", err)
+	}
+	if !namespaced {
+		return "", nil
+	}
+	return cmp.Or(t.object.GetNamespace(), metav1.NamespaceDefault), nil
+}
+
+// get returns the live object, in the target's Go type.
+func (t target) get(ctx context.Context, c client.Client) (client.Object, error) {
+	namespace, err := t.namespace(c)
+	if err != nil {
+		return nil, err
+	}
+	name := t.object.GetName()
+	if t.ancestor != nil {
+		if name, err = t.findChild(ctx, c, namespace); err != nil {
+			return nil, err
+		}
+	}
+	live := reflect.New(reflect.TypeOf(t.object).Elem()).Interface().(client.Object)
+	live.GetObjectKind().SetGroupVersionKind(t.kind)
+	live.SetNamespace(namespace)
+	live.SetName(name)
+	return live, c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, live)
+}
+
+func (t target) exists(ctx context.Context, c client.Client) error {
+	_, err := t.get(ctx, c)
+	return err
+}
+
+func (t target) findChild(ctx context.Context, c client.Client, namespace string) (string, error) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(t.kind.GroupVersion().WithKind(t.kind.Kind + "List"))
+	selector := client.MatchingLabelsSelector{Selector: labels.SelectorFromSet(t.object.GetLabels())}
+	if err := c.List(ctx, list, client.InNamespace(namespace), selector); err != nil {
+		return "", err
+	}
+	slices.SortStableFunc(list.Items, func(a, b metav1.PartialObjectMetadata) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
+	for _, item := range list.Items {
+		if item.DeletionTimestamp == nil && t.descends(ctx, c, &item, 8) {
+			return item.Name, nil
+		}
+	}
+	return "", apierrors.NewNotFound(schema.GroupResource{Group: t.kind.Group, Resource: t.kind.Kind}, "child of "+t.ancestor.Name)
+}
+
+// descends follows living owners upward, to a depth that also ends cycles.
+func (t target) descends(ctx context.Context, c client.Client, obj *metav1.PartialObjectMetadata, depth int) bool {
+	return depth > 0 && slices.ContainsFunc(obj.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		owner, err := lookUpOwner(ctx, c, obj.Namespace, ref)
+		return err == nil && owner.UID == ref.UID && (*t.ancestor == ancestor{ref.Kind, ref.Name} || t.descends(ctx, c, owner, depth-1))
+	})
+}
+
+func lookUpOwner(ctx context.Context, c client.Client, namespace string, ref metav1.OwnerReference) (*metav1.PartialObjectMetadata, error) {
+	owner := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: ref.APIVersion, Kind: ref.Kind}}
+	return owner, c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, owner)
+}

@@ -1,0 +1,122 @@
+package scenarios
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/script"
+)
+
+// Create creates the object, once a namesake has gone. With no namespace it goes into
+// "default". An owner reference with no UID gets that of the living owner of its name.
+func Create(obj client.Object) Step {
+	obj = snapshot(obj)
+	return newStep(func(scheme *runtime.Scheme) (script.Step, error) {
+		kind, err := kindOf(obj, scheme)
+		if err != nil {
+			return script.Step{}, err
+		}
+		t := target{object: obj, kind: kind}
+		step := script.Step{Name: "create " + t.String(), Target: t.key(), Do: func(ctx context.Context, env script.Env) error {
+			return t.create(ctx, env.Client())
+		}}
+		if obj.GetName() != "" {
+			step.Ready = func(ctx context.Context, env script.Env) error {
+				err := t.exists(ctx, env.Client())
+				if err == nil {
+					return errors.New("it exists already")
+				}
+				return client.IgnoreNotFound(err)
+			}
+		}
+		return step, nil
+	})
+}
+
+func (t target) create(ctx context.Context, c client.Client) error {
+	namespace, err := t.namespace(c)
+	if err != nil {
+		return err
+	}
+	obj := snapshot(t.object)
+	obj.SetNamespace(namespace)
+	obj.SetResourceVersion("")
+	obj.SetUID("")
+	refs := slices.Clone(obj.GetOwnerReferences())
+	for i, ref := range refs {
+		if ref.UID == "" {
+			owner, err := lookUpOwner(ctx, c, namespace, ref)
+			if err != nil {
+				return fmt.Errorf("finding its owner: %w", err)
+			}
+			refs[i].UID = owner.UID
+			obj.SetOwnerReferences(refs)
+		}
+	}
+	return c.Create(ctx, obj)
+}
+
+// Update edits the live object that obj names, and does so again after a conflict.
+func Update[O client.Object](obj O, edit func(O)) Step {
+	return update("update ", obj, edit, func(ctx context.Context, c client.Client, live O) error { return c.Update(ctx, live) })
+}
+
+// UpdateStatus is [Update] for the status subresource, to play the part of another controller.
+func UpdateStatus[O client.Object](obj O, edit func(O)) Step {
+	return update("update status of ", obj, edit, func(ctx context.Context, c client.Client, live O) error { return c.Status().Update(ctx, live) })
+}
+
+// conflictRetries outlasts a controller that writes as fast as it can, on a real clock.
+var conflictRetries = wait.Backoff{Steps: 100, Duration: retry.DefaultRetry.Duration}
+
+func update[O client.Object](verb string, obj O, edit func(O), write func(context.Context, client.Client, O) error) Step {
+	return onExisting(verb, "", obj, func(ctx context.Context, c client.Client, t target) error {
+		return retry.OnError(conflictRetries, apierrors.IsConflict, func() error {
+			live, err := t.get(ctx, c)
+			if err != nil {
+				return err
+			}
+			edit(live.(O))
+			return write(ctx, c, live.(O))
+		})
+	})
+}
+
+// Delete deletes the live object that obj names. It does not wait for it to go.
+func Delete(obj client.Object, opts ...client.DeleteOption) Step {
+	var manner string
+	if policy := new(client.DeleteOptions).ApplyOptions(opts).PropagationPolicy; policy != nil {
+		manner = " (" + string(*policy) + ")"
+	}
+	return onExisting("delete ", manner, obj, func(ctx context.Context, c client.Client, t target) error {
+		live, err := t.get(ctx, c)
+		if err != nil {
+			return err
+		}
+		return c.Delete(ctx, live, opts...)
+	})
+}
+
+// onExisting makes a step that waits for its target to exist.
+func onExisting(verb, manner string, obj client.Object, do func(context.Context, client.Client, target) error) Step {
+	obj = snapshot(obj)
+	return newStep(func(scheme *runtime.Scheme) (script.Step, error) {
+		t, err := newTarget(obj, scheme)
+		if err != nil {
+			return script.Step{}, err
+		}
+		return script.Step{
+			Name: verb + t.String() + manner, Target: t.key(),
+			Ready: func(ctx context.Context, env script.Env) error { return t.exists(ctx, env.Client()) },
+			Do:    func(ctx context.Context, env script.Env) error { return do(ctx, env.Client(), t) },
+		}, nil
+	})
+}

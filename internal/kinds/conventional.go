@@ -1,10 +1,13 @@
 package kinds
 
 import (
+	"bytes"
+	"iter"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -56,4 +59,58 @@ func raiseGeneration(obj metav1.Object) { obj.SetGeneration(obj.GetGeneration() 
 
 // same reports whether a and b mean the same: empty equals nil, and
 // quantities are compared by value.
-func same[T any](a, b T) bool { return equality.Semantic.DeepEqual(a, b) }
+func same[T any](a, b T) bool {
+	// For API structs, comparing the wire form is several times faster than
+	// reflection, and settles the common case.
+	type message interface{ Marshal() ([]byte, error) }
+	if x, ok := any(a).(message); ok && !reflect.ValueOf(a).IsZero() && !reflect.ValueOf(b).IsZero() {
+		first, err1 := x.Marshal()
+		second, err2 := any(b).(message).Marshal()
+		if err1 == nil && err2 == nil && bytes.Equal(first, second) {
+			return true
+		}
+	}
+	return equality.Semantic.DeepEqual(a, b)
+}
+
+// on adapts a function of one kind to any object.
+func on[T runtime.Object](f func(T)) func(runtime.Object) {
+	return func(obj runtime.Object) { f(obj.(T)) }
+}
+
+// onUpdate adapts a function of two versions of one kind to any objects.
+func onUpdate[T runtime.Object](f func(obj, old T)) func(obj, old runtime.Object) {
+	return func(obj, old runtime.Object) { f(obj.(T), old.(T)) }
+}
+
+// selectable adapts the selectable fields of one kind to any object.
+func selectable[T runtime.Object](f func(T) fields.Set) func(runtime.Object) fields.Set {
+	return func(obj runtime.Object) fields.Set { return f(obj.(T)) }
+}
+
+// fill sets a field that has its zero value.
+func fill[T comparable](field *T, value T) {
+	var zero T
+	if *field == zero {
+		*field = value
+	}
+}
+
+// fillPtr sets an optional field that is absent, and returns the field.
+func fillPtr[T any](field **T, value T) *T {
+	if *field == nil {
+		*field = new(value)
+	}
+	return *field
+}
+
+// each yields the address of each item, to change it or to spare a copy.
+func each[T any](items []T) iter.Seq2[int, *T] {
+	return func(yield func(int, *T) bool) {
+		for i := range items {
+			if !yield(i, &items[i]) {
+				return
+			}
+		}
+	}
+}

@@ -33,9 +33,11 @@ type Rules struct {
 	ValidateName apivalidation.ValidateNameFunc
 	// Validate checks all but the metadata, on create and on update.
 	Validate func(obj runtime.Object) field.ErrorList
+	// ValidateCreate adds the checks that apply only to a new object.
+	ValidateCreate func(obj runtime.Object) field.ErrorList
 	// ValidateUpdate adds the checks that compare obj with old.
 	ValidateUpdate func(obj, old runtime.Object) field.ErrorList
-	// ValidateStatus checks a write to the status, in place of the two above.
+	// ValidateStatus checks a write to the status, in place of the three above.
 	ValidateStatus func(obj, old runtime.Object) field.ErrorList
 
 	// Fields returns the selectable fields beyond name and namespace. It
@@ -59,10 +61,57 @@ type Rules struct {
 // For returns the rules of a built-in kind. A kind without a table of its own
 // gets the conventions that most kinds follow.
 func For(kind schema.GroupVersionKind) Rules {
-	if rules, ok := tables[kind]; ok {
-		return rules
+	if table, ok := tables[kind.GroupVersion().String()+" "+kind.Kind]; ok {
+		return table()
 	}
 	return conventional()
 }
 
-var tables = map[schema.GroupVersionKind]Rules{}
+var tables = map[string]func() Rules{
+	"v1 ConfigMap":             configMapRules,
+	"v1 Endpoints":             endpointsRules,
+	"v1 Event":                 eventRules,
+	"v1 LimitRange":            limitRangeRules,
+	"v1 Namespace":             namespaceRules,
+	"v1 Node":                  nodeRules,
+	"v1 PersistentVolume":      volumeRules,
+	"v1 PersistentVolumeClaim": claimRules,
+	"v1 Pod":                   podRules,
+	"v1 PodTemplate":           podTemplateRules,
+	"v1 ReplicationController": replicationControllerRules,
+	"v1 ResourceQuota":         quotaRules,
+	"v1 Secret":                secretRules,
+	"v1 Service":               serviceRules,
+	"v1 ServiceAccount":        serviceAccountRules,
+
+	"admissionregistration.k8s.io/v1 MutatingWebhookConfiguration":   mutatingWebhookRules,
+	"admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration": validatingWebhookRules,
+
+	"apps/v1 ControllerRevision": revisionRules,
+	"apps/v1 DaemonSet":          daemonSetRules,
+	"apps/v1 Deployment":         deploymentRules,
+	"apps/v1 ReplicaSet":         replicaSetRules,
+	"apps/v1 StatefulSet":        statefulSetRules,
+
+	"autoscaling/v1 HorizontalPodAutoscaler": autoscalerV1Rules,
+	"autoscaling/v2 HorizontalPodAutoscaler": autoscalerRules,
+
+	"batch/v1 CronJob": cronJobRules,
+	"batch/v1 Job":     jobRules,
+
+	"certificates.k8s.io/v1 CertificateSigningRequest": signingRequestRules,
+
+	"coordination.k8s.io/v1 Lease":       leaseRules,
+	"discovery.k8s.io/v1 EndpointSlice":  endpointSliceRules,
+	"networking.k8s.io/v1 Ingress":       ingressRules,
+	"networking.k8s.io/v1 NetworkPolicy": networkPolicyRules,
+	"policy/v1 PodDisruptionBudget":      budgetRules,
+	"scheduling.k8s.io/v1 PriorityClass": priorityClassRules,
+	"storage.k8s.io/v1 CSIDriver":        csiDriverRules,
+	"storage.k8s.io/v1 StorageClass":     storageClassRules,
+
+	"rbac.authorization.k8s.io/v1 ClusterRole":        clusterRoleRules,
+	"rbac.authorization.k8s.io/v1 ClusterRoleBinding": clusterRoleBindingRules,
+	"rbac.authorization.k8s.io/v1 Role":               roleRules,
+	"rbac.authorization.k8s.io/v1 RoleBinding":        roleBindingRules,
+}

@@ -1,0 +1,228 @@
+package kinds
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+)
+
+func jobRules() Rules {
+	rules := conventional()
+	rules.OrphanByDefault = true
+	rules.Default = on(defaultJob)
+	rules.PrepareCreate = on(prepareJob)
+	rules.Validate = checking((*report).job)
+	rules.ValidateCreate = checking((*report).generatedSelector)
+	rules.ValidateUpdate = comparing((*report).jobUpdate)
+	rules.ValidateStatus = comparing((*report).jobStatus)
+	rules.Fields = selectable(func(job *batchv1.Job) fields.Set {
+		return fields.Set{"status.successful": strconv.Itoa(int(job.Status.Succeeded))}
+	})
+	return rules
+}
+
+func defaultJob(job *batchv1.Job) {
+	spec := &job.Spec
+	if spec.Parallelism == nil {
+		fillPtr(&spec.Completions, 1)
+	}
+	fillPtr(&spec.Parallelism, 1)
+	if spec.BackoffLimitPerIndex != nil {
+		fillPtr(&spec.BackoffLimit, math.MaxInt32)
+	}
+	fillPtr(&spec.BackoffLimit, 6)
+	fillPtr(&spec.CompletionMode, batchv1.NonIndexedCompletion)
+	fillPtr(&spec.Suspend, false)
+	fillPtr(&spec.ManualSelector, false)
+	if spec.PodFailurePolicy != nil {
+		fillPtr(&spec.PodReplacementPolicy, batchv1.Failed)
+	}
+	fillPtr(&spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
+	fillMap(&job.Labels, spec.Template.Labels)
+	defaultJobTemplate(spec)
+}
+
+func defaultJobTemplate(spec *batchv1.JobSpec) {
+	if spec.PodFailurePolicy != nil {
+		for _, rule := range spec.PodFailurePolicy.Rules {
+			for _, pattern := range each(rule.OnPodConditions) {
+				fill(&pattern.Status, corev1.ConditionTrue)
+			}
+		}
+	}
+	defaultPodSpec(&spec.Template.Spec)
+}
+
+// generatedLabels are the labels that tie Pods to their Job.
+func generatedLabels(job *batchv1.Job) [][2]string {
+	uid := string(job.UID)
+	return [][2]string{{"controller-uid", uid}, {"job-name", job.Name}, {batchv1.ControllerUidLabel, uid}, {batchv1.JobNameLabel, job.Name}}
+}
+
+func prepareJob(job *batchv1.Job) {
+	job.Status, job.Generation = batchv1.JobStatus{}, 1
+	if *job.Spec.ManualSelector {
+		return
+	}
+	// Labels that were defaulted from the template follow it.
+	template := &job.Spec.Template
+	inherited := same(job.Labels, template.Labels)
+	for _, label := range generatedLabels(job) {
+		if _, ok := template.Labels[label[0]]; !ok {
+			metav1.SetMetaDataLabel(&template.ObjectMeta, label[0], label[1])
+			if inherited {
+				metav1.SetMetaDataLabel(&job.ObjectMeta, label[0], label[1])
+			}
+		}
+	}
+	selector := fillPtr(&job.Spec.Selector, metav1.LabelSelector{})
+	if _, ok := selector.MatchLabels[batchv1.ControllerUidLabel]; !ok {
+		metav1.AddLabelToSelector(selector, batchv1.ControllerUidLabel, string(job.UID))
+	}
+}
+
+func (r *report) generatedSelector(job *batchv1.Job) {
+	if *job.Spec.ManualSelector {
+		return
+	}
+	expected := map[string]string{}
+	for _, label := range generatedLabels(job) {
+		expected[label[0]] = label[1]
+		if labels := job.Spec.Template.Labels; labels[label[0]] != label[1] {
+			r.invalid(templatePath.Child("metadata", "labels").Key(label[0]), labels, "must be '"+label[1]+"'")
+		}
+	}
+	var trial report
+	if trial.selects(job.Spec.Selector, &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: expected}}); len(trial.errs) > 0 {
+		r.invalid(selectorPath, job.Spec.Selector, "`selector` not auto-generated")
+	}
+}
+
+func (r *report) job(job *batchv1.Job) {
+	r.jobSpec(specPath, &job.Spec)
+	if job.Spec.Selector == nil {
+		r.required(selectorPath, "")
+	}
+	r.selector(selectorPath, job.Spec.Selector)
+	r.selects(job.Spec.Selector, &job.Spec.Template)
+}
+
+func indexed(spec *batchv1.JobSpec) bool {
+	return ptr.Deref(spec.CompletionMode, "") == batchv1.IndexedCompletion
+}
+
+func (r *report) jobSpec(at *field.Path, spec *batchv1.JobSpec) {
+	nonNegative(r, at.Child("parallelism"), spec.Parallelism)
+	nonNegative(r, at.Child("completions"), spec.Completions)
+	nonNegative(r, at.Child("activeDeadlineSeconds"), spec.ActiveDeadlineSeconds)
+	nonNegative(r, at.Child("backoffLimit"), spec.BackoffLimit)
+	nonNegative(r, at.Child("ttlSecondsAfterFinished"), spec.TTLSecondsAfterFinished)
+	optionalOneOf(r, at.Child("completionMode"), spec.CompletionMode, batchv1.NonIndexedCompletion, batchv1.IndexedCompletion)
+	if indexed(spec) && spec.Completions == nil {
+		r.required(at.Child("completions"), "when completion mode is Indexed")
+	}
+	if !indexed(spec) && spec.BackoffLimitPerIndex != nil {
+		r.invalid(at.Child("backoffLimitPerIndex"), *spec.BackoffLimitPerIndex, "requires indexed completion mode")
+	}
+	if !indexed(spec) && spec.SuccessPolicy != nil {
+		r.invalid(at.Child("successPolicy"), *spec.SuccessPolicy, "requires indexed completion mode")
+	}
+	r.podTemplate(at.Child("template"), &spec.Template)
+	switch at, policy := at.Child("template", "spec", "restartPolicy"), spec.Template.Spec.RestartPolicy; {
+	case policy == corev1.RestartPolicyAlways:
+		r.required(at, `valid values: "OnFailure", "Never"`)
+	case policy == corev1.RestartPolicyOnFailure && spec.PodFailurePolicy != nil:
+		r.invalid(at, policy, `only "Never" is supported when podFailurePolicy is specified`)
+	default:
+		oneOf(r, at, policy, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
+	}
+}
+
+func (r *report) jobUpdate(job, old *batchv1.Job) {
+	now, before := &job.Spec, &old.Spec
+	if !indexed(now) {
+		immutable(r, specPath.Child("completions"), now.Completions, before.Completions)
+	} else if now.Completions != nil && !ptr.Equal(now.Completions, before.Completions) && !ptr.Equal(now.Completions, now.Parallelism) {
+		r.invalid(specPath.Child("completions"), now.Completions, "can only be modified in tandem with spec.parallelism")
+	}
+	immutable(r, selectorPath, now.Selector, before.Selector)
+	fixed := before.Template
+	if ptr.Deref(before.Suspend, false) && old.Status.StartTime == nil {
+		// Where a Job runs may be decided until it first starts.
+		pod := &now.Template.Spec
+		fixed.Labels, fixed.Annotations = now.Template.Labels, now.Template.Annotations
+		fixed.Spec.NodeSelector, fixed.Spec.Tolerations, fixed.Spec.SchedulingGates, fixed.Spec.Affinity = pod.NodeSelector, pod.Tolerations, pod.SchedulingGates, pod.Affinity
+	}
+	immutable(r, templatePath, &now.Template, &fixed)
+	immutable(r, specPath.Child("completionMode"), now.CompletionMode, before.CompletionMode)
+	immutable(r, specPath.Child("podFailurePolicy"), now.PodFailurePolicy, before.PodFailurePolicy)
+	immutable(r, specPath.Child("backoffLimitPerIndex"), now.BackoffLimitPerIndex, before.BackoffLimitPerIndex)
+	immutable(r, specPath.Child("managedBy"), now.ManagedBy, before.ManagedBy)
+	immutable(r, specPath.Child("successPolicy"), now.SuccessPolicy, before.SuccessPolicy)
+}
+
+// JobHas reports whether a Job has a condition whose status is true.
+func JobHas(job *batchv1.Job, kind batchv1.JobConditionType) bool {
+	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == kind && c.Status == corev1.ConditionTrue
+	})
+}
+
+func (r *report) jobStatus(job, old *batchv1.Job) {
+	s, before, conditions := &job.Status, &old.Status, statusPath.Child("conditions")
+	r.counters(counter{"active", s.Active}, counter{"succeeded", s.Succeeded}, counter{"failed", s.Failed})
+	complete, failed := JobHas(job, batchv1.JobComplete), JobHas(job, batchv1.JobFailed)
+	refuse := func(wrong bool, detail string) {
+		if wrong {
+			r.invalid(conditions, field.OmitValueType{}, detail)
+		}
+	}
+	refuse(complete && failed, "cannot set Complete=True and Failed=true conditions")
+	refuse(complete && JobHas(job, batchv1.JobFailureTarget), "cannot set Complete=True and FailureTarget=true conditions")
+	refuse(failed && !JobHas(job, batchv1.JobFailureTarget), "cannot set Failed=True condition without the FailureTarget=true condition")
+	refuse(complete && !JobHas(job, batchv1.JobSuccessCriteriaMet), "cannot set Complete=True condition without the SuccessCriteriaMet=true condition")
+	for _, final := range []batchv1.JobConditionType{batchv1.JobFailed, batchv1.JobComplete, batchv1.JobFailureTarget} {
+		refuse(JobHas(old, final) && !JobHas(job, final), fmt.Sprintf("cannot disable the terminal %s=True condition", final))
+	}
+
+	switch at := statusPath.Child("completionTime"); {
+	case s.CompletionTime == nil && complete:
+		r.required(at, "completionTime is required for Complete jobs")
+	case s.CompletionTime != nil && !complete:
+		r.invalid(at, s.CompletionTime, "cannot set completionTime when there is no Complete=True condition")
+	case s.CompletionTime.Before(s.StartTime):
+		r.invalid(at, s.CompletionTime, "must be equal to or after `startTime`")
+	}
+	if before.CompletionTime != nil {
+		immutable(r, statusPath.Child("completionTime"), s.CompletionTime, before.CompletionTime)
+	}
+	suspended := ptr.Deref(job.Spec.Suspend, false)
+	if complete || failed {
+		if s.Active > 0 {
+			r.invalid(statusPath.Child("active"), s.Active, "active>0 is invalid for finished job")
+		}
+		if s.StartTime == nil && (!suspended || ptr.Deref(job.Spec.Completions, 1) != 0) {
+			r.required(statusPath.Child("startTime"), "startTime is required for finished job")
+		}
+	}
+	if before.StartTime != nil && !before.StartTime.Equal(s.StartTime) && !suspended {
+		r.required(statusPath.Child("startTime"), "startTime cannot be removed for unsuspended job")
+	}
+	if ptr.Deref(s.Ready, 0) > s.Active {
+		r.invalid(statusPath.Child("ready"), *s.Ready, "cannot set more ready pods than active")
+	}
+	if s.Failed < before.Failed {
+		r.invalid(statusPath.Child("failed"), s.Failed, "cannot decrease the failed counter")
+	}
+	if s.Succeeded < before.Succeeded && !indexed(&job.Spec) {
+		r.invalid(statusPath.Child("succeeded"), s.Succeeded, "cannot decrease the succeeded counter")
+	}
+}

@@ -1,0 +1,233 @@
+package kinds
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+func ingressRules() Rules {
+	rules := conventional()
+	rules.Validate = checking((*report).ingress)
+	rules.ValidateCreate = checking(func(r *report, ing *networkingv1.Ingress) {
+		const annotation = "kubernetes.io/ingress.class"
+		if class, ok := ing.Annotations[annotation]; ok && ing.Spec.IngressClassName != nil && class != *ing.Spec.IngressClassName {
+			r.invalid(field.NewPath("annotations").Child(annotation), class, "must match `ingressClassName` when both are specified")
+		}
+	})
+	rules.ValidateStatus = comparing(func(r *report, ing, _ *networkingv1.Ingress) {
+		for i, point := range ing.Status.LoadBalancer.Ingress {
+			r.balancerAddress(statusPath.Child("loadBalancer", "ingress").Index(i), point.IP, point.Hostname)
+		}
+	})
+	return rules
+}
+
+func hostPattern(host string) []string {
+	if strings.Contains(host, "*") {
+		return validation.IsWildcardDNS1123Subdomain(host)
+	}
+	return dnsSubdomain(host)
+}
+
+func (r *report) ingress(ing *networkingv1.Ingress) {
+	spec := &ing.Spec
+	if spec.DefaultBackend != nil {
+		r.backend(specPath.Child("defaultBackend"), spec.DefaultBackend)
+	} else if len(spec.Rules) == 0 {
+		r.invalid(specPath, spec.Rules, "either `defaultBackend` or `rules` must be specified")
+	}
+	for i, rule := range spec.Rules {
+		at := specPath.Child("rules").Index(i)
+		r.notIP(at.Child("host"), rule.Host)
+		r.optional(at.Child("host"), rule.Host, hostPattern)
+		if rule.HTTP == nil {
+			continue
+		}
+		if len(rule.HTTP.Paths) == 0 {
+			r.required(at.Child("http", "paths"), "")
+		}
+		for j, route := range each(rule.HTTP.Paths) {
+			r.route(at.Child("http", "paths").Index(j), route)
+		}
+	}
+	for i, tls := range spec.TLS {
+		at := specPath.Child("tls").Index(i)
+		for j, host := range tls.Hosts {
+			r.format(at.Child("hosts").Index(j), host, hostPattern)
+		}
+		r.optional(at.Child("secretName"), tls.SecretName, dnsSubdomain)
+	}
+	if spec.IngressClassName != nil {
+		r.format(specPath.Child("ingressClassName"), *spec.IngressClassName, dnsSubdomain)
+	}
+}
+
+func (r *report) route(at *field.Path, route *networkingv1.HTTPIngressPath) {
+	if route.PathType == nil {
+		r.required(at.Child("pathType"), "pathType must be specified")
+		return
+	}
+	oneOf(r, at.Child("pathType"), *route.PathType, networkingv1.PathTypeExact, networkingv1.PathTypeImplementationSpecific, networkingv1.PathTypePrefix)
+	strict := *route.PathType == networkingv1.PathTypeExact || *route.PathType == networkingv1.PathTypePrefix
+	if (strict || route.Path != "") && !strings.HasPrefix(route.Path, "/") {
+		r.invalid(at.Child("path"), route.Path, "must be an absolute path")
+	}
+	for _, sequence := range []string{"//", "/./", "/../", "%2f", "%2F"} {
+		if strict && strings.Contains(route.Path, sequence) {
+			r.invalid(at.Child("path"), route.Path, fmt.Sprintf("must not contain '%s'", sequence))
+		}
+	}
+	r.backend(at.Child("backend"), &route.Backend)
+}
+
+func (r *report) backend(at *field.Path, backend *networkingv1.IngressBackend) {
+	switch service := backend.Service; {
+	case service != nil && backend.Resource != nil:
+		r.invalid(at, "", "cannot set both resource and service backends")
+	case backend.Resource != nil:
+		r.present(at.Child("resource", "kind"), backend.Resource.Kind)
+		r.present(at.Child("resource", "name"), backend.Resource.Name)
+	case service == nil:
+		r.invalid(at, "", "resource or service backend is required")
+	default:
+		r.mandatory(at.Child("service", "name"), service.Name, validation.IsDNS1035Label)
+		switch port := service.Port; {
+		case port.Name != "" && port.Number != 0:
+			r.invalid(at, "", "cannot set both port name & port number")
+		case port.Name != "":
+			r.format(at.Child("service", "port", "name"), port.Name, validation.IsValidPortName)
+		case port.Number != 0:
+			r.port(at.Child("service", "port", "number"), port.Number)
+		default:
+			r.required(at, "port name or number is required")
+		}
+	}
+}
+
+func networkPolicyRules() Rules {
+	rules := conventional()
+	rules.Default = on(func(policy *networkingv1.NetworkPolicy) {
+		spec := &policy.Spec
+		tcp := func(ports []networkingv1.NetworkPolicyPort) {
+			for _, port := range each(ports) {
+				fillPtr(&port.Protocol, corev1.ProtocolTCP)
+			}
+		}
+		for _, rule := range spec.Ingress {
+			tcp(rule.Ports)
+		}
+		for _, rule := range spec.Egress {
+			tcp(rule.Ports)
+		}
+		if len(spec.PolicyTypes) == 0 {
+			spec.PolicyTypes = []networkingv1.PolicyType{networkingv1.PolicyTypeIngress}
+			if len(spec.Egress) > 0 {
+				spec.PolicyTypes = append(spec.PolicyTypes, networkingv1.PolicyTypeEgress)
+			}
+		}
+	})
+	rules.Validate = checking(func(r *report, policy *networkingv1.NetworkPolicy) {
+		r.selector(specPath.Child("podSelector"), &policy.Spec.PodSelector)
+		for i, rule := range policy.Spec.Ingress {
+			r.traffic(specPath.Child("ingress").Index(i), rule.Ports, "from", rule.From)
+		}
+		for i, rule := range policy.Spec.Egress {
+			r.traffic(specPath.Child("egress").Index(i), rule.Ports, "to", rule.To)
+		}
+		for i, kind := range policy.Spec.PolicyTypes {
+			oneOf(r, specPath.Child("policyTypes").Index(i), kind, networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress)
+		}
+	})
+	return rules
+}
+
+func (r *report) traffic(rule *field.Path, ports []networkingv1.NetworkPolicyPort, direction string, peers []networkingv1.NetworkPolicyPeer) {
+	for i, port := range ports {
+		at := rule.Child("ports").Index(i)
+		optionalOneOf(r, at.Child("protocol"), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP)
+		if port.Port != nil {
+			r.portOrName(at.Child("port"), *port.Port)
+		}
+	}
+	for i, peer := range peers {
+		at := rule.Child(direction).Index(i)
+		r.selector(at.Child("podSelector"), peer.PodSelector)
+		r.selector(at.Child("namespaceSelector"), peer.NamespaceSelector)
+		selects := peer.PodSelector != nil || peer.NamespaceSelector != nil
+		switch {
+		case peer.IPBlock == nil && !selects:
+			r.required(at, "must specify a peer")
+		case peer.IPBlock != nil && selects:
+			r.forbidden(at, "may not specify both ipBlock and another peer")
+		case peer.IPBlock != nil && r.present(at.Child("ipBlock", "cidr"), peer.IPBlock.CIDR):
+			r.add(validation.IsValidCIDRForLegacyField(at.Child("ipBlock", "cidr"), peer.IPBlock.CIDR, false, nil)...)
+		}
+	}
+}
+
+func endpointsRules() Rules {
+	return Rules{
+		Default: on(func(e *corev1.Endpoints) {
+			for _, subset := range e.Subsets {
+				for _, port := range each(subset.Ports) {
+					fill(&port.Protocol, corev1.ProtocolTCP)
+				}
+			}
+		}),
+		Validate: checking(func(r *report, e *corev1.Endpoints) {
+			for i, subset := range e.Subsets {
+				at := field.NewPath("subsets").Index(i)
+				if len(subset.Addresses)+len(subset.NotReadyAddresses) == 0 {
+					r.required(at, "must specify `addresses` or `notReadyAddresses`")
+				}
+				for j, address := range subset.Addresses {
+					r.routableIP(at.Child("addresses").Index(j).Child("ip"), address.IP)
+				}
+				for j, port := range subset.Ports {
+					if len(subset.Ports) > 1 {
+						r.present(at.Child("ports").Index(j).Child("name"), port.Name)
+					}
+					r.port(at.Child("ports").Index(j).Child("port"), port.Port)
+				}
+			}
+		}),
+		CreateOnUpdate: true,
+	}
+}
+
+func endpointSliceRules() Rules {
+	addressType := field.NewPath("addressType")
+	return Rules{
+		Default: on(func(s *discoveryv1.EndpointSlice) {
+			for _, port := range each(s.Ports) {
+				fillPtr(&port.Name, "")
+				fillPtr(&port.Protocol, corev1.ProtocolTCP)
+			}
+		}),
+		PrepareCreate: on(func(s *discoveryv1.EndpointSlice) { s.Generation = 1 }),
+		PrepareUpdate: onUpdate(func(s, old *discoveryv1.EndpointSlice) {
+			if !same(s.Endpoints, old.Endpoints) || !same(s.Ports, old.Ports) || !same(s.Labels, old.Labels) {
+				s.Generation++
+			}
+		}),
+		Validate: checking(func(r *report, s *discoveryv1.EndpointSlice) {
+			if r.present(addressType, string(s.AddressType)) {
+				oneOf(r, addressType, s.AddressType, "FQDN", "IPv4", "IPv6")
+			}
+			for i, endpoint := range each(s.Endpoints) {
+				if len(endpoint.Addresses) == 0 {
+					r.required(field.NewPath("endpoints").Index(i).Child("addresses"), "must contain at least 1 address")
+				}
+			}
+		}),
+		ValidateUpdate: comparing(func(r *report, s, old *discoveryv1.EndpointSlice) {
+			immutable(r, addressType, s.AddressType, old.AddressType)
+		}),
+	}
+}

@@ -1,0 +1,281 @@
+package kinds
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/diff"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+)
+
+func podRules() Rules {
+	return Rules{
+		Default:        on(defaultPod),
+		Admit:          on(admitPod),
+		PrepareCreate:  on(preparePod),
+		PrepareUpdate:  onUpdate(preparePodUpdate),
+		PrepareStatus:  onUpdate(preparePodStatus),
+		Validate:       checking((*report).pod),
+		ValidateCreate: checking((*report).newPod),
+		ValidateUpdate: comparing((*report).podUpdate),
+		ValidateStatus: comparing((*report).podStatus),
+		Fields:         selectable(podFields),
+		ReturnDeleted:  true,
+		GracePeriod:    podGracePeriod,
+	}
+}
+
+func podTemplateRules() Rules {
+	return Rules{
+		Default:       on(func(t *corev1.PodTemplate) { defaultPodSpec(&t.Template.Spec) }),
+		PrepareCreate: on(func(t *corev1.PodTemplate) { t.Generation = 1 }),
+		PrepareUpdate: onUpdate(func(t, old *corev1.PodTemplate) {
+			if !same(&t.Template, &old.Template) {
+				t.Generation++
+			}
+		}),
+		Validate:      checking(func(r *report, t *corev1.PodTemplate) { r.podTemplate(field.NewPath("template"), &t.Template) }),
+		ReturnDeleted: true,
+	}
+}
+
+func defaultPod(pod *corev1.Pod) {
+	spec := &pod.Spec
+	defaultPodSpec(spec)
+	fillPtr(&spec.EnableServiceLinks, corev1.DefaultEnableServiceLinks)
+	if *spec.TerminationGracePeriodSeconds < 0 {
+		spec.TerminationGracePeriodSeconds = new(int64(1))
+	}
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for _, c := range each(containers) {
+			fillResources(&c.Resources.Requests, c.Resources.Limits)
+			for _, port := range each(c.Ports) {
+				if spec.HostNetwork {
+					fill(&port.HostPort, port.ContainerPort)
+				}
+			}
+		}
+	}
+	// The singular field wins, for the sake of clients that know no other.
+	switch status := &pod.Status; {
+	case status.PodIP != "" && (len(status.PodIPs) == 0 || status.PodIPs[0].IP != status.PodIP):
+		status.PodIPs = []corev1.PodIP{{IP: status.PodIP}}
+	case len(status.PodIPs) > 0:
+		status.PodIP = status.PodIPs[0].IP
+	}
+}
+
+func admitPod(pod *corev1.Pod) {
+	tolerateNodeTrouble(&pod.Spec)
+	fillPtr(&pod.Spec.PreemptionPolicy, corev1.PreemptLowerPriority)
+	fillPtr(&pod.Spec.Priority, 0)
+}
+
+func tolerateNodeTrouble(spec *corev1.PodSpec) {
+	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
+		if !slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool {
+			return (t.Key == taint || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
+		}) {
+			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
+				Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
+			})
+		}
+	}
+}
+
+func preparePod(pod *corev1.Pod) {
+	pod.Generation = 1
+	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, QOSClass: qosClass(&pod.Spec)}
+	if len(pod.Spec.SchedulingGates) > 0 {
+		pod.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonSchedulingGated,
+			Message: "Scheduling is blocked due to non-empty scheduling gates", LastTransitionTime: metav1.Now().Rfc3339Copy(),
+		}}
+	}
+}
+
+func qosClass(spec *corev1.PodSpec) corev1.PodQOSClass {
+	var all []*corev1.ResourceRequirements
+	if spec.Resources != nil && len(spec.Resources.Limits)+len(spec.Resources.Requests) > 0 {
+		all = append(all, spec.Resources)
+	} else {
+		for _, c := range each(spec.InitContainers) {
+			all = append(all, &c.Resources)
+		}
+		for _, c := range each(spec.Containers) {
+			all = append(all, &c.Resources)
+		}
+	}
+	asks, guaranteed := false, true
+	for _, resources := range all {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			request, limit := resources.Requests[name], resources.Limits[name]
+			asks = asks || request.Sign() > 0 || limit.Sign() > 0
+			guaranteed = guaranteed && limit.Sign() > 0 && limit.Equal(request)
+		}
+	}
+	switch {
+	case !asks:
+		return corev1.PodQOSBestEffort
+	case guaranteed:
+		return corev1.PodQOSGuaranteed
+	}
+	return corev1.PodQOSBurstable
+}
+
+func preparePodUpdate(pod, old *corev1.Pod) {
+	pod.Status = old.Status
+	tolerateNodeTrouble(&pod.Spec)
+	fill(&pod.Spec.Priority, old.Spec.Priority)
+	fill(&pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
+	if !same(&pod.Spec, &old.Spec) {
+		pod.Generation++
+	}
+}
+
+func preparePodStatus(pod, old *corev1.Pod) {
+	pod.Spec, pod.OwnerReferences, pod.DeletionTimestamp = old.Spec, old.OwnerReferences, old.DeletionTimestamp
+	fill(&pod.Status.QOSClass, old.Status.QOSClass)
+	fill(&pod.Status.ObservedGeneration, old.Status.ObservedGeneration)
+}
+
+func (r *report) pod(pod *corev1.Pod) {
+	r.podSpec(specPath, &pod.Spec)
+	trimmed := func(list string, containers []corev1.Container) {
+		for i, c := range each(containers) {
+			if c.Image != strings.TrimSpace(c.Image) {
+				r.invalid(specPath.Child(list).Index(i).Child("image"), c.Image, "must not have leading or trailing whitespace")
+			}
+		}
+	}
+	trimmed("containers", pod.Spec.Containers)
+	trimmed("initContainers", pod.Spec.InitContainers)
+}
+
+func (r *report) newPod(pod *corev1.Pod) {
+	if len(pod.Spec.EphemeralContainers) > 0 {
+		r.forbidden(specPath.Child("ephemeralContainers"), "cannot be set on create; use the ephemeralcontainers updates instead")
+	}
+	if pod.Spec.NodeName != "" && len(pod.Spec.SchedulingGates) > 0 {
+		r.forbidden(specPath.Child("nodeName"), "cannot be set until all schedulingGates have been cleared")
+	}
+}
+
+func (r *report) podUpdate(pod, old *corev1.Pod) {
+	if same(&pod.Spec, &old.Spec) {
+		return
+	}
+	// Whatever differs after undoing the permitted changes is forbidden.
+	rest, before := pod.Spec.DeepCopy(), &old.Spec
+	restoreImages := func(list string, containers, earlier []corev1.Container) bool {
+		if len(containers) != len(earlier) {
+			r.forbidden(specPath.Child(list), "pod updates may not add or remove containers")
+			return false
+		}
+		for i := range containers {
+			containers[i].Image = earlier[i].Image
+		}
+		return true
+	}
+	if !restoreImages("containers", rest.Containers, before.Containers) || !restoreImages("initContainers", rest.InitContainers, before.InitContainers) {
+		return
+	}
+
+	switch at, deadline := specPath.Child("activeDeadlineSeconds"), rest.ActiveDeadlineSeconds; {
+	case before.ActiveDeadlineSeconds == nil:
+	case deadline == nil:
+		r.invalid(at, deadline, "must not update from a positive integer to nil value")
+	case *deadline > *before.ActiveDeadlineSeconds:
+		r.invalid(at, *deadline, "must be less than or equal to previous value")
+		return
+	}
+	for _, kept := range before.Tolerations {
+		if !slices.ContainsFunc(rest.Tolerations, func(t corev1.Toleration) bool {
+			t.TolerationSeconds = kept.TolerationSeconds
+			return t == kept
+		}) {
+			r.forbidden(specPath.Child("tolerations"), "existing toleration can not be modified except its tolerationSeconds")
+			break
+		}
+	}
+	for i, gate := range rest.SchedulingGates {
+		if !slices.Contains(before.SchedulingGates, gate) {
+			r.forbidden(specPath.Child("schedulingGates").Index(i).Child("name"), "only deletion is allowed, but found new scheduling gate '"+gate.Name+"'")
+		}
+	}
+	if len(before.SchedulingGates) > 0 {
+		for key, value := range before.NodeSelector {
+			if rest.NodeSelector[key] != value {
+				r.invalid(specPath.Child("nodeSelector"), rest.NodeSelector, "only additions to spec.nodeSelector are allowed (no mutations or deletions)")
+				break
+			}
+		}
+		rest.NodeSelector = before.NodeSelector
+		if rest.Affinity != nil {
+			rest.Affinity.NodeAffinity = ptr.Deref(before.Affinity, corev1.Affinity{}).NodeAffinity
+			if before.Affinity == nil && *rest.Affinity == (corev1.Affinity{}) {
+				rest.Affinity = nil
+			}
+		}
+	}
+	rest.ActiveDeadlineSeconds, rest.Tolerations, rest.SchedulingGates = before.ActiveDeadlineSeconds, before.Tolerations, before.SchedulingGates
+	if !same(rest, before) {
+		r.forbidden(specPath, "pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"+
+			"`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),"+
+			"`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)\n"+diff.Diff(before, rest))
+	}
+}
+
+func (r *report) podStatus(pod, old *corev1.Pod) {
+	immutable(r, statusPath.Child("qosClass"), pod.Status.QOSClass, old.Status.QOSClass)
+	nonNegative(r, statusPath.Child("observedGeneration"), &pod.Status.ObservedGeneration)
+	for i, ip := range pod.Status.PodIPs {
+		r.ip(statusPath.Child("podIPs").Index(i), ip.IP)
+	}
+	if pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
+		return
+	}
+	for i, now := range each(pod.Status.ContainerStatuses) {
+		for _, before := range each(old.Status.ContainerStatuses) {
+			if before.Name == now.Name && before.State.Terminated != nil && now.State.Terminated == nil {
+				r.forbidden(statusPath.Child("containerStatuses").Index(i).Child("state"), "may not be transitioned to non-terminated state")
+			}
+		}
+	}
+}
+
+func podFields(pod *corev1.Pod) fields.Set {
+	return fields.Set{
+		"spec.nodeName":            pod.Spec.NodeName,
+		"spec.restartPolicy":       string(pod.Spec.RestartPolicy),
+		"spec.schedulerName":       pod.Spec.SchedulerName,
+		"spec.serviceAccountName":  pod.Spec.ServiceAccountName,
+		"spec.hostNetwork":         strconv.FormatBool(pod.Spec.HostNetwork),
+		"status.phase":             string(pod.Status.Phase),
+		"status.podIP":             pod.Status.PodIP,
+		"status.nominatedNodeName": pod.Status.NominatedNodeName,
+	}
+}
+
+// podGracePeriod gives time to stop only to a Pod that may be running.
+func podGracePeriod(obj runtime.Object, opts *metav1.DeleteOptions) bool {
+	if opts == nil {
+		return false
+	}
+	pod := obj.(*corev1.Pod)
+	seconds := ptr.Deref(opts.GracePeriodSeconds, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0))
+	switch {
+	case pod.Spec.NodeName == "", pod.Status.Phase == corev1.PodFailed, pod.Status.Phase == corev1.PodSucceeded:
+		seconds = 0
+	case seconds < 0:
+		seconds = 1
+	}
+	opts.GracePeriodSeconds = &seconds
+	return true
+}

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,11 +22,11 @@ var budgets = policyv1.Resource("poddisruptionbudgets")
 
 // act serves a POST whose object is an order or a question, and is not stored.
 func (s *Server) act(r *request, obj client.Object) (*store.Record, error) {
-	obj, err := s.mutate(r, admissionv1.Create, obj, nil)
+	obj, err := s.mutate(r, obj, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.review(r, admissionv1.Create, obj, nil); err != nil {
+	if err := s.review(r, obj, nil); err != nil {
 		return nil, err
 	}
 	switch obj := obj.(type) {
@@ -119,7 +118,7 @@ func (s *Server) evict(r *request, eviction *policyv1.Eviction) error {
 		return err
 	}
 	deletion := s.about(r, record, "delete", "")
-	deletion.user = nil // an eviction is admitted as such, not as a deletion
+	deletion.admitted = true
 	_, _, err = s.delete(deletion, options)
 	return err
 }

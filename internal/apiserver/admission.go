@@ -1,27 +1,88 @@
 package apiserver
 
 import (
-	admissionv1 "k8s.io/api/admission/v1"
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/admission"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/apiserver/admit"
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 )
 
-var (
-	mutatingWebhooks   = admissionregistrationv1.Resource("mutatingwebhookconfigurations")
-	validatingWebhooks = admissionregistrationv1.Resource("validatingwebhookconfigurations")
-)
-
-func (s *Server) hasWebhooks() bool {
-	return s.store.Count(mutatingWebhooks)+s.store.Count(validatingWebhooks) > 0
+func (s *Server) newChain() admit.Chain {
+	return admit.Chain{
+		Store: s.store, Catalog: s.catalog.Load, Convert: s.convert,
+		Caller: &admit.Caller{Route: s.options.Webhooks, NewUID: s.random.uid},
+		Decode: func(resource *catalog.Resource, data []byte) (client.Object, error) {
+			return (&request{resource: resource, body: resource, fieldValidation: metav1.FieldValidationIgnore}).decodeJSON(data)
+		},
+	}
 }
 
-func (s *Server) mutate(_ *request, _ admissionv1.Operation, obj, _ client.Object) (client.Object, error) {
-	return obj, nil
+// admissible returns the request as admission control sees it, or nil if there
+// is nobody to ask. obj is nil for a deletion, and old for a creation.
+func (s *Server) admissible(r *request, obj, old client.Object) *admit.Request {
+	if r.admitted || !s.admission.Active() {
+		return nil
+	}
+	a := &admit.Request{
+		Resource: r.resource, Body: r.body, Subresource: r.subresource, Namespace: r.namespace, Name: r.name,
+		DryRun: r.dryRun, User: r.user, Object: obj, Old: old, Warn: r.warn,
+	}
+	var dryRun []string
+	if r.dryRun {
+		dryRun = []string{metav1.DryRunAll}
+	}
+	kind := func(name string) metav1.TypeMeta {
+		return metav1.TypeMeta{APIVersion: metav1.SchemeGroupVersion.String(), Kind: name}
+	}
+	switch {
+	case obj == nil:
+		options := r.options.(*metav1.DeleteOptions).DeepCopy()
+		options.TypeMeta = kind("DeleteOptions")
+		a.Operation, a.Options = admission.Delete, options
+	case old == nil:
+		a.Operation, a.Options = admission.Create, &metav1.CreateOptions{TypeMeta: kind("CreateOptions"), DryRun: dryRun, FieldManager: namedManager(r.options), FieldValidation: r.fieldValidation}
+	default:
+		a.Operation, a.Options = admission.Update, &metav1.UpdateOptions{TypeMeta: kind("UpdateOptions"), DryRun: dryRun, FieldManager: namedManager(r.options), FieldValidation: r.fieldValidation}
+	}
+	return a
 }
 
-func (s *Server) review(_ *request, _ admissionv1.Operation, _, _ client.Object) error { return nil }
+func namedManager(options runtime.Object) string {
+	switch options := options.(type) {
+	case *metav1.CreateOptions:
+		return options.FieldManager
+	case *metav1.UpdateOptions:
+		return options.FieldManager
+	case *metav1.PatchOptions:
+		return options.FieldManager
+	}
+	return ""
+}
 
-func (s *Server) answer(r *request, _ client.Object) error {
-	return apierrors.NewMethodNotSupported(r.resource.GroupResource(), r.verb)
+// mutate returns obj as the mutating webhooks leave it.
+func (s *Server) mutate(r *request, obj, old client.Object) (client.Object, error) {
+	a := s.admissible(r, obj, old)
+	if a == nil {
+		return obj, nil
+	}
+	if err := s.admission.Mutate(r.ctx, a); err != nil || obj == nil {
+		return nil, err
+	}
+	return a.Object, r.adoptNamespace(a.Object)
+}
+
+// review has the last word on a write that is valid in itself.
+func (s *Server) review(r *request, obj, old client.Object) error {
+	if r.user != administrator {
+		if err := s.authorizer().CheckEscalation(r.user, obj, old); err != nil {
+			return err
+		}
+	}
+	if a := s.admissible(r, obj, old); a != nil {
+		return s.admission.Validate(r.ctx, a)
+	}
+	return nil
 }

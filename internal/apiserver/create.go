@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -65,7 +64,7 @@ func (s *Server) insert(r *request, obj client.Object, pending *managed.History)
 	if rules.Admit != nil {
 		rules.Admit(obj)
 	}
-	obj, err := s.mutate(r, admissionv1.Create, obj, nil)
+	obj, err := s.mutate(r, obj, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +92,7 @@ func (s *Server) insert(r *request, obj client.Object, pending *managed.History)
 	if err := r.validateCreate(obj); err != nil {
 		return nil, err
 	}
-	if err := s.review(r, admissionv1.Create, obj, nil); err != nil {
+	if err := s.review(r, obj, nil); err != nil {
 		return nil, err
 	}
 	if n, err := parseVersion(version); r.verb == "create" && !r.dryRun && err == nil && n != 0 {

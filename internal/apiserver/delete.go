@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -59,17 +58,17 @@ func (s *Server) delete(r *request, options *metav1.DeleteOptions) (record *stor
 }
 
 func (s *Server) admitDelete(r *request, record *store.Record) error {
-	if !s.hasWebhooks() {
+	if !s.admission.Active() {
 		return nil
 	}
 	old, err := s.present(r, record)
 	if err != nil {
 		return err
 	}
-	if _, err := s.mutate(r, admissionv1.Delete, nil, old); err != nil {
+	if _, err := s.mutate(r, nil, old); err != nil {
 		return err
 	}
-	return s.review(r, admissionv1.Delete, nil, old)
+	return s.review(r, nil, old)
 }
 
 // restate stores obj, which differs from old at most in being marked for deletion.

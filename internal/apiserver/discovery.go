@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/restmapper"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
+	"github.com/seatrial-dev/seatrial/internal/apiserver/openapi"
 )
 
 // serverVersion names the release whose behaviour the server is checked against.
@@ -110,10 +111,32 @@ func (s *Server) serveDocument(req *http.Request) (*response, error) {
 		return jsonResponse(mediaJSON, serverVersion)
 	case "":
 		return jsonResponse(mediaJSON, metav1.RootPaths{Paths: []string{"/api", "/apis", "/healthz", "/livez", "/openapi/v2", "/openapi/v3", "/readyz", "/version"}})
+	case "openapi":
+		return s.serveOpenAPI(req, strings.Join(parts[1:], "/"))
 	case "api", "apis":
 		return s.serveDiscovery(req, parts)
 	}
 	return nil, errNoRoute
+}
+
+func (s *Server) serveOpenAPI(req *http.Request, name string) (_ *response, err error) {
+	answer := &response{code: http.StatusOK, contentType: mediaJSON}
+	switch document, v3 := strings.CutPrefix(name, "v3/"); {
+	case name == "v2":
+		protobuf := strings.Contains(req.Header.Get("Accept"), "protobuf")
+		if protobuf {
+			answer.contentType = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf"
+		}
+		answer.body, err = openapi.V2(s.catalog.Load(), protobuf)
+	case name == "v3":
+		answer.body, err = openapi.Index(s.catalog.Load())
+	case v3:
+		answer.body, err = openapi.V3(s.catalog.Load(), document)
+	}
+	if err == nil && answer.body == nil {
+		return nil, errNoRoute
+	}
+	return answer, err
 }
 
 func (s *Server) serveDiscovery(req *http.Request, parts []string) (*response, error) {

@@ -11,15 +11,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/conversion"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/seatrial-dev/seatrial/internal/apiserver/rbac"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
 )
 
 // serve answers one HTTP request.
 func (s *Server) serve(req *http.Request, managedFields bool) *response {
-	r := &request{ctx: req.Context(), user: administrator, managedFields: managedFields, manager: managerOf(req.UserAgent())}
+	r := &request{ctx: req.Context(), managedFields: managedFields, manager: managerOf(req.UserAgent())}
 	e := &encoder{server: s, request: r, media: mediaJSON}
 	answer, err := s.route(req, e)
 	if err != nil {
@@ -64,10 +66,16 @@ func (r *request) parsePath(path string) (resource schema.GroupVersionResource, 
 	return resource, watch, true
 }
 
-func (s *Server) route(req *http.Request, e *encoder) (*response, error) {
+func (s *Server) route(req *http.Request, e *encoder) (_ *response, err error) {
 	r := e.request
+	if r.user, err = s.identify(req.Header); err != nil {
+		return nil, err
+	}
 	path, watch, ok := r.parsePath(req.URL.Path)
 	if !ok {
+		if err := s.authorize(r.user, rbac.Action{Verb: strings.ToLower(req.Method), Path: req.URL.Path}); err != nil {
+			return nil, err
+		}
 		return s.serveDocument(req)
 	}
 	query := req.URL.Query()
@@ -80,6 +88,16 @@ func (s *Server) route(req *http.Request, e *encoder) (*response, error) {
 		if r.verb == "list" && (watch || selection.Watch) {
 			r.verb = "watch"
 		}
+	}
+	action := r.action(path.GroupResource())
+	if selection.FieldSelector != "" && r.name == "" && r.verb != "deletecollection" {
+		// A role that names an object also allows a list or a watch of that object alone.
+		if selector, err := fields.ParseSelector(selection.FieldSelector); err == nil {
+			action.Name, _ = selector.RequiresExactMatch("metadata.name")
+		}
+	}
+	if err := s.authorize(r.user, action); err != nil {
+		return nil, err
 	}
 	if r.resource = s.catalog.Load().ByPath(path); r.resource == nil || !r.resource.Namespaced && r.namespace != "" {
 		return nil, errNoRoute

@@ -29,11 +29,7 @@ const maxPatchOperations = 10_000
 
 // patch serves a PATCH.
 func (s *Server) patch(r *request, options *metav1.PatchOptions, kind types.PatchType, patch []byte) (*store.Record, error) {
-	accepted := []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.StrategicMergePatchType), string(types.ApplyPatchType)}
-	if r.resource.Definition != nil || !r.resource.Typed() {
-		accepted = slices.Delete(accepted, 2, 3)
-	}
-	if !slices.Contains(accepted, string(kind)) {
+	if accepted := r.resource.PatchTypes(); !slices.Contains(accepted, string(kind)) {
 		return nil, unsupportedMedia(accepted)
 	}
 	if len(patch) > maxBodySize {

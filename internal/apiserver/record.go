@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strconv"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -87,6 +88,9 @@ func (s *Server) convert(ctx context.Context, obj client.Object, from, to *catal
 			current.Default(obj)
 			return s.convert(ctx, obj, current, to)
 		}
+	}
+	if d := to.Definition; d != nil && d.Object.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter {
+		return s.admission.Caller.Convert(ctx, obj, to)
 	}
 	return to.Convert(obj)
 }

@@ -39,6 +39,9 @@ type request struct {
 	fieldValidation string
 	options         runtime.Object // as webhooks see them
 
+	// admitted says that admission has seen the change in another form, such as a Scale or an Eviction.
+	admitted bool
+
 	warnings []string
 	created  bool
 }

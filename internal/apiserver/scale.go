@@ -3,7 +3,6 @@ package apiserver
 import (
 	"fmt"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +25,7 @@ import (
 // parent returns the request for the object that a subresource belongs to.
 func (r *request) parent() *request {
 	parent := *r
-	parent.body = r.resource
+	parent.body, parent.admitted = r.resource, true
 	return &parent
 }
 
@@ -104,7 +103,7 @@ func (r *request) withReplicas(old client.Object, replicas int32) (client.Object
 
 // modifyScale edits an object's Scale, and writes the outcome to the object.
 func (s *Server) modifyScale(r *request, e edit) (*store.Record, error) {
-	record, err := s.rewrite(r.parent(), edit{applied: e.applied, admitted: true, next: func(old client.Object) (client.Object, error) {
+	record, err := s.rewrite(r.parent(), edit{applied: e.applied, next: func(old client.Object) (client.Object, error) {
 		before, _, err := r.toScale(old)
 		if err != nil {
 			return nil, err
@@ -142,7 +141,7 @@ func (s *Server) editScale(r *request, e edit, before *autoscalingv1.Scale) (*au
 	if err != nil {
 		return nil, err
 	}
-	if obj, err = s.mutate(r, admissionv1.Update, obj, before); err != nil {
+	if obj, err = s.mutate(r, obj, before); err != nil {
 		return nil, err
 	}
 	after := obj.(*autoscalingv1.Scale)
@@ -155,5 +154,5 @@ func (s *Server) editScale(r *request, e edit, before *autoscalingv1.Scale) (*au
 	if err := r.checkVersion(after, before, false); err != nil {
 		return nil, err
 	}
-	return after, s.review(r, admissionv1.Update, after, before)
+	return after, s.review(r, after, before)
 }

@@ -17,6 +17,7 @@ import (
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/apiserver/admit"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
 )
@@ -49,6 +50,7 @@ type Server struct {
 	random    random
 	addresses addresses
 	mapper    mapper
+	admission admit.Chain
 	closed    chan struct{}
 	closing   sync.Once
 }
@@ -59,15 +61,18 @@ func New(o Options) (*Server, error) {
 	o.Scheme = cmp.Or(o.Scheme, clientscheme.Scheme)
 	s := &Server{options: o, store: store.New(o.FirstVersion), closed: make(chan struct{})}
 	s.random.seed(o.Seed)
-	s.mapper.server = s
+	s.mapper.server, s.admission = s, s.newChain()
 	if err := s.bootstrap(); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// Close ends all watches. Other requests are still served.
-func (s *Server) Close() { s.closing.Do(func() { close(s.closed) }) }
+// Close ends all watches and idle connections to webhooks. Other requests are still served.
+func (s *Server) Close() {
+	s.closing.Do(func() { close(s.closed) })
+	s.admission.Caller.Close()
+}
 
 // Version returns the resourceVersion of the last write.
 func (s *Server) Version() uint64 { return s.store.Version() }

@@ -32,8 +32,8 @@ func (r *response) fill(header http.Header) {
 	}
 }
 
-// Handler returns the API for serving on a socket. It authenticates nobody:
-// whoever reaches it is an administrator, who may impersonate others.
+// Handler returns the API for serving on a socket. A request without a service
+// account's token is an administrator's, so the caller must guard the socket.
 func (s *Server) Handler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		answer := s.serve(req, true)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"strconv"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,8 +25,6 @@ type edit struct {
 	next func(old client.Object) (client.Object, error)
 	// applied says that next keeps managedFields itself, and needs those of old.
 	applied bool
-	// admitted says that webhooks have seen the change in another form, such as a Scale.
-	admitted bool
 }
 
 // update serves a PUT.
@@ -93,10 +90,8 @@ func (s *Server) rewrite(r *request, e edit) (*store.Record, error) {
 		if !e.applied {
 			pending = s.track(r, record, old, obj)
 		}
-		if !e.admitted {
-			if obj, err = s.mutate(r, admissionv1.Update, obj, old); err != nil {
-				return nil, err
-			}
+		if obj, err = s.mutate(r, obj, old); err != nil {
+			return nil, err
 		}
 		if err := r.prepareUpdate(obj, old); err != nil {
 			return nil, err
@@ -109,10 +104,8 @@ func (s *Server) rewrite(r *request, e edit) (*store.Record, error) {
 		if err := r.validateUpdate(obj, old); err != nil {
 			return nil, err
 		}
-		if !e.admitted {
-			if err := s.review(r, admissionv1.Update, obj, old); err != nil {
-				return nil, err
-			}
+		if err := s.review(r, obj, old); err != nil {
+			return nil, err
 		}
 		if finalized(obj, old) {
 			_, err := s.remove(r, record)
@@ -126,6 +119,11 @@ func (s *Server) rewrite(r *request, e edit) (*store.Record, error) {
 func (s *Server) upsert(r *request, e edit) (*store.Record, error) {
 	if r.subresource != "" || !e.applied && (r.verb != "update" || !r.resource.Rules.CreateOnUpdate) {
 		return nil, r.notFound()
+	}
+	creation := r.action(r.resource.GroupResource())
+	creation.Verb = "create"
+	if err := s.authorize(r.user, creation); err != nil {
+		return nil, err
 	}
 	obj, err := e.next(nil)
 	if err != nil {

@@ -77,3 +77,8 @@ func (c *Catalog) ByPath(path schema.GroupVersionResource) *Resource {
 	}
 	return c.custom.byPath[path]
 }
+
+// Equivalents returns the other served versions of a resource.
+func (c *Catalog) Equivalents(r *Resource) []*Resource {
+	return slices.DeleteFunc(r.siblings(), func(other *Resource) bool { return other == r || c.ByKind(other.Kind) != other })
+}

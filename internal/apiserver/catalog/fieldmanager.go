@@ -14,6 +14,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 )
 
 // FieldManager returns the manager that tracks writes to the resource or to one of its subresources.
@@ -69,6 +70,13 @@ func (r *Resource) resetFields(subresource string) *fieldpath.Set {
 }
 
 var builtinTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(Scheme()) })
+
+// MergeSchema returns how the fields of the built-in types merge under server-side apply.
+var MergeSchema = sync.OnceValue(func() *smd.Schema {
+	value, err := builtinTypes().ObjectToTyped(Body("scale").New())
+	utilruntime.Must(err)
+	return value.Schema()
+})
 
 func (r *Resource) typeConverter() managedfields.TypeConverter {
 	if r.Typed() && r.Kind.Kind != "CustomResourceDefinition" {

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/kinds"
@@ -50,6 +51,14 @@ func (r *Resource) Has(subresource string) bool { return slices.Contains(r.Subre
 
 // Typed reports whether objects are Go structs, and so also speak protobuf.
 func (r *Resource) Typed() bool { return r.goType != nil }
+
+// PatchTypes returns the media types of the patches that the resource takes.
+func (r *Resource) PatchTypes() []string {
+	if r.Typed() {
+		return []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.StrategicMergePatchType), string(types.ApplyPatchType)}
+	}
+	return []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyPatchType)}
+}
 
 // Holds reports whether obj has the resource's own Go struct type.
 func (r *Resource) Holds(obj client.Object) bool { return reflect.TypeOf(obj).Elem() == r.goType }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver"
@@ -27,6 +29,12 @@ type Options struct {
 	Objects []client.Object
 	// Workloads adds the workload stand-ins to the controllers. Bare leaves the controllers with nothing to do.
 	Workloads, Bare bool
+	// Protection runs the controllers that release the protection finalizers of volumes and claims.
+	Protection bool
+	// RBAC are the files and folders of the operator's roles: see RoleObjects.
+	RBAC []string
+	// Webhooks are files and folders of webhook configurations. They take effect after Objects are loaded.
+	Webhooks []string
 
 	// The remaining fields are those of apiserver.Options.
 	Seed, FirstVersion uint64
@@ -39,6 +47,8 @@ type Cluster struct {
 	*apiserver.Server
 	// Controllers see every change, and act only when they are run.
 	Controllers *builtin.Set
+	// Operator is the service account of Options.RBAC, and is empty without one.
+	Operator rest.ImpersonationConfig
 }
 
 // New returns a cluster that is ready for requests.
@@ -55,8 +65,11 @@ func New(o Options) (*Cluster, error) {
 		}
 		crds = append(crds, read...)
 	}
+	if err := convertThroughScheme(crds, o.Scheme, o.Route != nil); err != nil {
+		return nil, err
+	}
 	server, err := apiserver.New(apiserver.Options{
-		Scheme: o.Scheme, CRDs: crds, Seed: o.Seed, FirstVersion: o.FirstVersion, ManagedFields: o.ManagedFields, Webhooks: o.Route,
+		Scheme: o.Scheme, CRDs: crds, Seed: o.Seed, FirstVersion: o.FirstVersion, ManagedFields: o.ManagedFields, Webhooks: o.route,
 	})
 	if err != nil {
 		return nil, err
@@ -73,5 +86,43 @@ func New(o Options) (*Cluster, error) {
 	if err := Load(context.Background(), server.Client(), objects); err != nil {
 		return nil, err
 	}
+	if err := c.loadControls(o); err != nil {
+		return nil, err
+	}
 	return c, nil
+}
+
+// loadControls installs the roles and the webhook configurations.
+func (c *Cluster) loadControls(o Options) (err error) {
+	var roles, webhooks []client.Object
+	if len(o.RBAC) > 0 {
+		if roles, c.Operator, err = RoleObjects(o.RBAC...); err != nil {
+			return err
+		}
+	}
+	if len(o.Webhooks) > 0 {
+		if webhooks, err = WebhookObjects(o.Webhooks...); err != nil {
+			return err
+		}
+	}
+	return Load(context.Background(), c.ClientFor(catalog.Scheme()), append(roles, webhooks...))
+}
+
+// OperatorConfig is Config for the operator, whose requests are held to its roles if it has any.
+func (c *Cluster) OperatorConfig() *rest.Config {
+	config := c.Config()
+	config.Impersonate = c.Operator
+	return config
+}
+
+// Start runs the controllers in the background. stop ends them and all watches, and waits.
+func (c *Cluster) Start() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { c.Controllers.Serve(ctx) })
+	return func() {
+		cancel()
+		c.Close()
+		running.Wait()
+	}
 }

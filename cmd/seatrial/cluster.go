@@ -1,0 +1,62 @@
+package main
+
+import (
+	"math/rand/v2"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/seatrial-dev/seatrial/internal/loopback"
+	"github.com/seatrial-dev/seatrial/internal/manifest"
+	"github.com/seatrial-dev/seatrial/internal/simcluster"
+)
+
+// endSignals are the signals after which a command still cleans up.
+var endSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+
+// clusterFlags describe the cluster of serve and exec.
+type clusterFlags struct {
+	options simcluster.Options
+	objects []string
+}
+
+func (f *clusterFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.options.CRDs, "crds", nil, "install the CustomResourceDefinitions in this file or folder `PATH` (repeatable)")
+	flags.StringArrayVar(&f.objects, "objects", nil, "create the objects in this file or folder `PATH` (repeatable)")
+	flags.BoolVar(&f.options.Workloads, "workloads", false, "also run stand-ins for the workload controllers and the kubelet")
+	flags.BoolVar(&f.options.Bare, "bare", false, "run no controller at all, as envtest does")
+	cmd.MarkFlagsMutuallyExclusive("workloads", "bare")
+}
+
+// start serves a new cluster and writes its kubeconfig. stop ends it and removes the file.
+func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err error) {
+	options := f.options
+	options.Seed = rand.Uint64()
+	objects, err := manifest.Read(nil, f.objects...)
+	if err != nil {
+		return "", nil, err
+	}
+	for _, obj := range objects {
+		options.Objects = append(options.Objects, obj)
+	}
+	cluster, err := simcluster.New(options)
+	if err != nil {
+		return "", nil, err
+	}
+	socket, err := loopback.Serve(cluster.Handler(), cluster.Issued)
+	if err != nil {
+		return "", nil, err
+	}
+	if err := socket.WriteKubeconfig(kubeconfig, ""); err != nil {
+		socket.Close()
+		return "", nil, err
+	}
+	stopCluster := cluster.Start()
+	return socket.Config().Host, func() {
+		os.Remove(kubeconfig)
+		stopCluster()
+		socket.Close()
+	}, nil
+}

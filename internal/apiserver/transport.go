@@ -2,8 +2,10 @@ package apiserver
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
+	"runtime/debug"
 	"strconv"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -36,6 +38,12 @@ func (r *response) fill(header http.Header) {
 // account's token is an administrator's, so the caller must guard the socket.
 func (s *Server) Handler() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		defer func() {
+			// Left to net/http, a fault in the server would look like a broken connection.
+			if fault := recover(); fault != nil {
+				http.Error(w, fmt.Sprintf("seatrial: the in-memory API server failed: %v\n%s", fault, debug.Stack()), http.StatusInternalServerError)
+			}
+		}()
 		answer := s.serve(req, true)
 		answer.fill(w.Header())
 		if answer.events == nil {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"sync"
 
+	extensionconfigurations "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -73,13 +74,17 @@ var builtinTypes = sync.OnceValue(func() managedfields.TypeConverter { return ap
 
 // MergeSchema returns how the fields of the built-in types merge under server-side apply.
 var MergeSchema = sync.OnceValue(func() *smd.Schema {
-	value, err := builtinTypes().ObjectToTyped(Body("scale").New())
+	value, err := builtinTypes().ObjectToTyped(Builtin().ByKind(schema.GroupVersionKind{Version: "v1", Kind: "Pod"}).New())
 	utilruntime.Must(err)
 	return value.Schema()
 })
 
 func (r *Resource) typeConverter() managedfields.TypeConverter {
-	if r.Typed() && r.Kind.Kind != "CustomResourceDefinition" {
+	switch {
+	case !r.Typed() || r.Kind.Kind == "Scale": // which client-go has no schema for
+	case r.Kind.Kind == "CustomResourceDefinition":
+		return extensionconfigurations.NewTypeConverter(Scheme())
+	default:
 		return builtinTypes()
 	}
 	models := map[string]*spec.Schema{}

@@ -28,13 +28,31 @@ var (
 // req.GetBody.
 func Describe(req *http.Request) (Call, bool) {
 	call, ok := describeURL(req)
-	if ok && call.nameIsInBody() {
-		call.Name = nameIn(readBody(req.GetBody))
+	if ok && call.needsBody() {
+		call = call.withBody(req.GetBody)
 	}
 	return call, ok
 }
 
-func (c *Call) nameIsInBody() bool { return c.Verb == Create && c.Name == "" }
+// needsBody reports whether the URL leaves part of the call untold: the name of
+// a create, or the options of a delete.
+func (c *Call) needsBody() bool {
+	return c.Verb == Create && c.Name == "" || c.Verb&(Delete|DeleteAllOf) != 0
+}
+
+// withBody completes a call. A malformed body is the server's to refuse.
+func (c Call) withBody(get bodyGetter) Call {
+	if c.Verb == Create {
+		var obj metav1.PartialObjectMetadata
+		_ = decodeInto(readBody(get), &obj)
+		c.Name = cmp.Or(obj.Name, obj.GenerateName)
+	} else {
+		var options metav1.DeleteOptions
+		_ = decodeInto(readBody(get), &options)
+		c.DryRun = c.DryRun || len(options.DryRun) > 0
+	}
+	return c
+}
 
 // splitPath parts a URL path into what a gateway put in front, and the API's own.
 func splitPath(p string) (prefix, rest string) {
@@ -94,7 +112,6 @@ func describeURL(req *http.Request) (c Call, ok bool) {
 		if collection {
 			c.Verb = DeleteAllOf
 		}
-		c.DryRun = c.DryRun || deletesDry(req)
 	default:
 		return Call{}, false
 	}
@@ -109,14 +126,9 @@ func asksToWatch(req *http.Request) bool {
 	return len(values) > 0 && values[0] != "0" && !strings.EqualFold(values[0], "false")
 }
 
-// deletesDry looks in the body, where a delete carries its options.
-func deletesDry(req *http.Request) bool {
-	body := readBody(req.GetBody)
-	var options metav1.DeleteOptions
-	return bytes.Contains(body, []byte(metav1.DryRunAll)) && decodeInto(body, &options) == nil && len(options.DryRun) > 0
-}
+type bodyGetter = func() (io.ReadCloser, error)
 
-func readBody(get func() (io.ReadCloser, error)) []byte {
+func readBody(get bodyGetter) []byte {
 	if get == nil {
 		return nil
 	}
@@ -127,13 +139,6 @@ func readBody(get func() (io.ReadCloser, error)) []byte {
 	defer body.Close()
 	data, _ := io.ReadAll(body) // it is in memory
 	return data
-}
-
-// nameIn gives "" for a malformed body, which is the server's to refuse.
-func nameIn(body []byte) string {
-	var obj metav1.PartialObjectMetadata
-	_ = decodeInto(body, &obj)
-	return cmp.Or(obj.Name, obj.GenerateName)
 }
 
 // decodeInto decodes the fields of into from any encoding that clients send.

@@ -92,21 +92,20 @@ func (in *Injector) learn(s *runtime.Scheme) {
 	}
 }
 
-// handle takes one call through the rules. lateName, if not nil, finds a name
-// that the call lacks and that is costly to get.
-func (in *Injector) handle(ctx context.Context, call *Call, ex exchange, lateName func() string) error {
+// handle takes one call through the rules. unread, if not nil, is a body that
+// would complete the call, and is decoded only if that comes to matter.
+func (in *Injector) handle(ctx context.Context, call *Call, ex exchange, unread bodyGetter) error {
 	in.mu.Lock()
 	concerned := slices.ContainsFunc(in.active, func(a *armed) bool { return a.mightSelect(call) || a.feedsStale(call) })
-	entry := in.record(call, lateName)
+	entry := in.record(call, unread)
 	in.mu.Unlock()
 
 	var err error
 	if concerned && ctx.Value(exemptKey{}) == nil {
-		p := &passage{call: *call, exchange: ex, injector: in}
-		if lateName != nil {
-			p.call.Name = lateName()
+		if unread != nil {
+			*call = call.withBody(unread)
 		}
-		err = in.inject(ctx, p, entry)
+		err = in.inject(ctx, &passage{call: *call, exchange: ex, injector: in}, entry)
 	} else {
 		err = ex.send(ctx)
 	}

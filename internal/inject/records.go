@@ -9,7 +9,7 @@ import (
 
 type logEntry struct {
 	Record
-	lateName func() string
+	unread bodyGetter
 }
 
 // callLog grows by blocks, so that entries never move and are never copied.
@@ -18,7 +18,7 @@ type callLog [][]logEntry
 const logBlock = 64
 
 // record must be called with the mutex held. It returns nil if calls are not kept.
-func (in *Injector) record(call *Call, lateName func() string) *logEntry {
+func (in *Injector) record(call *Call, unread bodyGetter) *logEntry {
 	if !in.options.Record {
 		return nil
 	}
@@ -26,7 +26,7 @@ func (in *Injector) record(call *Call, lateName func() string) *logEntry {
 		in.log = append(in.log, make([]logEntry, 0, logBlock))
 	}
 	block := &in.log[len(in.log)-1]
-	*block = append(*block, logEntry{Record{Call: *call}, lateName})
+	*block = append(*block, logEntry{Record{Call: *call}, unread})
 	return &(*block)[len(*block)-1]
 }
 
@@ -38,8 +38,8 @@ func (in *Injector) Records() []Record {
 	for _, block := range in.log {
 		for i := range block {
 			e := &block[i]
-			if e.lateName != nil {
-				e.Name, e.lateName = e.lateName(), nil
+			if e.unread != nil {
+				e.Call, e.unread = e.withBody(e.unread), nil
 			}
 			records = append(records, e.Record)
 		}

@@ -86,8 +86,6 @@ func (r *roundTrip) read(ctx context.Context) (*unstructured.Unstructured, error
 	call, query := r.call, ""
 	if call.Verb == List {
 		query = r.req.URL.RawQuery
-	} else if call.nameIsInBody() {
-		call.Name = nameIn(readBody(r.req.GetBody))
 	}
 	body, err := r.aside(ctx, http.MethodGet, call.path(), query, nil)
 	if err != nil {

@@ -41,11 +41,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if call.Kind == "" && !builtin().groups[call.Group] {
 		ex.call.Kind = t.discover(ex)
 	}
-	var lateName func() string
-	if getBody := req.GetBody; call.nameIsInBody() {
-		lateName = func() string { return nameIn(readBody(getBody)) }
+	var unread bodyGetter
+	if call.needsBody() {
+		unread = req.GetBody
 	}
-	resp, err := ex.finish(t.injector.handle(req.Context(), &ex.call, ex, lateName))
+	resp, err := ex.finish(t.injector.handle(req.Context(), &ex.call, ex, unread))
 	if err == nil && call.Verb == Watch && resp.StatusCode == http.StatusOK {
 		t.injector.relayBody(req.Context(), ex.call, resp)
 	}

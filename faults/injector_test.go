@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -22,12 +23,16 @@ import (
 	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
-	"github.com/seatrial-dev/seatrial/internal/testkit"
+	"github.com/seatrial-dev/seatrial/internal/spy"
 )
+
+func failure(t *testing.T, body func(spy.T)) string {
+	return strings.TrimSpace(spy.Run(t, body).Failure)
+}
 
 func TestRuleThatNeverFiredFailsTheTest(t *testing.T) {
 	g := NewWithT(t)
-	g.Expect(testkit.Failure(func(inner *testkit.T) {
+	g.Expect(failure(t, func(inner spy.T) {
 		in := faults.New(inner,
 			faults.On(faults.Update, newQuota("a")).Subresource("status").Times(2).Conflict(),
 			faults.On(faults.Create, nil).Nth(2).Timeout().Stored(),
@@ -59,12 +64,12 @@ func TestMalformedRuleFailsAtOnce(t *testing.T) {
 		"predicate is nil":                     all.Where(nil).Timeout(),
 		"gate is nil":                          all.Hold(nil),
 	} {
-		NewWithT(t).Expect(testkit.Failure(func(t *testkit.T) { faults.New(t, rule) })).To(ContainSubstring(want))
+		NewWithT(t).Expect(failure(t, func(t spy.T) { faults.New(t, rule) })).To(ContainSubstring(want))
 	}
 }
 
 func TestFailedCompetingWriteFailsTheTest(t *testing.T) {
-	NewWithT(t).Expect(testkit.Failure(func(inner *testkit.T) {
+	NewWithT(t).Expect(failure(t, func(inner spy.T) {
 		in := faults.New(inner, faults.On(faults.Update, nil).CompetingPatch(`{"spec":7}`))
 		_ = in.Client(fake.NewClientBuilder().WithObjects(newQuota("a")).Build()).Update(t.Context(), newQuota("a"))
 	})).To(ContainSubstring("the competing write before update ResourceQuota default/a failed"))
@@ -86,7 +91,7 @@ func TestProbabilityFollowsItsSeed(t *testing.T) {
 func TestHeldCallEndsWithItsContextOrTheTest(t *testing.T) {
 	g := NewWithT(t)
 	results := make(chan error)
-	g.Expect(testkit.Failure(func(inner *testkit.T) {
+	g.Expect(failure(t, func(inner spy.T) {
 		first, second := faults.NewGate(), faults.NewGate()
 		ctx := faults.New(inner, faults.At("first").Hold(first), faults.At("second").Hold(second)).Context(t.Context())
 		cancelled, cancel := context.WithCancel(ctx)
@@ -178,4 +183,3 @@ func TestConcurrentCallsAreCountedExactly(t *testing.T) {
 	}
 	NewWithT(t).Expect([]int{len(slices.DeleteFunc(errs, func(err error) bool { return err == nil })), len(in.Injections()), len(in.Calls())}).To(Equal([]int{50, 50, 200}))
 }
-

@@ -3,14 +3,13 @@ package backend
 import (
 	"context"
 	"math/rand/v2"
-	"sync"
 
 	"github.com/seatrial-dev/seatrial/internal/simcluster"
 )
 
 func init() { Register(Sim, openSim) }
 
-func openSim(ctx context.Context, o simcluster.Options) (*Cluster, error) {
+func openSim(_ context.Context, o simcluster.Options) (*Cluster, error) {
 	if o.Seed == 0 {
 		o.Seed = rand.Uint64() // two clusters in one test must not share UIDs
 	}
@@ -18,15 +17,11 @@ func openSim(ctx context.Context, o simcluster.Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() { sim.Controllers.Serve(ctx) })
+	stop := sim.Start()
 	return &Cluster{
 		Client: sim.Client(), Config: sim.Config(), Operator: sim.OperatorConfig(), Controllers: sim.Controllers,
 		Close: func(bool) error {
-			cancel()
-			sim.Close()
-			running.Wait()
+			stop()
 			return nil
 		},
 	}, nil

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/http/httptest"
 	"sync/atomic"
 
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 )
 
 // WebhookServer is a manager's webhook server with no socket and no
-// certificate: the API server calls it as a RoundTripper. The zero value is ready for use.
+// certificate: the API server calls its mux directly. The zero value is ready for use.
 type WebhookServer struct {
 	mux     http.ServeMux
 	running atomic.Bool
@@ -42,12 +41,4 @@ func (s *WebhookServer) Start(ctx context.Context) error {
 	defer s.running.Store(false)
 	<-ctx.Done()
 	return nil
-}
-
-// RoundTrip calls a hook on the caller's goroutine. It does not wait for Start,
-// so that a test need not race its manager.
-func (s *WebhookServer) RoundTrip(req *http.Request) (*http.Response, error) {
-	reply := httptest.NewRecorder()
-	s.mux.ServeHTTP(reply, req)
-	return reply.Result(), nil
 }

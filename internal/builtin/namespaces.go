@@ -15,11 +15,6 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/ownership"
 )
 
-var (
-	namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
-	podKind       = corev1.SchemeGroupVersion.WithKind("Pod")
-)
-
 // closingNamespace is what remains in a terminating namespace. As on a real
 // cluster, the Pods must all be gone before anything else is deleted.
 type closingNamespace struct {

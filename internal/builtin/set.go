@@ -35,6 +35,9 @@ type Set struct {
 	graph    ownership.Graph
 	stranded map[Task]ownership.Object // dependents of kinds that are not served
 	closing  map[string]*closingNamespace
+	running  Task
+	indexed  map[shelf]map[string]client.Object // the kinds that are woken by others
+	fates    map[target]Fate
 }
 
 // New returns the controllers for the cluster behind c, whose scheme must hold
@@ -48,6 +51,8 @@ func New(c client.Client, o Options) *Set {
 		failures: map[Task]int{},
 		stranded: map[Task]ownership.Object{},
 		closing:  map[string]*closingNamespace{},
+		indexed:  map[shelf]map[string]client.Object{},
+		fates:    map[target]Fate{},
 	}
 	s.graph.Wake = s.wakeCollector
 	return s
@@ -84,6 +89,7 @@ func (c change) last() ownership.Object {
 func (s *Set) observe(c change) {
 	s.observeOwnership(c)
 	s.observeNamespaces(c)
+	s.observeWorkloads(c)
 }
 
 // Pending returns the tasks that are due, oldest first.
@@ -110,6 +116,9 @@ func (s *Set) NextDue() (time.Time, bool) {
 func (s *Set) Run(ctx context.Context, task Task) error {
 	s.mu.Lock()
 	w, ok := s.queue.take(task)
+	if ok {
+		s.running = task
+	}
 	s.mu.Unlock()
 	if !ok {
 		return nil
@@ -118,6 +127,7 @@ func (s *Set) Run(ctx context.Context, task Task) error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.running = Task{}
 	if err == nil {
 		delete(s.failures, task)
 		return nil

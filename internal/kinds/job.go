@@ -169,8 +169,7 @@ func (r *report) jobUpdate(job, old *batchv1.Job) {
 	immutable(r, specPath.Child("successPolicy"), now.SuccessPolicy, before.SuccessPolicy)
 }
 
-// JobHas reports whether a Job has a condition whose status is true.
-func JobHas(job *batchv1.Job, kind batchv1.JobConditionType) bool {
+func jobHas(job *batchv1.Job, kind batchv1.JobConditionType) bool {
 	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return c.Type == kind && c.Status == corev1.ConditionTrue
 	})
@@ -179,18 +178,18 @@ func JobHas(job *batchv1.Job, kind batchv1.JobConditionType) bool {
 func (r *report) jobStatus(job, old *batchv1.Job) {
 	s, before, conditions := &job.Status, &old.Status, statusPath.Child("conditions")
 	r.counters(counter{"active", s.Active}, counter{"succeeded", s.Succeeded}, counter{"failed", s.Failed})
-	complete, failed := JobHas(job, batchv1.JobComplete), JobHas(job, batchv1.JobFailed)
+	complete, failed := jobHas(job, batchv1.JobComplete), jobHas(job, batchv1.JobFailed)
 	refuse := func(wrong bool, detail string) {
 		if wrong {
 			r.invalid(conditions, field.OmitValueType{}, detail)
 		}
 	}
 	refuse(complete && failed, "cannot set Complete=True and Failed=true conditions")
-	refuse(complete && JobHas(job, batchv1.JobFailureTarget), "cannot set Complete=True and FailureTarget=true conditions")
-	refuse(failed && !JobHas(job, batchv1.JobFailureTarget), "cannot set Failed=True condition without the FailureTarget=true condition")
-	refuse(complete && !JobHas(job, batchv1.JobSuccessCriteriaMet), "cannot set Complete=True condition without the SuccessCriteriaMet=true condition")
+	refuse(complete && jobHas(job, batchv1.JobFailureTarget), "cannot set Complete=True and FailureTarget=true conditions")
+	refuse(failed && !jobHas(job, batchv1.JobFailureTarget), "cannot set Failed=True condition without the FailureTarget=true condition")
+	refuse(complete && !jobHas(job, batchv1.JobSuccessCriteriaMet), "cannot set Complete=True condition without the SuccessCriteriaMet=true condition")
 	for _, final := range []batchv1.JobConditionType{batchv1.JobFailed, batchv1.JobComplete, batchv1.JobFailureTarget} {
-		refuse(JobHas(old, final) && !JobHas(job, final), fmt.Sprintf("cannot disable the terminal %s=True condition", final))
+		refuse(jobHas(old, final) && !jobHas(job, final), fmt.Sprintf("cannot disable the terminal %s=True condition", final))
 	}
 
 	switch at := statusPath.Child("completionTime"); {

@@ -25,7 +25,7 @@ func TestErrorsAnswerAsInProduction(t *testing.T) {
 			{create.Conflict(), apierrors.IsConflict, `Operation cannot be fulfilled on resourcequotas "a"`},
 			{create.AlreadyExists(), apierrors.IsAlreadyExists, `resourcequotas "a" already exists`},
 			{create.NotFound(), apierrors.IsNotFound, `resourcequotas "a" not found`},
-			{create.Timeout(), apierrors.IsTimeout, "Timeout: request did not complete"},
+			{create.Timeout(), apierrors.IsTimeout, "unable to return a response in the time allotted"},
 			{create.EtcdTimeout(), func(err error) bool { return apierrors.IsInternalError(err) && !apierrors.IsTimeout(err) }, "etcdserver: request timed out"},
 			{create.ServerError(), apierrors.IsInternalError, "Internal error occurred"},
 			{create.Throttled(0), apierrors.IsTooManyRequests, "has asked us to try again later (post resourcequotas)"},

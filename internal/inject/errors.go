@@ -30,8 +30,11 @@ func conflictError(_ Fault, c Call) error {
 		errors.New("the object has been modified; please apply your changes to the latest version and try again"))
 }
 
-func timeoutError(Fault, Call) error {
-	return apierrors.NewTimeoutError("request did not complete within the allotted timeout", 0)
+// timeoutError is that of the server's timeout filter. It sends a status with no
+// kind, which client-go therefore takes for plain text.
+func timeoutError(_ Fault, c Call) error {
+	return textError(c, http.StatusGatewayTimeout,
+		`{"metadata":{},"status":"Failure","message":"Timeout: request did not complete within the allotted timeout","reason":"Timeout","details":{},"code":504}`, 0)
 }
 
 // etcdTimeoutError has no reason, like every error that the server passes on from its store.
@@ -66,6 +69,9 @@ func forbiddenError(_ Fault, c Call) error {
 	}
 	if verb == Create && c.Subresource == "" {
 		name = "" // authorisation comes before the body is read
+	}
+	if c.Group == "" && c.Resource == "namespaces" {
+		c.Namespace = name // to authorisation, a namespace lies within itself
 	}
 	if c.Namespace != "" {
 		scope = fmt.Sprintf("in the namespace %q", c.Namespace)

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/fixtures/sample"
+)
+
+// The columns of the table of calls.
+const (
+	viaClient = iota
+	viaConfig
+	viaSocket
+	fakeDefault
+	fakePlain
+	onEnvtest
+	columns
+)
+
+const population, socketTarget = 1000, 3
+
+// rows lists the calls, each with the fake client that Client is compared with and the ratio aimed for, if any.
+var rows = []struct {
+	name   string
+	work   workload
+	peer   int
+	target float64
+}{
+	{"create", creating(deployment), fakeDefault, 50},
+	{"get", among(population, deployment, get), fakePlain, 5},
+	{"update", among(population, deployment, update), fakePlain, 2},
+	{"status update", among(population, deployment, updateStatus), fakePlain, 2},
+	{"merge patch", among(population, deployment, patching[*appsv1.Deployment](types.MergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain, 2},
+	{"strategic patch", among(population, deployment, patching[*appsv1.Deployment](types.StrategicMergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain, 0},
+	{"apply ConfigMap", applying, fakeDefault, 10},
+	{"list 1% by label", among(population, deployment, listShard), fakePlain, 100},
+	{"list all", among(population, deployment, listAll), fakePlain, 0},
+	{"get unstructured", among(population, deployment, getUnstructured), fakePlain, 0},
+	{"custom create", creating(widget), fakeDefault, 10},
+	{"custom get", among(population, widget, get), fakePlain, 0},
+	{"custom update", among(population, widget, updateWidget), fakeDefault, 10},
+	{"custom status update", among(population, widget, updateWidgetStatus), fakeDefault, 10},
+	{"custom merge patch", among(population, widget, patching[*sample.Widget](types.MergePatchType, `{"spec":{"data":{"round":"%d"}}}`)), fakeDefault, 10},
+	{"500 KB get", among(5, large, get), fakePlain, 0},
+	{"500 KB update", among(5, large, updateLarge), fakePlain, 0},
+}
+
+func newTable(header string) *tabwriter.Writer {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "\n%s\n", header)
+	return table
+}
+
+func (l *lab) calls(ctx context.Context) error {
+	table := newTable("µs a call\tClient()\tConfig()\tsocket\tfake\tplain fake\tenvtest\tClient() is\tthe socket is")
+	for i, row := range rows {
+		if !l.wanted.MatchString(row.name) {
+			continue
+		}
+		times, err := l.time(ctx, row.work, fmt.Sprint("row-", i), row.name != "apply ConfigMap")
+		if err != nil {
+			return fmt.Errorf("%s: %w", row.name, err)
+		}
+		fmt.Fprint(table, row.name)
+		for _, t := range times {
+			fmt.Fprint(table, "\t", micros(t))
+		}
+		peer := map[int]string{fakeDefault: "fake", fakePlain: "plain fake"}[row.peer]
+		fmt.Fprintf(table, "\t%s\t%s\n", verdict(times[viaClient], times[row.peer], peer, row.target), verdict(times[viaSocket], times[onEnvtest], "envtest", socketTarget))
+	}
+	return table.Flush()
+}
+
+// time runs a workload through every client. The plain fake cannot apply.
+func (l *lab) time(ctx context.Context, work workload, namespace string, plain bool) ([]time.Duration, error) {
+	clients := [columns]client.Client{viaSocket: l.socket, onEnvtest: l.envtest}
+	for _, column := range []int{viaClient, viaConfig} {
+		cluster, stop, err := start()
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
+		if clients[column] = cluster.Client(); column == viaConfig {
+			if clients[column], err = connect(cluster.Config()); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if !*alone {
+		if clients[fakeDefault] = defaultFake().Build(); plain {
+			clients[fakePlain] = plainFake().Build()
+		}
+	}
+	var operations [columns]operation
+	for column, c := range clients {
+		if c == nil {
+			continue
+		}
+		err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+		if err == nil {
+			operations[column], err = work(ctx, c, namespace)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return measure(operations[:]...)
+}
+
+func (l *lab) starts(context.Context) error {
+	if !l.wanted.MatchString("start") {
+		return nil
+	}
+	fresh := func(int) error {
+		_, stop, err := start()
+		if err == nil {
+			stop()
+		}
+		return err
+	}
+	var served operation
+	if *command != "" {
+		served = func(int) error {
+			_, stop, err := serve()
+			if err != nil {
+				return err
+			}
+			return stop()
+		}
+	}
+	times, err := measure(fresh, served)
+	if err != nil {
+		return err
+	}
+	table := newTable("start with one CRD\tµs\t")
+	fmt.Fprintf(table, "envtest\t%s\t\n", micros(l.envtestStart))
+	fmt.Fprintf(table, "a fresh cluster\t%s\t%s\n", micros(times[0]), verdict(times[0], l.envtestStart, "envtest", 3000))
+	fmt.Fprintf(table, "seatrial serve\t%s\t%s\n", micros(times[1]), verdict(times[1], l.envtestStart, "envtest", 20))
+	return table.Flush()
+}

@@ -1,0 +1,64 @@
+// Bench measures the in-memory cluster beside controller-runtime's fake client
+// and envtest, in one run, and prints the ratios. Run it with "make bench";
+// docs/performance.md explains the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"runtime/pprof"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+var (
+	only    = flag.String("run", "", "measure only the rows whose name matches this `regexp`")
+	command = flag.String("seatrial", "", "the `path` of the seatrial command, for the rows over a socket")
+	alone   = flag.Bool("alone", false, "leave out the peers, so that a profile shows Seatrial only")
+	profile = flag.String("cpuprofile", "", "write a CPU profile to this `file`")
+)
+
+func main() {
+	flag.Parse()
+	log.SetLogger(logr.Discard())
+	if err := run(context.Background()); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	wanted, err := regexp.Compile(*only)
+	if err != nil {
+		return err
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	fmt.Printf("%s %s/%s, %d CPUs\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	l := &lab{wanted: wanted}
+	defer func() { err = errors.Join(err, l.close()) }()
+	if err := l.open(); err != nil {
+		return err
+	}
+	for _, section := range []func(context.Context) error{l.calls, l.starts, l.scale} {
+		if err := section(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+)
+
+const (
+	rounds    = 7
+	roundTime = 100 * time.Millisecond
+)
+
+// An operation is timed call by call. i counts its calls from zero.
+type operation func(i int) error
+
+// measure returns the time that a call of each operation takes: the median of
+// several rounds. The operations take turns, so that other load hits them alike.
+// A nil operation takes zero.
+func measure(operations ...operation) ([]time.Duration, error) {
+	samples, calls := make([][]time.Duration, len(operations)), make([]int, len(operations))
+	for round := -1; round < rounds; round++ { // the first round warms up
+		for k, op := range operations {
+			if op == nil {
+				continue
+			}
+			n, start := 0, time.Now()
+			for ; n == 0 || time.Since(start) < roundTime; n++ {
+				if err := op(calls[k] + n); err != nil {
+					return nil, err
+				}
+			}
+			if calls[k] += n; round >= 0 {
+				samples[k] = append(samples[k], time.Since(start)/time.Duration(n))
+			}
+		}
+	}
+	medians := make([]time.Duration, len(operations))
+	for k := range samples {
+		medians[k] = median(samples[k])
+	}
+	return medians, nil
+}
+
+func median(samples []time.Duration) time.Duration {
+	if len(samples) == 0 {
+		return 0
+	}
+	slices.Sort(samples)
+	return samples[len(samples)/2]
+}
+
+func micros(d time.Duration) string {
+	switch us := float64(d) / float64(time.Microsecond); {
+	case d == 0:
+		return "-"
+	case us < 100:
+		return fmt.Sprintf("%.1f", us)
+	default:
+		return fmt.Sprintf("%.0f", us)
+	}
+}
+
+// verdict compares how many times faster ours is than a peer with a target, if there is one.
+func verdict(ours, peer time.Duration, name string, target float64) string {
+	if ours == 0 || peer == 0 {
+		return "-"
+	}
+	ratio := float64(peer) / float64(ours)
+	text := fmt.Sprintf("%.1fx %s", ratio, name)
+	if target == 0 {
+		return text
+	}
+	return text + outcome(ratio >= target, fmt.Sprintf("%gx", target))
+}
+
+func outcome(met bool, target string) string {
+	if met {
+		return " (target " + target + ")"
+	}
+	return " (MISSES " + target + ")"
+}
+
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}

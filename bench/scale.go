@@ -1,0 +1,189 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strconv"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/simcluster"
+)
+
+const crowd = 100_000
+
+func (l *lab) scale(ctx context.Context) error {
+	for _, part := range []struct {
+		name string
+		run  func(context.Context) error
+	}{{"scale memory", memory}, {"scale crowd", crowded}, {"scale collect", collecting}} {
+		if l.wanted.MatchString(part.name) {
+			if err := part.run(ctx); err != nil {
+				return fmt.Errorf("%s: %w", part.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// memory compares a cluster's heap with that of the objects that it returns.
+func memory(ctx context.Context) error {
+	before := liveHeap()
+	cluster, stop, err := start()
+	if err != nil {
+		return err
+	}
+	defer stop()
+	if err := fill(ctx, cluster.Client(), crowd); err != nil {
+		return err
+	}
+	held := liveHeap() - before
+	// Decoded objects share no strings with the cluster's, as copies would.
+	var list appsv1.DeploymentList
+	if err := cluster.Client().List(ctx, &list); err != nil {
+		return err
+	}
+	data, err := list.Marshal()
+	if err != nil {
+		return err
+	}
+	list = appsv1.DeploymentList{Items: make([]appsv1.Deployment, 0, crowd)}
+	if err := list.Unmarshal(data); err != nil {
+		return err
+	}
+	own := liveHeap() - before - held
+	runtime.KeepAlive(list)
+	ratio := float64(held) / float64(own)
+	fmt.Printf("\n%d Deployments take %d MB in a cluster and %d MB by themselves: %.2fx%s\n", crowd, held>>20, own>>20, ratio, outcome(ratio <= 2, "2x"))
+	return nil
+}
+
+// fill adds Deployments that no workload selects.
+func fill(ctx context.Context, c client.Client, n int) error {
+	for i := range n {
+		d := deployment("default", population+i)
+		d.Labels["shard"] = "none"
+		if err := c.Create(ctx, d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// watching times an update until its event has arrived.
+func watching(ctx context.Context, c client.Client, namespace string) (operation, error) {
+	d := deployment(namespace, 0)
+	if err := c.Create(ctx, d); err != nil {
+		return nil, err
+	}
+	w, err := c.(client.WithWatch).Watch(ctx, &appsv1.DeploymentList{}, client.MatchingLabels(d.Labels))
+	if err != nil {
+		return nil, err
+	}
+	<-w.ResultChan()
+	return func(i int) error {
+		err := update(ctx, c, d, i)
+		if err == nil {
+			<-w.ResultChan()
+		}
+		return err
+	}, nil
+}
+
+// crowded times calls with and without many other objects of their kind in their namespace.
+func crowded(ctx context.Context) error {
+	table := newTable(fmt.Sprintf("µs a call\talone\tamong %d others\t", crowd))
+	for _, row := range []struct {
+		name string
+		work workload
+	}{{"update", among(population, deployment, update)}, {"list 10 by label", among(population, deployment, listShard)}, {"update and its event", watching}} {
+		var operations []operation
+		var stops []func()
+		for _, others := range []int{0, crowd} {
+			cluster, stop, err := start()
+			if err != nil {
+				return err
+			}
+			stops = append(stops, stop)
+			if err := fill(ctx, cluster.Client(), others); err != nil {
+				return err
+			}
+			op, err := row.work(ctx, cluster.Client(), "default")
+			if err != nil {
+				return err
+			}
+			operations = append(operations, op)
+		}
+		times, err := measure(operations...)
+		for _, stop := range stops {
+			stop()
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.2fx\n", row.name, micros(times[0]), micros(times[1]), float64(times[1])/float64(times[0]))
+	}
+	return table.Flush()
+}
+
+func collecting(ctx context.Context) error {
+	table := newTable(fmt.Sprintf("ms to collect\t%d\t%d\t", crowd/10, crowd))
+	for _, shape := range []string{"wide", "deep"} {
+		var samples [2][]time.Duration
+		for range 5 {
+			for i, n := range []int{crowd / 10, crowd} {
+				took, err := collect(ctx, n, shape == "deep")
+				if err != nil {
+					return err
+				}
+				samples[i] = append(samples[i], took)
+			}
+		}
+		few, many := median(samples[0]), median(samples[1])
+		ratio := float64(many) / float64(few)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%.1fx%s\n", shape, few.Milliseconds(), many.Milliseconds(), ratio, outcome(ratio <= 12, "12x"))
+	}
+	return table.Flush()
+}
+
+// collect times the removal of n dependents: all of one owner, or each of the one before.
+func collect(ctx context.Context, n int, deep bool) (time.Duration, error) {
+	cluster, err := simcluster.New(simcluster.Options{})
+	if err != nil {
+		return 0, err
+	}
+	c := cluster.Client()
+	var root, owner *corev1.ConfigMap
+	for i := range n + 1 {
+		m := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "node-" + strconv.Itoa(i)}}
+		if owner != nil {
+			m.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}}
+		}
+		if err := c.Create(ctx, m); err != nil {
+			return 0, err
+		}
+		if root == nil {
+			root, owner = m, m
+		} else if deep {
+			owner = m
+		}
+	}
+	cluster.Controllers.Drain(ctx)
+	runtime.GC()
+	started := time.Now()
+	if err := c.Delete(ctx, root); err != nil {
+		return 0, err
+	}
+	cluster.Controllers.Drain(ctx)
+	took := time.Since(started)
+	var left corev1.ConfigMapList
+	if err := c.List(ctx, &left); err != nil || len(left.Items) == 0 {
+		return took, err
+	}
+	return 0, fmt.Errorf("%d of %d dependents were not collected", len(left.Items), n)
+}

@@ -21,9 +21,9 @@ type Options struct {
 	Seed uint64
 	// Label is printed with the stack of a panic that nothing can recover, to say which run it ended.
 	Label string
-	// Polled finds stillness from goroutine states. It is many times slower, and
-	// gets past goroutines that wait for a mutex.
-	Polled bool
+	// Locks is set by Run once a goroutine has waited for a mutex of the user's. While it
+	// is set the watchdog looks for that often, and not ten times a second. It must not be nil.
+	Locks *atomic.Bool
 	// StallTimeout is how long, in real time, the bubble may make no progress. The default is 5 seconds.
 	StallTimeout time.Duration
 	// OnPanic is told of each panic that a Kubernetes library recovers. The goroutine then ends.
@@ -36,7 +36,10 @@ type Bubble struct {
 	id        atomic.Pointer[string]
 	progress  atomic.Uint64
 	abandoned atomic.Bool
-	waiter    *Goroutine
+	nudger
+	// idle is closed when the outstanding synctest.Wait returns.
+	idle      chan struct{}
+	contended bool
 }
 
 // ErrLeaked reports that the function returned but left goroutines blocked for good.
@@ -72,6 +75,7 @@ func Run(opts Options, f func(*Bubble)) error {
 					err = fmt.Errorf("internal error: %v\n%s", r, debug.Stack())
 				}
 			}()
+			defer b.start()()
 			b.id.Store(new(self().bubble))
 			f(b)
 			err, raced = nil, t.Failed()
@@ -81,56 +85,6 @@ func Run(opts Options, f func(*Bubble)) error {
 		}
 	}()
 	return b.watch(done)
-}
-
-// Wait blocks until every other goroutine in the bubble is blocked. It returns
-// false if the watchdog has given the bubble up meanwhile.
-func (b *Bubble) Wait() bool {
-	if b.opts.Polled {
-		b.poll()
-	} else {
-		synctest.Wait()
-	}
-	b.progress.Add(1)
-	return !b.abandoned.Load()
-}
-
-// Contended returns, after Wait, why the clock cannot move: a goroutine waits
-// for a mutex. Only a polled bubble gets to see that.
-func (b *Bubble) Contended() error {
-	if b.waiter == nil {
-		return nil
-	}
-	return diagnose(b.Goroutines())
-}
-
-// Polled reports whether the bubble tolerates goroutines that wait for a mutex.
-func (b *Bubble) Polled() bool { return b.opts.Polled }
-
-// IsContended is a cheap test of whether Contended would return an error.
-func (b *Bubble) IsContended() bool { return b.waiter != nil }
-
-func (b *Bubble) poll() {
-	me := GoroutineID()
-	for !b.abandoned.Load() {
-		for range 20 {
-			runtime.Gosched()
-		}
-		b.waiter = nil
-		still := true
-		for _, g := range b.Goroutines() {
-			switch {
-			case g.ID == me || g.durable():
-			case g.waitsForMutex() && g.lockedByUser:
-				b.waiter = &g
-			default:
-				still = false
-			}
-		}
-		if still {
-			return
-		}
-	}
 }
 
 // Goroutines returns the bubble's goroutines.

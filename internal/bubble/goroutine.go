@@ -1,7 +1,9 @@
 package bubble
 
 import (
+	"context"
 	"runtime"
+	"runtime/pprof"
 	"strconv"
 	"strings"
 
@@ -19,7 +21,8 @@ type Goroutine struct {
 	parent       uint64
 	top          string // the innermost function outside the runtime
 	bubble       string
-	lockedByUser bool // the first frame beneath package sync is the user's
+	mark         string // from Mark, on this goroutine or the one that started it
+	lockedByUser bool   // the first frame beneath package sync is the user's
 }
 
 // GoroutineID returns the caller's goroutine number.
@@ -43,7 +46,16 @@ func parseHeader(text string) Goroutine {
 	if _, number, ok := strings.Cut(notes, "synctest bubble "); ok {
 		g.bubble = number[:len(number)-len(strings.TrimLeft(number, "0123456789"))]
 	}
+	if _, mark, ok := strings.Cut(notes, `"after": "`); ok {
+		g.mark, _, _ = strings.Cut(mark, `"`)
+	}
 	return g
+}
+
+// Mark notes the line of the user's code that the caller has reached. Goroutines
+// that it starts inherit the note, so that a stall in one of them can be traced.
+func (b *Bubble) Mark(site string) {
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("seatrial", b.opts.Label, "after", site)))
 }
 
 // findSite reads the frames, each a line with the function and a line with its position.

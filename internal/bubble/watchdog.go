@@ -10,13 +10,10 @@ import (
 
 // A Stall says what stopped a bubble's clock.
 type Stall struct {
-	// Mutex is set if a polled bubble may get past it.
-	Mutex bool
-	// Spinning is set if the user's code never blocks.
-	Spinning bool
-	// Site is the line of the user's code at fault, where there is one.
-	Site string
-
+	// locked is set if nothing but a wait for a mutex of the user's is in the way.
+	locked bool
+	// site is the line of the user's code at fault, where there is one.
+	site    string
 	message string
 }
 
@@ -24,6 +21,7 @@ func (s *Stall) Error() string { return s.message }
 
 const (
 	watchInterval = 100 * time.Millisecond
+	lockInterval  = 100 * time.Microsecond
 	// libraryPatience multiplies the timeout while only library code is busy:
 	// compiling a large schema on a loaded machine is slow, but it ends.
 	libraryPatience = 12
@@ -32,28 +30,36 @@ const (
 // watch waits for the bubble to end or stall. It counts its own ticks rather
 // than wall time, so a suspended or starved process is not taken for a stall.
 func (b *Bubble) watch(done <-chan error) error {
-	limit := int(cmp.Or(b.opts.StallTimeout, 5*time.Second) / watchInterval)
-	ticker := time.NewTicker(watchInterval)
-	defer ticker.Stop()
+	limit := cmp.Or(b.opts.StallTimeout, 5*time.Second)
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 	var seen uint64
-	var idle, blamed int
+	var idle, blamed time.Duration
 	for {
+		interval := watchInterval
+		if b.opts.Locks.Load() && idle < watchInterval {
+			interval = lockInterval + idle
+		}
+		timer.Reset(interval)
 		select {
 		case err := <-done:
 			return err
-		case <-ticker.C:
+		case <-timer.C:
 		}
 		if now := b.progress.Load(); now != seen {
 			seen, idle, blamed = now, 0, 0
 			continue
 		}
-		idle++
+		idle += interval
 		stall := diagnose(b.Goroutines())
-		if stall.Site != "" {
-			blamed++
+		if stall.locked {
+			b.opts.Locks.Store(true)
+			b.nudge()
 		}
-		retry := stall.Mutex && !b.opts.Polled && blamed >= 2
-		if retry || blamed >= limit && stall.Site != "" || idle >= limit*libraryPatience {
+		if stall.site != "" {
+			blamed += interval
+		}
+		if blamed >= limit && stall.site != "" || idle >= limit*libraryPatience {
 			b.abandoned.Store(true)
 			return stall
 		}
@@ -66,7 +72,6 @@ func diagnose(all []Goroutine) *Stall {
 	for _, g := range all {
 		switch {
 		case g.durable() || slices.Contains([]string{"synctest.Run", "synctest.Wait"}, g.State):
-		case strings.HasSuffix(g.top, "(*Bubble).Goroutines") || strings.HasSuffix(g.top, "(*Bubble).poll"):
 		case g.busy():
 			busy = append(busy, g)
 		case g.waitsForMutex():
@@ -76,24 +81,24 @@ func diagnose(all []Goroutine) *Stall {
 		}
 	}
 	if g, ok := blame(busy); ok {
-		return &Stall{Spinning: true, Site: g.Site, message: fmt.Sprintf(
+		return &Stall{site: g.Site, message: fmt.Sprintf(
 			"the code at %s keeps running and never blocks: it loops for ever, or needs a longer StallTimeout", g.Site)}
 	}
 	if len(busy) > 0 {
 		return &Stall{message: fmt.Sprintf("%s keeps running and never blocks", busy[0].top)}
 	}
 	if g, ok := blame(outside); ok {
-		return &Stall{Site: g.Site, message: fmt.Sprintf("the code at %s is blocked (%s) %s", g.Site, g.State, outsideAdvice)}
+		return &Stall{site: g.Site, message: fmt.Sprintf("the code at %s is blocked (%s) %s", g.Site, g.State, outsideAdvice)}
 	}
 	if g, ok := blame(locked); ok {
-		return &Stall{Mutex: g.lockedByUser && len(outside) == 0, Site: g.Site, message: fmt.Sprintf(
+		return &Stall{locked: g.lockedByUser && len(outside) == 0, site: g.Site, message: fmt.Sprintf(
 			"the code at %s waits for a mutex that is not released: it is deadlocked, or the holder sleeps, "+
 				"and the virtual clock cannot move while a goroutine waits for a mutex%s", g.Site, holders(all))}
 	}
 	if stuck := append(outside, locked...); len(stuck) > 0 {
-		site := cmp.Or(origin(stuck[0], all), stuck[0].top)
-		return &Stall{Site: site, message: fmt.Sprintf(
-			"a goroutine started from %s is blocked (%s) in %s, %s", site, stuck[0].State, stuck[0].top, outsideAdvice)}
+		g := stuck[0]
+		site := cmp.Or(origin(g, all), "a library")
+		return &Stall{site: site, message: fmt.Sprintf("a goroutine started by %s is blocked (%s) in %s, %s", site, g.State, g.top, outsideAdvice)}
 	}
 	return &Stall{message: "a timer fires so often that the virtual clock barely moves" + holders(all)}
 }
@@ -109,16 +114,18 @@ func blame(gs []Goroutine) (Goroutine, bool) {
 	return gs[i], true
 }
 
-// origin returns the user's line in the nearest living ancestor of g.
+// origin says which of the user's code started a library's goroutine, such as the reader of a connection.
 func origin(g Goroutine, all []Goroutine) string {
-	for g.Site == "" {
-		i := slices.IndexFunc(all, func(p Goroutine) bool { return p.ID == g.parent })
-		if i < 0 {
-			return ""
+	for _, other := range all {
+		library, _, _ := strings.Cut(other.top, ".")
+		if other.Site != "" && (other.ID == g.parent || library == "net/http" || library == "net" || library == "database/sql") {
+			return "the code at " + other.Site
 		}
-		g = all[i]
 	}
-	return g.Site
+	if g.mark != "" {
+		return "the code that follows " + g.mark
+	}
+	return ""
 }
 
 // holders lists where the user's other goroutines are waiting.

@@ -26,6 +26,7 @@ func NewReferences(alike []*Outcome, raced ...*Outcome) *References {
 // An agreement is what the references agree on about the objects with one id.
 type agreement struct {
 	key         trace.Key
+	name        string
 	least, most int
 	// fixed holds the fields that every object has, with "" for a value that varies.
 	fixed leaves.Map
@@ -54,7 +55,7 @@ func (r *References) agreements(steps int) map[string]*agreement {
 	for _, s := range states {
 		for id, g := range s.groups {
 			if agreed[id] == nil {
-				agreed[id] = &agreement{key: g.key, least: len(g.uids), fixed: maps.Clone(g.fields[0]), known: map[string]bool{}}
+				agreed[id] = &agreement{key: g.key, name: g.name, least: len(g.uids), fixed: maps.Clone(g.fields[0]), known: map[string]bool{}}
 			}
 			agreed[id].add(g)
 		}

@@ -122,7 +122,7 @@ func (r *References) differences(s *state) []trace.Violation {
 	for id, a := range agreed {
 		switch n := s.count(id); {
 		case n == 0 && a.least > 0:
-			report(a.key, a.key.String()+" is missing", trace.Diff{Want: "present", Got: "absent"})
+			report(a.key, a.name+" is missing", trace.Diff{Want: "present", Got: "absent"})
 		case n < a.least || n > a.most:
 			report(s.groups[id].key, fmt.Sprintf("the number of objects like %s is %d, and %d without faults", s.groups[id].key, n, a.most),
 				trace.Diff{Want: count(a.most, a.key.Kind), Got: count(n, a.key.Kind)})
@@ -172,6 +172,10 @@ func (r *References) unreplaced(before, s *state) []trace.Violation {
 // replaced counts the objects with an id that made way for new ones.
 func replaced(id string, before, after *state) int {
 	if before.groups[id] == nil || after.groups[id] == nil {
+		return 0
+	}
+	// An owner's namesake that comes quickly may adopt the children before the collector has them.
+	if before.groups[id].owner != after.groups[id].owner && after.Steps > before.Steps+1 {
 		return 0
 	}
 	kept := 0

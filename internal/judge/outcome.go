@@ -33,7 +33,11 @@ type state struct {
 
 // A group is the objects that share an id.
 type group struct {
-	key    trace.Key
+	key trace.Key
+	// name describes them in a way that holds for every run.
+	name string
+	// owner is whom the first of them was made for.
+	owner  *life
 	uids   []types.UID
 	keys   []trace.Key
 	fields []leaves.Map
@@ -103,7 +107,7 @@ func (l *ledger) digest(rest *trace.Rest) *state {
 		}
 		g := s.groups[it.id]
 		if g == nil {
-			g = &group{key: it.key}
+			g = &group{key: it.key, name: l.describe(it), owner: it.owner}
 			s.groups[it.id] = g
 		}
 		g.uids, g.keys = append(g.uids, it.latest.GetUID()), append(g.keys, it.key)
@@ -115,12 +119,22 @@ func (l *ledger) digest(rest *trace.Rest) *state {
 		for name, value := range rest.Outside {
 			fields[leaves.Join("state", l.rewrite(name))] = strconv.Quote(l.rewrite(value))
 		}
-		s.groups[OutsideKind] = &group{key: key, uids: []types.UID{""}, keys: []trace.Key{key}, fields: []leaves.Map{fields}}
+		s.groups[OutsideKind] = &group{key: key, name: OutsideKind, uids: []types.UID{""}, keys: []trace.Key{key}, fields: []leaves.Map{fields}}
 	}
 	for _, p := range rest.Failing {
 		s.failing[p.Controller+" "+l.names.steady(p.Request.Namespace)+"/"+l.names.steady(p.Request.Name)] = p
 	}
 	return s
+}
+
+func (l *ledger) describe(it *life) string {
+	switch {
+	case l.names.Stable(it.key.Name):
+		return it.key.String()
+	case it.owner != nil:
+		return "a " + it.key.Kind + " of " + it.owner.key.String()
+	}
+	return "a " + it.key.Kind + " with a generated name"
 }
 
 func (l *ledger) addToFamily(s *state, it *life) {

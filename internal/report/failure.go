@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode"
 
-
 	"github.com/seatrial-dev/seatrial/internal/judge"
 	"github.com/seatrial-dev/seatrial/internal/leaves"
 	"github.com/seatrial-dev/seatrial/internal/redact"
@@ -123,4 +122,3 @@ func (f *Failure) diff(key trace.Key, d trace.Diff) trace.Diff {
 	}
 	return trace.Diff{Path: f.clean(d.Path), Want: value(d.Want), Got: value(d.Got)}
 }
-

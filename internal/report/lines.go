@@ -22,7 +22,7 @@ type line struct {
 }
 
 var moveMarks = map[trace.Move]string{
-	trace.Delay:        "LATE",
+	trace.Delay:        "LATE: it was held back until here",
 	trace.NextStep:     "EARLY: the controller is not at rest",
 	trace.Conflict:     "FAULT: another writer got there first",
 	trace.ServerError:  "FAULT: server error",
@@ -51,7 +51,6 @@ func (f *Failure) line(e *trace.Entry) line {
 	if e.Stale != "" {
 		l.marks = append(l.marks, "STALE: the cache "+f.clean(e.Stale))
 	}
-	l.pinned = len(e.Moves)+len(e.Injected) > 0 || e.Role == trace.User
 	return l
 }
 
@@ -156,13 +155,19 @@ func (f *Failure) story() []line {
 		lines = append(lines, f.chapter(history[start:end], end == len(history))...)
 		start = end
 	}
-	return shorten(lines)
+	lines = shorten(lines)
+	for i, l := range lines {
+		if l.text == "" { // only the lines that survive the cut are put into words
+			lines[i] = f.line(l.entry)
+		}
+	}
+	return lines
 }
 
 // chapter tells the part of the history from one rest to the next.
 func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 	marked := func(e *trace.Entry) bool { return len(e.Moves)+len(e.Injected) > 0 }
-	eventful := last || slices.ContainsFunc(entries, marked)
+	eventful := last || slices.ContainsFunc(entries, func(e *trace.Entry) bool { return marked(e) || e.Stale != "" })
 	probeFailed := last && !slices.ContainsFunc(entries, func(e *trace.Entry) bool { return e.Role == trace.User })
 	// The reconcile that follows a fault is where the controller decides, even if it then does nothing.
 	worthy, deciding := map[*trace.Pass]bool{}, false
@@ -178,13 +183,21 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 		}
 		deciding = deciding || marked(e)
 	}
-	worthy[latest] = latest != nil && (last || worthy[latest])
+	// Where no write to the object explains the failure, the last reconcile shows why there was none.
+	if !last || slices.ContainsFunc(entries, func(e *trace.Entry) bool {
+		return e.Role == trace.Controller && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return f.concerns(c.Key) })
+	}) && latest != nil && latest.Done && latest.Err == nil {
+		latest = nil
+	}
+	worthy[latest] = true
 
 	var lines []line
 	skipped := 0
 	for _, e := range entries {
 		var show bool
 		switch {
+		case e.Verb == trace.VerbProbe:
+			show = probeFailed || f.Run.Plan.ProbeAfter != 0
 		case e.Probing && !probeFailed:
 		case e.Role == trace.User:
 			show = true
@@ -209,7 +222,7 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 				(e.Verb != trace.VerbReturn || e.Failure != "" || e.Pass == latest)
 		}
 		if show {
-			lines = append(lines, f.line(e))
+			lines = append(lines, line{entry: e, pinned: marked(e) || e.Role == trace.User})
 		}
 	}
 	if end := entries[len(entries)-1]; end.Verb == trace.VerbRest && end.Steps > 0 {

@@ -69,8 +69,8 @@ func randomTrial(base *trace.Run, steps, orders int, seed uint64) trial {
 	}
 
 	plan := trace.Plan{Seed: seed, Order: r.IntN(orders), Probe: trace.ProbeReconcile, Slow: r.IntN(16) == 0}
-	if r.IntN(16) == 0 {
-		plan.Probe = trace.ProbeRestart
+	if r.IntN(8) == 0 {
+		plan.Probe, plan.ProbeAfter = trace.ProbeRestart, min(m.to, steps)
 	}
 	return trial{plan, m}
 }

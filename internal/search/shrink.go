@@ -40,6 +40,7 @@ func cost(p trace.Plan) int {
 	}
 	add(10, p.Probe != "")
 	add(10, p.Probe == trace.ProbeRestart)
+	add(10, p.Probe != "" && p.ProbeAfter == 0)
 	add(10, p.SlowList != "")
 	add(10, p.Slow)
 	add(10, p.Order != 0)
@@ -95,7 +96,12 @@ func (s *shrinker) dropChoices() (shrunk bool) {
 // simplify makes the plan and each choice plainer.
 func (s *shrinker) simplify() (shrunk bool) {
 	edits := []func(*trace.Plan){
-		func(p *trace.Plan) { p.Probe, p.SlowList = "", "" },
+		func(p *trace.Plan) { p.Probe, p.ProbeAfter, p.SlowList = "", 0, "" },
+		func(p *trace.Plan) {
+			if end := s.best.Violations[0].Entries; p.Probe != "" && end > 0 {
+				p.ProbeAfter = s.best.Run.History[end-1].Steps
+			}
+		},
 		func(p *trace.Plan) { p.SlowList = "" },
 		func(p *trace.Plan) { p.Slow = false },
 		func(p *trace.Plan) { p.Order = 0 },

@@ -114,16 +114,21 @@ func (b *burst) Choose(o *trace.Offer) (trace.Choice, bool) {
 	return c, ok
 }
 
-// probes lists the fault-free runs that are disturbed at each rest.
+// probes lists the fault-free runs with a restart at one rest: a clean one, and one for each kind with a slow first list.
 func probes(base *trace.Run) []trial {
-	plan := trace.Plan{Seed: base.Plan.Seed, Probe: trace.ProbeRestart}
-	trials := []trial{{plan: plan}}
-	var kinds []string
+	kinds := []string{""}
 	for _, e := range base.History {
 		if e.Role == trace.Cache && e.Verb != trace.VerbDeliver && !slices.Contains(kinds, e.Key.Kind) {
 			kinds = append(kinds, e.Key.Kind)
-			plan.SlowList = e.Key.Kind
-			trials = append(trials, trial{plan: plan})
+		}
+	}
+	var trials []trial
+	for _, kind := range kinds {
+		// The last rest comes first: an earlier restart could repair what a later one would show.
+		for _, rest := range slices.Backward(base.Rests) {
+			if rest.Probed > rest.Entries {
+				trials = append(trials, trial{plan: trace.Plan{Seed: base.Plan.Seed, Probe: trace.ProbeRestart, ProbeAfter: rest.Steps, SlowList: kind}})
+			}
 		}
 	}
 	return trials

@@ -52,13 +52,19 @@ type agenda struct {
 	standing map[standingID]*action
 	// counts holds how many actions of each name have appeared since the last user step.
 	counts map[string]int
-	turn   int
-	serial int
+	// choices counts the strategy's choices since the last user step.
+	choices int
+	turn    int
+	serial  int
 }
 
 const (
 	// maxPassed bounds a delay, which could otherwise keep a loop alive that the held action would end.
 	maxPassed = 64
+	// maxChoices is how many choices may follow a user step. Then faults stop, and the system must recover.
+	maxChoices = 48
+	// maxHeadStart is the number of changes after a step from which the collector goes first.
+	maxHeadStart = 24
 	// maxAge is the number of turns after which an action goes first whatever its class.
 	maxAge = 256
 )
@@ -155,7 +161,8 @@ func (r *run) name(a *action) {
 }
 
 func (r *run) urgency(a *action) trace.Class {
-	if r.turn-a.born > maxAge {
+	// A controller that recreates what the collector deletes is in a race that the collector wins sooner or later.
+	if r.turn-a.born > maxAge || r.writes > maxHeadStart && a.offer.Lane == "collector" {
 		return trace.ClassLease
 	}
 	return a.offer.Class

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -50,6 +51,15 @@ func (in *instance) gateCache(newCache cache.NewCacheFunc) cache.NewCacheFunc {
 		real, err := newCache(config, options)
 		return &gatedCache{mortalCache{real, in}, options.Scheme, options.Mapper}, err
 	}
+}
+
+// WaitForCacheSync first lets event handlers take in the initial list. A source polls for
+// that next, and whether its first look succeeded would otherwise be a race.
+func (c *gatedCache) WaitForCacheSync(ctx context.Context) bool {
+	if !c.instance.dead.Load() {
+		time.Sleep(callTime)
+	}
+	return c.mortalCache.WaitForCacheSync(ctx)
 }
 
 // GetInformer notes why a kind cannot be watched: controller-runtime only logs that, and retries.

@@ -45,6 +45,9 @@ func (r *run) ask(a *action, mayDelay bool) trace.Choice {
 	if r.probing || r.hooksRunning > 0 || r.disturbed() || a.offer.Class == trace.ClassLease {
 		return trace.Choice{}
 	}
+	if r.choices >= maxChoices && a.delay == 0 {
+		return trace.Choice{}
+	}
 	a.offer.Moves = r.moves(a, mayDelay)
 	a.offer.Steps, a.offer.Changes = r.next, len(r.timeline)
 	if !a.offered {
@@ -81,6 +84,7 @@ func (r *run) moves(a *action, mayDelay bool) []trace.Move {
 
 func (r *run) choose(a *action, c trace.Choice) {
 	c.Point = a.offer.Point
+	r.choices++
 	r.rec.Plan.Choices = append(r.rec.Plan.Choices, c)
 }
 

@@ -90,16 +90,15 @@ func (r *run) elapse(a *action) {
 	if a.entry.Pass == nil {
 		r.background++
 	}
-	// Under a mutex the clock may be unable to move until the call's reconcile is over.
-	if !r.bubble.Polled() {
-		r.unlocked(func() { time.Sleep(callTime) })
+	if !r.bubble.Contended() {
+		r.unlocked(func() { r.bubble.Sleep(callTime, nil) })
 	}
 }
 
 // sleep lets the clock run until something can happen. It returns false if nothing will.
 func (r *run) sleep() bool {
-	if err := r.bubble.Contended(); err != nil {
-		r.fail(err)
+	if r.bubble.Contended() {
+		r.fail(r.bubble.Diagnose())
 		return false
 	}
 	now := time.Now()
@@ -111,14 +110,7 @@ func (r *run) sleep() bool {
 	case <-r.wake: // from an action that has been taken since
 	default:
 	}
-	r.unlocked(func() {
-		timer := time.NewTimer(until.Sub(now))
-		defer timer.Stop()
-		select {
-		case <-r.wake:
-		case <-timer.C:
-		}
-	})
+	r.unlocked(func() { r.bubble.Sleep(until.Sub(now), r.wake) })
 	if time.Now().After(now) {
 		r.spin = 0
 	}

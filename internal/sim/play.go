@@ -138,7 +138,7 @@ func (r *run) disturbRest() bool {
 
 // probe disturbs the system in a way that must change nothing, and lets it settle.
 func (r *run) probe() {
-	if r.req.Plan.Probe == "" || r.over {
+	if plan := r.req.Plan; plan.Probe == "" || r.over || r.next == 0 || plan.ProbeAfter != 0 && plan.ProbeAfter != r.next {
 		return
 	}
 	r.probing = true

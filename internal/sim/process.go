@@ -44,7 +44,7 @@ type fleet struct {
 type place struct {
 	process *Process
 	name    string
-	// suffix tells its actions from those of other places. It is "" if there are none.
+	// suffix tells its actions from those of other places. It is "" for a lone main process.
 	suffix    string
 	instance  *instance // nil while it is down
 	restartAt time.Time
@@ -86,7 +86,7 @@ func (r *run) launch() {
 			r.places = append(r.places, &place{process: p, name: name, suffix: " in " + name})
 		}
 	}
-	if len(r.places) == 1 {
+	if r.cfg.Processes[0].Replicas == 1 {
 		r.places[0].suffix = ""
 	}
 }
@@ -238,12 +238,9 @@ func (in *instance) problem() error {
 func (r *run) awaitExits() {
 	exited := make(chan struct{})
 	go func() { r.running.Wait(); close(exited) }()
-	if r.bubble.Wait(); r.bubble.IsContended() {
+	if r.bubble.Wait(); r.bubble.Contended() {
 		return
 	}
-	select {
-	case <-exited:
-	case <-time.After(time.Minute):
-	}
-	time.Sleep(time.Minute) // for those that end after a back-off
+	r.bubble.Sleep(time.Minute, exited)
+	r.bubble.Sleep(time.Minute, nil) // for those that end after a back-off
 }

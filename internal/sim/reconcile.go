@@ -66,7 +66,7 @@ type observedReconciler struct {
 func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
 	q, r := o.queue, o.queue.instance.run
 	p := &pass{instance: q.instance, lane: q.lane(request), goroutine: bubble.GoroutineID(), began: time.Now()}
-	var queued, slow bool
+	var queued bool
 	r.locked(func() {
 		it := q.busy[request]
 		if queued = it != nil && it.entry != nil; !queued {
@@ -76,14 +76,12 @@ func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Re
 		if p.polled {
 			p.idlePolls = q.idlePolls(request)
 		}
-		// A polled bubble's clock can move only while no other reconcile could be waiting for a mutex.
-		slow = r.req.Plan.Slow && !p.polled && !r.bubble.Polled()
 		r.passes[p.goroutine] = p
 	})
 	if !queued { // the user's code called the controller itself
 		return o.Reconciler.Reconcile(ctx, request)
 	}
-	if slow {
+	if r.req.Plan.Slow && !p.polled {
 		time.Sleep(slowTime)
 	}
 	guard(func() (err error) {
@@ -142,6 +140,7 @@ func (in *instance) callAction(p *pass, class trace.Class, e *trace.Entry) *acti
 		name = "cached " + name
 	}
 	e.Role, e.Actor = trace.Controller, in.name
+	in.run.bubble.Mark(e.Site)
 	a := &action{instance: in, entry: e, tie: e.Key.String() + e.Site, offer: trace.Offer{Class: class, Site: e.Site, Lane: in.name}}
 	if p == nil {
 		a.offer.Name = name + in.suffix

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,25 +24,20 @@ import (
 // A Runner makes the runs of one scenario. It is not safe for concurrent use.
 type Runner struct {
 	Config
-	polled bool
+	locks atomic.Bool
 }
 
 // Run makes one run. It always returns, whatever the controllers do.
 func (rn *Runner) Run(req Request) *trace.Run {
 	r := newRun(&rn.Config, req)
 	err := bubble.Run(bubble.Options{
-		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed, Polled: rn.polled, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
+		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed, Locks: &rn.locks, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
 	}, r.execute)
 
 	stall, stalled := errors.AsType[*bubble.Stall](err)
 	switch {
 	case stalled:
 		rec := r.abandon()
-		if stall.Mutex && !rn.polled {
-			rn.polled = true
-			req.Plan, req.Strategy = rec.Plan, nil
-			return rn.Run(req)
-		}
 		if rec.Violation == nil {
 			rec.Err = stall
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -51,8 +52,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	key := trace.Key{Group: call.Group, Kind: call.Kind, Namespace: call.Namespace, Name: call.Name}
 	isEvent := call.Kind == "Event" && !key.IsState() && call.Verb&inject.Write != 0
 	switch {
-	case in.dead.Load() && isEvent: // a refusal ends the recorder's retries, where a network error would not
-		return inject.Fault{Kind: inject.Forbidden}.RoundTrip(call, req, t.next)
+	case in.dead.Load() && isEvent: // it is dropped without an error, which the recorder would log and retry
+		header := http.Header{"Content-Type": {"application/json"}}
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(strings.NewReader("{}"))}, nil
 	case in.dead.Load():
 		return nil, in.refuse()
 	case !isResource || isEvent: // discovery holds a lock, and events are written in the background

@@ -115,6 +115,7 @@ func (r *run) step(move trace.Move) {
 		r.rec.Raced = append(r.rec.Raced, r.next)
 	}
 	r.next++
+	r.choices = 0
 	clear(r.counts)
 	e := r.record(&trace.Entry{Role: trace.User, Actor: "user", Verb: trace.VerbStep, Key: s.Target, Text: s.Name, Site: s.Site})
 	if move != "" {

@@ -77,8 +77,8 @@ func (f File) validate() error {
 		return fmt.Errorf("unknown check %q", f.Check)
 	case p.Probe != "" && p.Probe != ProbeReconcile && p.Probe != ProbeRestart:
 		return fmt.Errorf("unknown probe %q", p.Probe)
-	case p.Order < 0:
-		return fmt.Errorf("order %d is negative", p.Order)
+	case p.Order < 0 || p.ProbeAfter < 0:
+		return errors.New("order or probeAfter is negative")
 	case p.Seed == 0:
 		return errors.New("the plan has no seed")
 	}

@@ -16,8 +16,9 @@ type Plan struct {
 	Order int `json:"order,omitempty"`
 	// Slow lets more than a second pass before each reconcile, so that timestamps differ.
 	Slow bool `json:"slow,omitempty"`
-	// Probe is tried at each rest, and must change nothing.
-	Probe Probe `json:"probe,omitempty"`
+	// Probe must change nothing. It is tried at the rest after step ProbeAfter, or with 0 at every rest.
+	Probe      Probe `json:"probe,omitempty"`
+	ProbeAfter int   `json:"probeAfter,omitempty"`
 	// SlowList names the kind whose first list is late after a probing restart.
 	SlowList string `json:"slowList,omitempty"`
 	// Choices are the departures from the natural order.

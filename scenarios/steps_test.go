@@ -1,0 +1,154 @@
+package scenarios_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/faults"
+	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/matchers"
+	"github.com/seatrial-dev/seatrial/scenarios"
+)
+
+func hasSize(size int32) OmegaMatcher { return HaveField("Status.Size", size) }
+
+func TestExpectations(t *testing.T) {
+	child := scenarios.Child(widget, &corev1.ConfigMap{})
+	s := scenario(t, correct,
+		scenarios.Create(widget),
+		scenarios.Expect(widget, hasSize(1)),
+		scenarios.Update(child, func(c *corev1.ConfigMap) { c.Data["size"] = "drifted" }),
+		scenarios.Expect(child, HaveField("Data", HaveKeyWithValue("size", "1"))),
+		scenarios.Expect(child, matchers.BeCollectedWith(widget)),
+		scenarios.UpdateStatus(widget, func(w *sample.Widget) { w.Status.Size = 9 }),
+		scenarios.Rejected(resize(-1), Satisfy(apierrors.IsInvalid)),
+		resize(2),
+		scenarios.Until(configOf(widget), HaveField("Data", HaveKeyWithValue("size", "2"))),
+		scenarios.Delete(widget),
+		scenarios.Expect(configOf(widget), matchers.BeGone()),
+		scenarios.Expect(&corev1.ConfigMapList{}, HaveField("Items", BeEmpty()), client.InNamespace("default")),
+	)
+	wantPass(t, run(t, s))
+	wantPass(t, explore(t, s), "120 runs passed")
+}
+
+func TestAnUnmetExpectationFails(t *testing.T) {
+	absent := sample.NewWidget("default", "absent")
+	for says, step := range map[string]scenarios.Step{
+		"to equal":                 scenarios.Expect(widget, hasSize(2)),
+		"it does not exist":        scenarios.Expect(absent, Not(BeNil())),
+		"to be gone":               scenarios.Expect(widget, matchers.BeGone()),
+		"never holds":              scenarios.Until(widget, hasSize(2)),
+		"it was accepted":          scenarios.Rejected(resize(2), HaveOccurred()),
+		"latest reconcile did not": scenarios.ExpectError(widget, HaveOccurred()),
+		"count (steps_test.go:":    scenarios.Verify("count", func(context.Context, client.Client) error { return errors.New("wrong") }),
+	} {
+		t.Run(says, func(t *testing.T) {
+			wantFailure(t, run(t, scenario(t, correct, scenarios.Create(widget), step)), "seatrial: check expect failed", says)
+		})
+	}
+}
+
+func TestExpectError(t *testing.T) {
+	needy := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		return ctrl.Result{}, c.Get(ctx, client.ObjectKeyFromObject(w), &corev1.Secret{})
+	}
+	wantPass(t, explore(t, scenario(t, needy, scenarios.Create(widget), scenarios.ExpectError(widget, Satisfy(apierrors.IsNotFound)))))
+}
+
+func TestAScriptedRaceIsARegressionTest(t *testing.T) {
+	story := steps{
+		scenarios.Hold(faults.Watch, &corev1.Secret{}),
+		scenarios.Create(widget),
+		resize(2),
+		scenarios.Heal(),
+		scenarios.Expect(&corev1.SecretList{}, HaveField("Items", HaveLen(1))),
+	}
+	wantFailure(t, run(t, scenario(t, duplicating, story...)), "check expect failed", "STALE: the cache misses app-", "FAULT: held")
+
+	held := steps{
+		scenarios.Hold(faults.Create, &corev1.ConfigMap{}),
+		scenarios.Create(widget),
+		scenarios.Expect(configOf(widget), matchers.BeGone()),
+		scenarios.Heal(),
+		scenarios.Expect(widget, hasSize(1)),
+	}
+	wantPass(t, run(t, scenario(t, correct, held...)))
+}
+
+func TestInjectedFaultsLastUntilHealed(t *testing.T) {
+	s := scenario(t, correct,
+		scenarios.Inject(faults.On(faults.Update, widget).Subresource("status").ServerError()),
+		scenarios.Create(widget),
+		scenarios.Expect(widget, hasSize(0)),
+		scenarios.Heal(),
+		scenarios.Expect(widget, hasSize(1)),
+		scenarios.Inject(faults.On(faults.Update, &corev1.ConfigMap{}).Times(2).Conflict()),
+		resize(2),
+		scenarios.Expect(widget, hasSize(2)),
+	)
+	wantPass(t, explore(t, s), "120 runs passed")
+}
+
+func TestAdvanceAndRestart(t *testing.T) {
+	expiring := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		if left := time.Until(w.CreationTimestamp.Add(time.Hour)); left > 0 {
+			return ctrl.Result{RequeueAfter: left}, nil
+		}
+		return ctrl.Result{}, client.IgnoreNotFound(c.Delete(ctx, w))
+	}
+	s := scenario(t, nil,
+		scenarios.Create(widget), scenarios.Advance(50*time.Minute), scenarios.Restart(), scenarios.Expect(widget, Not(matchers.BeTerminating())),
+		scenarios.Advance(15*time.Minute), scenarios.Expect(widget, matchers.BeGone()),
+	)
+	var lives []context.Context
+	s.Reset = func() { lives = nil }
+	s.Setup = func(mgr ctrl.Manager) error {
+		if len(lives) > 0 && lives[len(lives)-1].Err() == nil {
+			return errors.New("the context of the crashed process lives on")
+		}
+		lives = append(lives, scenarios.Context(mgr))
+		return setup(1, expiring)(mgr)
+	}
+	if wantPass(t, run(t, s)); len(lives) != 2 {
+		t.Errorf("Setup ran %d times, want 2", len(lives))
+	}
+	wantPass(t, explore(t, s), "runs passed")
+}
+
+func TestManagerOptionsApply(t *testing.T) {
+	s := scenario(t, correct, scenarios.Create(widget), scenarios.Create(sample.NewWidget("kube-public", "app")),
+		scenarios.Expect(sample.NewWidget("kube-public", "app"), hasSize(0)))
+	s.Manager.Cache.DefaultNamespaces = map[string]cache.Config{"default": {}}
+	wantPass(t, explore(t, s), "120 runs passed")
+}
+
+func TestReadingOwnWritesRemovesStaleDuplicates(t *testing.T) {
+	story := steps{
+		scenarios.Hold(faults.Watch, &corev1.Secret{}), scenarios.Create(widget), resize(2), scenarios.Heal(),
+		scenarios.Expect(&corev1.SecretList{}, HaveField("Items", HaveLen(1))),
+	}
+	s := scenario(t, duplicating, story...)
+	s.Manager.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
+	wantPass(t, run(t, s))
+}
+
+func TestStepsCopyTheirObjects(t *testing.T) {
+	w := sample.NewWidget("", "app")
+	s := scenario(t, correct, scenarios.Create(w), scenarios.Expect(w, hasSize(1)))
+	w.Spec.Size = 5
+	wantPass(t, run(t, s))
+	wantPass(t, run(t, s))
+	if w.ResourceVersion != "" || w.Namespace != "" {
+		t.Errorf("the step wrote to its object: %+v", w.ObjectMeta)
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -114,12 +113,10 @@ func (c *Children) note(obj client.Object) error {
 	if err != nil {
 		return err
 	}
-	fields, err := object.Fields(obj)
+	u, err := object.Unstructured(obj, kind)
 	if err != nil {
 		return err
 	}
-	u := &unstructured.Unstructured{Object: fields}
-	u.SetGroupVersionKind(kind)
 	ref := tracker.Ref{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
 	c.seen = append(c.seen, tracker.Result{Ref: ref, Object: u})
 	return nil

@@ -46,10 +46,14 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request
 	if r.Scope != nil {
 		scope = r.Scope(object.Copy(owner))
 	}
-	children := &Children{client: r.client, owner: owner, set: r.tracker.For(owner, scope)}
-	state := State{Generation: owner.GetGeneration()}
+	children := &Children{client: r.client, owner: owner}
+	state := State{Status: poller.Unknown, Generation: owner.GetGeneration()}
 	var done bool
-	done, state.Err = r.converge(ctx, owner, children, &state)
+	state.Err = r.tracker.For(owner, scope).Batch(ctx, func(set *tracker.Set) (err error) {
+		children.set = set
+		done, err = r.converge(ctx, owner, children, &state)
+		return err
+	})
 	if done && object.Terminating(owner) {
 		_, err := r.editFinalizers(ctx, owner, controllerutil.RemoveFinalizer)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -68,7 +72,6 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request
 
 // converge fills in the state, and reports whether collection is done.
 func (r *reconciler[T]) converge(ctx context.Context, owner T, children *Children, state *State) (done bool, err error) {
-	state.Status = poller.Unknown
 	if object.Terminating(owner) {
 		state.Status = poller.Terminating
 	} else if err := r.deploy(ctx, owner, children); err != nil {

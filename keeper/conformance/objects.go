@@ -78,10 +78,8 @@ func (t *trial) storedConfigMap(name string, data ...string) *corev1.ConfigMap {
 func (t *trial) untyped(obj client.Object) *unstructured.Unstructured {
 	kind, err := t.admin.GroupVersionKindFor(obj)
 	t.must(err)
-	fields, err := object.Fields(obj)
+	u, err := object.Unstructured(obj, kind)
 	t.must(err)
-	u := &unstructured.Unstructured{Object: fields}
-	u.SetGroupVersionKind(kind)
 	return u
 }
 

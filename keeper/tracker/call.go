@@ -17,7 +17,7 @@ import (
 // attempts limits how often a write is worked out again after losing a race.
 const attempts = 8
 
-// call is the state of one method call on a Set: the owner's records as that
+// call is the state of one method call on a Set, or of one Batch: the owner's records as that
 // call read them, and the clusters it has reached.
 type call struct {
 	*Set
@@ -30,32 +30,57 @@ type call struct {
 	current, lifelong, revisions *book
 }
 
-// write runs do with the owner's turn taken and the records loaded.
-func (s *Set) write(ctx context.Context, verb string, do func(*call) error) (err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("%s: %w", verb, err)
-		}
-	}()
-	if s.invalid != nil {
+// Batch runs do with a set whose calls share one reading of the records, and one
+// turn of the owner's. That set is for one goroutine, and only until do returns.
+// Objects are still read afresh by each call.
+func (s *Set) Batch(ctx context.Context, do func(*Set) error) error {
+	switch {
+	case s.invalid != nil:
 		return s.invalid
+	case s.batch != nil:
+		return do(s)
 	}
 	end, err := s.tracker.takeTurn(ctx, s.owner.GetUID())
 	if err != nil {
 		return err
 	}
 	defer end()
-	c := &call{Set: s, clusters: map[string]target{}}
+	batched := *s
+	batched.batch = &call{Set: &batched, clusters: map[string]target{}}
+	defer func() { batched.batch = nil }()
+	return do(&batched)
+}
+
+// write runs do with the owner's turn taken and the records loaded.
+func (s *Set) write(ctx context.Context, verb string, do func(*call) error) error {
+	err := s.Batch(ctx, func(s *Set) error {
+		err := s.batch.begin(ctx)
+		if err == nil {
+			err = do(s.batch)
+		}
+		if err != nil {
+			s.batch.books = nil // they may no longer be as stored
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", verb, err)
+	}
+	return nil
+}
+
+func (c *call) begin(ctx context.Context) error {
+	if c.books != nil {
+		return nil
+	}
 	if err := c.load(ctx); err != nil {
 		return err
 	}
 	// These are marked when the owner terminates, which our copy may not show.
 	if !c.ending() && (c.current.record.Marked() || c.lifelong.record.Marked() || c.revisions.record.Marked()) {
-		if err := c.verifyOwner(ctx); err != nil {
-			return err
-		}
+		return c.verifyOwner(ctx)
 	}
-	return do(c)
+	return nil
 }
 
 func (s *Set) ending() bool { return object.Terminating(s.owner) }
@@ -185,7 +210,9 @@ func (c *call) flush(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, b := range c.books {
+	// The present version goes last: its confirmation vouches for the others.
+	others := slices.DeleteFunc(slices.Clone(c.books), func(b *book) bool { return b == c.current })
+	for _, b := range append(others, c.current) {
 		if !b.dirty {
 			continue
 		}

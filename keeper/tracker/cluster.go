@@ -20,7 +20,7 @@ import (
 
 // Connector returns a client that does not cache, for the named cluster, acting
 // as the given identity if that has a user name. The name of the owner's cluster
-// is empty. It is called once for each cluster in each call to a [Set].
+// is empty. It is called once for each cluster in each call or batch.
 type Connector func(ctx context.Context, cluster string, as rest.ImpersonationConfig) (client.Client, error)
 
 // Connect returns a connector for a fixed set of clusters. To impersonate in

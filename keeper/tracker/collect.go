@@ -70,6 +70,7 @@ func (s *Set) Collect(ctx context.Context, o CollectOptions) (progress Progress,
 			}
 		}
 		progress.Done = err == nil && len(progress.Awaited) == 0 && !slices.ContainsFunc(c.books, co.postponed)
+		c.books = nil // some have been swept, so a batch must read them again
 		return err
 	})
 	return progress, err

@@ -178,7 +178,8 @@ func (it *item) planContent(held marks.Marks, unchanged bool) {
 // the fields that a changed manifest no longer sets.
 func (it *item) changesAt(path merge.Path) bool {
 	live, next := path.Get(it.live.Object), path.Get(it.next.Object)
-	return !merge.Covers(live, next) || merge.Removes(live, next)
+	return !merge.Covers(live, next) ||
+		!reflect.DeepEqual(live, next) && merge.Removes(path.Get(marks.Outline(it.live)), path.Get(it.desired.Object))
 }
 
 // replacement returns the manifest with what is not the owner's to replace.

@@ -29,8 +29,8 @@ type Options struct {
 	// Name tells apart trackers that serve one owner ("keeper"). It is a DNS
 	// label, is stored in records and marks, and must not change.
 	Name string
-	// Reader reads past the cache. The default is the client: the tracker reads
-	// only unstructured objects, which a manager's client does not cache.
+	// Reader reads past the cache. The default reads unstructured objects
+	// through the client, which a manager's client does not cache.
 	Reader client.Reader
 	// Connector reaches other clusters, and this one under another identity.
 	Connector Connector
@@ -90,6 +90,7 @@ type Set struct {
 	scope   Scope
 	store   record.Store
 	invalid error
+	batch   *call // set within Batch
 }
 
 // For returns the set of an owner that was read from the cluster. It makes no

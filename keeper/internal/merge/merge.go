@@ -7,6 +7,7 @@ package merge
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,20 +22,25 @@ import (
 // lists of built-in kinds stay whole, since their items are merged by key. A
 // Secret's payload is never in a list.
 func Outline(manifest *unstructured.Unstructured) map[string]any {
-	return outline(manifest.Object, builtin(manifest.GroupVersionKind()) != nil)
+	return outline(manifest.Object, builtin(manifest.GroupVersionKind()) != nil).(map[string]any)
 }
 
-func outline(fields map[string]any, keepLists bool) map[string]any {
-	out := make(map[string]any, len(fields))
-	for key, value := range fields {
-		out[key] = int64(0)
-		if child, ok := value.(map[string]any); ok {
-			out[key] = outline(child, keepLists)
-		} else if _, ok := value.([]any); ok && keepLists {
-			out[key] = value
+func outline(value any, keepLists bool) any {
+	switch value := value.(type) {
+	case map[string]any:
+		fields := make(map[string]any, len(value))
+		for key, child := range value {
+			fields[key] = outline(child, keepLists)
 		}
+		return fields
+	case []any:
+		items := slices.Clone(value)
+		for i := 0; i < len(items) && !keepLists; i++ {
+			items[i] = outline(items[i], false)
+		}
+		return items
 	}
-	return out
+	return int64(0)
 }
 
 // builtin returns the Go type of a kind of Kubernetes itself, or nil. Programs
@@ -150,14 +156,19 @@ func DropNulls(value any) {
 	}
 }
 
-// Removes reports whether next lacks a key that live has, outside lists.
-func Removes(live, next any) bool {
-	before, _ := live.(map[string]any)
-	after, _ := next.(map[string]any)
-	for key, value := range before {
-		if _, kept := after[key]; !kept || Removes(value, after[key]) {
+// Removes reports whether a manifest lacks anything that an outline has.
+func Removes(outline, manifest any) bool {
+	fields, _ := outline.(map[string]any)
+	for key, child := range fields {
+		if Removes(child, Path{{key: key}}.Get(manifest)) {
 			return true
 		}
 	}
-	return false
+	items, _ := outline.([]any)
+	for i, child := range items {
+		if Removes(child, Path{{index: i}}.Get(manifest)) {
+			return true
+		}
+	}
+	return outline != nil && manifest == nil
 }

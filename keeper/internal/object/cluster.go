@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
 // ErrStaleOwner reports that the caller's copy of an owner has been overtaken.
 var ErrStaleOwner = errors.New("the owner is out of date")
 
 // Uncached returns the reader to use where a stale answer would do harm:
-// chosen if it is set, then the API reader that c carries, then c itself. Read
-// through it with Get or with unstructured objects, which a manager's client
-// does not cache unless it is told to.
+// chosen if it is set, then the API reader that c carries, and otherwise c made
+// to read Untyped.
 func Uncached(c client.Client, chosen client.Reader) client.Reader {
 	if chosen != nil {
 		return chosen
@@ -25,21 +25,50 @@ func Uncached(c client.Client, chosen client.Reader) client.Reader {
 	if carrier, ok := c.(interface{ GetAPIReader() client.Reader }); ok {
 		return carrier.GetAPIReader()
 	}
-	return c
+	return Untyped(c, c.Scheme())
 }
 
-// Get reads the present state of like's namesake past the cache. See Uncached.
+// Untyped reads the typed objects of a scheme through r as unstructured ones,
+// which a manager's client does not cache unless it is told to.
+func Untyped(r client.Reader, scheme *runtime.Scheme) client.Reader { return untyped{r, scheme} }
+
+type untyped struct {
+	next   client.Reader
+	scheme *runtime.Scheme
+}
+
+func (r untyped) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	if _, ok := obj.(runtime.Unstructured); ok {
+		return r.next.Get(ctx, key, obj, opts...)
+	}
+	u := &unstructured.Unstructured{}
+	return r.through(u, obj, func() error { return r.next.Get(ctx, key, u, opts...) })
+}
+
+func (r untyped) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
+	if _, ok := list.(runtime.Unstructured); ok {
+		return r.next.List(ctx, list, opts...)
+	}
+	u := &unstructured.UnstructuredList{}
+	return r.through(u, list, func() error { return r.next.List(ctx, u, opts...) })
+}
+
+func (r untyped) through(u runtime.Unstructured, typed runtime.Object, read func() error) error {
+	kind, err := apiutil.GVKForObject(typed, r.scheme)
+	if err != nil {
+		return err
+	}
+	u.GetObjectKind().SetGroupVersionKind(kind)
+	if err := read(); err != nil {
+		return err
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(u.UnstructuredContent(), typed)
+}
+
+// Get reads the present state of like's namesake through the Uncached reader.
 func Get[T client.Object](ctx context.Context, c client.Client, chosen client.Reader, like T) (T, error) {
 	fresh := Blank(like)
-	kind, err := c.GroupVersionKindFor(like)
-	if err != nil {
-		return fresh, err
-	}
-	u := OfKind(kind)
-	if err := Uncached(c, chosen).Get(ctx, client.ObjectKeyFromObject(like), u); err != nil {
-		return fresh, err
-	}
-	return fresh, Fill(fresh, u)
+	return fresh, Uncached(c, chosen).Get(ctx, client.ObjectKeyFromObject(like), fresh)
 }
 
 // Fill sets the blank object dst from src.

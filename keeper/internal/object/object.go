@@ -65,6 +65,14 @@ func Fields(obj runtime.Object) (map[string]any, error) {
 	return fields, err
 }
 
+// Unstructured returns a copy of obj, which is of the given kind.
+func Unstructured(obj runtime.Object, kind schema.GroupVersionKind) (*unstructured.Unstructured, error) {
+	fields, err := Fields(obj)
+	u := &unstructured.Unstructured{Object: fields}
+	u.SetGroupVersionKind(kind)
+	return u, err
+}
+
 // Describe names an object for a message, as in "ConfigMap default/settings".
 func Describe(kind, namespace, name string) string {
 	if namespace == "" {

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -21,8 +22,7 @@ import (
 
 var secretKind = corev1.SchemeGroupVersion.WithKind("Secret")
 
-// Store holds the records of one owner. It sends Secrets as unstructured
-// objects, which need no scheme and start no informer.
+// Store holds the records of one owner. The client's scheme need not know Secrets.
 type Store struct {
 	Client    client.Client
 	Reader    client.Reader // must not cache
@@ -35,19 +35,24 @@ func (s Store) labels() map[string]string {
 	return map[string]string{marks.OwnerLabel: string(s.Owner.UID), trackerLabel: s.Owner.Tracker}
 }
 
+func (s Store) typed() bool { return s.Client.Scheme().Recognizes(secretKind) }
+
+func (s Store) reader() client.Reader {
+	if s.typed() {
+		return s.Reader
+	}
+	return object.Untyped(s.Reader, scheme.Scheme)
+}
+
 // Load reads all the records with one list, so that they are of one moment.
 func (s Store) Load(ctx context.Context) ([]*Record, []Stray, error) {
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
-	if err := s.Reader.List(ctx, list, client.InNamespace(s.Namespace), client.MatchingLabels(s.labels())); err != nil {
+	var list corev1.SecretList
+	if err := s.reader().List(ctx, &list, client.InNamespace(s.Namespace), client.MatchingLabels(s.labels())); err != nil {
 		return nil, nil, fmt.Errorf("list records in %s: %w", s.Namespace, err)
 	}
 	secrets := make([]*corev1.Secret, len(list.Items))
 	for i := range list.Items {
-		secrets[i] = &corev1.Secret{}
-		if err := object.Fill(secrets[i], &list.Items[i]); err != nil {
-			return nil, nil, fmt.Errorf("record %s/%s: %w", s.Namespace, list.Items[i].GetName(), ErrDamaged)
-		}
+		secrets[i] = &list.Items[i]
 	}
 	slices.SortFunc(secrets, func(a, b *corev1.Secret) int { return strings.Compare(a.Name, b.Name) })
 	return assemble(secrets)
@@ -89,13 +94,12 @@ func (s Store) writePart(ctx context.Context, h header, i int, chunk []byte) (*c
 	if !apierrors.IsAlreadyExists(err) {
 		return part, err
 	}
-	u := object.OfKind(secretKind)
-	if err := s.Reader.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: h.partName(i)}, u); err != nil {
+	part = &corev1.Secret{}
+	if err := s.reader().Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: h.partName(i)}, part); err != nil {
 		return nil, fmt.Errorf("read record %s/%s: %w", s.Namespace, h.partName(i), err)
 	}
-	part = &corev1.Secret{}
-	if object.Fill(part, u) != nil || !slices.Equal(part.Data[bodyKey], chunk) {
-		return nil, fmt.Errorf("record %s/%s: %w: its content does not match its name", s.Namespace, u.GetName(), ErrDamaged)
+	if !slices.Equal(part.Data[bodyKey], chunk) {
+		return nil, fmt.Errorf("record %s/%s: %w: its content does not match its name", s.Namespace, part.Name, ErrDamaged)
 	}
 	return part, nil
 }
@@ -112,23 +116,33 @@ func (s Store) secret(name string, kind corev1.SecretType) *corev1.Secret {
 func (s Store) write(ctx context.Context, secret *corev1.Secret, h header, chunk []byte) (*corev1.Secret, error) {
 	headerJSON, _ := json.Marshal(h) // strings and numbers always marshal
 	secret.Data = map[string][]byte{formatKey: []byte(Format), headerKey: headerJSON, bodyKey: chunk}
-	fields, err := object.Fields(secret)
-	if err != nil {
-		return nil, err
-	}
-	u := &unstructured.Unstructured{Object: fields}
-	u.SetGroupVersionKind(secretKind)
-	if secret.ResourceVersion == "" {
-		err = s.Client.Create(ctx, u)
-	} else {
-		err = s.Client.Update(ctx, u)
-	}
-	if err != nil {
+	if err := s.send(ctx, secret); err != nil {
 		payload := map[string]any{"data": map[string]any{bodyKey: string(chunk)}}
 		return nil, fmt.Errorf("save record %s/%s: %w", s.Namespace, secret.Name, redact.Error(err, object.Secret, payload))
 	}
-	stored := &corev1.Secret{}
-	return stored, object.Fill(stored, u)
+	return secret, nil
+}
+
+// send creates or updates a Secret, as a typed object if it can: that travels
+// as protobuf.
+func (s Store) send(ctx context.Context, secret *corev1.Secret) error {
+	put := func(obj client.Object) error {
+		if obj.GetResourceVersion() == "" {
+			return s.Client.Create(ctx, obj)
+		}
+		return s.Client.Update(ctx, obj)
+	}
+	if s.typed() {
+		return put(secret)
+	}
+	u, err := object.Unstructured(secret, secretKind)
+	if err != nil {
+		return err
+	}
+	if err := put(u); err != nil {
+		return err
+	}
+	return object.Fill(secret, u)
 }
 
 // Mark requests the deletion of a record, which its finalizer holds up. The

@@ -72,7 +72,7 @@ func BenchmarkOverhead(b *testing.B) {
 			in := faults.New(b,
 				faults.On(faults.Any, &corev1.Pod{}).Timeout().Optional(),
 				faults.On(faults.Patch, q).Conflict().Optional(),
-				faults.On(faults.Any, newQuota("b")).Subresource("status").Timeout().Optional())
+				faults.On(faults.Get|faults.Update|faults.Delete, newQuota("b")).Timeout().Optional())
 			call := c.setup(in)
 			b.ReportAllocs()
 			for i := 1; b.Loop(); i++ {

@@ -74,8 +74,8 @@ func (in *Injector) Remove(rules ...*Rule) {
 	}
 }
 
-// Close removes all rules, lets held and delayed calls go on, and drops writes
-// that were to be stored later.
+// Close removes all rules, lets held and delayed calls go on, ends open watches,
+// and drops writes that were to be stored later.
 func (in *Injector) Close() {
 	in.Remove()
 	in.close()
@@ -96,7 +96,9 @@ func (in *Injector) learn(s *runtime.Scheme) {
 // would complete the call, and is decoded only if that comes to matter.
 func (in *Injector) handle(ctx context.Context, call *Call, ex exchange, unread bodyGetter) error {
 	in.mu.Lock()
-	concerned := slices.ContainsFunc(in.active, func(a *armed) bool { return a.mightSelect(call) || a.feedsStale(call) })
+	concerned := slices.ContainsFunc(in.active, func(a *armed) bool {
+		return (a.mightSelect(call) || a.feedsStale(call)) && (unread != nil && call.Name == "" || a.target.matchesPlace(call))
+	})
 	entry := in.record(call, unread)
 	in.mu.Unlock()
 

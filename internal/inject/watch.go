@@ -56,7 +56,7 @@ func (in *Injector) Event(ctx context.Context, call Call, obj runtime.Object) (e
 }
 
 // relay is a watch whose events pass through the rules. It reads ahead, so
-// that lag does not add up from one event to the next.
+// that lag does not add up from one event to the next, and ends with the injector.
 type relay struct {
 	out     chan watch.Event
 	stopped chan struct{}
@@ -69,6 +69,11 @@ type pendingEvent struct {
 }
 
 func (in *Injector) relay(ctx context.Context, call Call, source watch.Interface) watch.Interface {
+	select {
+	case <-in.closed:
+		return source
+	default:
+	}
 	r := &relay{out: make(chan watch.Event), stopped: make(chan struct{})}
 	r.stop = sync.OnceFunc(func() { close(r.stopped); source.Stop() })
 	go func() {
@@ -104,6 +109,8 @@ func (in *Injector) relay(ctx context.Context, call Call, source watch.Interface
 				queue = queue[1:]
 			case <-ripe:
 			case <-r.stopped:
+				return
+			case <-in.closed:
 				return
 			case <-ctx.Done():
 				return

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -41,8 +42,14 @@ func checkYAML(chunk []byte, room *int) error {
 	if utilyaml.IsJSONBuffer(chunk) && isJSONStream(chunk) {
 		return nil // JSON has no aliases, and not all of it is YAML
 	}
+	if lookalike := lookalikeSpace.Find(chunk); lookalike != nil {
+		return fmt.Errorf("%w (the document has %+q where YAML wants plain spaces)", err, bytes.TrimLeft(lookalike, " :"))
+	}
 	return err
 }
+
+// lookalikeSpace finds the causes of a syntax error that cannot be seen in an editor.
+var lookalikeSpace = regexp.MustCompile(`(?m)^ *[\t\x{a0}]|:\x{a0}`)
 
 func isJSONStream(chunk []byte) bool {
 	for decoder := json.NewDecoder(bytes.NewReader(chunk)); ; {

@@ -63,6 +63,8 @@ func TestBadFileIsNamedWithDocumentAndCause(t *testing.T) {
 		{mapB + "---\nkind: A\n\tb: c\n", "f.yaml: document 2 (from line 6): yaml: line 6"},
 		{mapB + "---\n" + mapB + mapB, `line 10: key "apiVersion" repeats line 6`},
 		{"apiVersion: v1\ndata: {password: hunter2}\n", "document 1 (from line 1): kind is missing"},
+		{"metadata:\n\tname: a\n", `has "\t" where YAML wants plain spaces`},
+		{"kind:\u00a0A\nname: a\n", `has "\u00a0" where`},
 		{"kind: A\n", "apiVersion is missing"},
 		{"- a\n", "not an object"},
 		{mapB + "  labels: {version: 1}\n", "metadata: json: cannot unmarshal number"},

@@ -1,0 +1,3 @@
+// Package manual has only tests. They hold the Go code of pages in docs, run it,
+// and check that the pages show it unchanged.
+package manual

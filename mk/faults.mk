@@ -1,0 +1,11 @@
+.PHONY: bench-faults fuzz-inputs
+
+bench-faults: ## Measure what a fault adapter adds to a call that no rule selects
+	go test ./faults -run '^$$' -bench Overhead
+
+FUZZTIME ?= 1m
+
+fuzz-inputs: ## Fuzz the readers of manifests, requests and wanted YAML, each for FUZZTIME
+	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/inject -run '^$$' -fuzz FuzzDescribe -fuzztime $(FUZZTIME)
+	go test ./matchers -run '^$$' -fuzz FuzzContainYAML -fuzztime $(FUZZTIME)

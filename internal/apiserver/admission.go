@@ -71,6 +71,7 @@ func (s *Server) mutate(r *request, obj, old client.Object) (client.Object, erro
 	if err := s.admission.Mutate(r.ctx, a); err != nil || obj == nil {
 		return nil, err
 	}
+	r.canonical = r.canonical && a.Object == obj
 	return a.Object, r.adoptNamespace(a.Object)
 }
 

@@ -73,12 +73,7 @@ func (b body) decode(r *request) (client.Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		obj, err := reborn(r.body, envelope.Raw)
-		if err != nil {
-			return nil, err
-		}
-		obj.GetObjectKind().SetGroupVersionKind(envelope.GroupVersionKind())
-		return obj, r.accept(obj, nil)
+		return r.decodeProtobuf(envelope.GroupVersionKind(), envelope.Raw)
 	}
 	return nil, unsupportedMedia([]string{mediaJSON, mediaYAML, mediaProtobuf})
 }

@@ -109,8 +109,7 @@ func template(resource *catalog.Resource, obj client.Object) (*store.Record, err
 	if err := r.validateCreate(obj); err != nil {
 		return nil, err
 	}
-	record, _, err := seal(resource, obj)
-	return record, err
+	return seal(resource, obj, false)
 }
 
 type preparedDefinition struct {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
 )
 
@@ -24,29 +25,32 @@ func (r *request) sourceOf(obj client.Object) source {
 	}
 }
 
-func (r *request) receive(obj client.Object) (client.Object, error) {
-	u, untyped := obj.(runtime.Unstructured)
-	if r.body.Typed() {
-		encode, decode := jsonOf, r.decodeJSON
-		if r.body.Holds(obj) {
-			encode = func(any) ([]byte, error) { return storedForm(obj) }
-			decode = func(data []byte) (client.Object, error) {
-				copied, err := reborn(r.body, data)
-				if err != nil {
-					return nil, err
-				}
-				return copied, r.accept(copied, nil)
-			}
-		}
-		data, err := encode(obj)
-		if err != nil {
-			return nil, err
-		}
-		if len(data) > maxBodySize {
-			return nil, errBodyTooLarge
-		}
-		return decode(data)
+func (r *request) receive(obj client.Object) (copied client.Object, err error) {
+	if !r.body.Typed() {
+		return r.receiveCustom(obj)
 	}
+	if r.body.Holds(obj) {
+		err = catalog.Marshalled(obj, func(data []byte) (err error) {
+			if len(data) > maxBodySize {
+				return errBodyTooLarge
+			}
+			copied, err = r.decodeProtobuf(r.body.Kind, data)
+			return err
+		})
+		return copied, err
+	}
+	data, err := jsonOf(obj)
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxBodySize {
+		return nil, errBodyTooLarge
+	}
+	return r.decodeJSON(data)
+}
+
+func (r *request) receiveCustom(obj client.Object) (client.Object, error) {
+	u, untyped := obj.(runtime.Unstructured)
 	var fields map[string]any
 	if untyped {
 		fields = u.UnstructuredContent()

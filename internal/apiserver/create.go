@@ -12,6 +12,7 @@ import (
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/managed"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
 )
@@ -41,7 +42,7 @@ func (s *Server) create(r *request, options *metav1.CreateOptions, body source) 
 	}
 	r.name = obj.GetName()
 	clearSystemFields(obj)
-	record, err := s.insert(r, obj, s.track(r, nil, nil, obj))
+	record, err := s.introduce(r, obj)
 	if errors.Is(err, store.ErrRaced) {
 		if obj.GetGenerateName() != "" {
 			return nil, apierrors.NewGenerateNameConflict(r.resource.GroupResource(), r.name, 1)
@@ -56,7 +57,7 @@ func (s *Server) create(r *request, options *metav1.CreateOptions, body source) 
 }
 
 // insert admits, validates and stores a new object. It returns store.ErrRaced if the name is taken.
-func (s *Server) insert(r *request, obj client.Object, pending *managed.History) (*store.Record, error) {
+func (s *Server) insert(r *request, obj client.Object, write *managed.Write) (*store.Record, error) {
 	rules := &r.resource.Rules
 	if err := s.admitLifecycle(r, obj); err != nil {
 		return nil, err
@@ -102,27 +103,42 @@ func (s *Server) insert(r *request, obj client.Object, pending *managed.History)
 		return nil, store.ErrRaced
 	}
 	r.created = true
-	return s.save(r, nil, obj, pending)
+	return s.save(r, nil, obj, write)
 }
 
+// amendedKinds are those to which the server adds fields that no manager owns.
+var amendedKinds = []string{"CertificateSigningRequest", "DaemonSet", "Ingress", "Job", "Namespace", "Node", "PersistentVolume", "PersistentVolumeClaim", "Pod", "Service", "ServiceAccount"}
+
 // track notes who makes a write other than an apply: on obj if its managedFields
-// are wanted now, and otherwise in the history that it returns. record and old
+// are wanted now, and otherwise in the write that it returns. record and old
 // are what obj replaces, as stored and as the request sees it.
-func (s *Server) track(r *request, record *store.Record, old, obj client.Object) *managed.History {
-	write := managed.Write{Resource: r.resource, Subresource: r.subresource, Manager: r.manager, Old: old, New: obj, Time: time.Now().Unix()}
-	var history *managed.History
-	if record != nil {
-		history = record.Pending
+func (s *Server) track(r *request, record *store.Record, old, obj client.Object) (_ *managed.Write, err error) {
+	write := &managed.Write{Resource: r.resource, Subresource: r.subresource, Manager: r.manager, Old: old, Time: time.Now().Unix()}
+	if r.managedFields || record != nil && record.Pending == nil || catalog.HasManagedFields(obj) {
+		if record != nil && record.Pending != nil {
+			write.Old = managed.With(old, record.Pending.Entries())
+		}
+		write.New = obj
+		obj.SetManagedFields(write.Entries())
+		return nil, nil
 	}
-	if !r.managedFields && (record == nil || history != nil) && obj.GetManagedFields() == nil {
+	// The manager owns what it sent, which for most writes is what gets stored.
+	switch amended := r.resource.Typed() && slices.Contains(amendedKinds, r.resource.Kind.Kind); {
+	case amended:
+		write.Packed, err = obj.(catalog.Message).Marshal()
+	case s.admission.Active():
 		write.New = obj.DeepCopyObject().(client.Object)
-		return history.Then(write)
 	}
-	if history != nil {
-		write.Old = managed.With(old, history.Entries())
+	return write, err
+}
+
+// introduce inserts an object that is not applied.
+func (s *Server) introduce(r *request, obj client.Object) (*store.Record, error) {
+	write, err := s.track(r, nil, nil, obj)
+	if err != nil {
+		return nil, err
 	}
-	obj.SetManagedFields(slices.Clone(write.Entries()))
-	return nil
+	return s.insert(r, obj, write)
 }
 
 func clearSystemFields(obj client.Object) {

@@ -30,6 +30,17 @@ func (r *request) decodeJSON(data []byte) (client.Object, error) {
 	return obj, r.accept(obj, strays)
 }
 
+// decodeProtobuf reads a bare message that claims to be of a kind.
+func (r *request) decodeProtobuf(kind schema.GroupVersionKind, data []byte) (client.Object, error) {
+	obj, err := r.body.Unmarshal(data)
+	if err != nil {
+		return nil, err
+	}
+	obj.GetObjectKind().SetGroupVersionKind(kind)
+	r.canonical = true
+	return obj, r.accept(obj, nil)
+}
+
 // accept finishes a freshly decoded object: it checks its kind, prunes it and fills in its defaults.
 func (r *request) accept(obj client.Object, strays []error) error {
 	want, got := r.body.Kind, obj.GetObjectKind().GroupVersionKind()

@@ -71,13 +71,6 @@ func (s *Server) admitDelete(r *request, record *store.Record) error {
 	return s.review(r, nil, old)
 }
 
-// restate stores obj, which differs from old at most in being marked for deletion.
-func (s *Server) restate(r *request, old *store.Record, obj client.Object) (*store.Record, error) {
-	stored := *r
-	stored.resource = old.Resource
-	return s.save(&stored, old, obj, old.Pending)
-}
-
 // terminate marks obj as being deleted if something holds it back, and reports whether something does.
 func terminate(obj client.Object, graceful bool) (held bool) {
 	started := now()

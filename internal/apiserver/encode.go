@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
 )
 
@@ -57,7 +58,7 @@ func (e *encoder) negotiate(accept string, query url.Values) error {
 
 func (e *encoder) marshal(value runtime.Object) ([]byte, error) {
 	if e.media == mediaProtobuf {
-		return value.(message).Marshal()
+		return value.(catalog.Message).Marshal()
 	}
 	return jsonOf(value)
 }

@@ -3,12 +3,12 @@ package apiserver
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"hash/maphash"
+	"reflect"
 	"strconv"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
@@ -22,35 +22,6 @@ const (
 	maxObjectSize   = 3 << 19
 	tooLargeToStore = "etcdserver: request is too large"
 )
-
-// message is what the built-in types offer for protobuf.
-type message interface {
-	Marshal() ([]byte, error)
-	Unmarshal([]byte) error
-}
-
-// storedForm returns obj as a real server would store it.
-func storedForm(obj client.Object) ([]byte, error) {
-	if u, ok := obj.(*unstructured.Unstructured); ok {
-		return json.Marshal(u.Object)
-	}
-	return obj.(message).Marshal()
-}
-
-// reborn returns the typed object that data encodes.
-func reborn(resource *catalog.Resource, data []byte) (client.Object, error) {
-	obj := resource.New()
-	return obj, obj.(message).Unmarshal(data)
-}
-
-// seal returns a record of obj as it would come back from storage, and its stored form.
-func seal(resource *catalog.Resource, obj client.Object) (*store.Record, []byte, error) {
-	data, err := storedForm(obj)
-	if err == nil && resource.Typed() {
-		obj, err = reborn(resource, data)
-	}
-	return &store.Record{Object: obj, Resource: resource, Size: len(data)}, data, err
-}
 
 // revise returns a record like old that holds obj, which the server itself has derived from old's object.
 func revise(old *store.Record, obj client.Object) *store.Record {
@@ -97,27 +68,55 @@ func (s *Server) convert(ctx context.Context, obj client.Object, from, to *catal
 
 // save stores obj in place of old, which is nil for a creation. A write that
 // changes nothing returns old, and a dry run a record that is not stored.
-func (s *Server) save(r *request, old *store.Record, obj client.Object, pending *managed.History) (*store.Record, error) {
-	stored := r.resource.Stored
+func (s *Server) save(r *request, old *store.Record, obj client.Object, write *managed.Write) (next *store.Record, err error) {
+	stored, sent := r.resource.Stored, obj
 	if stored != r.resource {
-		var err error
 		if obj, err = s.convert(r.ctx, obj, r.resource, stored); err != nil {
 			return nil, err
 		}
 		stored.Default(obj)
 	}
-	next, data, err := seal(stored, obj)
+	if next, err = seal(stored, obj, r.canonical && stored == r.resource); err != nil {
+		return nil, err
+	}
+	if stored == r.resource {
+		sent = next.Object
+	}
+	next.Pending = history(old, write, sent)
+	return s.commit(r, old, next)
+}
+
+// history returns the pending writes of old followed by write, if it is not nil, which led to obj.
+func history(old *store.Record, write *managed.Write, obj client.Object) *managed.History {
+	if write == nil {
+		return nil
+	}
+	if write.New == nil && write.Packed == nil {
+		write.New = obj
+	}
+	if old == nil {
+		return (*managed.History)(nil).Then(write)
+	}
+	return old.Pending.Then(write)
+}
+
+// restate stores obj, which the server itself has derived from old's object.
+func (s *Server) restate(r *request, old *store.Record, obj client.Object) (*store.Record, error) {
+	next, err := seal(old.Resource, obj, true)
 	if err != nil {
 		return nil, err
 	}
-	next.Pending = pending
-	if old != nil && unchanged(old, next, data) {
+	next.Pending = old.Pending
+	return s.commit(r, old, next)
+}
+
+func (s *Server) commit(r *request, old, next *store.Record) (*store.Record, error) {
+	switch {
+	case old != nil && unchanged(old, next):
 		return old, nil
-	}
-	if r.dryRun {
+	case r.dryRun:
 		return next, nil
-	}
-	if next.Size > maxObjectSize {
+	case next.Size > maxObjectSize:
 		return nil, errors.New(tooLargeToStore)
 	}
 	if _, err := s.store.Commit(r.ctx, old, next); err != nil {
@@ -127,13 +126,37 @@ func (s *Server) save(r *request, old *store.Record, obj client.Object, pending 
 	return next, nil
 }
 
-// unchanged reports whether next, whose stored form is data, differs from old
-// in nothing but the times of its managedFields.
-func unchanged(old, next *store.Record, data []byte) bool {
+var digestSeed = maphash.MakeSeed()
+
+// seal returns a record of obj as it would come back from storage, which drops
+// empty lists and fractions of seconds. A canonical object has none to drop.
+func seal(resource *catalog.Resource, obj client.Object, canonical bool) (*store.Record, error) {
+	record := &store.Record{Object: obj, Resource: resource}
+	if !resource.Typed() {
+		record.Size = catalog.Size(obj)
+		return record, nil
+	}
+	version := obj.GetResourceVersion()
+	obj.SetResourceVersion("")
+	err := catalog.Marshalled(obj, func(data []byte) (err error) {
+		if record.Size, record.Digest = len(data), maphash.Bytes(digestSeed, data); canonical {
+			return nil
+		}
+		// Quantities note their text when they are first measured, which must happen before they are shared.
+		record.Object, err = resource.Unmarshal(data)
+		catalog.Size(record.Object)
+		return err
+	})
+	obj.SetResourceVersion(version)
+	record.Object.SetResourceVersion(version)
+	return record, err
+}
+
+// unchanged reports whether next differs from old in nothing but the times of its managedFields.
+func unchanged(old, next *store.Record) bool {
 	before := old.Object
 	if next.Pending == nil {
-		entries := next.Object.GetManagedFields()
-		previous := before.GetManagedFields()
+		entries, previous := next.Object.GetManagedFields(), before.GetManagedFields()
 		if old.Pending != nil {
 			previous = old.Pending.Entries()
 		}
@@ -141,9 +164,20 @@ func unchanged(old, next *store.Record, data []byte) bool {
 			return false
 		}
 		before = managed.With(before, entries)
+	} else if old.Digest != 0 && old.Digest != next.Digest {
+		return false
 	}
-	was, err := storedForm(before)
-	return err == nil && bytes.Equal(was, data)
+	if !next.Resource.Typed() {
+		return reflect.DeepEqual(before, next.Object)
+	}
+	same := false
+	err := catalog.Marshalled(before, func(was []byte) error {
+		return catalog.Marshalled(next.Object, func(is []byte) error {
+			same = bytes.Equal(was, is)
+			return nil
+		})
+	})
+	return err == nil && same
 }
 
 // remove takes old out of the store and returns it under the version of its removal.

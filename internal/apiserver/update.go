@@ -86,9 +86,11 @@ func (s *Server) rewrite(r *request, e edit) (*store.Record, error) {
 		if err != nil {
 			return nil, err
 		}
-		var pending *managed.History
+		var write *managed.Write
 		if !e.applied {
-			pending = s.track(r, record, old, obj)
+			if write, err = s.track(r, record, old, obj); err != nil {
+				return nil, err
+			}
 		}
 		if obj, err = s.mutate(r, obj, old); err != nil {
 			return nil, err
@@ -109,9 +111,9 @@ func (s *Server) rewrite(r *request, e edit) (*store.Record, error) {
 		}
 		if finalized(obj, old) {
 			_, err := s.remove(r, record)
-			return &store.Record{Object: obj, Resource: r.resource, Pending: pending}, err
+			return &store.Record{Object: obj, Resource: r.resource, Pending: history(record, write, obj)}, err
 		}
-		return s.save(r, record, obj, pending)
+		return s.save(r, record, obj, write)
 	})
 }
 
@@ -132,7 +134,7 @@ func (s *Server) upsert(r *request, e edit) (*store.Record, error) {
 	if e.applied {
 		return s.insert(r, obj, nil)
 	}
-	return s.insert(r, obj, s.track(r, nil, nil, obj))
+	return s.introduce(r, obj)
 }
 
 // prepareUpdate checks obj's resourceVersion and restores what the request may not change.

@@ -2,6 +2,8 @@ package apiserver
 
 import (
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,12 +21,18 @@ func (r *request) validateCreate(obj client.Object) error {
 	if validate := r.resource.Rules.Validate; validate != nil {
 		problems = append(problems, validate(obj)...)
 	}
+	if validate := r.resource.Rules.ValidateCreate; validate != nil {
+		problems = append(problems, validate(obj)...)
+	}
 	return r.invalid(distinct(problems))
 }
 
 func (r *request) validateUpdate(obj, old client.Object) error {
 	rules := &r.resource.Rules
-	problems := append(r.validateMetadata(obj, old), apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
+	var problems field.ErrorList
+	if !sameMetadata(obj, old) {
+		problems = append(r.validateMetadata(obj, old), apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
+	}
 	if r.subresource == "status" {
 		if rules.ValidateStatus != nil {
 			problems = append(problems, rules.ValidateStatus(obj, old)...)
@@ -38,6 +46,15 @@ func (r *request) validateUpdate(obj, old client.Object) error {
 		problems = append(problems, rules.ValidateUpdate(obj, old)...)
 	}
 	return r.invalid(distinct(problems))
+}
+
+// sameMetadata reports whether obj has the metadata of old, which has been validated
+// before. It leaves out what the server has just set: the generation and managedFields.
+func sameMetadata(obj, old client.Object) bool {
+	return obj.GetName() == old.GetName() && obj.GetGenerateName() == old.GetGenerateName() && obj.GetUID() == old.GetUID() &&
+		obj.GetDeletionTimestamp() == nil && obj.GetDeletionGracePeriodSeconds() == nil &&
+		maps.Equal(obj.GetLabels(), old.GetLabels()) && maps.Equal(obj.GetAnnotations(), old.GetAnnotations()) &&
+		slices.Equal(obj.GetFinalizers(), old.GetFinalizers()) && reflect.DeepEqual(obj.GetOwnerReferences(), old.GetOwnerReferences())
 }
 
 func (r *request) validateMetadata(obj, old client.Object) field.ErrorList {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
@@ -29,8 +30,8 @@ type Options struct {
 	Objects []client.Object
 	// Workloads adds the workload stand-ins to the controllers. Bare leaves the controllers with nothing to do.
 	Workloads, Bare bool
-	// Protection runs the controllers that release the protection finalizers of volumes and claims.
-	Protection bool
+	// NamespaceDelay is how long a deleted namespace is left alone.
+	NamespaceDelay time.Duration
 	// RBAC are the files and folders of the operator's roles: see RoleObjects.
 	RBAC []string
 	// Webhooks are files and folders of webhook configurations. They take effect after Objects are loaded.

@@ -35,6 +35,15 @@ func (r *Resource) FieldManager(subresource string) *managedfields.FieldManager 
 	return m
 }
 
+// HasManagedFields reports whether obj sets managedFields, even to an empty list, without decoding them.
+func HasManagedFields(obj client.Object) bool {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		entries, _, _ := unstructured.NestedFieldNoCopy(u.Object, "metadata", "managedFields")
+		return entries != nil
+	}
+	return obj.GetManagedFields() != nil
+}
+
 // siblings returns every version of the resource, itself included.
 func (r *Resource) siblings() []*Resource {
 	var all []*Resource
@@ -174,7 +183,12 @@ func (o objects) ConvertToVersion(in runtime.Object, target runtime.GroupVersion
 		}
 	}
 	obj := in.(client.Object)
-	if u, ok := in.(*unstructured.Unstructured); ok && to.Typed() {
+	if HasManagedFields(obj) {
+		// The manager has read them by now, and would spend most of its time comparing them as fields.
+		obj = ShallowCopy(obj)
+		obj.SetManagedFields(nil)
+	}
+	if u, ok := obj.(*unstructured.Unstructured); ok && to.Typed() {
 		typed, err := Scheme().New(from)
 		if err != nil {
 			return nil, err

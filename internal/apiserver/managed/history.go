@@ -1,10 +1,8 @@
 package managed
 
 import (
-	"cmp"
 	"slices"
 	"sync"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,15 +17,6 @@ const (
 	maxDepth = 64
 )
 
-// A Write is one create, update or patch other than an apply.
-type Write struct {
-	Resource             *catalog.Resource
-	Subresource, Manager string
-	// Old is nil for a creation. Neither object is modified.
-	Old, New client.Object
-	Time     int64 // in Unix seconds
-}
-
 // A History is a list of writes whose managedFields are not yet known. It is
 // safe for concurrent use, and nil is the empty history.
 type History struct {
@@ -39,9 +28,9 @@ type History struct {
 	entries []metav1.ManagedFieldsEntry
 }
 
-// Then returns the history followed by one more write.
-func (h *History) Then(w Write) *History {
-	next := &History{parent: h, write: &w}
+// Then returns the history followed by one more write, which it keeps.
+func (h *History) Then(w *Write) *History {
+	next := &History{parent: h, write: w}
 	if h == nil {
 		return next
 	}
@@ -78,33 +67,6 @@ func (h *History) Entries() []metav1.ManagedFieldsEntry {
 	return h.entries
 }
 
-// Entries returns the managedFields after the write, given those of w.Old and any that w.New sets.
-func (w Write) Entries() []metav1.ManagedFieldsEntry {
-	old := w.Old
-	if old == nil {
-		old = w.Resource.New()
-	}
-	started := time.Now().Truncate(time.Second)
-	known := slices.Concat(old.GetManagedFields(), w.New.GetManagedFields())
-	updated, err := w.Resource.FieldManager(w.Subresource).Update(old, catalog.ShallowCopy(w.New), w.Manager)
-	if err != nil {
-		// An object that its schema cannot describe is about to fail validation, or predates the schema.
-		return old.GetManagedFields()
-	}
-	entries := updated.(client.Object).GetManagedFields()
-	for i, e := range entries {
-		untouched := slices.ContainsFunc(known, func(k metav1.ManagedFieldsEntry) bool { return sameWriter(k, e) && k.Time.Equal(e.Time) })
-		if e.Time != nil && !e.Time.Time.Before(started) && !untouched {
-			entries[i].Time = &metav1.Time{Time: time.Unix(w.Time, 0)}
-		}
-	}
-	slices.SortStableFunc(entries, func(a, b metav1.ManagedFieldsEntry) int {
-		return cmp.Or(cmp.Compare(a.Operation, b.Operation), cmp.Compare(seconds(a.Time), seconds(b.Time)),
-			cmp.Compare(a.Manager, b.Manager), cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Subresource, b.Subresource))
-	})
-	return entries
-}
-
 // With returns a shallow copy of obj that has the given managedFields.
 func With(obj client.Object, entries []metav1.ManagedFieldsEntry) client.Object {
 	obj = catalog.ShallowCopy(obj)
@@ -128,11 +90,4 @@ func sameFields(a, b *metav1.FieldsV1) bool {
 		return a == b
 	}
 	return a.Equal(*b)
-}
-
-func seconds(t *metav1.Time) int64 {
-	if t == nil {
-		return 0
-	}
-	return t.Unix()
 }

@@ -29,6 +29,8 @@ type Record struct {
 	Pending *managed.History
 	// Size is the length of the object's stored encoding.
 	Size int
+	// Digest is a hash of that encoding, or zero if none was taken.
+	Digest uint64
 
 	// Commit sets the remaining fields.
 	Key     client.ObjectKey

@@ -1,0 +1,64 @@
+package catalog
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// A Message is what the built-in types offer for protobuf.
+type Message interface {
+	Size() int
+	Marshal() ([]byte, error)
+	MarshalToSizedBuffer([]byte) (int, error)
+	Unmarshal([]byte) error
+}
+
+// Unmarshal returns the typed object that a bare protobuf message encodes.
+func (r *Resource) Unmarshal(data []byte) (client.Object, error) {
+	obj := r.New()
+	return obj, obj.(Message).Unmarshal(data)
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Marshalled lends use the protobuf of a typed object, which it must not keep.
+func Marshalled(obj client.Object, use func(data []byte) error) error {
+	buffer, message := buffers.Get().(*[]byte), obj.(Message)
+	defer buffers.Put(buffer)
+	size := message.Size()
+	if cap(*buffer) < size {
+		*buffer = make([]byte, size+size/4)
+	}
+	if _, err := message.MarshalToSizedBuffer((*buffer)[:size]); err != nil {
+		return err
+	}
+	return use((*buffer)[:size])
+}
+
+// Size returns the length at which a real server stores obj. For an
+// unstructured object it is close: it counts no escapes, and guesses at numbers.
+func Size(obj client.Object) int {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		return jsonSize(u.Object)
+	}
+	return obj.(Message).Size()
+}
+
+func jsonSize(value any) int {
+	size := 2
+	switch value := value.(type) {
+	case string:
+		size += len(value)
+	case map[string]any:
+		for key, item := range value {
+			size += len(key) + len(`"":,`) + jsonSize(item)
+		}
+	case []any:
+		for _, item := range value {
+			size += jsonSize(item) + 1
+		}
+	}
+	return size
+}

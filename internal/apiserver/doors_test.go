@@ -17,10 +17,14 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/apiserver"
 )
 
+var (
+	scheme = sample.Scheme()
+	crds   = []*apiextensionsv1.CustomResourceDefinition{sample.CRD()}
+)
+
 func newServer(t testing.TB, o apiserver.Options) *apiserver.Server {
 	t.Helper()
-	o.Scheme, o.CRDs = sample.Scheme(), append(o.CRDs, sample.CRD())
-	NewWithT(t).Expect(apiextensionsv1.AddToScheme(o.Scheme)).To(Succeed())
+	o.Scheme, o.CRDs = scheme, crds
 	s, err := apiserver.New(o)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(s.Close)

@@ -79,7 +79,7 @@ func TestDeferredManagedFieldsEqualImmediateOnes(t *testing.T) {
 	}
 	name, d := metav1.ObjectMeta{Namespace: "default", Name: "a"}, deployment("a")
 	for _, given := range []client.Object{
-		d, configMap("a"), sample.NewWidget("default", "a"),
+		d, &corev1.ConfigMap{ObjectMeta: name, Data: map[string]string{"k": "v"}}, sample.NewWidget("default", "a"),
 		&appsv1.DaemonSet{ObjectMeta: name, Spec: appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template}},
 		&appsv1.StatefulSet{ObjectMeta: name, Spec: appsv1.StatefulSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template}},
 		&batchv1.Job{ObjectMeta: name, Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: pod()}}},

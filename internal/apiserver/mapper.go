@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -51,6 +52,9 @@ func (m *mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.R
 			}
 			return mapping, nil
 		}
+	}
+	if strings.HasSuffix(kind.Kind, "List") { // which client-go maps too
+		return m.full().RESTMapping(kind, versions...)
 	}
 	return nil, &meta.NoKindMatchError{GroupKind: kind, SearchedVersions: versions}
 }

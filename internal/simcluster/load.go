@@ -137,7 +137,7 @@ func (l *loader) load(p *pending) error {
 		}
 	}
 	obj.SetOwnerReferences(owners)
-	err := l.client.Create(l.ctx, obj)
+	err := l.client.Create(l.ctx, obj, client.FieldValidation(metav1.FieldValidationStrict))
 	if apierrors.IsAlreadyExists(err) && p.kind == namespaceKind {
 		err = l.client.Patch(l.ctx, obj, client.Merge)
 	}

@@ -1,0 +1,21 @@
+.PHONY: bin/seatrial test-upstream test-kubectl bench fuzz-server
+
+UPSTREAM := sigs.k8s.io/controller-runtime/pkg
+UNDER_SEATRIAL := go test -count=1 -vet=off -exec "'$(CURDIR)/bin/seatrial' exec --"
+
+bin/seatrial: ## Build the command
+	go build -o $@ ./cmd/seatrial
+
+# One spec of pkg/cache, on cancelling an informer, fails now and then on a real server too.
+test-upstream: bin/seatrial ## Run controller-runtime's own envtest suites, unedited, on the in-memory cluster
+	$(UNDER_SEATRIAL) $(UPSTREAM)/client $(UPSTREAM)/builder $(UPSTREAM)/controller/controllerutil
+	$(UNDER_SEATRIAL) $(UPSTREAM)/cache -ginkgo.flake-attempts=2
+
+test-kubectl: ## Drive the in-memory cluster with the kubectl in KUBEBUILDER_ASSETS
+	go test -count=1 -tags real -run Kubectl ./cmd/seatrial
+
+bench: bin/seatrial ## Measure the cluster beside the fake client and envtest (BENCH=regexp picks rows)
+	go run ./bench -seatrial bin/seatrial -run '$(BENCH)'
+
+fuzz-server: ## Fuzz the API server's request bodies for FUZZTIME
+	go test ./internal/apiserver -run '^$$' -fuzz FuzzWrite -fuzztime $(or $(FUZZTIME),1m)

@@ -52,14 +52,16 @@ type Options[T client.Object] struct {
 	// such as one in another cluster (10 minutes).
 	Resync time.Duration
 
-	Tracker    tracker.Options
+	Tracker tracker.Options
+	// Collect.Grace defaults to a minute here. A negative one is none.
 	Collect    tracker.CollectOptions
 	Poller     poller.Options
 	Retry      retry.Options
 	Controller controller.Options
 }
 
-// Setup adds a controller to the manager.
+// Setup adds the controller to the manager, and a small one that removes records
+// which have outlived their owner and hold nothing.
 func Setup[T client.Object](mgr manager.Manager, o Options[T]) error {
 	r, err := newReconciler(retry.ForCluster(mgr, o.Name, o.Retry), o)
 	if err != nil {
@@ -77,11 +79,16 @@ func Setup[T client.Object](mgr manager.Manager, o Options[T]) error {
 	for _, kind := range o.Watch {
 		b = b.Watches(kind, byMarks).Watches(kind, byReference)
 	}
-	return b.Complete(retry.Reconciler[reconcile.Request](r, retry.ReconcilerOptions{}))
+	records, err := watchRecords(mgr, o.Name, r.tracker, r.Tracker, r.Interval)
+	if err != nil {
+		return err
+	}
+	return b.WatchesRawSource(records(byMarks)).Complete(retry.Reconciler[reconcile.Request](r, retry.ReconcilerOptions{}))
 }
 
 // NewReconciler returns the reconciler that Setup would run, for a controller
-// that you build yourself. Watching the kinds in Options.Watch is then up to you.
+// that you build yourself. Watching the kinds in Options.Watch, and calling
+// Tracker.Tidy, are then up to you.
 func NewReconciler[T client.Object](c client.Client, o Options[T]) (reconcile.Reconciler, error) {
 	if c == nil {
 		return nil, errors.New("keeper: the client is nil")
@@ -109,6 +116,7 @@ func newReconciler[T client.Object](c *retry.Client, o Options[T]) (*reconciler[
 	}
 	o.Tracker.Name = cmp.Or(o.Tracker.Name, o.Name)
 	o.Interval = cmp.Or(max(o.Interval, 0), 10*time.Second)
+	o.Collect.Grace = cmp.Or(o.Collect.Grace, time.Minute)
 	o.Resync = cmp.Or(max(o.Resync, 0), 10*time.Minute)
 	r := &reconciler[T]{Options: o, client: c, finalizer: marks.Prefix + o.Tracker.Name, watched: map[schema.GroupKind]bool{}}
 	_, ownerErr := c.GroupVersionKindFor(o.Owner)

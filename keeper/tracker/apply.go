@@ -2,6 +2,7 @@ package tracker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -54,6 +55,9 @@ func (c *call) execute(ctx context.Context, items []*item, finish func()) error 
 		if it.action == leave {
 			it.settle()
 			continue
+		}
+		if it.earlierDoubt = it.Doubt; it.action == create || it.action == recreate {
+			it.Doubt = time.Now().Unix()
 		}
 		if it.Applied != it.hash || !it.controls {
 			it.Applied = ""
@@ -149,7 +153,10 @@ func (it *item) write(ctx context.Context) error {
 		return waiting("its predecessor to go")
 	}
 	stored, err := it.send(ctx, it.target.client)
-	if err != nil {
+	if it.Doubt = it.earlierDoubt; err != nil {
+		if it.action == create && !refused(err) {
+			it.Doubt = time.Now().Unix()
+		}
 		return err
 	}
 	if it.action == create {
@@ -159,6 +166,12 @@ func (it *item) write(ctx context.Context) error {
 	}
 	it.live = stored
 	return nil
+}
+
+// refused reports whether a failed write is known not to have been stored.
+func refused(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status) && !transient.Is(err) || apierrors.IsTooManyRequests(err) || unserved(err)
 }
 
 // send makes the planned write, under the preconditions of what was read.

@@ -109,7 +109,11 @@ func (c *call) load(ctx context.Context) error {
 	}
 	c.lifelong, c.revisions = c.book(cover{Role: lifelongRole}), c.book(cover{Role: revisionRole})
 	c.current = c.book(cover{Role: versionRole, Version: c.scope.Version, Generation: c.owner.GetGeneration(), Sequence: sequence + 1})
-	slices.SortStableFunc(c.books, func(a, b *book) int { return cmp.Compare(a.position(), b.position()) })
+	// A record whose creation landed late may share its sequence with the next.
+	c.books = append(slices.DeleteFunc(c.books, func(b *book) bool { return b == c.current }), c.current)
+	slices.SortStableFunc(c.books, func(a, b *book) int {
+		return cmp.Or(cmp.Compare(a.position(), b.position()), cmp.Compare(a.Generation, b.Generation))
+	})
 	switch {
 	case c.ending(): // final, whatever else has changed since
 	case generation > c.owner.GetGeneration():
@@ -133,10 +137,11 @@ func (c *call) book(blank cover) *book {
 }
 
 // newest returns the entry that speaks for an object, and its record, which is
-// nil if none lists it.
+// nil if none lists it. A later version always beats an earlier one; stamps
+// decide between a version and the lifelong record.
 func (c *call) newest(ref Ref) (newest entry, in *book) {
 	for _, b := range c.books {
-		if e, ok := b.entries[ref]; ok && (in == nil || e.Stamp > newest.Stamp) {
+		if e, ok := b.entries[ref]; ok && (b.Role == versionRole || e.Stamp >= newest.Stamp) {
 			newest, in = e, b
 		}
 	}

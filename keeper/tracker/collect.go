@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
 	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
@@ -24,6 +25,10 @@ type CollectOptions struct {
 	DependentsFirst bool
 	// Release strips the ownership marks from objects instead of deleting them.
 	Release bool
+	// Grace keeps an object awaited for this long after a request to create it
+	// went unanswered, since the server may yet store it. The API server gives up
+	// on a request after a minute.
+	Grace time.Duration
 	// RevisionLimit is how many revisions of a component are kept (10), or more if
 	// more are in use.
 	RevisionLimit int
@@ -127,7 +132,7 @@ func (c collection) mark(ctx context.Context) error {
 }
 
 // holdsAnything reports whether an object would be lost with a record.
-func (c collection) holdsAnything(ctx context.Context, b *book) (bool, error) {
+func (c *call) holdsAnything(ctx context.Context, b *book) (bool, error) {
 	for _, ref := range sortedRefs(b.entries) {
 		e, in := c.newest(ref)
 		if in != b || e.ReadOnly {
@@ -214,8 +219,8 @@ func (c collection) sweep(ctx context.Context, removals []*removal) error {
 // object may still bear our marks, so an older entry must not outlast its own.
 func (c collection) needs(b *book, r *removal) bool {
 	e, listed := b.entries[r.Ref]
-	return listed && (!r.done() || e.ReadOnly && slices.ContainsFunc(c.books, func(other *book) bool {
-		older, ok := other.entries[r.Ref]
-		return ok && older.Stamp < e.Stamp
+	return listed && (!r.done() || r.ReadOnly && e.ReadOnly && slices.ContainsFunc(c.books, func(other *book) bool {
+		rival, ok := other.entries[r.Ref]
+		return ok && !rival.ReadOnly
 	}))
 }

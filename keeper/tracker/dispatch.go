@@ -135,7 +135,7 @@ func (c *call) fingerprint(it *item, keepManifest bool) error {
 		it.Manifest = manifest
 	}
 	previous, _ := c.newest(it.Ref)
-	it.hash, it.Applied = hash(manifest), previous.Applied
+	it.hash, it.Applied, it.Doubt = hash(manifest), previous.Applied, previous.Doubt
 	return nil
 }
 

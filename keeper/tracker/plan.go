@@ -50,8 +50,9 @@ type item struct {
 	live, next *unstructured.Unstructured
 	controls   bool // the owner writes the content
 
-	operation syncer.Operation
-	err       error
+	earlierDoubt int64 // the entry's, before this call
+	operation    syncer.Operation
+	err          error
 }
 
 // failure returns the item's error with its name and without its payload.

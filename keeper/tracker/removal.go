@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,7 +68,12 @@ func (c *call) finalize(ctx context.Context, removals []*removal, o CollectOptio
 	blocked := map[string]bool{}
 	run := func(level []*removal, within map[Ref]fate) {
 		free := slices.DeleteFunc(slices.Clone(level), func(r *removal) bool { return blocked[r.Component.Name] })
-		parallel(c.tracker.options.Parallelism, free, func(r *removal) { r.err = c.remove(ctx, r, within) })
+		parallel(c.tracker.options.Parallelism, free, func(r *removal) {
+			inDoubt := o.Grace > 0 && time.Since(time.Unix(r.Doubt, 0)) <= o.Grace
+			if r.err = c.remove(ctx, r, within); inDoubt {
+				r.fate = awaited
+			}
+		})
 		for _, r := range level {
 			if !r.done() {
 				dependencies.block(blocked, r.Component.Name)

@@ -25,7 +25,7 @@ const (
 	HeadType     = marks.Prefix + "record"
 	PartType     = marks.Prefix + "record-part"
 	Finalizer    = marks.Prefix + "record"
-	trackerLabel = marks.Prefix + "tracker"
+	TrackerLabel = marks.Prefix + "tracker"
 	formatKey    = "format"
 	headerKey    = "header"
 	bodyKey      = "body"

@@ -32,7 +32,7 @@ type Store struct {
 }
 
 func (s Store) labels() map[string]string {
-	return map[string]string{marks.OwnerLabel: string(s.Owner.UID), trackerLabel: s.Owner.Tracker}
+	return map[string]string{marks.OwnerLabel: string(s.Owner.UID), TrackerLabel: s.Owner.Tracker}
 }
 
 func (s Store) typed() bool { return s.Client.Scheme().Recognizes(secretKind) }

@@ -58,7 +58,7 @@ func TestStoredLaterOutlivesTheCallersContext(t *testing.T) {
 		cancel()
 		time.Sleep(time.Second - 1)
 		x.Expect(x.list("")).To(BeEmpty())
-		time.Sleep(2)
+		time.Sleep(2 * time.Nanosecond)
 		x.Expect(x.list("")).To(HaveLen(1))
 	})
 }

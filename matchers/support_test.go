@@ -22,7 +22,7 @@ var scheme = sample.Scheme()
 // outcome is "pass: ", "fail: " or "error: ", and the message that the
 // assertion which does not hold would print, on one line.
 func outcome(m types.GomegaMatcher, actual any) string {
-	text := ""
+	var text string
 	switch ok, err := m.Match(actual); {
 	case err != nil:
 		text = "error: " + err.Error()

@@ -29,7 +29,7 @@ func (o Options) Resolve() (simcluster.Options, error) {
 	o.Scheme, o.Objects = cmp.Or(o.Scheme, clientgoscheme.Scheme), slices.Clone(o.Objects)
 	for i, obj := range o.Objects {
 		if value := reflect.ValueOf(obj); !value.IsValid() || value.IsNil() {
-			return simcluster.Options{}, fmt.Errorf("Objects[%d] is nil", i)
+			return simcluster.Options{}, fmt.Errorf("the option Objects[%d] is nil", i)
 		}
 		if slices.ContainsFunc(obj.GetOwnerReferences(), lacksVersion) {
 			o.Objects[i] = obj.DeepCopyObject().(client.Object)

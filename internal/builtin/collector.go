@@ -28,7 +28,7 @@ func (s *Set) observeOwnership(c change) {
 		s.graph.Remove(o.GetUID())
 		if len(s.queue.ready)+len(s.stranded) > 0 {
 			task := collectorTask(o)
-			s.queue.take(task)
+			s.queue.drop(task)
 			delete(s.stranded, task)
 		}
 		return

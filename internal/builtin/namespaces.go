@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,8 +60,19 @@ func (s *Set) observeNamespaces(c change) {
 		switch name := o.GetName(); {
 		case c.updated == nil:
 			delete(s.closing, name)
-		case o.GetDeletionTimestamp() != nil && s.closing[name] == nil:
+			s.queue.drop(closingTask(name))
+		case o.GetDeletionTimestamp() == nil, s.closing[name] != nil:
+		case s.options.NamespaceDelay == 0:
 			s.beginClosing(name)
+		default:
+			s.enqueueAt(closingTask(name), func(context.Context) error {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				if _, exists := s.graph.Get(o.GetUID()); exists && s.closing[name] == nil {
+					s.beginClosing(name)
+				}
+				return nil
+			}, time.Now().Add(s.options.NamespaceDelay))
 		}
 		return
 	}
@@ -72,7 +84,7 @@ func (s *Set) observeNamespaces(c change) {
 		s.sweep(o)
 	}
 	if c.updated == nil {
-		s.queue.take(sweepTask(o))
+		s.queue.drop(sweepTask(o))
 	}
 	s.advanceClosing(o.GetNamespace(), n)
 }
@@ -98,11 +110,13 @@ func (s *Set) advanceClosing(name string, n *closingNamespace) {
 		s.sweepAll(&n.others)
 	}
 	if n.current().living == 0 {
-		s.enqueue(taskFor("namespace", namespaceKind, "", name), func(ctx context.Context) error {
+		s.enqueue(closingTask(name), func(ctx context.Context) error {
 			return s.finishClosing(ctx, name)
 		})
 	}
 }
+
+func closingTask(name string) Task { return taskFor("namespace", namespaceKind, "", name) }
 
 func sweepTask(o ownership.Object) Task {
 	return taskFor("namespace", o.Kind, o.GetNamespace(), o.GetName())

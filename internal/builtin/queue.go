@@ -60,6 +60,12 @@ func (q *queue) take(task Task) (work, bool) {
 	return q.order.Remove(el).(*entry).work, true
 }
 
+// drop forgets a task, ready or delayed.
+func (q *queue) drop(task Task) {
+	q.take(task)
+	delete(q.delayed, task)
+}
+
 // promote makes ready the delayed tasks that are due.
 func (q *queue) promote(now time.Time) {
 	if len(q.delayed) == 0 || now.Before(q.earliest) {

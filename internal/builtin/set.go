@@ -19,6 +19,9 @@ type Options struct {
 	// Workloads adds the stand-ins for the workload controllers, the scheduler
 	// and the kubelet.
 	Workloads bool
+	// NamespaceDelay is how long a terminating namespace is left alone. The
+	// real controller waits five seconds.
+	NamespaceDelay time.Duration
 }
 
 // Set is the built-in controllers of one cluster. It is safe for concurrent use.

@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/registry/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
@@ -39,9 +40,9 @@ func (s *Server) act(r *request, obj client.Object) (*store.Record, error) {
 }
 
 // about returns a request of the server's own, made on behalf of r, about another object in its namespace.
-func (s *Server) about(r *request, record *store.Record, verb, subresource string) *request {
+func (s *Server) about(r *request, record *store.Record, verb string) *request {
 	own := s.internalRequest(r.ctx, record.Resource, verb)
-	own.namespace, own.name, own.subresource, own.dryRun = record.Key.Namespace, record.Key.Name, subresource, r.dryRun
+	own.namespace, own.name, own.dryRun = record.Key.Namespace, record.Key.Name, r.dryRun
 	return own
 }
 
@@ -68,25 +69,30 @@ func (s *Server) bind(r *request, binding *corev1.Binding) error {
 			return nil, err
 		}
 		pod := old.Object.(*corev1.Pod).DeepCopy()
+		if binding.UID != "" && binding.UID != pod.UID {
+			return nil, s.about(r, old, "update").wrongUID(binding.UID, pod.UID)
+		}
 		if err := bindable(pod, binding); err != nil {
 			return nil, apierrors.NewConflict(corev1.Resource("pods/binding"), pod.Name, err)
 		}
 		pod.Spec.NodeName = binding.Target.Name
-		for key, value := range maps.All(binding.Annotations) {
+		for key, value := range binding.Annotations {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
 		}
-		pod.Status.Conditions = append(
-			slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled }),
-			corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: now()})
+		setPodCondition(pod, corev1.PodCondition{Type: corev1.PodScheduled})
 		return s.restate(r, old, pod)
 	})
 	return err
 }
 
+// setPodCondition makes a condition true from now on.
+func setPodCondition(pod *corev1.Pod, condition corev1.PodCondition) {
+	condition.Status, condition.LastTransitionTime = corev1.ConditionTrue, now()
+	pod.Status.Conditions = append(slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == condition.Type }), condition)
+}
+
 func bindable(pod *corev1.Pod, binding *corev1.Binding) error {
 	switch {
-	case binding.UID != "" && binding.UID != pod.UID:
-		return fmt.Errorf("Precondition failed: UID in precondition: %v, UID in object meta: %v", binding.UID, pod.UID) //nolint:staticcheck // the real server's words
 	case binding.ResourceVersion != "" && binding.ResourceVersion != pod.ResourceVersion:
 		return errors.New(modifiedMessage)
 	case pod.DeletionTimestamp != nil:
@@ -107,17 +113,31 @@ func (s *Server) evict(r *request, eviction *policyv1.Eviction) error {
 	if r.dryRun = r.dryRun || len(options.DryRun) > 0; r.dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}
-	record, err := retrying(r.ctx, func() (*store.Record, error) {
+	if _, err := retrying(r.ctx, func() (*store.Record, error) {
 		record, err := s.pod(r, r.name)
 		if err != nil {
 			return nil, err
 		}
-		return record, s.spendBudget(r, record.Object.(*corev1.Pod))
+		return nil, s.spendBudget(r, record.Object.(*corev1.Pod))
+	}); err != nil {
+		return err
+	}
+	record, err := retrying(r.ctx, func() (*store.Record, error) {
+		old, err := s.pod(r, r.name)
+		if err != nil {
+			return nil, err
+		}
+		pod := old.Object.(*corev1.Pod).DeepCopy()
+		if _, _, err := rest.BeforeDelete(plainStrategy{old.Resource}, r.ctx, pod, options.DeepCopy()); err != nil {
+			return nil, err
+		}
+		setPodCondition(pod, corev1.PodCondition{Type: corev1.DisruptionTarget, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting"})
+		return s.restate(r, old, pod)
 	})
 	if err != nil {
 		return err
 	}
-	deletion := s.about(r, record, "delete", "")
+	deletion := s.about(r, record, "delete")
 	deletion.admitted = true
 	_, _, err = s.delete(deletion, options)
 	return err
@@ -154,7 +174,12 @@ func (s *Server) spendBudget(r *request, pod *corev1.Pod) error {
 	if status.DisruptionsAllowed--; status.DisruptedPods == nil {
 		status.DisruptedPods = map[string]metav1.Time{}
 	}
-	status.DisruptedPods[pod.Name] = now()
+	if status.DisruptedPods[pod.Name] = now(); status.DisruptionsAllowed == 0 {
+		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+			Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse, Reason: policyv1.InsufficientPodsReason,
+			ObservedGeneration: status.ObservedGeneration, LastTransitionTime: now(),
+		})
+	}
 	_, err := s.restate(r, covering[0], budget)
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -19,6 +20,7 @@ const (
 	mediaJSON     = runtime.ContentTypeJSON
 	mediaYAML     = runtime.ContentTypeYAML
 	mediaProtobuf = runtime.ContentTypeProtobuf
+	mediaText     = "text/plain; charset=utf-8"
 	protobufMagic = "k8s\x00"
 )
 
@@ -101,8 +103,8 @@ func (b body) decodeOptions(into *metav1.DeleteOptions) (err error) {
 	default:
 		return unsupportedMedia([]string{mediaJSON, mediaYAML, mediaProtobuf})
 	}
-	if err != nil {
-		return apierrors.NewBadRequest(err.Error())
+	if err == nil && into.Kind != "" && into.Kind != "DeleteOptions" {
+		return fmt.Errorf("the body is a %s, not DeleteOptions", into.Kind)
 	}
-	return nil
+	return err // a real server answers these with 500
 }

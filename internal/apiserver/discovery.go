@@ -106,7 +106,7 @@ func (s *Server) serveDocument(req *http.Request) (*response, error) {
 	parts := strings.Split(strings.Trim(req.URL.Path, "/"), "/")
 	switch parts[0] {
 	case "healthz", "livez", "readyz":
-		return &response{code: http.StatusOK, contentType: "text/plain; charset=utf-8", body: []byte("ok")}, nil
+		return &response{code: http.StatusOK, contentType: mediaText, body: []byte("ok")}, nil
 	case "version":
 		return jsonResponse(mediaJSON, serverVersion)
 	case "":
@@ -116,7 +116,7 @@ func (s *Server) serveDocument(req *http.Request) (*response, error) {
 	case "api", "apis":
 		return s.serveDiscovery(req, parts)
 	}
-	return nil, errNoRoute
+	return notServed(parts[0])
 }
 
 func (s *Server) serveOpenAPI(req *http.Request, name string) (_ *response, err error) {
@@ -179,5 +179,5 @@ func (s *Server) serveDiscovery(req *http.Request, parts []string) (*response, e
 			})
 		}
 	}
-	return nil, errNoRoute
+	return notServed(wanted.Group)
 }

@@ -156,8 +156,8 @@ func (e *encoder) many(p *page) (_ []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	out = slices.Grow(out, size)
 	if e.media == mediaProtobuf {
+		out = slices.Grow(out, size)
 		for _, item := range items {
 			out = protowire.AppendBytes(protowire.AppendTag(out, 2, protowire.BytesType), item)
 		}
@@ -166,6 +166,10 @@ func (e *encoder) many(p *page) (_ []byte, err error) {
 	// The items of built-in lists do not repeat their kind.
 	repeated := []byte(`{"kind":"` + kind.Kind + `","apiVersion":"` + kind.GroupVersion().String() + `",`)
 	out = append(bytes.TrimSuffix(out, []byte("null}")), '[')
+	if e.request.body.Definition != nil && e.as == "" && p.Continue == "" {
+		out = bytes.Replace(out, []byte(`"metadata":{`), []byte(`"metadata":{"continue":"",`), 1) // as custom lists have it
+	}
+	out = slices.Grow(out, size)
 	for i, item := range items {
 		if i > 0 {
 			out = append(out, ',')

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/rbac"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
 )
@@ -100,11 +102,11 @@ func (s *Server) route(req *http.Request, e *encoder) (_ *response, err error) {
 		return nil, err
 	}
 	if r.resource = s.catalog.Load().ByPath(path); r.resource == nil || !r.resource.Namespaced && r.namespace != "" {
-		return nil, errNoRoute
+		return notServed(path.Group)
 	}
 	if r.resource.Namespaced && r.namespace == "" && r.verb != "list" && r.verb != "watch" {
 		if r.name != "" {
-			return nil, errNoRoute
+			return notServed(path.Group)
 		}
 		return nil, errMethod
 	}
@@ -133,6 +135,15 @@ func (s *Server) route(req *http.Request, e *encoder) (_ *response, err error) {
 		return s.serveDelete(e, b, query, &selection)
 	}
 	return e.record(s.serveWrite(r, b, query))
+}
+
+// notServed answers a request for an unknown path. Outside its built-in groups
+// a real server does so in plain text, from which clients make their own error.
+func notServed(group string) (*response, error) {
+	if slices.ContainsFunc(catalog.Builtin().Resources(), func(r *catalog.Resource) bool { return r.Kind.Group == group }) {
+		return nil, errNoRoute
+	}
+	return &response{code: http.StatusNotFound, contentType: mediaText, body: []byte("404 page not found\n")}, nil
 }
 
 func verbOf(method string, named bool) string {

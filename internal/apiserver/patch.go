@@ -50,7 +50,7 @@ func (s *Server) patch(r *request, options *metav1.PatchOptions, kind types.Patc
 			return nil, err
 		}
 		obj, err := r.decodeJSON(patched)
-		if _, ok := err.(apierrors.APIStatus); ok {
+		if apierrors.IsInvalid(err) {
 			return nil, err
 		} else if err != nil {
 			return nil, invalidPatch(err)

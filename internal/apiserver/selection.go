@@ -43,7 +43,10 @@ func (r *request) newFilter(options *metav1.ListOptions) (*filter, error) {
 		return nil, apierrors.NewInvalid(schema.GroupKind{Group: metav1.GroupName, Kind: "ListOptions"}, "", problems)
 	}
 	if f.version, err = parseVersion(f.ResourceVersion); err != nil {
-		return nil, apierrors.NewBadRequest(fmt.Sprintf("invalid resource version: %v", field.Invalid(field.NewPath("resourceVersion"), f.ResourceVersion, err.Error())))
+		if err = field.Invalid(field.NewPath("resourceVersion"), f.ResourceVersion, err.Error()); f.Watch {
+			return nil, err
+		}
+		return nil, apierrors.NewBadRequest("invalid resource version: " + err.Error())
 	}
 	if !f.FieldSelector.Empty() {
 		if f.FieldSelector, err = f.FieldSelector.Transform(func(name, value string) (string, string, error) {
@@ -79,7 +82,7 @@ func (r *request) newFilter(options *metav1.ListOptions) (*filter, error) {
 
 // selectable returns the name under which a field can be selected.
 func (r *request) selectable(name string) (string, error) {
-	if name == "metadata.name" || name == "metadata.namespace" && (r.resource.Namespaced || r.resource.Definition == nil) {
+	if name == "metadata.name" || name == "metadata.namespace" && (r.resource.Namespaced || r.resource.Definition == nil && r.resource.Rules.Fields == nil) {
 		return name, nil
 	}
 	source := r.resource
@@ -92,7 +95,7 @@ func (r *request) selectable(name string) (string, error) {
 	if source.Rules.Fields != nil && source.Rules.Fields(source.New()).Has(name) {
 		return name, nil
 	}
-	if source.Rules.Fields == nil && source.Definition == nil && source.Kind.Kind != "ConfigMap" {
+	if source.Rules.Fields == nil && source.Definition == nil {
 		return "", fmt.Errorf("%q is not a known field selector: only %q, %q", name, "metadata.name", "metadata.namespace")
 	}
 	return "", fmt.Errorf("field label not supported: %s", name)

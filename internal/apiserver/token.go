@@ -74,7 +74,7 @@ func (s *Server) issueToken(r *request, request *authenticationv1.TokenRequest) 
 	if spec.ExpirationSeconds = &seconds; len(spec.Audiences) == 0 {
 		spec.Audiences = []string{issuer}
 	}
-	request.Name, request.CreationTimestamp = r.name, now()
+	request.Name, request.UID, request.CreationTimestamp = r.name, account.Object.GetUID(), now()
 	c := claims{Audiences: spec.Audiences, Issued: request.CreationTimestamp.Unix(), Issuer: issuer, Subject: serviceaccount.MakeUsername(r.namespace, r.name)}
 	c.Expiry = c.Issued + seconds
 	c.Kubernetes.Namespace, c.Kubernetes.Account.Name, c.Kubernetes.Account.UID = r.namespace, r.name, string(account.Object.GetUID())

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,8 +51,7 @@ func (s *Server) update(r *request, options *metav1.UpdateOptions, body source) 
 			if old == nil {
 				old = r.resource.New()
 			}
-			return nil, r.conflict("StorageError: invalid object, Code: 4, Key: %s, ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: UID in precondition: %s, UID in object meta: %s",
-				r.storageKey(), uid, old.GetUID())
+			return nil, r.wrongUID(uid, old.GetUID())
 		}
 		if obj := first; obj != nil {
 			first = nil
@@ -150,8 +150,8 @@ func (r *request) prepareUpdate(obj, old client.Object) error {
 		if rules.PrepareStatus != nil {
 			rules.PrepareStatus(obj, old)
 		}
-	case prepareSubresource[r.subresource] != nil:
-		prepareSubresource[r.subresource](obj, old)
+	case narrowWrites[r.subresource].prepare != nil:
+		narrowWrites[r.subresource].prepare(obj, old)
 	case rules.PrepareUpdate != nil:
 		rules.PrepareUpdate(obj, old)
 	}
@@ -194,8 +194,8 @@ func parseVersion(version string) (uint64, error) {
 	return strconv.ParseUint(version, 10, 64)
 }
 
-// storageKey returns the etcd key that a real server's messages mention.
-func (r *request) storageKey() string {
+// wrongUID reports a failed precondition in a real server's words, which name the object's key in etcd.
+func (r *request) wrongUID(wanted, found types.UID) error {
 	key := "/registry/"
 	if r.resource.Definition != nil {
 		key += r.resource.Kind.Group + "/"
@@ -206,5 +206,6 @@ func (r *request) storageKey() string {
 	if r.namespace != "" {
 		key += r.namespace + "/"
 	}
-	return key + r.name
+	return r.conflict("StorageError: invalid object, Code: 4, Key: %s, ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: UID in precondition: %s, UID in object meta: %s",
+		key+r.name, wanted, found)
 }

@@ -42,8 +42,10 @@ func (r *request) validateUpdate(obj, old client.Object) error {
 	if rules.Validate != nil {
 		problems = append(problems, rules.Validate(obj)...)
 	}
-	if rules.ValidateUpdate != nil && prepareSubresource[r.subresource] == nil {
+	if narrow, ok := narrowWrites[r.subresource]; !ok && rules.ValidateUpdate != nil {
 		problems = append(problems, rules.ValidateUpdate(obj, old)...)
+	} else if narrow.validate != nil {
+		problems = append(problems, narrow.validate(obj, old)...)
 	}
 	return r.invalid(distinct(problems))
 }
@@ -69,7 +71,7 @@ func (r *request) validateMetadata(obj, old client.Object) field.ErrorList {
 			continue
 		}
 		switch {
-		case r.resource.Definition == nil && !slices.Contains(laxAboutFinalizers, r.resource.Kind.Group):
+		case r.resource.Definition == nil && !slices.Contains(laxAboutFinalizers, r.resource.Kind.Group) && r.resource.GroupResource() != events:
 			problems = append(problems, field.Invalid(metadataPath.Child("finalizers").Index(i), name, "name is neither a standard finalizer name nor is it fully qualified"))
 		case r.resource.Definition != nil && (old == nil || !slices.Contains(old.GetFinalizers(), name)):
 			advice := ""
@@ -106,8 +108,26 @@ func (r *request) dropDuplicateOwners(obj client.Object) {
 	}
 }
 
+// restyle words a problem with an owner reference as the release in serverVersion does.
+func restyle(problem *field.Error) {
+	rest, ok := strings.CutPrefix(problem.Field, "metadata.ownerReferences[")
+	if !ok {
+		return
+	}
+	_, rest, _ = strings.Cut(rest, "]")
+	if problem.Field = "metadata.ownerReferences" + rest; problem.Type == field.ErrorTypeRequired {
+		problem.Type, problem.BadValue = field.ErrorTypeInvalid, ""
+	}
+	if rest == ".apiVersion" {
+		problem.Detail = "version must not be empty"
+	}
+}
+
 // distinct drops the problems that more than one check has found.
 func distinct(problems field.ErrorList) field.ErrorList {
+	for _, problem := range problems {
+		restyle(problem)
+	}
 	if len(problems) < 2 {
 		return problems
 	}

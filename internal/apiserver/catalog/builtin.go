@@ -200,6 +200,8 @@ func (w row) resource(version string) *Resource {
 	switch {
 	case w.kind == "CustomResourceDefinition":
 		r.Rules = definitionRules()
+	case w.kind == "Endpoints":
+		r.Deprecation = "v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice"
 	case !r.Typed():
 		r.Rules = statusRules(r.Has("status"))
 	}

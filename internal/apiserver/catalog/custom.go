@@ -118,20 +118,17 @@ func (r *Resource) validate(obj, old map[string]any, statusOnly bool) (errs fiel
 			errs = validation.ValidateCustomResourceUpdate(field.NewPath("status"), status, old["status"], c.status, validation.WithRatcheting(pair.Key("status")))
 		}
 	}
+	sortByField(errs)
 	if r.Has("scale") {
 		errs = append(errs, validateScale(obj, r.Version().Subresources.Scale, statusOnly)...)
 	}
 	if !statusOnly {
-		errs = append(errs, objectmeta.Validate(ctx, nil, obj, c.structural, false)...)
+		errs = append(errs, sortByField(objectmeta.Validate(ctx, nil, obj, c.structural, false))...)
 	}
 	if duplicates := listtype.ValidateListSetsAndMaps(nil, c.structural, obj); len(duplicates) > 0 &&
 		(old == nil || len(listtype.ValidateListSetsAndMaps(nil, c.structural, old)) == 0) {
-		errs = append(errs, duplicates...)
+		errs = append(errs, sortByField(duplicates)...)
 	}
-	// The validators walk maps, and the same request must get the same answer.
-	defer func() {
-		slices.SortStableFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
-	}()
 	rules := c.rules()
 	if rules == nil {
 		return errs
@@ -140,7 +137,13 @@ func (r *Resource) validate(obj, old map[string]any, statusOnly bool) (errs fiel
 		return append(errs, field.Invalid(nil, nil, "some validation rules were not checked because the object was invalid; correct the existing errors to complete validation"))
 	}
 	broken, _ := rules.Validate(ctx, nil, c.structural, obj, previous, celconfig.RuntimeCELCostBudget, options...)
-	return append(errs, broken...)
+	return append(errs, sortByField(broken)...)
+}
+
+// sortByField orders what a validator found while walking maps, so that the same request gets the same answer.
+func sortByField(errs field.ErrorList) field.ErrorList {
+	slices.SortStableFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
+	return errs
 }
 
 // stopsRules reports whether an error breaks the assumptions under which CEL rules were compiled.

@@ -70,7 +70,6 @@ func (r *Resource) resetFields(subresource string) *fieldpath.Set {
 	case subresource != "status" && subresource != "approval":
 		return fieldpath.NewSet(path("status"))
 	case r.Definition != nil:
-		return fieldpath.NewSet(path("spec"), path("metadata"))
 	case r.Kind.Kind == "Deployment":
 		return fieldpath.NewSet(path("spec"), path("metadata", "labels"))
 	case r.Kind.Kind == "Pod":

@@ -4,9 +4,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/loopback"
 	"github.com/seatrial-dev/seatrial/internal/manifest"
 	"github.com/seatrial-dev/seatrial/internal/simcluster"
@@ -33,7 +35,8 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 // start serves a new cluster and writes its kubeconfig. stop ends it and removes the file.
 func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err error) {
 	options := f.options
-	options.Seed = rand.Uint64()
+	// Suites written for envtest finalize namespaces themselves, and fail if a controller is there first.
+	options.Seed, options.NamespaceDelay = rand.Uint64(), time.Second
 	objects, err := manifest.Read(nil, f.objects...)
 	if err != nil {
 		return "", nil, err
@@ -53,6 +56,7 @@ func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err e
 		socket.Close()
 		return "", nil, err
 	}
+	go catalog.MergeSchema() // so that the first write need not wait for it
 	stopCluster := cluster.Start()
 	return socket.Config().Host, func() {
 		os.Remove(kubeconfig)

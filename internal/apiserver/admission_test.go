@@ -86,3 +86,26 @@ policyName: small, validationActions: [Deny], paramRef: {name: limits, parameter
 		g.Expect(c.Update(t.Context(), d)).To(And(MatchError(apierrors.IsInvalid, "invalid"), MatchError(HaveSuffix("denied request: at most 2"))))
 	})
 }
+
+func TestNewObjectsTakeDefaultsFromOthers(t *testing.T) {
+	g, c, ctx := NewWithT(t), newServer(t, apiserver.Options{}).Client(), t.Context()
+	for _, text := range []string{
+		`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: usual, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}, provisioner: example.com/disk}`,
+		`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 7}`,
+		`{apiVersion: v1, kind: LimitRange, metadata: {namespace: default, name: small}, spec: {limits: [{type: Container, default: {cpu: 1}, max: {cpu: 2}}]}}`,
+	} {
+		g.Expect(c.Create(ctx, object("%s", text))).To(Succeed())
+	}
+	claim := object(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: default, name: a}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	g.Expect(c.Create(ctx, claim)).To(Succeed())
+	g.Expect(claim.Object["spec"]).To(HaveKeyWithValue("storageClassName", "usual"))
+
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: a}, spec: {priorityClassName: %s, containers: [{name: c, image: i, resources: {limits: {%s}}}]}}`
+	g.Expect(c.Create(ctx, object(pod, "absent", ""))).To(MatchError(HaveSuffix("no PriorityClass with name absent was found")))
+	g.Expect(c.Create(ctx, object(pod, "high", "cpu: 3"))).To(MatchError(HaveSuffix("maximum cpu usage per Container is 2, but limit is 3")))
+	created := object(pod, "high", "")
+	g.Expect(c.Create(ctx, created)).To(Succeed())
+	g.Expect(created.Object["spec"]).To(And(
+		HaveKeyWithValue("priority", int64(7)),
+		HaveKeyWithValue("containers", ConsistOf(HaveKeyWithValue("resources", HaveKeyWithValue("limits", HaveKeyWithValue("cpu", "1")))))))
+}

@@ -62,6 +62,9 @@ func (s *Server) insert(r *request, obj client.Object, write *managed.Write) (*s
 	if err := s.admitLifecycle(r, obj); err != nil {
 		return nil, err
 	}
+	if err := s.admission.Complete(obj); err != nil {
+		return nil, r.forbidden(obj, err)
+	}
 	if rules.Admit != nil {
 		rules.Admit(obj)
 	}
@@ -123,11 +126,8 @@ func (s *Server) track(r *request, record *store.Record, old, obj client.Object)
 		return nil, nil
 	}
 	// The manager owns what it sent, which for most writes is what gets stored.
-	switch amended := r.resource.Typed() && slices.Contains(amendedKinds, r.resource.Kind.Kind); {
-	case amended:
-		write.Packed, err = obj.(catalog.Message).Marshal()
-	case s.admission.Active():
-		write.New = obj.DeepCopyObject().(client.Object)
+	if r.resource.Typed() && slices.Contains(amendedKinds, r.resource.Kind.Kind) || s.admission.Active() {
+		write.Packed, err = catalog.Pack(obj)
 	}
 	return write, err
 }

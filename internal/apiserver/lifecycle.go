@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -10,12 +11,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// forbidden refuses a new object, whose name may be still to be generated.
+func (r *request) forbidden(obj client.Object, cause error) *apierrors.StatusError {
+	return apierrors.NewForbidden(r.resource.GroupResource(), cmp.Or(r.name, obj.GetGenerateName(), "Unknown"), cause)
+}
+
 // admitLifecycle refuses a new object whose namespace or definition is missing or terminating.
 func (s *Server) admitLifecycle(r *request, obj client.Object) error {
-	name := r.name
-	if name == "" {
-		name = obj.GetGenerateName()
-	}
 	if d := r.resource.Definition; d != nil {
 		crd := s.store.Get(definitions, client.ObjectKey{Name: d.Object.Name})
 		if crd == nil {
@@ -35,7 +37,7 @@ func (s *Server) admitLifecycle(r *request, obj client.Object) error {
 	if namespace.Object.GetDeletionTimestamp() == nil {
 		return nil
 	}
-	err := apierrors.NewForbidden(r.resource.GroupResource(), name, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", r.namespace))
+	err := r.forbidden(obj, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", r.namespace))
 	err.ErrStatus.Details.Causes = []metav1.StatusCause{{
 		Type: corev1.NamespaceTerminatingCause, Message: fmt.Sprintf("namespace %s is being terminated", r.namespace), Field: "metadata.namespace",
 	}}

@@ -82,14 +82,16 @@ func (s *Server) save(r *request, old *store.Record, obj client.Object, write *m
 	if stored == r.resource {
 		sent = next.Object
 	}
-	next.Pending = history(old, write, sent)
+	if next.Pending, err = history(old, write, sent); err != nil {
+		return nil, err
+	}
 	return s.commit(r, old, next)
 }
 
 // history returns the pending writes of old followed by write, if it is not nil, which led to obj.
-func history(old *store.Record, write *managed.Write, obj client.Object) *managed.History {
+func history(old *store.Record, write *managed.Write, obj client.Object) (*managed.History, error) {
 	if write == nil {
-		return nil
+		return nil, nil
 	}
 	if write.New == nil && write.Packed == nil {
 		write.New = obj

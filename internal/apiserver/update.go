@@ -110,8 +110,11 @@ func (s *Server) rewrite(r *request, e edit) (*store.Record, error) {
 			return nil, err
 		}
 		if finalized(obj, old) {
-			_, err := s.remove(r, record)
-			return &store.Record{Object: obj, Resource: r.resource, Pending: history(record, write, obj)}, err
+			last := &store.Record{Object: obj, Resource: r.resource}
+			if last.Pending, err = history(record, write, obj); err == nil {
+				_, err = s.remove(r, record)
+			}
+			return last, err
 		}
 		return s.save(r, record, obj, write)
 	})

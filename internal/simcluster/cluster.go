@@ -75,7 +75,7 @@ func New(o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Server: server, Controllers: builtin.New(server.ClientFor(catalog.Scheme()), builtin.Options{Workloads: o.Workloads})}
+	c := &Cluster{Server: server, Controllers: builtin.New(server.ClientFor(catalog.Scheme()), builtin.Options{Workloads: o.Workloads, NamespaceDelay: o.NamespaceDelay})}
 	if !o.Bare {
 		for kind, obj := range server.Objects() {
 			c.Controllers.Observe(kind, nil, obj)

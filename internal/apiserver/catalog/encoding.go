@@ -4,6 +4,8 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -19,6 +21,25 @@ type Message interface {
 func (r *Resource) Unmarshal(data []byte) (client.Object, error) {
 	obj := r.New()
 	return obj, obj.(Message).Unmarshal(data)
+}
+
+// Pack returns obj in a form that takes little memory.
+func Pack(obj client.Object) ([]byte, error) {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		return json.Marshal(u.Object)
+	}
+	return obj.(Message).Marshal()
+}
+
+// Unpack returns the object that Pack made data from.
+func (r *Resource) Unpack(data []byte) client.Object {
+	obj := r.New()
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		utilruntime.Must(json.Unmarshal(data, &u.Object))
+	} else {
+		utilruntime.Must(obj.(Message).Unmarshal(data))
+	}
+	return obj
 }
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}

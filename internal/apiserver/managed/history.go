@@ -13,41 +13,49 @@ import (
 const (
 	// Past foldDepth unread writes, a run of writes by an object's only manager counts as one.
 	foldDepth = 16
-	// At maxDepth the history is worked out, which frees the states that it holds.
-	maxDepth = 64
+	// Past either of these the history is worked out, which frees the states that it holds.
+	maxDepth, maxBytes = 64, 2 << 20
 )
 
 // A History is a list of writes whose managedFields are not yet known. It is
 // safe for concurrent use, and nil is the empty history.
 type History struct {
+	depth, bytes int32
+	shared       bool // more than one manager has written
+
 	mu      sync.Mutex
 	parent  *History
 	write   *Write // nil once entries is known
-	depth   int32
-	shared  bool // more than one manager has written
+	old     []byte // stands in for write.Old
 	entries []metav1.ManagedFieldsEntry
 }
 
-// Then returns the history followed by one more write, which it keeps.
-func (h *History) Then(w *Write) *History {
+// Then returns the history followed by one more write, which it keeps. States
+// that are no longer current are kept packed, at a tenth of their size.
+func (h *History) Then(w *Write) (_ *History, err error) {
 	next := &History{parent: h, write: w}
 	if h == nil {
-		return next
+		return next, nil
+	}
+	if h.depth >= maxDepth || h.bytes >= maxBytes {
+		h.Entries()
 	}
 	h.mu.Lock()
-	last, parent := h.write, h.parent
-	h.mu.Unlock()
-	next.shared = h.shared || last == nil || last.Manager != w.Manager
-	switch {
-	case last == nil:
-	case h.depth >= foldDepth && !next.shared && last.Resource == w.Resource && last.Subresource == w.Subresource:
-		w.Old, next.parent, next.depth = last.Old, parent, h.depth
-	case h.depth >= maxDepth:
-		h.Entries()
-	default:
-		next.depth = h.depth + 1
+	defer h.mu.Unlock()
+	old, last := w.Old, h.write
+	w.Old, next.shared = nil, h.shared || last == nil || last.Manager != w.Manager
+	if h.depth >= foldDepth && !next.shared && last.Resource == w.Resource && last.Subresource == w.Subresource {
+		next.parent, next.old, next.depth, next.bytes = h.parent, h.old, h.depth, h.bytes
+		return next, nil
 	}
-	return next
+	if next.old, err = catalog.Pack(old); err != nil || last == nil {
+		return next, err
+	}
+	if last.New == old {
+		last.New, last.Packed = nil, next.old
+	}
+	next.depth, next.bytes = h.depth+1, h.bytes+int32(len(next.old))
+	return next, nil
 }
 
 // Entries returns the managedFields after the last write. The caller must not modify them.
@@ -59,10 +67,11 @@ func (h *History) Entries() []metav1.ManagedFieldsEntry {
 	defer h.mu.Unlock()
 	if h.write != nil {
 		w := *h.write
-		if w.Old != nil {
-			w.Old = With(w.Old, h.parent.Entries())
+		if h.parent != nil {
+			w.Old = w.Resource.Unpack(h.old)
+			w.Old.SetManagedFields(h.parent.Entries())
 		}
-		h.entries, h.write, h.parent = w.Entries(), nil, nil
+		h.entries, h.write, h.parent, h.old = w.Entries(), nil, nil, nil
 	}
 	return h.entries
 }

@@ -19,7 +19,7 @@ type Write struct {
 	Subresource, Manager string
 	// Old is nil for a creation. Neither object is modified.
 	Old, New client.Object
-	// Packed is New as protobuf, and stands in for it where that saves memory.
+	// Packed stands in for New where that is nil: see catalog.Pack.
 	Packed []byte
 	Time   int64 // in Unix seconds
 }
@@ -31,10 +31,7 @@ func (w Write) Entries() []metav1.ManagedFieldsEntry {
 	}
 	previous := w.Old.GetManagedFields()
 	if w.New == nil {
-		var err error
-		if w.New, err = w.Resource.Unmarshal(w.Packed); err != nil {
-			return previous
-		}
+		w.New = w.Resource.Unpack(w.Packed)
 	}
 	started := time.Now().Truncate(time.Second)
 	known := slices.Concat(previous, w.New.GetManagedFields())

@@ -42,7 +42,7 @@ func (z Authorizer) CheckEscalation(who *authenticationv1.UserInfo, obj, old cli
 		return nil
 	}
 	if !found {
-		return apierrors.NewNotFound(rbacv1.Resource(exemption.Resource), ref.Name)
+		return apierrors.NewNotFound(resource, ref.Name)
 	}
 	if missing := lacking(z.Rules(who, obj.GetNamespace()), rules); len(missing) > 0 {
 		return apierrors.NewForbidden(resource, obj.GetName(), fmt.Errorf(

@@ -1,0 +1,75 @@
+package admit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
+)
+
+// Complete gives a new object what a real server's admission plugins take from
+// other objects: default classes, a priority, default resources. An error means
+// that the object is forbidden.
+func (c *Chain) Complete(obj client.Object) error {
+	switch obj := obj.(type) {
+	case *corev1.Pod:
+		if err := c.prioritize(&obj.Spec); err != nil {
+			return err
+		}
+		return c.limit(obj)
+	case *corev1.PersistentVolumeClaim:
+		if _, named := obj.Annotations[corev1.BetaStorageClassAnnotation]; !named && obj.Spec.StorageClassName == nil {
+			obj.Spec.StorageClassName = c.defaultClass(storagev1.Resource("storageclasses"), "storageclass.kubernetes.io/is-default-class")
+		}
+	case *networkingv1.Ingress:
+		if _, named := obj.Annotations["kubernetes.io/ingress.class"]; !named && obj.Spec.IngressClassName == nil {
+			obj.Spec.IngressClassName = c.defaultClass(networkingv1.Resource("ingressclasses"), networkingv1.AnnotationIsDefaultIngressClass)
+		}
+	}
+	return nil
+}
+
+func stored[T client.Object](s *store.Store, resource schema.GroupResource, namespace string) (objects []T) {
+	records, _, _ := s.List(resource, store.Query{Namespace: namespace})
+	for _, record := range records {
+		objects = append(objects, record.Object.(T))
+	}
+	return objects
+}
+
+// defaultClass returns the name of the newest class that an annotation marks as the default, or nil.
+func (c *Chain) defaultClass(resource schema.GroupResource, annotation string) *string {
+	classes := slices.DeleteFunc(stored[client.Object](c.Store, resource, ""), func(class client.Object) bool { return class.GetAnnotations()[annotation] != "true" })
+	if len(classes) == 0 {
+		return nil
+	}
+	return new(slices.MaxFunc(classes, func(a, b client.Object) int { return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time) }).GetName())
+}
+
+// systemPriorities are the classes that a real cluster starts with.
+var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
+func (c *Chain) prioritize(spec *corev1.PodSpec) error {
+	priority, known := systemPriorities[spec.PriorityClassName]
+	classes := stored[*schedulingv1.PriorityClass](c.Store, schedulingv1.Resource("priorityclasses"), "")
+	if i := slices.IndexFunc(classes, func(class *schedulingv1.PriorityClass) bool {
+		return class.Name == spec.PriorityClassName || spec.PriorityClassName == "" && class.GlobalDefault
+	}); i >= 0 {
+		priority, spec.PriorityClassName, spec.PreemptionPolicy = classes[i].Value, classes[i].Name, cmp.Or(spec.PreemptionPolicy, classes[i].PreemptionPolicy)
+	} else if !known && spec.PriorityClassName != "" {
+		return fmt.Errorf("no PriorityClass with name %v was found", spec.PriorityClassName)
+	}
+	if spec.Priority != nil && *spec.Priority != priority {
+		return fmt.Errorf("the integer value of priority (%d) must not be provided in pod spec; priority admission controller computed %d from the given PriorityClass name", *spec.Priority, priority)
+	}
+	spec.Priority = &priority
+	return nil
+}

@@ -40,13 +40,14 @@ func TestGraceOutlastsALateCreate(t *testing.T) {
 func TestALateRecordNeverOvertakesTheNextVersion(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBed(t)
+		b.Must(b.dispatch(complete, cm("a", "k", "2")))
 		b.scope.Version = "first"
 		b.Faults.Add(faults.On(faults.Create, &corev1.Secret{}).Nth(1).Timeout().StoredAfter(time.Second))
 		b.Expect(b.dispatch(complete, cm("a", "k", "1"))).NotTo(Succeed())
 		b.scope.Version = "second"
-		b.Must(b.dispatch(tracker.DispatchOptions{Complete: true}, cm("a", "k", "2")))
+		b.Must(b.dispatch(complete, cm("a", "k", "2")))
 		time.Sleep(time.Minute)
-		b.Expect(b.records()).To(HaveLen(2))
+		b.Expect(b.records()).To(HaveLen(3))
 		b.Expect(b.collect(tracker.CollectOptions{}).Done).To(BeTrue())
 		b.repair()
 		b.Expect(b.data("a")["k"]).To(Equal("2"))

@@ -9,16 +9,24 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/seatrial-dev/seatrial/internal/host"
 )
 
 // replayCommand returns the command that replays a file. go test runs in the package's
 // folder, so a relative path works from anywhere in the module.
 func (s *session) replayCommand(path string) string {
+	if h, ok := s.t.(host.Host); ok {
+		return h.Command(path)
+	}
 	return s.command("SEATRIAL_REPLAY=" + shellQuote(filepath.ToSlash(path)))
 }
 
 // command returns the command that runs this test alone, with the given setting.
 func (s *session) command(setting string) string {
+	if h, ok := s.t.(host.Host); ok {
+		return h.Command("")
+	}
 	words := []string{setting}
 	if backend := os.Getenv("SEATRIAL_BACKEND"); backend != "" {
 		words = append(words, "SEATRIAL_BACKEND="+shellQuote(backend))

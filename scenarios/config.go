@@ -5,31 +5,32 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-
+	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/judge"
 	"github.com/seatrial-dev/seatrial/internal/script"
 	"github.com/seatrial-dev/seatrial/internal/sim"
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
 // config checks the scenario, and puts it in the runner's terms.
 func (s Scenario) config() (sim.Config, error) {
-	scheme := cmp.Or(s.Cluster.Scheme, s.Manager.Scheme, clientgoscheme.Scheme)
+	s.Cluster.Scheme = cmp.Or(s.Cluster.Scheme, s.Manager.Scheme)
+	cluster, err := backend.Options(s.Cluster).Resolve()
+	if err != nil {
+		return sim.Config{}, err
+	}
+	name := backend.Choose(s.Cluster.Backend)
 	cfg := sim.Config{
-		Cluster: simcluster.Options{Scheme: scheme, CRDs: s.Cluster.CRDs, Objects: s.Cluster.Objects, Workloads: s.Cluster.Workloads},
+		Cluster: cluster, Backend: name, RealClock: s.RealClock || name != backend.Sim,
 		Reset:   s.Reset, Outside: s.Outside, OlderView: s.OlderView, StallTimeout: s.StallTimeout,
 		Horizon: s.Horizon, MaxWrites: cmp.Or(s.MaxWrites, 1000),
 	}
 	if s.Horizon < 0 || s.MaxWrites < 0 || s.StallTimeout < 0 {
 		return cfg, errors.New("the scenario's Horizon, MaxWrites and StallTimeout cannot be negative")
 	}
-	var err error
-	if cfg.Steps, err = compile(s.Steps, scheme); err != nil {
+	if cfg.Steps, err = compile(s.Steps, cluster.Scheme); err != nil {
 		return cfg, err
 	}
 	if cfg.Processes, err = s.processes(); err != nil {
@@ -47,11 +48,25 @@ func (s Scenario) config() (sim.Config, error) {
 		}
 	}
 	cfg.Restless = func(key trace.Key, path string) bool { return judge.Waived(s.Waivers, trace.Converges, key, path) }
-	if slices.ContainsFunc(cfg.Steps, func(step script.Step) bool { return strings.HasPrefix(step.Name, advancePrefix) }) {
-		cfg.Horizon = cmp.Or(cfg.Horizon, time.Minute)
+	cfg.Horizon = cmp.Or(cfg.Horizon, defaultHorizon(cfg))
+	if i := slices.IndexFunc(cfg.Steps, func(step script.Step) bool { return step.Span > maxRealAdvance }); i >= 0 && cfg.RealClock {
+		return cfg, fmt.Errorf("step %d (%s) needs the virtual clock: a real one is not advanced by more than %v", i+1, cfg.Steps[i].Name, maxRealAdvance)
 	}
-	cfg.Horizon = cmp.Or(cfg.Horizon, 20*time.Minute)
 	return cfg, nil
+}
+
+const maxRealAdvance = time.Minute
+
+func defaultHorizon(cfg sim.Config) time.Duration {
+	switch {
+	case cfg.Backend != backend.Sim:
+		return 3 * time.Second
+	case cfg.RealClock:
+		return 2 * time.Second
+	case slices.ContainsFunc(cfg.Steps, func(step script.Step) bool { return step.Span > 0 }):
+		return time.Minute
+	}
+	return 20 * time.Minute
 }
 
 func (s Scenario) processes() ([]sim.Process, error) {

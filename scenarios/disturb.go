@@ -14,11 +14,12 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/script"
 )
 
-const advancePrefix = "advance the clock by "
-
 // Advance waits for rest, and lets at least d pass.
 func Advance(d time.Duration) Step {
-	return rested(advancePrefix+d.String(), nil, func(env script.Env) error { return env.Advance(d) })
+	return fixedStep(script.Step{
+		Name: "advance the clock by " + d.String(), Timing: script.Rested, Span: d,
+		Do: func(_ context.Context, env script.Env) error { return env.Advance(d) },
+	})
 }
 
 // Restart waits for rest, and crashes every controller process. They start again with empty memory.

@@ -56,7 +56,7 @@ func ExpectError(obj client.Object, matcher types.GomegaMatcher) Step {
 			return script.Step{}, cmp.Or(err, errNoMatcher)
 		}
 		do := func(_ context.Context, env script.Env) error {
-			namespace, err := t.namespace(env.Client())
+			namespace, err := t.namespace(env)
 			if err != nil {
 				return err
 			}
@@ -87,7 +87,7 @@ func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts
 		if err != nil || matcher == nil {
 			return step, cmp.Or(err, errNoMatcher)
 		}
-		var read func(context.Context, client.Client) (runtime.Object, error)
+		var read func(context.Context, script.Env) (runtime.Object, error)
 		switch o := obj.(type) {
 		case client.Object:
 			t, err := newTarget(o, scheme)
@@ -95,19 +95,22 @@ func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts
 				return step, err
 			}
 			step.Name, step.Target = verb+t.String(), t.key()
-			read = func(ctx context.Context, c client.Client) (runtime.Object, error) { return t.get(ctx, c) }
+			read = func(ctx context.Context, env script.Env) (runtime.Object, error) { return t.get(ctx, env) }
 		case client.ObjectList:
 			step.Name = verb + kind.Kind
-			read = func(ctx context.Context, c client.Client) (runtime.Object, error) {
-				list := snapshot(o)
-				return list, c.List(ctx, list, opts...)
+			read = func(ctx context.Context, env script.Env) (runtime.Object, error) {
+				list, options := snapshot(o), new(client.ListOptions).ApplyOptions(opts)
+				if options.Namespace != "" {
+					options.Namespace = within(env, options.Namespace)
+				}
+				return list, env.Client().List(ctx, list, options)
 			}
 		default:
 			return step, fmt.Errorf("%T is neither an object nor a list", obj)
 		}
 		secret := redact.IsSecret(schema.GroupKind{Group: kind.Group, Kind: strings.TrimSuffix(kind.Kind, "List")})
 		place(&step, func(ctx context.Context, env script.Env) error {
-			live, err := read(ctx, env.Client())
+			live, err := read(ctx, env)
 			switch bound := bind(matcher, env.Client()); {
 			case apierrors.IsNotFound(err) && bound && live != nil:
 			case apierrors.IsNotFound(err):

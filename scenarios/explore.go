@@ -3,30 +3,23 @@ package scenarios
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"sync/atomic"
 	"time"
 
+	"github.com/seatrial-dev/seatrial/internal/host"
 	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/sim"
 )
 
 // Run plays the steps once, with no faults and a rest after each. It applies the
 // scenario's expectations and the checks that need no other run to compare with.
 func (s Scenario) Run(t T) {
 	t.Helper()
-	session := s.open(t, false)
-	if session == nil {
-		return
+	if ses := s.open(t, false); ses != nil {
+		ses.settle(ses.Once(ses.search.Seed, nil))
 	}
-	if result := session.Once(session.search.Seed); !result.Passed() {
-		failure := session.describe(result, "no faults")
-		failure.Command = session.command("")
-		session.fail(failure)
-		return
-	}
-	session.logNotes(session.Summary())
 }
 
 // Explore plays the steps under many schedules and faults. It first runs the replay files
@@ -34,45 +27,9 @@ func (s Scenario) Run(t T) {
 // shrinks the run, saves it there, and fails the test with a report.
 func (s Scenario) Explore(t T) {
 	t.Helper()
-	if session := s.open(t, true); session != nil {
-		session.explore()
+	if ses := s.open(t, true); ses != nil {
+		ses.explore()
 	}
-}
-
-// A session is one call of Run or Explore.
-type session struct {
-	*search.Explorer
-	t      T
-	cfg    sim.Config
-	search Search
-	// ordinal counts the test's earlier calls of Explore.
-	ordinal int
-}
-
-// open returns nil if there is nothing to do, or the test has failed.
-func (s Scenario) open(t T, exploring bool) *session {
-	t.Helper()
-	cfg, err := s.config()
-	if err != nil {
-		t.Fatalf("seatrial: %v", err)
-		return nil
-	}
-	options, err := s.Search.resolve()
-	if err != nil {
-		t.Fatalf("seatrial: %v", err)
-		return nil
-	}
-	ses := &session{Explorer: search.New(cfg, s.Waivers), t: t, cfg: cfg, search: options}
-	if exploring {
-		ses.ordinal = nextOrdinal(t)
-	}
-	if job, isWorker := ses.job(); isWorker {
-		if exploring {
-			ses.work(job)
-		}
-		return nil
-	}
-	return ses
 }
 
 func (s *session) explore() {
@@ -83,7 +40,7 @@ func (s *session) explore() {
 	}
 	paths, plans, err := s.corpus()
 	if err != nil {
-		s.t.Fatalf("seatrial: %v", err)
+		abort(s.t, err)
 		return
 	}
 	ctx, stop := s.bounds()
@@ -97,16 +54,15 @@ func (s *session) explore() {
 	summary, found, err := workers.collect(s, found)
 	switch {
 	case err != nil:
-		s.t.Fatalf("seatrial: %v", err)
+		abort(s.t, err)
 	case found != nil && found.Saved >= 0:
 		s.reportSaved(paths[found.Saved], found.Result)
 	case found != nil:
 		s.reportFound(found)
 	case ctx.Err() != nil:
-		s.t.Fatalf("seatrial: the search was cut short (%v) with no failure so far\n%s", context.Cause(ctx), summarize(summary, s.search.Seed, time.Since(began)))
+		abort(s.t, fmt.Errorf("the search was cut short (%w) with no failure so far\n%s", context.Cause(ctx), summarize(summary, s.search.Seed, time.Since(began))))
 	default:
-		s.t.Logf("seatrial: %s", summarize(summary, s.search.Seed, time.Since(began)))
-		s.logNotes(summary)
+		s.pass(summarize(summary, s.search.Seed, time.Since(began)), summary)
 	}
 }
 
@@ -124,6 +80,9 @@ var (
 
 // bounds returns a context that ends at an interrupt, or shortly before go test would kill the process.
 func (s *session) bounds() (context.Context, func()) {
+	if h, ok := s.t.(host.Host); ok {
+		return context.WithCancel(h.Context())
+	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 
 	"github.com/seatrial-dev/seatrial/internal/report"
 	"github.com/seatrial-dev/seatrial/internal/search"
@@ -18,7 +18,7 @@ const repeats = 3
 func (s *session) describe(result search.Result, origin string) *report.Failure {
 	return &report.Failure{
 		Run: result.Run, Violations: result.Violations, Err: result.Err,
-		References: s.References(), Names: s.Names(), Origin: origin, Notes: s.limits(),
+		References: s.References(), Names: s.Names(), Origin: origin, Notes: slices.Concat(s.remarks, s.limits()),
 	}
 }
 
@@ -57,6 +57,9 @@ func (s *session) reportFound(found *search.Finding) {
 // repeat runs a failure again. It returns a run that has the controller's log, and says if any repeat passed.
 func (s *session) repeat(first search.Result) (result search.Result, unsteady string) {
 	result = first
+	if s.cfg.RealClock { // a patient run has already repeated it
+		return result, ""
+	}
 	for range repeats {
 		again := s.Examine(first.Run.Plan)
 		if search.SameFailure(first, again) {
@@ -74,7 +77,7 @@ func (s *session) repeat(first search.Result) (result search.Result, unsteady st
 // reportSaved fails the test with the run of a replay file.
 func (s *session) reportSaved(path string, result search.Result) {
 	s.t.Helper()
-	if len(result.Violations) > 0 {
+	if len(result.Violations) > 0 && !s.cfg.RealClock {
 		if logged := s.Examine(result.Run.Plan); search.SameFailure(result, logged) {
 			result = logged
 		}
@@ -84,20 +87,8 @@ func (s *session) reportSaved(path string, result search.Result) {
 	s.fail(failure)
 }
 
-// fail writes the page and fails the test.
-func (s *session) fail(failure *report.Failure) {
-	s.t.Helper()
-	if len(failure.Violations) > 0 {
-		var err error
-		if failure.Page, err = s.writePage(failure); err != nil {
-			failure.Notes = append(failure.Notes, "the page could not be written: "+err.Error())
-		}
-	}
-	s.t.Fatalf("\n%s", strings.TrimRight(failure.Text(), "\n"))
-}
-
 // writePage stores the page outside the source tree, in place of the test's last one.
-func (s *session) writePage(failure *report.Failure) (string, error) {
+func (s *session) writePage(page []byte) (string, error) {
 	dir := os.Getenv("SEATRIAL_PAGES")
 	if dir == "" {
 		cache, err := os.UserCacheDir()
@@ -105,10 +96,6 @@ func (s *session) writePage(failure *report.Failure) (string, error) {
 			return "", err
 		}
 		dir = filepath.Join(cache, "seatrial")
-	}
-	page, err := failure.HTML()
-	if err != nil {
-		return "", err
 	}
 	id := sha256.Sum256(fmt.Append(nil, testPackage(), s.t.Name(), s.ordinal))
 	path := filepath.Join(dir, fmt.Sprintf("%s-%x.html", folderName(s.t.Name()), id[:2]))

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/search"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
@@ -73,9 +74,11 @@ func (s *session) corpus() (paths []string, plans []trace.Plan, err error) {
 			return nil, nil, err
 		}
 		if !s.fits(file) && file.Exploration == s.ordinal {
-			s.t.Logf("seatrial: note: %s was saved for other steps, so it may no longer cause what it did", path)
+			s.remarks = append(s.remarks, path+" was saved for other steps, so it may no longer cause what it did")
 		}
-		if s.fits(file) || file.Exploration == s.ordinal {
+		if why := s.inexpressible(file.Plan); why != "" {
+			s.remarks = append(s.remarks, path+" is "+why)
+		} else if s.fits(file) || file.Exploration == s.ordinal {
 			paths, plans = append(paths, path), append(plans, file.Plan)
 		}
 	}
@@ -100,7 +103,7 @@ func (s *session) replay(path string) {
 	file, err := trace.ReadFile(path)
 	switch {
 	case err != nil:
-		s.t.Fatalf("seatrial: %v", err)
+		abort(s.t, err)
 		return
 	case s.fits(file):
 	case file.Exploration != s.ordinal:
@@ -109,19 +112,57 @@ func (s *session) replay(path string) {
 		s.explore()
 		return
 	default:
-		s.t.Fatalf("seatrial: replay file %s is for the steps %q, and this scenario's are %q", path, file.Steps, s.stepNames())
+		abort(s.t, fmt.Errorf("replay file %s is for the steps %q, and this scenario's are %q", path, file.Steps, s.stepNames()))
+		return
+	}
+	if why := s.inexpressible(file.Plan); why != "" {
+		abort(s.t, fmt.Errorf("%s is %s", path, why))
 		return
 	}
 	result := s.Try(file.Plan, nil)
 	if !result.Passed() {
+		if s.cfg.RealClock && slices.ContainsFunc(result.Violations, func(v trace.Violation) bool { return v.Check == file.Check }) {
+			s.remarks = append(s.remarks, "the failure is confirmed "+s.where())
+		}
 		s.reportSaved(path, result)
 		return
 	}
-	s.t.Logf("seatrial: %s passed: it no longer breaks %s", path, file.Check)
 	for _, choice := range file.Plan.Choices {
 		if !slices.ContainsFunc(result.Run.Plan.Choices, func(made trace.Choice) bool { return made.Point == choice.Point && made.Do == choice.Do }) {
-			s.t.Logf("seatrial: the run first differs from the file in that the %s at %v never came up", choice.Do, choice.Point)
+			s.remarks = append(s.remarks, fmt.Sprintf("the run first differs from the file in that the %s at %v never came up", choice.Do, choice.Point))
 			break
 		}
 	}
+	s.pass(strings.TrimSpace(fmt.Sprintf("%s passed: the failure of %s is not reproduced %s", path, file.Check, s.where())), s.Summary())
+}
+
+func (s *session) where() string {
+	switch {
+	case s.cfg.Backend != backend.Sim:
+		return "on " + s.cfg.Backend
+	case s.cfg.RealClock:
+		return "on a real clock"
+	}
+	return ""
+}
+
+// inexpressible says why the backend or clock cannot follow a plan, or "" if it can.
+func (s *session) inexpressible(plan trace.Plan) string {
+	remote := s.cfg.Backend != backend.Sim
+	var needs string
+	if plan.Slow && s.cfg.RealClock {
+		needs = "a second's pause before each reconcile"
+	}
+	for _, c := range plan.Choices {
+		switch {
+		case c.Do == trace.LoseLease && s.cfg.RealClock, c.Do == trace.RestartOlder && remote:
+			needs = "the move " + string(c.Do)
+		case c.IsBuiltin() && remote:
+			needs = "control over the cluster's " + c.Name
+		}
+	}
+	if needs == "" {
+		return ""
+	}
+	return fmt.Sprintf("not expressible %s: it needs %s", s.where(), needs)
 }

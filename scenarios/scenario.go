@@ -54,7 +54,8 @@ type Scenario struct {
 
 	// Horizon is how long nothing must change for the system to be at rest. The default
 	// is 20 minutes, which outlasts the longest stock back-off, or 1 minute in a scenario
-	// that uses [Advance]. On a real clock it is 1 second.
+	// that uses [Advance]. On a real clock it is 2 seconds, or 3 on a real cluster, and a
+	// run waits that long only to confirm a failure.
 	Horizon time.Duration
 	// MaxWrites is how many changes may follow one step before converges fails. The default is 1,000.
 	MaxWrites int
@@ -62,7 +63,8 @@ type Scenario struct {
 	// from moving. The default is 5 seconds.
 	StallTimeout time.Duration
 	// RealClock runs the in-memory cluster in real time, for a controller that must do
-	// real I/O. Faults are still injected, but the order of events is not controlled.
+	// real I/O. The scheduler then guesses from silence when an action has had its effects,
+	// so runs take about a second and need not replay exactly. Real backends imply it.
 	RealClock bool
 	// OlderView lets a restarted controller list from an API server that lags. Only a client
 	// that lists at resourceVersion 0 can meet that, which client-go's default no longer does.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/report"
 	"github.com/seatrial-dev/seatrial/internal/search"
 	"github.com/seatrial-dev/seatrial/internal/sim"
@@ -41,16 +42,17 @@ func summarize(s search.Summary, seed uint64, took time.Duration) string {
 	return b.String()
 }
 
-// logNotes logs what the user should know about runs that passed.
-func (s *session) logNotes(summary search.Summary) {
-	s.t.Helper()
-	notes := summary.Notes
+// notes returns what the user should know about runs that passed.
+func (s *session) notes(summary search.Summary) []string {
+	notes := slices.Concat(s.remarks, summary.Notes)
 	if summary.Unjudged > 0 {
 		notes = append(notes, fmt.Sprintf("%d runs could not be judged, and do not count as passed; the first: %s", summary.Unjudged, summary.WhyUnjudged))
 	}
-	for _, note := range append(notes, s.limits()...) {
-		s.t.Logf("seatrial: note: %s", report.Printable(report.Secrets(s.References()...).Text(note)))
+	secrets := report.Secrets(append(s.References(), s.latest)...)
+	for i, note := range notes {
+		notes[i] = report.Printable(secrets.Text(note))
 	}
+	return append(notes, s.limits()...)
 }
 
 // limits names the checks that cannot apply to the scenario's processes.
@@ -58,8 +60,11 @@ func (s *session) limits() []string {
 	var limits []string
 	for _, p := range s.cfg.Processes {
 		if p.Start != nil {
-			limits = append(limits, p.Name+" is a plain client-go controller: "+sim.PlainLimits)
+			limits = append(limits, "Seatrial does not own the queue of "+p.Name+", so "+sim.PlainLimits)
 		}
+	}
+	if s.cfg.Backend != backend.Sim {
+		limits = append(limits, "on "+s.cfg.Backend+" the collector's steps are not scheduled, and no lease is lost and no view is older")
 	}
 	return limits
 }

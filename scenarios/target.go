@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/seatrial-dev/seatrial/internal/script"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -92,20 +93,29 @@ func (t target) String() string {
 }
 
 // namespace is the target's, where none means "default" as it does to kubectl.
-func (t target) namespace(c client.Client) (string, error) {
-	namespaced, err := apiutil.IsGVKNamespaced(t.kind, c.RESTMapper())
+func (t target) namespace(env script.Env) (string, error) {
+	namespaced, err := apiutil.IsGVKNamespaced(t.kind, env.Client().RESTMapper())
 	if err != nil {
 		return "", fmt.Errorf("%w; is its CRD among the cluster's CRDs?", err)
 	}
 	if !namespaced {
 		return "", nil
 	}
-	return cmp.Or(t.object.GetNamespace(), metav1.NamespaceDefault), nil
+	return within(env, t.object.GetNamespace()), nil
+}
+
+// within gives the run's own namespace in place of "default".
+func within(env script.Env, namespace string) string {
+	if namespace == "" || namespace == metav1.NamespaceDefault {
+		return env.Namespace()
+	}
+	return namespace
 }
 
 // get returns the live object, in the target's Go type.
-func (t target) get(ctx context.Context, c client.Client) (client.Object, error) {
-	namespace, err := t.namespace(c)
+func (t target) get(ctx context.Context, env script.Env) (client.Object, error) {
+	c := env.Client()
+	namespace, err := t.namespace(env)
 	if err != nil {
 		return nil, err
 	}
@@ -122,8 +132,8 @@ func (t target) get(ctx context.Context, c client.Client) (client.Object, error)
 	return live, c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, live)
 }
 
-func (t target) exists(ctx context.Context, c client.Client) error {
-	_, err := t.get(ctx, c)
+func (t target) exists(ctx context.Context, env script.Env) error {
+	_, err := t.get(ctx, env)
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/script"
 )
 
@@ -26,11 +27,11 @@ func Create(obj client.Object) Step {
 		}
 		t := target{object: obj, kind: kind}
 		step := script.Step{Name: "create " + t.String(), Target: t.key(), Do: func(ctx context.Context, env script.Env) error {
-			return t.create(ctx, env.Client())
+			return t.create(ctx, env)
 		}}
 		if obj.GetName() != "" {
 			step.Ready = func(ctx context.Context, env script.Env) error {
-				err := t.exists(ctx, env.Client())
+				err := t.exists(ctx, env)
 				if err == nil {
 					return errors.New("it exists already")
 				}
@@ -41,8 +42,9 @@ func Create(obj client.Object) Step {
 	})
 }
 
-func (t target) create(ctx context.Context, c client.Client) error {
-	namespace, err := t.namespace(c)
+func (t target) create(ctx context.Context, env script.Env) error {
+	c := env.Client()
+	namespace, err := t.namespace(env)
 	if err != nil {
 		return err
 	}
@@ -50,6 +52,9 @@ func (t target) create(ctx context.Context, c client.Client) error {
 	obj.SetNamespace(namespace)
 	obj.SetResourceVersion("")
 	obj.SetUID("")
+	if err := backend.CompleteOwners(obj, c.Scheme()); err != nil {
+		return err
+	}
 	refs := slices.Clone(obj.GetOwnerReferences())
 	for i, ref := range refs {
 		if ref.UID == "" {
@@ -78,14 +83,14 @@ func UpdateStatus[O client.Object](obj O, edit func(O)) Step {
 var conflictRetries = wait.Backoff{Steps: 100, Duration: retry.DefaultRetry.Duration}
 
 func update[O client.Object](verb string, obj O, edit func(O), write func(context.Context, client.Client, O) error) Step {
-	return onExisting(verb, "", obj, func(ctx context.Context, c client.Client, t target) error {
+	return onExisting(verb, "", obj, func(ctx context.Context, env script.Env, t target) error {
 		return retry.OnError(conflictRetries, apierrors.IsConflict, func() error {
-			live, err := t.get(ctx, c)
+			live, err := t.get(ctx, env)
 			if err != nil {
 				return err
 			}
 			edit(live.(O))
-			return write(ctx, c, live.(O))
+			return write(ctx, env.Client(), live.(O))
 		})
 	})
 }
@@ -96,17 +101,17 @@ func Delete(obj client.Object, opts ...client.DeleteOption) Step {
 	if policy := new(client.DeleteOptions).ApplyOptions(opts).PropagationPolicy; policy != nil {
 		manner = " (" + string(*policy) + ")"
 	}
-	return onExisting("delete ", manner, obj, func(ctx context.Context, c client.Client, t target) error {
-		live, err := t.get(ctx, c)
+	return onExisting("delete ", manner, obj, func(ctx context.Context, env script.Env, t target) error {
+		live, err := t.get(ctx, env)
 		if err != nil {
 			return err
 		}
-		return c.Delete(ctx, live, opts...)
+		return env.Client().Delete(ctx, live, opts...)
 	})
 }
 
 // onExisting makes a step that waits for its target to exist.
-func onExisting(verb, manner string, obj client.Object, do func(context.Context, client.Client, target) error) Step {
+func onExisting(verb, manner string, obj client.Object, do func(context.Context, script.Env, target) error) Step {
 	obj = snapshot(obj)
 	return newStep(func(scheme *runtime.Scheme) (script.Step, error) {
 		t, err := newTarget(obj, scheme)
@@ -115,8 +120,8 @@ func onExisting(verb, manner string, obj client.Object, do func(context.Context,
 		}
 		return script.Step{
 			Name: verb + t.String() + manner, Target: t.key(),
-			Ready: func(ctx context.Context, env script.Env) error { return t.exists(ctx, env.Client()) },
-			Do:    func(ctx context.Context, env script.Env) error { return do(ctx, env.Client(), t) },
+			Ready: func(ctx context.Context, env script.Env) error { return t.exists(ctx, env) },
+			Do:    func(ctx context.Context, env script.Env) error { return do(ctx, env, t) },
 		}, nil
 	})
 }

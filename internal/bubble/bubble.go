@@ -33,6 +33,7 @@ type Options struct {
 // A Bubble is the view from inside.
 type Bubble struct {
 	opts      Options
+	labels    []string
 	id        atomic.Pointer[string]
 	progress  atomic.Uint64
 	abandoned atomic.Bool
@@ -53,7 +54,7 @@ var oneAtATime sync.Mutex
 func Run(opts Options, f func(*Bubble)) error {
 	oneAtATime.Lock()
 	defer oneAtATime.Unlock()
-	b := &Bubble{opts: opts}
+	b := &Bubble{opts: opts, labels: []string{"seatrial", opts.Label}}
 	defer adoptGlobals(b)()
 
 	done := make(chan error, 1)
@@ -67,7 +68,7 @@ func Run(opts Options, f func(*Bubble)) error {
 			}
 			done <- err
 		}()
-		pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("seatrial", opts.Label)))
+		pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(b.labels...)))
 		var raced bool
 		synctest.Test(new(testing.T), func(t *testing.T) {
 			defer func() {

@@ -1,6 +1,7 @@
 package bubble
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"runtime/pprof"
@@ -29,7 +30,7 @@ type Goroutine struct {
 func GoroutineID() uint64 { return self().ID }
 
 func self() Goroutine {
-	var buf [128]byte
+	var buf [256]byte
 	return parseHeader(string(buf[:runtime.Stack(buf[:], false)]))
 }
 
@@ -46,16 +47,20 @@ func parseHeader(text string) Goroutine {
 	if _, number, ok := strings.Cut(notes, "synctest bubble "); ok {
 		g.bubble = number[:len(number)-len(strings.TrimLeft(number, "0123456789"))]
 	}
-	if _, mark, ok := strings.Cut(notes, `"after": "`); ok {
-		g.mark, _, _ = strings.Cut(mark, `"`)
-	}
+	g.bubble, g.mark = cmp.Or(g.bubble, label(notes, realLabel)), label(notes, "after")
 	return g
+}
+
+func label(header, key string) string {
+	_, rest, _ := strings.Cut(header, `"`+key+`": "`)
+	value, _, _ := strings.Cut(rest, `"`)
+	return value
 }
 
 // Mark notes the line of the user's code that the caller has reached. Goroutines
 // that it starts inherit the note, so that a stall in one of them can be traced.
 func (b *Bubble) Mark(site string) {
-	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("seatrial", b.opts.Label, "after", site)))
+	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(append([]string{"after", site}, b.labels...)...)))
 }
 
 // findSite reads the frames, each a line with the function and a line with its position.

@@ -16,7 +16,7 @@ func Verdict(o *Outcome, refs *References, waivers []Waiver) []trace.Violation {
 	if v := o.Run.Violation; v != nil {
 		moments = append(moments, *v)
 	}
-	moments = waive(moments, waivers)
+	moments = Waive(moments, waivers)
 	upTo := func(entries int) []trace.Violation {
 		return slices.DeleteFunc(slices.Clone(moments), func(v trace.Violation) bool { return v.Entries > entries })
 	}
@@ -37,10 +37,10 @@ func Verdict(o *Outcome, refs *References, waivers []Waiver) []trace.Violation {
 		for i := range found {
 			found[i].Entries = s.Entries
 		}
-		if found = append(waive(found, waivers), upTo(s.Entries)...); len(found) > 0 {
+		if found = append(Waive(found, waivers), upTo(s.Entries)...); len(found) > 0 {
 			return ranked(found)
 		}
-		if found = waive(probed(o.Run, s.Rest), waivers); len(found) > 0 {
+		if found = Waive(probed(o.Run, s.Rest), waivers); len(found) > 0 {
 			return ranked(found)
 		}
 		before = s

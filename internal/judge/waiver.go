@@ -53,8 +53,8 @@ func Waived(waivers []Waiver, check trace.Check, key trace.Key, field string) bo
 	})
 }
 
-// waive drops the violations and differences that the waivers accept.
-func waive(found []trace.Violation, waivers []Waiver) []trace.Violation {
+// Waive drops the violations and differences that the waivers accept.
+func Waive(found []trace.Violation, waivers []Waiver) []trace.Violation {
 	var kept []trace.Violation
 	for _, v := range found {
 		if !v.Fatal {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/builtin"
 	"github.com/seatrial-dev/seatrial/internal/inject"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
@@ -37,6 +38,8 @@ type Step struct {
 	Timing Timing
 	// Target is the object that it acts on, if it has one.
 	Target trace.Key
+	// Span is how long the step lets the clock run.
+	Span time.Duration
 	// Ready returns nil once the step is possible, and otherwise what it waits for.
 	// It must not write. A nil Ready is always ready.
 	Ready func(context.Context, Env) error
@@ -50,6 +53,10 @@ type Step struct {
 type Env interface {
 	// Client talks to the cluster as its administrator, with no cache and no faults.
 	Client() client.WithWatch
+	// Namespace is where objects go that name none, or name "default".
+	Namespace() string
+	// Workloads returns the built-in controllers if they are Seatrial's own, and otherwise nil.
+	Workloads() *builtin.Set
 	// Restart crashes every controller process. They then start again.
 	Restart() error
 	// Advance makes the next rest last at least d.

@@ -21,6 +21,8 @@ type Summary struct {
 	// Sites counts the moves made at each line of the controller that calls or reads.
 	Sites map[string]map[trace.Move]int
 	Notes []string
+	// Rights holds the rights that the controllers needed.
+	Rights map[trace.Right]bool `json:"-"`
 }
 
 // Merge adds what another shard of the same search covered.
@@ -60,7 +62,9 @@ func (c *coverage) cover(result Result) {
 	s := &c.summary
 	if s.Histories == nil {
 		s.Histories, s.Sites = map[uint64]bool{}, map[string]map[trace.Move]int{}
+		s.Rights = map[trace.Right]bool{}
 	}
+	maps.Copy(s.Rights, result.Run.Rights)
 	switch {
 	case result.Passed():
 		s.Passed++

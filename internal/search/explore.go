@@ -45,7 +45,7 @@ type Finding struct {
 // Explore searches until a run fails or the budget or ctx ends. It returns nil if none failed.
 func (x *Explorer) Explore(ctx context.Context, o Options) *Finding {
 	began, made := time.Now(), 0
-	if b, failure := x.book(0); b == nil {
+	if b, failure := x.book(0, false); b == nil {
 		return &Finding{Result: failure, Number: x.summary.Passed + 1, Saved: -1, Reference: true}
 	}
 	made = x.summary.Passed
@@ -91,12 +91,16 @@ func (x *Explorer) Explore(ctx context.Context, o Options) *Finding {
 // trials yields this shard's runs in order, each with whether it belongs to the sweep.
 func (x *Explorer) trials(base *trace.Run, o Options) iter.Seq2[trial, bool] {
 	first, singles := probes(base), sweep(base)
+	mixes := DefaultMixes
+	if x.runner.RealClock { // each run takes a second or more
+		first, singles, mixes = first[:min(len(first), 1)], packedSweep(base), 0
+	}
 	x.summary.SweepSize = len(singles)
 	total := o.Runs - 3 // the two references and the base run
 	switch {
 	case o.Runs == 0 && o.Duration == 0:
 		singles = singles[:min(len(singles), DefaultRuns)]
-		total = len(first) + len(singles) + DefaultMixes
+		total = len(first) + len(singles) + mixes
 	case o.Runs > 0: // a quarter is kept for mixes, since some bugs take two faults
 		singles = singles[:min(len(singles), o.Runs*3/4)]
 	}

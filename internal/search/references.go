@@ -14,6 +14,7 @@ type book struct {
 	// alike take the steps as written, each with a seed of its own.
 	alike []*judge.Outcome
 	plain *judge.References
+	thorough bool
 	// stopped holds the runs with the controller down across some gaps, and sets the references for each race.
 	stopped map[string]*judge.Outcome
 	sets    map[string]*judge.References
@@ -25,20 +26,19 @@ const thoroughReferences = 12
 
 // referencePlan returns the plan of the nth alike reference. Its seed does not
 // depend on the search's, so that a replay file is judged the same everywhere.
-func referencePlan(order, n int) trace.Plan {
-	return trace.Plan{Seed: uint64(n + 1), Order: order, Slow: n == 1}
+func (x *Explorer) referencePlan(order, n int) trace.Plan {
+	return trace.Plan{Seed: uint64(n + 1), Order: order, Slow: n == 1 && !x.runner.RealClock}
 }
 
 // book returns the references for an order, or nil and the first of them that fails.
-func (x *Explorer) book(order int) (*book, Result) {
+func (x *Explorer) book(order int, logs bool) (*book, Result) {
 	if b := x.books[order]; b != nil {
 		return b, Result{}
 	}
 	var runs [2]*trace.Run
 	for n := range runs {
-		runs[n] = x.runner.Run(sim.Request{Plan: referencePlan(order, n), Reference: true})
-		result := x.alone(runs[n])
-		if x.cover(result); !result.Passed() {
+		result := x.single(sim.Request{Plan: x.referencePlan(order, n), Logs: logs}, nil)
+		if runs[n] = result.Run; !result.Passed() {
 			return nil, result
 		}
 		x.learn(runs[n])
@@ -57,11 +57,10 @@ func (x *Explorer) book(order int) (*book, Result) {
 
 // references returns the references for a run in which the given steps raced.
 func (x *Explorer) references(b *book, raced []int, thorough bool) (*judge.References, error) {
-	for thorough && len(b.alike) < thoroughReferences {
-		run := x.runner.Run(sim.Request{Plan: referencePlan(b.order, len(b.alike)), Reference: true})
-		b.alike = append(b.alike, judge.Digest(run, x.names))
-		b.plain = judge.NewReferences(b.alike)
-		clear(b.sets)
+	if thorough && !b.thorough {
+		if err := x.deepen(b); err != nil {
+			return nil, err
+		}
 	}
 	key := fmt.Sprint(raced)
 	if refs := b.sets[key]; refs != nil {
@@ -71,8 +70,11 @@ func (x *Explorer) references(b *book, raced []int, thorough bool) (*judge.Refer
 	for _, stopped := range stoppings(raced) {
 		id := fmt.Sprint(stopped)
 		if b.stopped[id] == nil {
-			plan := trace.Plan{Seed: uint64(thoroughReferences + 1 + len(stopped)), Order: b.order}
-			b.stopped[id] = judge.Digest(x.runner.Run(sim.Request{Plan: plan, Stopped: stopped}), x.names)
+			req := sim.Request{Plan: x.referencePlan(b.order, thoroughReferences+len(stopped)), Stopped: stopped}
+			if x.runner.RealClock && !b.thorough {
+				req.Patience = realPatience
+			}
+			b.stopped[id] = judge.Digest(x.runner.Run(req), x.names)
 		}
 		if err := b.stopped[id].Run.Err; err != nil {
 			return nil, fmt.Errorf("%w: %s, %s", errNoReference, describe(stopped), err.Error())
@@ -81,6 +83,26 @@ func (x *Explorer) references(b *book, raced []int, thorough bool) (*judge.Refer
 	}
 	b.sets[key] = judge.NewReferences(b.alike, outcomes...)
 	return b.sets[key], nil
+}
+
+// deepen adds the references that must agree before a difference is reported.
+// On a real clock it replaces those whose rests were cut short.
+func (x *Explorer) deepen(b *book) error {
+	alike, wanted := b.alike, thoroughReferences
+	if x.runner.RealClock {
+		alike, wanted = nil, 2
+		clear(b.stopped)
+	}
+	for len(alike) < wanted {
+		run := x.runner.Run(sim.Request{Plan: x.referencePlan(b.order, len(alike)), Reference: true})
+		if run.Err != nil {
+			return fmt.Errorf("in one of the runs without faults: %w", run.Err)
+		}
+		alike = append(alike, judge.Digest(run, x.names))
+	}
+	b.alike, b.plain, b.thorough = alike, judge.NewReferences(alike), true
+	clear(b.sets)
+	return nil
 }
 
 // stoppings lists the ways in which a controller can miss the states between raced

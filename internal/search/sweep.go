@@ -88,6 +88,31 @@ func sweep(base *trace.Run) []trial {
 	return trials
 }
 
+// packedSweep is the sweep for a real clock. It gives each distinct write its main faults, and each kind
+// a late event. What follows one step is judged at its own rest, so a run carries one fault after every step.
+func packedSweep(base *trace.Run) []trial {
+	var trials []trial
+	placed := map[int]int{}
+	for _, o := range base.Offers {
+		moves := []trace.Move{trace.LostReply, trace.CrashAfter, trace.Conflict, trace.ServerError}
+		if o.Class == trace.ClassEvent && len(o.Rivals) > 1 {
+			moves = []trace.Move{trace.Delay}
+		}
+		for _, move := range moves {
+			if o.Skip > 0 || !slices.Contains(o.Moves, move) {
+				continue
+			}
+			if placed[o.After] == len(trials) {
+				trials = append(trials, trial{plan: trace.Plan{Seed: base.Plan.Seed}})
+			}
+			plan := &trials[placed[o.After]].plan
+			plan.Choices = append(plan.Choices, trace.Choice{Do: move, Point: o.Point})
+			placed[o.After]++
+		}
+	}
+	return trials
+}
+
 // mayWait reports whether the clock may run while an action of this class is delayed.
 // A call may not: its caller could hold a mutex, or rightly give up on it.
 func mayWait(class trace.Class) bool {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/seatrial-dev/seatrial/internal/judge"
+	"github.com/seatrial-dev/seatrial/internal/script"
 	"github.com/seatrial-dev/seatrial/internal/sim"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
@@ -55,48 +56,98 @@ func (x *Explorer) References() []*trace.Run {
 	return runs
 }
 
-// Once makes the one fault-free run, and applies the checks that need no other.
-func (x *Explorer) Once(seed uint64) Result {
-	return x.alone(x.runner.Run(sim.Request{Plan: trace.Plan{Seed: seed}, Reference: true, Logs: true}))
+// A Refinement adds to or takes from the checks that a run breaks.
+type Refinement func(*trace.Run, []trace.Violation) []trace.Violation
+
+// Once makes the one fault-free run, and applies the checks that need no other. Refine may be nil.
+func (x *Explorer) Once(seed uint64, refine Refinement) Result {
+	return x.single(sim.Request{Plan: trace.Plan{Seed: seed}, Logs: true}, refine)
 }
 
-func (x *Explorer) alone(run *trace.Run) Result {
-	result := Result{Run: run, Violations: judge.Verdict(judge.Digest(run, x.names), nil, x.waivers)}
-	if len(result.Violations) == 0 {
-		result.Err = run.Err
+// single makes a run of the steps as written, and judges it by itself.
+func (x *Explorer) single(req sim.Request, refine Refinement) Result {
+	if req.Reference = true; x.runner.RealClock && req.Patience == 0 {
+		req.Patience = realPatience
 	}
-	if result.Passed() {
-		result.Err = x.inspect(run)
-	}
+	result := x.confirmed(req, func(run *trace.Run) Result {
+		result := x.result(run, judge.Verdict(judge.Digest(run, x.names), nil, x.waivers), refine)
+		if result.Passed() {
+			result.Err = x.inspect(run)
+		}
+		return result
+	})
+	x.cover(result)
 	return result
+}
+
+// realPatience lets every poll of a real-clock run come on time, and still cuts its rests short.
+const realPatience = sim.FullPatience - 1
+
+func (x *Explorer) result(run *trace.Run, found []trace.Violation, refine Refinement) Result {
+	if refine != nil {
+		found = judge.Waive(refine(run, found), x.waivers)
+	}
+	if len(found) > 0 {
+		return Result{Run: run, Violations: found}
+	}
+	return Result{Run: run, Err: run.Err}
 }
 
 // Try makes one run and judges it. A nil strategy follows the plan.
 func (x *Explorer) Try(plan trace.Plan, strategy trace.Strategy) Result {
-	return x.try(sim.Request{Plan: plan, Strategy: strategy, Patience: x.patience, MaxWrites: x.maxWrites})
+	return x.try(sim.Request{Plan: plan, Strategy: strategy}, nil)
 }
 
 // Examine repeats a plan with the controller's log kept.
 func (x *Explorer) Examine(plan trace.Plan) Result {
-	if b, failure := x.book(plan.Order); b == nil {
-		return x.alone(x.runner.Run(sim.Request{Plan: failure.Run.Plan, Reference: true, Logs: true}))
-	}
-	return x.try(sim.Request{Plan: plan, Patience: x.patience, MaxWrites: x.maxWrites, Logs: true})
+	return x.try(sim.Request{Plan: plan, Logs: true}, nil)
 }
 
-func (x *Explorer) try(req sim.Request) Result {
-	b, failure := x.book(req.Plan.Order)
+// Probe is Examine for a run that counts as one of the search's.
+func (x *Explorer) Probe(plan trace.Plan) Result {
+	result := x.Examine(plan)
+	x.cover(result)
+	return result
+}
+
+// Against takes other steps, as many as the scenario's, and judges where they end by where the scenario's do.
+func (x *Explorer) Against(steps []script.Step, refine Refinement) Result {
+	result := x.try(sim.Request{Plan: trace.Plan{Seed: 1}, Steps: steps, Logs: true}, refine)
+	x.cover(result)
+	return result
+}
+
+// Reference returns a fault-free run, or the one that fails.
+func (x *Explorer) Reference() Result {
+	b, failure := x.book(0, true)
 	if b == nil {
 		return failure
 	}
-	req.Stable, req.Label = x.names.Stable, x.label
-	result := x.judge(b, x.runner.Run(req))
-	if result.Passed() || !result.Run.Hurried {
+	return Result{Run: b.alike[0].Run}
+}
+
+func (x *Explorer) try(req sim.Request, refine Refinement) Result {
+	b, failure := x.book(req.Plan.Order, req.Logs)
+	if b == nil {
+		return failure
+	}
+	req.Stable, req.Label, req.Patience, req.MaxWrites = x.names.Stable, x.label, x.patience, x.maxWrites
+	return x.confirmed(req, func(run *trace.Run) Result {
+		for _, rest := range run.Rests {
+			rest.Disturbed = rest.Disturbed || req.Steps != nil && !rest.Final
+		}
+		return x.judge(b, run, refine)
+	})
+}
+
+// confirmed makes a run. If it fails after taking short cuts, the verdict is that of a run without them.
+func (x *Explorer) confirmed(req sim.Request, verdict func(*trace.Run) Result) Result {
+	result := verdict(x.runner.Run(req))
+	if result.Passed() || !result.Run.Hurried || errors.Is(result.Err, sim.ErrBroken) {
 		return result
 	}
-	// The short cuts may be what failed, so the verdict is that of a run without them.
 	req.Plan, req.Strategy, req.Patience, req.MaxWrites = result.Run.Plan, nil, 0, 0
-	patient := x.judge(b, x.runner.Run(req))
+	patient := verdict(x.runner.Run(req))
 	if patient.Passed() {
 		x.learn(patient.Run)
 	} else if SameFailure(result, patient) {
@@ -106,24 +157,18 @@ func (x *Explorer) try(req sim.Request) Result {
 }
 
 // judge widens the references step by step, since each step costs runs and most verdicts need none.
-func (x *Explorer) judge(b *book, run *trace.Run) Result {
+func (x *Explorer) judge(b *book, run *trace.Run, refine Refinement) Result {
 	outcome := judge.Digest(run, x.names)
-	result := Result{Run: run, Violations: judge.Verdict(outcome, b.plain, x.waivers)}
+	result := x.result(run, judge.Verdict(outcome, b.plain, x.waivers), refine)
 	for _, thorough := range []bool{false, true} {
-		if len(result.Violations) == 0 {
+		// On a real clock the thorough references cost more than the patient run that comes first.
+		if len(result.Violations) == 0 || thorough && x.runner.RealClock && run.Hurried {
 			break
 		}
 		refs, err := x.references(b, run.Raced, thorough)
-		if err != nil {
-			result.Violations, result.Err = judge.Verdict(outcome, nil, x.waivers), err
-			break
+		if result = x.result(run, judge.Verdict(outcome, refs, x.waivers), refine); err != nil && result.Passed() {
+			return Result{Run: run, Err: err}
 		}
-		result.Violations = judge.Verdict(outcome, refs, x.waivers)
-	}
-	if len(result.Violations) > 0 {
-		result.Err = nil
-	} else if run.Err != nil {
-		result.Err = run.Err
 	}
 	return result
 }
@@ -131,6 +176,9 @@ func (x *Explorer) judge(b *book, run *trace.Run) Result {
 // learn sets the short cuts of later runs well beyond what a patient run needed.
 func (x *Explorer) learn(run *trace.Run) {
 	x.patience = min(max(x.patience, run.Patience+2), sim.FullPatience)
+	if x.runner.RealClock {
+		x.patience = realPatience
+	}
 	x.maxWrites = max(x.maxWrites, 60+5*run.Writes)
 }
 

@@ -34,6 +34,7 @@ type action struct {
 	wasHeld   bool
 	braked    bool
 	born      int // the turn on which it appeared
+	lingered int // the turn on which a real-clock run last put it off
 	serial    int // 0 until it is named
 	offered   bool
 	delay     int  // 1 + the index of its delay among the choices
@@ -175,6 +176,9 @@ func (r *run) label(k trace.Key) string {
 }
 
 func (r *run) steady(name string) string {
+	if name == r.cluster.namespace {
+		return "default"
+	}
 	if name == "" || r.req.Stable != nil && r.req.Stable(name) {
 		return name
 	}

@@ -48,8 +48,8 @@ func (in *instance) gateCache(newCache cache.NewCacheFunc) cache.NewCacheFunc {
 		newCache = cache.New
 	}
 	return func(config *rest.Config, options cache.Options) (cache.Cache, error) {
-		real, err := newCache(config, options)
-		return &gatedCache{mortalCache{real, in}, options.Scheme, options.Mapper}, err
+		inner, err := newCache(config, options)
+		return &gatedCache{mortalCache{inner, in}, options.Scheme, options.Mapper}, err
 	}
 }
 

@@ -37,6 +37,10 @@ func (r *run) pick() (*action, trace.Choice) {
 	if first == nil {
 		return nil, trace.Choice{}
 	}
+	if r.cfg.RealClock && first.lingered != r.turn {
+		first.lingered, first.notBefore = r.turn, now.Add(linger)
+		return nil, trace.Choice{}
+	}
 	return first, r.ask(first, false)
 }
 
@@ -72,7 +76,7 @@ func (r *run) moves(a *action, mayDelay bool) []trace.Move {
 	}
 	if in := a.instance; in != nil {
 		moves = append(moves, trace.Crash)
-		if r.cfg.OlderView && len(r.timeline) > 0 {
+		if r.cfg.OlderView && r.cluster.tasks != nil && len(r.timeline) > 0 {
 			moves = append(moves, trace.RestartOlder)
 		}
 		if r.leads(in) {
@@ -116,6 +120,9 @@ func (r *run) take(a *action, c trace.Choice) {
 func (r *run) recordAction(a *action, fault trace.Move) {
 	if a.offer.Class == trace.ClassLease {
 		return
+	}
+	if a.offer.Class == trace.ClassList && r.cfg.RealClock {
+		r.deadline = later(r.deadline, time.Now().Add(syncTime))
 	}
 	e := r.record(a.entry)
 	if a.wasHeld {

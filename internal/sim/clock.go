@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/trace"
@@ -39,6 +40,8 @@ type clock struct {
 	spin int
 	// background counts the calls outside any reconcile since the last change.
 	background int
+	// busy counts the calls, tasks and steps under way, which a real clock cannot see otherwise.
+	busy atomic.Int32
 }
 
 // stir notes that something happened, so that rest is a whole horizon away again.
@@ -46,7 +49,18 @@ func (r *run) stir() {
 	r.epoch++
 	r.spin, r.background = 0, 0
 	r.stirred = time.Now()
-	r.deadline = later(r.stirred.Add(r.cfg.Horizon), r.advanceTo)
+	r.deadline = later(r.stirred.Add(r.horizon()), r.advanceTo)
+}
+
+// horizon is how long nothing must change. On a real clock only a patient run can afford a safe one.
+func (r *run) horizon() time.Duration {
+	if !r.cfg.RealClock {
+		return r.cfg.Horizon
+	}
+	if r.hurry(); r.req.Patience < FullPatience {
+		return r.cfg.Horizon / realHaste
+	}
+	return r.cfg.Horizon
 }
 
 // hurry notes that a run of full patience might have waited longer.
@@ -80,7 +94,7 @@ func (r *run) brake(a *action) {
 
 // elapse lets the time pass that a took.
 func (r *run) elapse(a *action) {
-	if r.spin++; r.spin > maxSpin {
+	if r.spin++; r.spin > maxSpin || r.cfg.RealClock && r.spin > maxSpin/10 {
 		r.violate(trace.Converges, a.entry.Key, "the controller loops for ever without changing anything, at %s",
 			cmp.Or(a.entry.Site, a.offer.Name))
 	}
@@ -90,8 +104,8 @@ func (r *run) elapse(a *action) {
 	if a.entry.Pass == nil {
 		r.background++
 	}
-	if !r.bubble.Contended() {
-		r.unlocked(func() { r.bubble.Sleep(callTime, nil) })
+	if !r.bubble.Contended() && !r.cfg.RealClock {
+		r.unlocked(func() { r.pace.sleep(callTime, nil) })
 	}
 }
 
@@ -110,7 +124,7 @@ func (r *run) sleep() bool {
 	case <-r.wake: // from an action that has been taken since
 	default:
 	}
-	r.unlocked(func() { r.bubble.Sleep(until.Sub(now), r.wake) })
+	r.unlocked(func() { r.pace.sleep(until.Sub(now), r.wake) })
 	if time.Now().After(now) {
 		r.spin = 0
 	}
@@ -125,8 +139,13 @@ func (r *run) nextWake(now time.Time) (time.Time, bool) {
 			moments = append(moments, a.notBefore)
 		}
 	}
-	if due, ok := r.cluster.Controllers.NextDue(); ok && !due.After(r.deadline) {
-		moments = append(moments, due)
+	if tasks := r.cluster.tasks; tasks != nil {
+		if due, ok := tasks.NextDue(); ok && (!due.After(r.deadline) || r.cfg.RealClock && due.Sub(now) < exitLimit) {
+			moments = append(moments, due)
+		}
+	}
+	if r.cfg.RealClock && r.awaited(now) {
+		moments = append(moments, now.Add(pollInterval))
 	}
 	for in := range r.instances() {
 		for _, q := range in.queues {
@@ -155,6 +174,9 @@ func (r *run) nextWake(now time.Time) (time.Time, bool) {
 // deadline a horizon of their own, and then calls them stuck.
 func (r *run) awaitSleepers(now time.Time) (time.Time, bool) {
 	limit := max(r.cfg.Horizon, time.Hour)
+	if r.cfg.RealClock {
+		limit = r.realLimit()
+	}
 	if r.stepping {
 		if end := r.stepBegan.Add(limit); now.Before(end) {
 			return end, true

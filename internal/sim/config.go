@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/seatrial-dev/seatrial/internal/host"
 	"github.com/seatrial-dev/seatrial/internal/script"
 	"github.com/seatrial-dev/seatrial/internal/simcluster"
 	"github.com/seatrial-dev/seatrial/internal/trace"
@@ -14,7 +15,15 @@ import (
 
 // Config is what all the runs of a scenario share.
 type Config struct {
-	Cluster    simcluster.Options
+	Cluster simcluster.Options
+	// Backend names the cluster. Any but the in-memory one needs RealClock.
+	Backend string
+	// RealClock runs in real time, where stillness can only be guessed from silence.
+	RealClock bool
+	// Namespace, if set, takes the place of "default" in the steps.
+	Namespace string
+	// Webhooks reaches the webhooks of a process that is not a manager of ours. It may be nil.
+	Webhooks   host.Webhooks
 	Processes  []Process
 	Steps      []script.Step
 	Invariants []script.Invariant
@@ -28,6 +37,8 @@ type Config struct {
 	// OlderView allows restarts onto a cache from the past.
 	OlderView    bool
 	StallTimeout time.Duration
+	// Interrupted returns an error once the user wants the run to end. It may be nil.
+	Interrupted func() error
 	// Restless reports whether a field may keep changing at rest. It may be nil.
 	Restless func(key trace.Key, path string) bool
 }
@@ -59,6 +70,8 @@ type Request struct {
 	// Stopped, if not nil, replaces the timing of the steps: the controllers are
 	// down across the gap before each listed step, and all others wait for rest.
 	Stopped []int
+	// Steps, if not nil, replace the config's.
+	Steps []script.Step
 	// Label says which run this is, should it end the process.
 	Label string
 	// Logs keeps what the controllers log.

@@ -22,33 +22,26 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
 // runManager is the main function of a controller-runtime process.
 func (in *instance) runManager(config *rest.Config) error {
-	real, err := manager.New(config, in.managerOptions())
+	mgr, err := manager.New(config, in.managerOptions())
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}
-	if err := in.process.Setup(&ownedManager{real, in}); err != nil {
-		stopUnstarted(real)
+	if err := in.process.Setup(&ownedManager{mgr, in}); err != nil {
 		return wrap("Setup", err)
 	}
-	return real.Start(in.ctx)
-}
-
-// stopUnstarted ends the goroutines that a manager's event recorders start on creation.
-func stopUnstarted(mgr manager.Manager) {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	_ = mgr.Start(ctx) // its only purpose is the shutdown
+	return mgr.Start(in.ctx)
 }
 
 // managerOptions returns the user's options, less everything that needs a socket or hides a bug.
 func (in *instance) managerOptions() manager.Options {
 	r, o := in.run, in.process.Options
-	o.Scheme = cmp.Or(o.Scheme, r.cluster.Client().Scheme())
+	o.Scheme = cmp.Or(o.Scheme, r.cluster.client.Scheme())
 	o.Metrics = metricsserver.Options{BindAddress: "0"}
 	o.HealthProbeBindAddress, o.PprofBindAddress = "", ""
 	o.Controller.SkipNameValidation = new(true)
@@ -58,13 +51,13 @@ func (in *instance) managerOptions() manager.Options {
 	o.LeaderElectionConfig = nil
 	o.BaseContext = func() context.Context { return context.WithoutCancel(in.ctx) }
 	if o.MapperProvider == nil {
-		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return r.cluster.RESTMapper(), nil }
+		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return r.cluster.client.RESTMapper(), nil }
 	}
 	if o.Logger.GetSink() == nil {
 		o.Logger = in.logger()
 	}
 
-	hooks := &webhookServer{mux: http.NewServeMux()}
+	hooks := &backend.WebhookServer{}
 	o.WebhookServer = hooks
 	r.locked(func() { in.webhooks = hooks })
 
@@ -145,7 +138,7 @@ func (m *ownedManager) own(controller reflect.Value) error {
 	reconciler, ok := do.Interface().(reconcile.Reconciler)
 	if !ok || newQueue.Type() != reflect.TypeFor[queueFactory]() {
 		in.run.locked(func() {
-			in.run.note("controller " + name.String() + " has its own request type, so it runs as a plain client-go controller does: " + PlainLimits)
+			in.run.note("controller " + name.String() + " has its own request type, so Seatrial does not own its queue, and " + PlainLimits)
 		})
 		return nil
 	}
@@ -160,8 +153,8 @@ func (m *ownedManager) own(controller reflect.Value) error {
 }
 
 // PlainLimits says what cannot be checked where the scheduler sees no reconciles.
-const PlainLimits = "cache-untouched does not apply, nor do the parts of no-leaks (objects with no owner reference), " +
-	"converges (lasting errors), finalizes (dropped finalizers) and idempotent (forced reconciles) that need to see a reconcile"
+const PlainLimits = "cache-untouched does not apply, nor do the parts of " +
+	"converges (lasting errors) and finalizes (dropped finalizers) that need to see a reconcile"
 
 // A guardedRunnable reports a panic that would otherwise end the test binary.
 type guardedRunnable struct {

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -74,9 +75,12 @@ func (r *run) still() bool {
 		return false
 	}
 	var alive bool
-	r.unlocked(func() { alive = r.bubble.Wait() })
+	r.unlocked(func() { alive = r.pace.wait() })
 	if !alive || r.over {
 		return false
+	}
+	if r.cfg.Interrupted != nil && r.cfg.Interrupted() != nil {
+		r.fail(fmt.Errorf("the operator %w: the user interrupted", ErrBroken))
 	}
 	r.checkInvariants(false)
 	r.arrange()
@@ -144,14 +148,21 @@ func (r *run) probe() {
 	r.probing = true
 	defer func() { r.probing = false }()
 	e := r.record(&trace.Entry{Role: trace.Harness, Verb: trace.VerbProbe})
-	r.deadline = time.Now()
+	if r.deadline = time.Now(); r.cfg.RealClock {
+		r.stir()
+	}
 	switch r.req.Plan.Probe {
 	case trace.ProbeReconcile:
 		e.Text = "the same requests are reconciled once more"
+		var plain bool
 		for in := range r.instances() {
 			for _, q := range in.queues {
 				q.repeat()
 			}
+			plain = plain || len(in.queues) == 0
+		}
+		if plain {
+			r.resync(e)
 		}
 	case trace.ProbeRestart:
 		e.Text = "the controller restarts"
@@ -161,9 +172,26 @@ func (r *run) probe() {
 		for in := range r.instances() {
 			r.kill(in)
 		}
-		r.deadline = r.deadline.Add(restartWindow)
+		r.deadline = r.deadline.Add(min(restartWindow, r.horizon()))
 	}
 	r.drive()
+}
+
+// resync wakes a controller whose queue is not ours, by an event that changes nothing in each of the user's objects.
+func (r *run) resync(e *trace.Entry) {
+	var keys []trace.Key
+	for _, earlier := range r.rec.History {
+		for _, c := range earlier.Changes {
+			if earlier.Role == trace.User && r.live[c.Key] != nil && !slices.Contains(keys, c.Key) {
+				keys = append(keys, c.Key)
+			}
+		}
+	}
+	r.unlocked(func() {
+		for _, key := range keys {
+			r.cluster.touch(withCause(r.ctx, &trace.Entry{Role: e.Role}, nil), key)
+		}
+	})
 }
 
 // checkInvariants checks the user's rules, if anything was written since it last did.
@@ -176,7 +204,7 @@ func (r *run) checkInvariants(atRest bool) {
 		if inv.AtRest && !atRest {
 			continue
 		}
-		err := r.consult(func() error { return inv.Check(r.ctx, r.cluster.Client()) })
+		err := r.consult(func() error { return inv.Check(r.ctx, r.cluster.client) })
 		if _, broken := errors.AsType[*panicError](err); broken {
 			r.fail(wrap("invariant "+inv.Name, err))
 		} else if err != nil {

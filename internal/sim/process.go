@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/bubble"
 	"github.com/seatrial-dev/seatrial/internal/inject"
 	"github.com/seatrial-dev/seatrial/internal/trace"
@@ -48,6 +49,8 @@ type place struct {
 	suffix    string
 	instance  *instance // nil while it is down
 	restartAt time.Time
+	// ended is closed once the last instance's main function has returned.
+	ended chan struct{}
 	// nextView is the version at which the next instance's caches start, or 0 for the present.
 	nextView uint64
 }
@@ -60,9 +63,12 @@ type instance struct {
 	cancel  context.CancelFunc
 	dead    atomic.Bool
 	refused atomic.Int32
+	// connected is set by its first request for a resource.
+	connected atomic.Bool
+	began     time.Time
 
 	queues   []*queue
-	webhooks *webhookServer
+	webhooks *backend.WebhookServer
 	shared   sharedObjects
 	// problems holds why a kind cannot be watched.
 	problems map[string]error
@@ -74,6 +80,9 @@ type instance struct {
 }
 
 var errCrashed = errors.New("the process has crashed")
+
+// ErrBroken marks a process that cannot be tested at all, however long a run waits.
+var ErrBroken = errors.New("cannot be tested")
 
 func (r *run) launch() {
 	for i := range r.cfg.Processes {
@@ -133,9 +142,14 @@ func (r *run) start(p *place) {
 	// The goroutines of a dying instance draw from the global sources in no fixed order.
 	bubble.Reseed(r.draw(fmt.Sprint("start ", p.name, r.next, r.counts["start"+p.suffix])))
 
-	config := r.cluster.Config()
-	config = &rest.Config{Host: config.Host, QPS: -1, Impersonate: config.Impersonate, Transport: &transport{in, config.Transport}}
+	config := &rest.Config{Host: r.cluster.host, QPS: -1, Transport: &transport{in, r.cluster.transport}}
+	previous, ended := p.ended, make(chan struct{})
+	p.ended, in.began = ended, time.Now()
 	r.running.Go(func() {
+		defer close(ended)
+		if r.cfg.RealClock && previous != nil { // it may still hold a port
+			r.pace.sleep(exitLimit, previous)
+		}
 		guard(func() error {
 			if p.process.Start != nil {
 				return p.process.Start(in.ctx, config)
@@ -161,12 +175,14 @@ func (r *run) exited(in *instance, err error) {
 	switch {
 	case r.exits <= maxExits || r.disturbed():
 	case len(r.rec.Plan.Choices) == 0:
-		r.fail(fmt.Errorf("%s keeps exiting: %w", in.name, err))
+		r.fail(fmt.Errorf("%s %w: it keeps exiting: %w", in.name, ErrBroken, err))
 	default:
 		r.violate(trace.Converges, trace.Key{}, "%s keeps exiting: %v", in.name, err)
 	}
 	r.crash(in, "", fmt.Sprint("exits: ", err))
-	in.restartAt = time.Now().Add(time.Second << min(r.exits, 8))
+	if !r.cfg.RealClock {
+		in.restartAt = time.Now().Add(time.Second << min(r.exits, 8))
+	}
 	r.signal()
 }
 
@@ -193,11 +209,14 @@ func (r *run) kill(in *instance) {
 	})
 	maps.DeleteFunc(r.passes, func(_ uint64, p *pass) bool { return p.instance == in })
 	in.cancel()
+	if r.cfg.RealClock && !r.over {
+		r.expireLeases(in)
+	}
 }
 
 // refuse answers a call from a dead instance. One that retries without end loses its goroutine.
 func (in *instance) refuse() error {
-	if in.refused.Add(1) > 1000 {
+	if in.refused.Add(1) > 1000 && !in.run.cfg.RealClock {
 		runtime.Goexit()
 	}
 	return errCrashed
@@ -211,7 +230,7 @@ func (r *run) restartOlder(in *instance, back int) {
 
 func (r *run) leads(in *instance) bool {
 	for _, leader := range r.leaders {
-		if leader == in && time.Now().After(in.outageUntil) {
+		if leader == in && !r.cfg.RealClock && time.Now().After(in.outageUntil) {
 			return true
 		}
 	}
@@ -232,15 +251,4 @@ func (in *instance) problem() error {
 		return fmt.Errorf("%s cannot watch %s: %w", in.name, kind, in.problems[kind])
 	}
 	return nil
-}
-
-// awaitExits lets the clock run until the goroutines of the dead instances have ended.
-func (r *run) awaitExits() {
-	exited := make(chan struct{})
-	go func() { r.running.Wait(); close(exited) }()
-	if r.bubble.Wait(); r.bubble.Contended() {
-		return
-	}
-	r.bubble.Sleep(time.Minute, exited)
-	r.bubble.Sleep(time.Minute, nil) // for those that end after a back-off
 }

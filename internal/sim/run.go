@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"net/http"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,7 +17,6 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/bubble"
 	"github.com/seatrial-dev/seatrial/internal/callsite"
 	"github.com/seatrial-dev/seatrial/internal/script"
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -30,7 +29,11 @@ type Runner struct {
 // Run makes one run. It always returns, whatever the controllers do.
 func (rn *Runner) Run(req Request) *trace.Run {
 	r := newRun(&rn.Config, req)
-	err := bubble.Run(bubble.Options{
+	within := bubble.Run
+	if rn.RealClock {
+		within = bubble.RunReal
+	}
+	err := within(bubble.Options{
 		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed, Locks: &rn.locks, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
 	}, r.execute)
 
@@ -47,6 +50,9 @@ func (rn *Runner) Run(req Request) *trace.Run {
 	case err != nil:
 		r.rec.Err = err
 	}
+	if rn.RealClock { // goroutines may outlive the run
+		return r.abandon()
+	}
 	return r.rec
 }
 
@@ -55,7 +61,8 @@ type run struct {
 	req      Request
 	strategy trace.Strategy
 	bubble   *bubble.Bubble
-	cluster  *simcluster.Cluster
+	pace     pace
+	cluster  cluster
 	// ctx ends when the run does.
 	ctx context.Context
 	// wake tells a sleeping scheduler that there may be something to do.
@@ -83,7 +90,10 @@ func newRun(cfg *Config, req Request) *run {
 	r.rec.Plan.Choices = nil
 	r.req.Patience = cmp.Or(req.Patience, FullPatience)
 	r.req.MaxWrites = min(cmp.Or(req.MaxWrites, cfg.MaxWrites), cfg.MaxWrites)
-	r.steps = script.Arrange(cfg.Steps, req.Plan.Order)
+	if r.steps = req.Steps; r.steps == nil {
+		r.steps = script.Arrange(cfg.Steps, req.Plan.Order)
+	}
+	r.rec.Rights = map[trace.Right]bool{}
 	r.counts = map[string]int{}
 	r.standing = map[standingID]*action{}
 	r.live = map[trace.Key]client.Object{}
@@ -96,24 +106,20 @@ func newRun(cfg *Config, req Request) *run {
 // execute is the body of the bubble.
 func (r *run) execute(b *bubble.Bubble) {
 	r.bubble = b
-	// Each seed starts on another day and second, so that references show which values follow the clock.
-	time.Sleep(time.Duration(r.draw("clock")%(3*365*86400)) * time.Second)
+	if r.pace = (virtualPace{b}); r.cfg.RealClock {
+		r.pace = realPace{r}
+	} else { // each seed starts on another day and second, so that references show which values follow the clock
+		time.Sleep(time.Duration(r.draw("clock")%(3*365*86400)) * time.Second)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	r.ctx, r.wake, r.began = ctx, make(chan struct{}, 1), time.Now()
-
-	options := r.cfg.Cluster
-	options.Seed, options.FirstVersion = r.req.Plan.Seed, 100+r.draw("version")%100_000
-	options.Route = func(string) http.RoundTripper { return webhookRouter{r} }
-	cluster, err := simcluster.New(options)
-	if err != nil {
-		r.rec.Err = err
+	if r.rec.Err = r.open(); r.rec.Err != nil {
 		return
 	}
-	r.cluster = cluster
-	r.watchWorld()
 
 	r.mu.Lock()
+	r.rec.Namespace = r.cluster.namespace
 	r.play()
 	r.over = true
 	for _, p := range r.places {
@@ -122,19 +128,23 @@ func (r *run) execute(b *bubble.Bubble) {
 	r.mu.Unlock()
 
 	cancel()
-	b.Wait()
-	cluster.Close()
-	r.awaitExits()
+	exited := make(chan struct{})
+	go func() { r.running.Wait(); close(exited) }()
+	r.pace.finish(exited, func() {
+		if err := r.cluster.close(r.rec.Violation != nil); err != nil {
+			r.locked(func() { r.rec.Err = cmp.Or(r.rec.Err, err) })
+		}
+	})
 }
 
-// abandon ends a stalled run from outside, and returns a record that its goroutines no longer write to.
+// abandon ends a run from outside, and returns a record that its goroutines no longer write to.
 func (r *run) abandon() *trace.Run {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.over = true
 	rec := *r.rec
 	rec.Plan.Choices = slices.Clone(rec.Plan.Choices)
-	rec.History = slices.Clone(rec.History)
+	rec.History, rec.Rights = slices.Clone(rec.History), maps.Clone(rec.Rights)
 	for i, e := range rec.History {
 		rec.History[i] = new(*e)
 	}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/seatrial-dev/seatrial/internal/builtin"
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
@@ -66,7 +67,11 @@ func (r *run) heal() error {
 // env is the run as its steps see it.
 type env struct{ r *run }
 
-func (e env) Client() client.WithWatch { return e.r.cluster.Client() }
+func (e env) Client() client.WithWatch { return e.r.cluster.client }
+
+func (e env) Namespace() string { return e.r.cluster.namespace }
+
+func (e env) Workloads() *builtin.Set { return e.r.cluster.standIns }
 
 func (e env) Restart() error {
 	e.r.locked(func() {

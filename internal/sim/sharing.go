@@ -60,7 +60,7 @@ func (r *run) checkCache(in *instance) {
 		in.shared[obj] = obj.DeepCopyObject().(client.Object)
 		// DeepEqual also sees what is no change, such as a quantity's cached string.
 		if diffs := leaves.Diff(leaves.Of(original, nil), leaves.Of(obj, nil)); len(diffs) > 0 {
-			kind, _ := apiutil.GVKForObject(original, cmp.Or(in.process.Options.Scheme, r.cluster.Client().Scheme()))
+			kind, _ := apiutil.GVKForObject(original, cmp.Or(in.process.Options.Scheme, r.cluster.client.Scheme()))
 			key := trace.KeyOf(kind.GroupKind(), original)
 			found = append(found, trace.Violation{
 				Check: trace.CacheUntouched, Key: key, Diffs: diffs, Entries: len(r.rec.History),

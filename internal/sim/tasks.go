@@ -7,7 +7,10 @@ const maxTasks = 16
 
 // standTasks proposes the steps that the collector and the workload stand-ins could take.
 func (r *run) standTasks(stand func(standingID, func() *action)) {
-	tasks := r.cluster.Controllers.Pending()
+	if r.cluster.tasks == nil {
+		return
+	}
+	tasks := r.cluster.tasks.Pending()
 	for i, task := range tasks[:min(len(tasks), maxTasks)] {
 		stand(standingID{tie: task.Controller + " " + task.Key}, func() *action {
 			e := &trace.Entry{Role: trace.Builtin, Actor: task.Controller, Verb: trace.VerbTask, Text: task.Key}
@@ -17,8 +20,10 @@ func (r *run) standTasks(stand func(standingID, func() *action)) {
 				rank:  uint64(r.turn*maxTasks + i),
 				take: func(trace.Move) {
 					// It gets a goroutine because a webhook on its path may park at a gate.
+					r.busy.Add(1)
 					go func() {
-						if err := r.cluster.Controllers.Run(withCause(r.ctx, e, nil), task); err != nil {
+						defer r.done()
+						if err := r.cluster.tasks.Run(withCause(r.ctx, e, nil), task); err != nil {
 							r.locked(func() { e.Failure = err.Error() })
 						}
 					}()

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/callsite"
 	"github.com/seatrial-dev/seatrial/internal/inject"
@@ -46,7 +45,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	in, r := t.instance, t.instance.run
 	call, isResource := inject.Describe(req)
 	if isResource && call.Kind == "" {
-		kind, _ := r.cluster.RESTMapper().KindFor(schema.GroupVersionResource{Group: call.Group, Version: call.Version, Resource: call.Resource})
+		kind, _ := r.cluster.client.RESTMapper().KindFor(schema.GroupVersionResource{Group: call.Group, Version: call.Version, Resource: call.Resource})
 		call.Kind = kind.Kind
 	}
 	key := trace.Key{Group: call.Group, Kind: call.Kind, Namespace: call.Namespace, Name: call.Name}
@@ -57,14 +56,19 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(strings.NewReader("{}"))}, nil
 	case in.dead.Load():
 		return nil, in.refuse()
-	case !isResource || isEvent: // discovery holds a lock, and events are written in the background
+	case !isResource: // discovery holds a lock
 		return t.next.RoundTrip(req)
+	case isEvent: // they are written in the background
+		resp, err := t.next.RoundTrip(req)
+		r.noteRight(call, resp)
+		return resp, err
 	}
+	in.connected.Store(true)
 
 	p := in.passOf(req.Context())
 	e := &trace.Entry{Verb: call.Verb.String(), Key: key, Subresource: call.Subresource, Site: callsite.Here()}
 	switch {
-	case call.Verb == inject.Watch || call.Verb == inject.List && p == nil && e.Site == "":
+	case call.Verb == inject.Watch || call.Verb == inject.List && p == nil && e.Site == "" && isInformers(req):
 		return t.feedCache(req, call, e)
 	case call.Kind == "Lease" && !key.IsState() && p == nil:
 		return t.renew(req, call, e)
@@ -76,12 +80,43 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp, err := t.send(req.WithContext(withCause(req.Context(), e, p)), call, e, move)
+	r.busy.Add(1)
+	defer r.done()
+	ctx := withCause(req.Context(), e, p)
+	r.cluster.catchUp(r.ctx, key)
+	resp, err := t.send(req.WithContext(ctx), call, e, move)
+	if call.Verb&inject.Write != 0 {
+		r.cluster.catchUp(ctx, key)
+	}
 	r.locked(func() { r.recordReply(p, e, req, resp, err) })
 	if in.crashAfter(move) {
+		if err == nil {
+			resp.Body.Close()
+		}
 		return nil, errCrashed
 	}
 	return resp, err
+}
+
+// isInformers tells an informer's list, which comes in pages or from a version, from a reconciler's.
+func isInformers(req *http.Request) bool {
+	query := req.URL.Query()
+	return query.Has("resourceVersion") || query.Has("limit")
+}
+
+// noteRight records that the controller needed a right, and whether it was denied.
+func (r *run) noteRight(call inject.Call, resp *http.Response) {
+	right := trace.Right{Verb: call.Verb.String(), Group: call.Group, Resource: strings.TrimSuffix(call.Resource+"/"+call.Subresource, "/")}
+	if call.Verb == inject.Apply {
+		right.Verb = "patch"
+	}
+	denied := resp != nil && resp.StatusCode == http.StatusForbidden
+	if denied { // quotas, webhooks and terminating namespaces forbid too
+		body, _ := io.ReadAll(resp.Body) // the client reports a short one
+		resp.Body.Close()
+		resp.Body, denied = io.NopCloser(bytes.NewReader(body)), bytes.Contains(body, []byte("cannot "+right.Verb+" resource"))
+	}
+	r.locked(func() { r.rec.Rights[right] = r.rec.Rights[right] || denied && !r.disturbed() })
 }
 
 func faultsOf(call inject.Call, req *http.Request) []trace.Move {
@@ -107,15 +142,13 @@ func bodyOf(req *http.Request) []byte {
 }
 
 // send makes the call, with the fault that the scheduler or the scenario chose.
-func (t *transport) send(req *http.Request, call inject.Call, e *trace.Entry, move trace.Move) (*http.Response, error) {
+func (t *transport) send(req *http.Request, call inject.Call, e *trace.Entry, move trace.Move) (resp *http.Response, err error) {
 	r := t.instance.run
+	defer func() { r.noteRight(call, resp) }()
 	switch move {
 	case trace.Conflict:
 		// Controllers may rely on the competing write's event to wake them, so it is a real write.
-		competing := &trace.Entry{Role: trace.Harness}
-		kind := schema.GroupVersionKind{Group: call.Group, Version: call.Version, Kind: call.Kind}
-		name := client.ObjectKey{Namespace: call.Namespace, Name: call.Name}
-		_ = r.cluster.Touch(withCause(r.ctx, competing, nil), kind, name) // if the object is gone, the call will say so
+		r.cluster.touch(withCause(r.ctx, &trace.Entry{Role: trace.Harness}, nil), e.Key)
 	case trace.LateWrite:
 		r.locked(func() { t.storeLater(req, e) })
 	}
@@ -146,8 +179,14 @@ func (t *transport) storeLater(req *http.Request, timedOut *trace.Entry) {
 		offer: trace.Offer{Point: trace.Point{Name: "late " + e.Verb + " " + r.label(e.Key)}, Class: trace.ClassLateWrite, Lane: "API server"},
 		entry: e, notBefore: time.Now().Add(lateWriteDelay),
 		take: func(trace.Move) {
+			r.busy.Add(1)
 			go func() {
+				defer r.done()
 				resp, err := t.next.RoundTrip(late)
+				if err == nil {
+					resp.Body.Close()
+				}
+				r.cluster.catchUp(late.Context(), e.Key)
 				r.locked(func() { e.Failure = failureOf(e.Verb, resp, err) })
 			}()
 		},
@@ -217,6 +256,9 @@ func (t *transport) renew(req *http.Request, call inject.Call, e *trace.Entry) (
 			in.problems["its lease"] = errForbidden
 		} else if failure == "" && call.Verb&inject.Write != 0 {
 			delete(in.problems, "its lease")
+			if r.leaders[e.Key] == nil && r.cfg.RealClock {
+				r.stir()
+			}
 			r.leaders[e.Key] = in
 		}
 	})

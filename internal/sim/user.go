@@ -52,7 +52,7 @@ func (r *run) ready() error {
 	if r.hasWebhooks() && !r.servesWebhooks() {
 		return errNoWebhook
 	}
-	if now := [2]int{r.next + 1, len(r.timeline)}; r.askedAt != now {
+	if now := [2]int{r.next + 1, len(r.timeline)}; r.askedAt != now || r.cluster.tasks == nil && r.waitsFor != nil {
 		r.askedAt, r.waitsFor = now, nil
 		if s.Ready != nil {
 			r.waitsFor = r.consult(func() error { return s.Ready(r.ctx, env{r}) })
@@ -139,8 +139,15 @@ func (r *run) step(move trace.Move) {
 		return
 	}
 	r.stepping, r.stepBegan = true, time.Now()
-	go guard(func() error { return s.Do(withCause(r.ctx, e, nil), env{r}) }, func(err error) {
+	r.busy.Add(1)
+	ctx := withCause(r.ctx, e, nil)
+	go guard(func() error {
+		r.cluster.catchUp(r.ctx, s.Target)
+		defer r.cluster.catchUp(ctx, trace.Key{})
+		return s.Do(ctx, env{r})
+	}, func(err error) {
 		r.locked(func() { r.stepDone(s, err) })
+		r.done()
 	})
 }
 

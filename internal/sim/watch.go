@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver"
@@ -45,11 +46,21 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 		return nil, err
 	}
 
-	ctx := apiserver.WithWatchGate(withCause(req.Context(), e, nil), s.gate)
+	r.busy.Add(1)
+	defer r.done()
+	r.cluster.catchUp(r.ctx, e.Key)
+	ctx := withCause(req.Context(), e, nil)
 	if s.opened = time.Now(); s.opened.Before(in.viewUntil) && e.Verb == "list" {
 		ctx = apiserver.WithView(ctx, in.view)
 	}
-	resp, err := t.send(req.WithContext(ctx), call, e, "")
+	send := func(req *http.Request) (*http.Response, error) { return t.send(req, call, e, "") }
+	var resp *http.Response
+	var err error
+	if req = req.WithContext(ctx); call.Verb == inject.Watch {
+		resp, err = r.cluster.watch(req, s.gate, send)
+	} else {
+		resp, err = send(req)
+	}
 	r.locked(func() {
 		delete(in.relisting, call.Kind)
 		delete(in.problems, call.Resource)
@@ -86,7 +97,7 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 		return nil
 	}
 	in, r := s.instance, s.instance.run
-	key := trace.KeyOf(event.Kind.GroupKind(), event.Object)
+	key := trace.KeyOf(schema.GroupKind{Group: s.call.Group, Kind: s.call.Kind}, event.Object)
 	e := &trace.Entry{Role: trace.Cache, Actor: in.name, Verb: trace.VerbDeliver, Key: key, Text: eventNames[event.Type]}
 	a := &action{
 		offer: trace.Offer{

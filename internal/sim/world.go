@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/apiserver"
 	"github.com/seatrial-dev/seatrial/internal/leaves"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
@@ -41,23 +40,16 @@ func withCause(ctx context.Context, e *trace.Entry, p *pass) context.Context {
 	return context.WithValue(ctx, causeKey{}, cause{e, p})
 }
 
-func (r *run) watchWorld() {
-	for kind, obj := range r.cluster.Objects() {
-		if key := trace.KeyOf(kind.GroupKind(), obj); key.IsState() {
-			r.mirror(trace.Change{Key: key, New: obj})
-			r.rec.Initial = append(r.rec.Initial, trace.Object{Key: key, Object: obj})
-		}
+// preexisting notes an object that is no doing of the run's.
+func (r *run) preexisting(key trace.Key, obj client.Object) {
+	if key.IsState() {
+		r.mirror(trace.Change{Key: key, New: obj})
+		r.rec.Initial = append(r.rec.Initial, trace.Object{Key: key, Object: obj})
 	}
-	slices.SortFunc(r.rec.Initial, func(a, b trace.Object) int { return a.Key.Compare(b.Key) })
-	r.cluster.Observe(r.observe)
 }
 
-func (r *run) observe(ctx context.Context, c apiserver.Change) {
-	obj := c.New
-	if obj == nil {
-		obj = c.Old
-	}
-	change := trace.Change{Key: trace.KeyOf(c.Kind.GroupKind(), obj), Old: c.Old, New: c.New}
+// observe takes in a change. Version is the cluster's before it.
+func (r *run) observe(ctx context.Context, change trace.Change, version uint64) {
 	if !change.Key.IsState() {
 		return
 	}
@@ -67,14 +59,14 @@ func (r *run) observe(ctx context.Context, c apiserver.Change) {
 		return
 	}
 	r.mirror(change)
-	r.timeline = append(r.timeline, c.Version-1)
+	r.timeline = append(r.timeline, version)
 	why, ok := ctx.Value(causeKey{}).(cause)
 	if !ok {
 		why.entry = r.last()
 	}
 	why.entry.Changes = append(why.entry.Changes, change)
 	r.signal()
-	if r.isHeartbeat(change, why) {
+	if why.entry.Role == trace.Harness && r.probing || r.isHeartbeat(change, why) {
 		return
 	}
 	if why.pass != nil {

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,6 +48,11 @@ type Point struct {
 
 func (p Point) String() string {
 	return fmt.Sprintf("%q (number %d after step %d)", p.Name, p.Skip+1, p.After)
+}
+
+// IsBuiltin reports whether the action is a step of a built-in controller. Those go by that controller's name alone.
+func (p Point) IsBuiltin() bool {
+	return !strings.Contains(p.Name, " ") && p.Name != "start" && p.Name != "rest"
 }
 
 // A Choice is one departure from the natural order.

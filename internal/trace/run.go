@@ -162,7 +162,9 @@ type Run struct {
 	Plan Plan
 	// Offers lists the actions in the order in which they were first offered.
 	Offers []*Offer
-	// Initial holds the objects that were there before the run, in order of key.
+	// Namespace is where the objects that name none went.
+	Namespace string
+	// Initial holds the objects that were there before the run.
 	Initial []Object
 	History []*Entry
 	Rests   []*Rest
@@ -176,6 +178,8 @@ type Run struct {
 	Violation *Violation
 	// Err says why the run could not go on, which is no verdict on the controller.
 	Err error
+	// Rights holds the rights that the controllers needed, with true for one that their roles denied.
+	Rights map[Right]bool
 	// ExpectedErrors holds the requests whose reconciles the scenario expects to fail.
 	ExpectedErrors []types.NamespacedName
 	// Hurried is set if a rest was cut short, so that a failure needs a patient run to confirm it.
@@ -186,6 +190,11 @@ type Run struct {
 	Writes int
 	// Notes are things that the user should know about a run that passed.
 	Notes []string
+}
+
+// A Right is a verb on a resource, as roles grant them.
+type Right struct {
+	Verb, Group, Resource string
 }
 
 // A Field is a path within the objects of a kind.

@@ -1,0 +1,189 @@
+package scenarios
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/seatrial-dev/seatrial/internal/search"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// handle returns what finds a child of the reference again in another run, or nil if nothing does.
+func (c *catalogue) handle(child trace.Object) *unstructured.Unstructured {
+	kind, err := apiutil.GVKForObject(child.Object, clientgoscheme.Scheme)
+	if err != nil {
+		return nil
+	}
+	like, names := &unstructured.Unstructured{}, c.created.Names()
+	like.SetGroupVersionKind(kind)
+	if child.Key.Namespace != c.reference.Run.Namespace {
+		like.SetNamespace(child.Key.Namespace)
+	}
+	if names.Stable(child.Key.Name) {
+		like.SetName(child.Key.Name)
+		return like
+	}
+	if len(child.GetOwnerReferences()) == 0 {
+		return nil
+	}
+	labels := maps.Clone(child.GetLabels())
+	maps.DeleteFunc(labels, func(_, value string) bool { return !names.Stable(value) })
+	like.SetLabels(labels)
+	return Child(c.object, like)
+}
+
+// eachChild gives the verdict of the first child whose trial fails. A trial returns false if it does not apply.
+func (c *catalogue) eachChild(t T, none string, trial func(trace.Object, *unstructured.Unstructured) (*session, search.Result, bool)) {
+	t.Helper()
+	if c.creation(t) == nil {
+		return
+	}
+	var last *session
+	var result search.Result
+	for _, child := range c.children() {
+		handle := c.handle(child)
+		if handle == nil {
+			continue
+		}
+		if ses, r, applies := trial(child, handle); applies {
+			if last, result = ses, r; !r.Passed() {
+				break
+			}
+		}
+	}
+	if last == nil {
+		inapplicable(t, none)
+		return
+	}
+	last.settle(result)
+}
+
+// repairs judges a run in which the user tampers with a child. The object's status may tell of that.
+func (c *catalogue) repairs(tamper Step) (*session, search.Result, bool) {
+	aboutChildren := func(v trace.Violation) bool { return v.Check != trace.SameOutcome || !c.isSubject(v.Key) }
+	return c.created, c.against(c.created, aboutChildren, Create(c.object), tamper, Settle()), true
+}
+
+func (c *catalogue) repairDeleted(t T) {
+	t.Helper()
+	c.eachChild(t, "the controller creates no children", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
+		if child.Key.Kind == "Job" || child.Key.Kind == "Namespace" { // work that is done once, and what cannot come back whole
+			return nil, search.Result{}, false
+		}
+		return c.repairs(Delete(handle))
+	})
+}
+
+func (c *catalogue) repairEdited(t T) {
+	t.Helper()
+	c.eachChild(t, "no child has replicas or ConfigMap data to edit", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
+		var value any
+		var path []string
+		switch obj := child.Object.(type) {
+		case *appsv1.Deployment:
+			value, path = int64(*obj.Spec.Replicas+1), []string{"spec", "replicas"}
+		case *appsv1.StatefulSet:
+			value, path = int64(*obj.Spec.Replicas+1), []string{"spec", "replicas"}
+		case *corev1.ConfigMap:
+			if len(obj.Data) > 0 && (obj.Immutable == nil || !*obj.Immutable) {
+				value, path = "edited", []string{"data", slices.Min(slices.Collect(maps.Keys(obj.Data)))}
+			}
+		}
+		if path == nil {
+			return nil, search.Result{}, false
+		}
+		return c.repairs(Update(handle, func(live *unstructured.Unstructured) {
+			_ = unstructured.SetNestedField(live.Object, value, path...) // the reference has this field
+		}))
+	})
+}
+
+// ownership holds each child to being covered by the collector or by a finalizer.
+func (c *catalogue) ownership(t T) {
+	t.Helper()
+	ses := c.creation(t)
+	if ses == nil {
+		return
+	}
+	run, children := c.reference.Run, c.children()
+	if len(children) == 0 {
+		inapplicable(t, "the controller creates no children")
+		return
+	}
+	var found []trace.Violation
+	subject := c.subject(run)
+	owner := run.Rests[len(run.Rests)-1].Objects[subject]
+	for _, child := range children {
+		if owner != nil && len(child.GetOwnerReferences()) == 0 && len(owner.GetFinalizers()) == 0 {
+			found = append(found, violation(run, trace.NoLeaks, child.Key,
+				fmt.Sprintf("%s has no owner reference and %s has no finalizer, so nothing is sure to remove it", child.Key, subject)))
+		}
+	}
+	c.onReference(ses, found)
+}
+
+// foreignObject puts someone else's object where a child would go. The controller may fail, and must leave it alone.
+func (c *catalogue) foreignObject(t T) {
+	t.Helper()
+	c.eachChild(t, "no child has a fixed name", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(child.DeepCopyObject())
+		if err != nil || handle.GetName() == "" || child.Key.Namespace == "" {
+			return nil, search.Result{}, false
+		}
+		someone := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: handle.GetNamespace(), Name: "someone-else"}}
+		theirs := foreignCopy(content, handle, someone)
+		ses := c.open(t, c.with(Create(someone), Create(theirs), Create(c.object), Delete(c.object)), false)
+		if ses == nil {
+			return nil, search.Result{}, false
+		}
+		return ses, ses.Once(ses.search.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
+			return append(trespasses(run, child.Key), found...)
+		}), true
+	})
+}
+
+// foreignCopy returns an object like a child, but controlled by someone else and with data of its own.
+func foreignCopy(content map[string]any, handle *unstructured.Unstructured, someone *corev1.ConfigMap) *unstructured.Unstructured {
+	theirs := &unstructured.Unstructured{Object: content}
+	labels := theirs.GetLabels()
+	for _, path := range [][]string{{"status"}, {"metadata"}, {"spec", "clusterIP"}, {"spec", "clusterIPs"}} {
+		unstructured.RemoveNestedField(content, path...)
+	}
+	if kind := handle.GetKind(); kind == "ConfigMap" || kind == "Secret" && content["type"] == string(corev1.SecretTypeOpaque) {
+		content["data"] = map[string]any{"theirs": "a2VlcA=="}
+	}
+	theirs.SetGroupVersionKind(handle.GroupVersionKind())
+	theirs.SetNamespace(handle.GetNamespace())
+	theirs.SetName(handle.GetName())
+	theirs.SetLabels(labels)
+	theirs.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: someone.Name, Controller: new(true)}})
+	return theirs
+}
+
+func trespasses(run *trace.Run, place trace.Key) []trace.Violation {
+	for i, e := range run.History {
+		for _, change := range e.Changes {
+			if e.Role != trace.Controller || change.Old == nil || change.Key.GroupKind() != place.GroupKind() || change.Key.Name != place.Name {
+				continue
+			}
+			check, verb := trace.ValidOwners, "overwrites"
+			if change.New == nil || change.New.GetDeletionTimestamp() != nil {
+				check, verb = trace.NoWrongDelete, "deletes"
+			} else if !reflect.DeepEqual(change.Old.GetOwnerReferences(), change.New.GetOwnerReferences()) {
+				verb = "takes over"
+			}
+			return []trace.Violation{{Check: check, Key: change.Key, Entries: i + 1, Message: fmt.Sprintf("the controller %s %s, which someone else controls", verb, change.Key)}}
+		}
+	}
+	return nil
+}

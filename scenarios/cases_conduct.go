@@ -1,0 +1,199 @@
+package scenarios
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/faults"
+	"github.com/seatrial-dev/seatrial/internal/leaves"
+	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/trace"
+)
+
+// failingWrites makes every write fail, but for leases and the given kind.
+func failingWrites(but string) Step {
+	return Inject(faults.On(faults.Write, nil).Where(func(r faults.Request) bool { return r.Kind != "Lease" && r.Kind != but }).ServerError().Optional())
+}
+
+// observedGeneration holds the status to naming the latest generation at rest, and to not calling it ready before it is applied.
+func (c *catalogue) observedGeneration(t T) {
+	t.Helper()
+	if c.creation(t) == nil {
+		return
+	}
+	run := c.reference.Run
+	subject := c.subject(run)
+	if len(observed(leaves.Of(run.Rests[len(run.Rests)-1].Objects[subject], nil))) == 0 {
+		inapplicable(t, "the status has no observedGeneration")
+		return
+	}
+	steps := []Step{Create(c.object)}
+	for _, update := range c.updates {
+		steps = append(steps, failingWrites(subject.Kind), update, Heal())
+	}
+	c.once(t, func(run *trace.Run, found []trace.Violation) []trace.Violation {
+		key, from := c.subject(run), 0
+		for _, rest := range run.Rests {
+			failed := slices.ContainsFunc(run.History[from:rest.Entries], func(e *trace.Entry) bool { return len(e.Injected) > 0 })
+			from = rest.Entries
+			if obj := rest.Objects[key]; obj != nil && len(found) == 0 && (failed || !rest.Disturbed) {
+				if lie := dishonesty(obj, rest.Disturbed); lie != "" {
+					found = append(found, trace.Violation{Check: trace.Expect, Key: key, Entries: rest.Entries, Message: key.String() + " " + lie})
+				}
+			}
+		}
+		return found
+	}, steps...)
+}
+
+// observed returns the paths that say which generation the status is about, the most telling one first.
+func observed(fields leaves.Map) []string {
+	return slices.DeleteFunc([]string{
+		"status.conditions[Ready].observedGeneration", "status.conditions[Available].observedGeneration", "status.observedGeneration",
+	}, func(path string) bool { return fields[path] == "" })
+}
+
+func dishonesty(obj client.Object, childWritesFail bool) string {
+	fields, generation := leaves.Of(obj, nil), strconv.FormatInt(obj.GetGeneration(), 10)
+	paths := observed(fields)
+	if !childWritesFail {
+		for _, path := range paths {
+			if fields[path] != generation {
+				return fmt.Sprintf("rests at generation %s with %s at %s", generation, path, fields[path])
+			}
+		}
+		return ""
+	}
+	ready := fields["status.conditions[Ready].status"] == `"True"` ||
+		fields["status.conditions[Ready].status"] == "" && fields["status.conditions[Available].status"] == `"True"`
+	if ready && len(paths) > 0 && fields[paths[0]] == generation {
+		return fmt.Sprintf("claims to be ready at generation %s, while the writes that would apply it fail", generation)
+	}
+	return ""
+}
+
+// A write that fails hastyRetries times in a row, each within hastyGap of the last, is not backing off.
+const (
+	hastyRetries = 12
+	hastyGap     = 50 * time.Millisecond
+)
+
+func (c *catalogue) backoff(t T) {
+	t.Helper()
+	if c.creation(t) == nil {
+		return
+	}
+	c.once(t, func(run *trace.Run, found []trace.Violation) []trace.Violation {
+		streaks, latest := map[string]int{}, map[string]time.Duration{}
+		for i, e := range run.History {
+			call := e.Verb + " " + e.Key.String()
+			if len(e.Injected) == 0 {
+				continue
+			}
+			if e.At-latest[call] > hastyGap {
+				streaks[call] = 0
+			}
+			latest[call] = e.At
+			if streaks[call]++; streaks[call] == hastyRetries {
+				return []trace.Violation{{
+					Check: trace.Converges, Key: e.Key, Entries: i + 1,
+					Message: fmt.Sprintf("a failing %s is retried %d times with no back-off", call, hastyRetries),
+				}}
+			}
+		}
+		return withoutErrors(run, found)
+	}, failingWrites(""), Create(c.object), Heal())
+}
+
+// rbac fails on a right that the roles deny, and lists those that they grant and no case so far has needed.
+func (c *catalogue) rbac(t T) {
+	t.Helper()
+	if len(c.base.Cluster.RBAC) == 0 {
+		inapplicable(t, "no RBAC files were given")
+		return
+	}
+	ses := c.open(t, c.lifecycle(), false)
+	if ses == nil {
+		return
+	}
+	result := ses.Once(ses.search.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
+		var denied []string
+		for right, isDenied := range run.Rights {
+			if isDenied {
+				denied = append(denied, describeRight(right))
+			}
+		}
+		if slices.Sort(denied); len(denied) == 0 {
+			return found
+		}
+		return []trace.Violation{violation(run, trace.Expect, trace.Key{}, "the operator's roles do not let it "+strings.Join(denied, ", "))}
+	})
+	if unused := c.unusedRights(); result.Passed() && len(unused) > 0 {
+		ses.remarks = append(ses.remarks, "granted and never used: "+strings.Join(unused, "; "))
+	}
+	ses.settle(result)
+}
+
+func describeRight(r trace.Right) string {
+	return strings.TrimSpace(r.Verb + " " + strings.TrimSuffix(r.Resource+"."+r.Group, "."))
+}
+
+func (c *catalogue) unusedRights() []string {
+	objects, _, err := simcluster.RoleObjects(c.base.Cluster.RBAC...)
+	if err != nil {
+		return nil // the run has reported it
+	}
+	used, verbs := map[trace.Right]bool{}, map[string][]string{}
+	for _, x := range c.explorers {
+		maps.Copy(used, x.Summary().Rights)
+	}
+	for _, rule := range boundRules(objects) {
+		for _, group := range rule.APIGroups {
+			for _, resource := range rule.Resources {
+				name := describeRight(trace.Right{Group: group, Resource: resource})
+				for _, verb := range rule.Verbs {
+					_, needed := used[trace.Right{Verb: verb, Group: group, Resource: resource}]
+					// A watch that streams its first list falls back to a plain one. Admission, not a call, needs finalizers.
+					_, watched := used[trace.Right{Verb: "watch", Group: group, Resource: resource}]
+					if !needed && (verb != "list" || !watched) && !strings.HasSuffix(resource, "/finalizers") && !slices.Contains(verbs[name], verb) {
+						verbs[name] = append(verbs[name], verb)
+					}
+				}
+			}
+		}
+	}
+	var unused []string
+	for _, name := range slices.Sorted(maps.Keys(verbs)) {
+		unused = append(unused, strings.Join(verbs[name], ",")+" on "+name)
+	}
+	return unused
+}
+
+// boundRules returns the rules of the roles that a binding names.
+func boundRules(objects []client.Object) []rbacv1.PolicyRule {
+	rules, bound := map[[2]string][]rbacv1.PolicyRule{}, []rbacv1.RoleRef{}
+	for _, obj := range objects {
+		switch o := obj.(type) {
+		case *rbacv1.Role:
+			rules[[2]string{"Role", o.Name}] = o.Rules
+		case *rbacv1.ClusterRole:
+			rules[[2]string{"ClusterRole", o.Name}] = o.Rules
+		case *rbacv1.RoleBinding:
+			bound = append(bound, o.RoleRef)
+		case *rbacv1.ClusterRoleBinding:
+			bound = append(bound, o.RoleRef)
+		}
+	}
+	var all []rbacv1.PolicyRule
+	for _, ref := range bound {
+		all = append(all, rules[[2]string{ref.Kind, ref.Name}]...)
+	}
+	return all
+}

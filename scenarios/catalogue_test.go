@@ -1,0 +1,199 @@
+package scenarios_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/internal/spy"
+	"github.com/seatrial-dev/seatrial/scenarios"
+)
+
+// conforming is correct, with a status that says which generation is ready.
+func conforming(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+	if w.DeletionTimestamp != nil {
+		return ctrl.Result{}, nil
+	}
+	if _, err := correct(ctx, c, w); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{}, markReady(ctx, c, w)
+}
+
+func markReady(ctx context.Context, c client.Client, w *sample.Widget) error {
+	ready := metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Applied", ObservedGeneration: w.Generation}
+	if !meta.SetStatusCondition(&w.Status.Conditions, ready) {
+		return nil
+	}
+	return c.Status().Update(ctx, w)
+}
+
+const roles = `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: operator}
+rules:
+- {apiGroups: [sample.seatrial.dev], resources: [widgets], verbs: [list, watch]}
+- {apiGroups: [sample.seatrial.dev], resources: [widgets/status], verbs: [update]}
+- {apiGroups: [""], resources: [secrets], verbs: [list, watch, delete]}
+- {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create`
+
+func withRoles(t *testing.T, s scenarios.Scenario, moreVerbs string) scenarios.Scenario {
+	file := filepath.Join(t.TempDir(), "role.yaml")
+	if err := os.WriteFile(file, []byte(roles+moreVerbs+"]}\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.Cluster.RBAC = []string{file}
+	return s
+}
+
+func conformance(t *testing.T, p pass) scenarios.Scenario {
+	s := scenario(t, p)
+	s.Steps, s.Search.Runs = nil, 40
+	return s
+}
+
+func runCase(t *testing.T, s scenarios.Scenario, name string) spy.Result {
+	cases := s.Catalogue(widget, resize(2))
+	i := slices.IndexFunc(cases, func(c scenarios.Case) bool { return c.Name == name })
+	return spy.Run(t, func(t spy.T) { cases[i].Run(t) })
+}
+
+func TestAConformingControllerPassesEveryCase(t *testing.T) {
+	for _, c := range withRoles(t, conformance(t, conforming), ", update").Catalogue(widget, resize(2)) {
+		got := spy.Run(t, func(t spy.T) { c.Run(t) })
+		if wantPass(t, got); c.Name == "rbac" {
+			wantPass(t, got, "granted and never used: delete on secrets\n")
+		}
+		if strings.Contains(got.Log, "not applicable") {
+			t.Errorf("%s checked nothing: %s", c.Name, got.Log)
+		}
+	}
+}
+
+func TestEachCaseFailsAControllerThatBreaksIt(t *testing.T) {
+	once := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		if len(w.Status.Conditions) > 0 {
+			return ctrl.Result{}, nil
+		}
+		return conforming(ctx, c, w)
+	}
+	loose := creating(func(w *sample.Widget) client.Object { return configOf(w) })
+	var known map[string]bool
+	needsChild := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		if w.DeletionTimestamp == nil {
+			if controllerutil.AddFinalizer(w, "example.com/hold") {
+				return ctrl.Result{}, c.Update(ctx, w)
+			}
+			return conforming(ctx, c, w)
+		}
+		farewell := &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, "farewell")}
+		if err := c.Create(ctx, farewell); client.IgnoreAlreadyExists(err) != nil {
+			return ctrl.Result{RequeueAfter: time.Minute}, nil
+		}
+		controllerutil.RemoveFinalizer(w, "example.com/hold")
+		return ctrl.Result{}, c.Update(ctx, w)
+	}
+	for name, c := range map[string]struct {
+		pass pass
+		says []string
+	}{
+		"create": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			_, _ = conforming(ctx, c, w)
+			return ctrl.Result{}, apierrors.NewBadRequest("always")
+		}, []string{"check converges failed", "always"}},
+		"update": {once, []string{"check same-outcome failed", `data.size: want "2", got "1"`}},
+		"resync": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			if known[w.Name] {
+				return ctrl.Result{}, nil
+			}
+			known[w.Name], w.Status.Phase = true, time.Now().String()
+			return ctrl.Result{}, c.Status().Update(ctx, w)
+		}, []string{"check idempotent failed", "a restart changes"}},
+		"repair-deleted":    {once, []string{"ConfigMap default/app is missing"}},
+		"repair-edited":     {once, []string{`data.size: want "1", got "edited"`}},
+		"ownership":         {loose, []string{"check no-leaks failed", "has no owner reference"}},
+		"delete-background": {loose, []string{"check no-leaks failed", "outlives"}},
+		"delete-foreground": {loose, []string{"check no-leaks failed", "outlives"}},
+		"delete-orphan": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			if controllerutil.AddFinalizer(w, "example.com/hold") {
+				return ctrl.Result{}, c.Update(ctx, w)
+			}
+			return ctrl.Result{}, nil
+		}, []string{"check finalizes failed"}},
+		"recreate": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			if known[w.Name] {
+				return ctrl.Result{}, nil
+			}
+			known[w.Name] = true
+			return conforming(ctx, c, w)
+		}, []string{"ConfigMap default/app is missing"}},
+		"delete-namespace": {needsChild, []string{"check finalizes failed"}},
+		"foreign-object": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			config := configOf(w)
+			_, err := controllerutil.CreateOrUpdate(ctx, c, config, func() error {
+				config.OwnerReferences = ownedBy(w, "", "").OwnerReferences
+				return nil
+			})
+			return ctrl.Result{}, err
+		}, []string{"check valid-owners failed", "takes over ConfigMap default/app"}},
+		"observed-generation": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			if err := markReady(ctx, c, w); err != nil {
+				return ctrl.Result{}, err
+			}
+			return correct(ctx, c, w)
+		}, []string{"claims to be ready at generation 2"}},
+		"backoff": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			if _, err := conforming(ctx, c, w); err != nil {
+				return ctrl.Result{RequeueAfter: time.Millisecond}, nil
+			}
+			return ctrl.Result{}, nil
+		}, []string{"check converges failed", "no back-off"}},
+		"faults": {duplicating, []string{"check no-duplicates failed"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := conformance(t, c.pass)
+			s.Setup = func(mgr ctrl.Manager) error {
+				known = map[string]bool{}
+				return setup(1, c.pass)(mgr)
+			}
+			wantFailure(t, runCase(t, s, name), c.says...)
+		})
+	}
+	t.Run("rbac", func(t *testing.T) {
+		wantFailure(t, runCase(t, withRoles(t, conformance(t, conforming), ""), "rbac"), "roles do not let it update configmaps")
+	})
+}
+
+func TestARealClockAllowsRealIO(t *testing.T) {
+	outside := make(chan struct{})
+	close(outside)
+	waiting := func(p pass) pass {
+		return func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			<-outside
+			return p(ctx, c, w)
+		}
+	}
+	s := scenario(t, waiting(correct), scenarios.Create(widget), scenarios.Expect(widget, hasSize(1)))
+	s.RealClock, s.Search.Runs = true, 6
+	wantPass(t, explore(t, s), "6 runs passed")
+
+	s = scenario(t, waiting(duplicating))
+	found := explore(t, s)
+	s.RealClock, s.Horizon, s.Search.Replay = true, time.Second, savedFile(t, s)
+	wantFailure(t, found, "check no-duplicates failed")
+	wantFailure(t, explore(t, s), "check no-duplicates failed", "confirmed on a real clock")
+}

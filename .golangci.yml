@@ -1,7 +1,7 @@
 version: "2"
 run:
   tests: true
-  build-tags: [real]
+  build-tags: [real, demo]
 linters:
   default: standard
   enable:

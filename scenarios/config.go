@@ -24,7 +24,7 @@ func (s Scenario) config() (sim.Config, error) {
 	name := backend.Choose(s.Cluster.Backend)
 	cfg := sim.Config{
 		Cluster: cluster, Backend: name, RealClock: s.RealClock || name != backend.Sim,
-		Reset:   s.Reset, Outside: s.Outside, OlderView: s.OlderView, StallTimeout: s.StallTimeout,
+		Reset: s.Reset, Outside: s.Outside, OlderView: s.OlderView, StallTimeout: s.StallTimeout,
 		Horizon: s.Horizon, MaxWrites: cmp.Or(s.MaxWrites, 1000),
 	}
 	if s.Horizon < 0 || s.MaxWrites < 0 || s.StallTimeout < 0 {

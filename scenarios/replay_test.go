@@ -31,7 +31,12 @@ func savedFile(t testing.TB, s scenarios.Scenario) string {
 }
 
 func TestTheReportTellsTheStoryInOrder(t *testing.T) {
-	s := scenario(t, duplicating, scenarios.Create(widget), resize(2))
+	s := scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		if _, err := duplicating(ctx, c, w); err != nil {
+			return ctrl.Result{}, err
+		}
+		return correct(ctx, c, w)
+	})
 	got := explore(t, s)
 	wantFailure(t, got,
 		"seatrial: check no-duplicates failed: Widget default/app has 2 Secrets",

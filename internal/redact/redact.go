@@ -7,6 +7,8 @@ package redact
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -98,13 +100,17 @@ func (v *Values) add(value string) {
 		v.known = map[string]struct{}{}
 	}
 	quoted := strconv.Quote(value)
-	for _, form := range []string{value, strings.TrimSpace(value), quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value))} {
+	numbers := strings.Trim(fmt.Sprint([]byte(value)), "[]") // as a logger prints a byte slice
+	for _, form := range []string{
+		value, strings.TrimSpace(value), quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)),
+		hex.EncodeToString([]byte(value)), numbers, strings.ReplaceAll(numbers, " ", ","), strings.ReplaceAll(numbers, " ", ", "),
+	} {
 		v.known[form] = struct{}{}
 	}
 	v.replacer = nil
 }
 
-// Text hides each remembered value in text, whether plain, quoted or in base64.
+// Text hides each remembered value in text, whether plain, quoted, in base64, in hex or as numbers.
 func (v *Values) Text(text string) string {
 	if len(v.known) == 0 {
 		return text

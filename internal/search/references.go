@@ -12,8 +12,8 @@ import (
 type book struct {
 	order int
 	// alike take the steps as written, each with a seed of its own.
-	alike []*judge.Outcome
-	plain *judge.References
+	alike    []*judge.Outcome
+	plain    *judge.References
 	thorough bool
 	// stopped holds the runs with the controller down across some gaps, and sets the references for each race.
 	stopped map[string]*judge.Outcome

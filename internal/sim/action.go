@@ -34,7 +34,7 @@ type action struct {
 	wasHeld   bool
 	braked    bool
 	born      int // the turn on which it appeared
-	lingered int // the turn on which a real-clock run last put it off
+	lingered  int // the turn on which a real-clock run last put it off
 	serial    int // 0 until it is named
 	offered   bool
 	delay     int  // 1 + the index of its delay among the choices

@@ -1,0 +1,26 @@
+# make help lists the targets. demo and test need only Go.
+.DEFAULT_GOAL := help
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+
+.PHONY: help demo test test-race vet lint
+help: ## list the targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
+
+demo: ## find, shrink and replay a race in a small operator, then pass the fixed one
+	@sh hack/demo.sh
+
+test: ## run every test that needs only Go
+	$(GO) test ./...
+
+test-race: ## run the tests of concurrency and determinism under the race detector
+	$(GO) test -race ./internal/sim ./internal/bubble ./internal/apiserver/... ./faults ./fixtures
+	$(GO) test -race ./scenarios -run 'Mutex|Ginkgo|Expectations|RealClock|Panics'
+
+vet: ## run go vet
+	$(GO) vet -tags 'real demo' ./...
+
+lint: ## run golangci-lint on all code, tests included
+	$(GOLANGCI_LINT) run ./...
+
+include mk/*.mk

@@ -55,7 +55,10 @@ func (c *Children) Set() *tracker.Set { return c.set }
 // garbage collector removes it with the owner and no sooner.
 func Sync[C client.Object](ctx context.Context, children *Children, obj C, mutate func(C) error) (C, error) {
 	if !object.IsNil(obj) && obj.GetNamespace() == "" {
-		obj = object.Copy(obj)
+		var err error
+		if obj, err = object.CopyLiteral(obj); err != nil {
+			return obj, err
+		}
 		obj.SetNamespace(children.owner.GetNamespace())
 	}
 	result, err := syncer.Syncer[C]{

@@ -5,20 +5,14 @@ import (
 	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 )
 
 func (p *pass[T]) create(ctx context.Context) error {
-	// Going through Fields accepts unstructured literals that cannot be deep-copied.
-	start := object.Blank(p.Object)
-	content, err := object.Fields(p.Object)
+	start, err := object.CopyLiteral(p.Object)
 	if err != nil {
-		return err
-	}
-	if err := object.Fill(start, &unstructured.Unstructured{Object: content}); err != nil {
 		return err
 	}
 	start.SetUID("")

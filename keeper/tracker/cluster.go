@@ -1,10 +1,11 @@
 package tracker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"net/http"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -26,30 +28,34 @@ type Connector func(ctx context.Context, cluster string, as rest.ImpersonationCo
 // Connect returns a connector for a fixed set of clusters. To impersonate in
 // the owner's cluster, include it under the empty name.
 func Connect(configs map[string]*rest.Config) Connector {
-	configs = maps.Clone(configs)
-	mappers := map[string]func() (meta.RESTMapper, error){}
+	type connection struct {
+		config *rest.Config
+		http   *http.Client
+		mapper meta.RESTMapper
+		err    error
+	}
+	connections := map[string]connection{}
 	for name, config := range configs {
-		mappers[name] = sync.OnceValues(func() (meta.RESTMapper, error) {
-			httpClient, err := rest.HTTPClientFor(config)
-			if err != nil {
-				return nil, err
-			}
-			return apiutil.NewDynamicRESTMapper(config, httpClient)
-		})
+		c := connection{config: config, err: errors.New("its configuration is nil")}
+		if config != nil {
+			c.http, c.err = rest.HTTPClientFor(config)
+		}
+		if c.err == nil {
+			c.mapper, c.err = apiutil.NewDynamicRESTMapper(config, c.http) // makes no request yet
+		}
+		connections[name] = c
 	}
 	return func(_ context.Context, cluster string, as rest.ImpersonationConfig) (client.Client, error) {
-		if configs[cluster] == nil {
-			return nil, errors.New("no such cluster is configured")
+		c, ok := connections[cluster]
+		if !ok || c.err != nil {
+			return nil, cmp.Or(c.err, errors.New("no such cluster is configured"))
 		}
-		mapper, err := mappers[cluster]()
-		if err != nil {
-			return nil, err
-		}
-		config := rest.CopyConfig(configs[cluster])
+		httpClient := *c.http
 		if as.UserName != "" {
-			config.Impersonate = as
+			httpClient.Transport = transport.NewImpersonatingRoundTripper(
+				transport.ImpersonationConfig(as), cmp.Or(httpClient.Transport, http.DefaultTransport))
 		}
-		return client.New(config, client.Options{Mapper: mapper})
+		return client.New(c.config, client.Options{HTTPClient: &httpClient, Mapper: c.mapper})
 	}
 }
 

@@ -28,6 +28,17 @@ func Terminating(obj client.Object) bool { return obj.GetDeletionTimestamp() != 
 // Copy returns a deep copy of obj.
 func Copy[T runtime.Object](obj T) T { return obj.DeepCopyObject().(T) }
 
+// CopyLiteral is Copy for an object that a user wrote out. See Fields.
+func CopyLiteral[T client.Object](obj T) (T, error) {
+	if _, ok := any(obj).(runtime.Unstructured); !ok {
+		return Copy(obj), nil
+	}
+	copied := Blank(obj)
+	fields, err := Fields(obj)
+	any(copied).(runtime.Unstructured).SetUnstructuredContent(fields)
+	return copied, err
+}
+
 // Blank returns an empty object of the type and kind of obj. Decoding into a
 // used object would merge the two states.
 func Blank[T runtime.Object](obj T) T {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
+	"github.com/seatrial-dev/seatrial/keeper/retry"
 )
 
 // Mask stands in for a hidden value.
@@ -39,7 +40,7 @@ func Hidden(kind schema.GroupKind, path []string) bool {
 
 // Error returns err without the payload of the given states of an object. A
 // server or a webhook may echo what it refuses. The result still matches err
-// under errors.Is and the predicates of apierrors.
+// under errors.Is, retry.Delay and the predicates of apierrors.
 func Error(err error, kind schema.GroupKind, states ...map[string]any) error {
 	if err == nil || !hasPayload(kind) {
 		return err
@@ -61,7 +62,11 @@ func Error(err error, kind schema.GroupKind, states ...map[string]any) error {
 	if hide.Replace(err.Error()) == err.Error() {
 		return err
 	}
-	return &hiddenError{cause: err, hide: hide}
+	hidden := &hiddenError{cause: err, hide: hide}
+	if delay, ok := retry.Delay(err); ok {
+		return retry.After(delay, hidden)
+	}
+	return hidden
 }
 
 // payload lists each value of an object in the forms that a message may give it.

@@ -1,0 +1,56 @@
+package merge_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"pgregory.net/rapid"
+
+	"github.com/seatrial-dev/seatrial/keeper/internal/merge"
+)
+
+func TestPaths(t *testing.T) {
+	g := NewWithT(t)
+	for _, text := range []string{"", ".", "a..b", "a[", "a[-1]", "a[*]", "a.*", "{.a}", "a b", `a[""]`} {
+		g.Expect(merge.ParsePath(text)).Error().To(HaveOccurred(), text)
+	}
+	obj := map[string]any{"list": []any{map[string]any{}}, "text": "v"}
+	for text, settable := range map[string]bool{
+		"a.b": true, `.a["c.d/e"]`: true, `['f'].g`: true, "list[0].k": true,
+		"list[1].k": false, "text.k": false, "absent[0]": false,
+	} {
+		path, err := merge.ParsePath(text)
+		g.Expect(err).NotTo(HaveOccurred())
+		path.Set(obj, "set")
+		g.Expect(path.Get(obj) == "set").To(Equal(settable), text)
+		path.Set(obj, nil)
+		g.Expect(path.Get(obj)).To(BeNil(), text)
+	}
+}
+
+func values(depth int) *rapid.Generator[any] {
+	scalars := rapid.SampledFrom([]any{"x", "", int64(0), int64(1), true})
+	if depth == 0 {
+		return scalars
+	}
+	return rapid.OneOf(scalars, rapid.SliceOfN(values(depth-1), 0, 2).AsAny(),
+		rapid.MapOf(rapid.SampledFrom([]string{"a", "b", "c"}), values(depth-1)).AsAny())
+}
+
+// With no other writer, any history of manifests ends at the last one.
+func TestThreeWayFollowsTheManifest(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		widget := func(label string) *unstructured.Unstructured {
+			return &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "Widget", "spec": values(3).Draw(t, label)}}
+		}
+		first, second := widget("first"), widget("second")
+		live := first.DeepCopy()
+		live.Object["theirs"] = "kept"
+		merged := merge.ThreeWay(merge.Outline(first), second, live)
+		g := NewWithT(t)
+		g.Expect(merged.Object).To(And(HaveKeyWithValue("spec", second.Object["spec"]), HaveKey("theirs")))
+		g.Expect(merge.Covers(merged.Object, second.Object)).To(BeTrue())
+		g.Expect(merge.Removes(merge.Outline(second), second.Object)).To(BeFalse())
+	})
+}

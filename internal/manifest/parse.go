@@ -17,10 +17,9 @@ import (
 func Parse(name string, data []byte) ([]*unstructured.Unstructured, error) {
 	var objects []*unstructured.Unstructured
 	err := Documents(name, data, func(doc any) error {
-		return eachObject(doc, func(obj *unstructured.Unstructured) error {
-			objects = append(objects, obj)
-			return nil
-		})
+		found, err := Objects(doc)
+		objects = append(objects, found...)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -93,4 +92,13 @@ func eachItem(list *unstructured.Unstructured, visit func(*unstructured.Unstruct
 		}
 	}
 	return nil
+}
+
+// Objects returns the object that one of [Documents] is, or the items of the list that it is.
+func Objects(doc any) (objects []*unstructured.Unstructured, err error) {
+	err = eachObject(doc, func(obj *unstructured.Unstructured) error {
+		objects = append(objects, obj)
+		return nil
+	})
+	return objects, err
 }

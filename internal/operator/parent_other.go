@@ -1,0 +1,8 @@
+//go:build unix && !linux
+
+package operator
+
+import "syscall"
+
+// dieWithParent cannot be arranged here.
+func dieWithParent(*syscall.SysProcAttr) {}

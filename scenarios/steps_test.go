@@ -3,6 +3,8 @@ package scenarios_test
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -12,8 +14,10 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/seatrial-dev/seatrial/faults"
+	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/matchers"
 	"github.com/seatrial-dev/seatrial/scenarios"
@@ -151,4 +155,61 @@ func TestStepsCopyTheirObjects(t *testing.T) {
 	if w.ResourceVersion != "" || w.Namespace != "" {
 		t.Errorf("the step wrote to its object: %+v", w.ObjectMeta)
 	}
+}
+
+func TestWorkloadsRunAndCanBeDirected(t *testing.T) {
+	deploying := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		d := fixtures.Deployment(w.Namespace, w.Name, w.Spec.Size)
+		_, err := controllerutil.CreateOrPatch(ctx, c, d, func() error {
+			d.Spec.Replicas = &w.Spec.Size
+			return ctrl.SetControllerReference(w, d, c.Scheme())
+		})
+		return ctrl.Result{}, err
+	}
+	web := fixtures.Deployment("default", "app", 1)
+	s := scenario(t, deploying, scenarios.Create(widget))
+	wantPass(t, run(t, s), "rests with Deployment default/app never ready", "set Cluster.Workloads")
+
+	s.Cluster.Workloads = true
+	s.Steps = steps{
+		scenarios.Pods(widget, scenarios.PodsHeld), scenarios.Create(widget), scenarios.Expect(web, Not(matchers.BeReady())),
+		scenarios.Pods(widget, scenarios.PodsRunning), resize(2), scenarios.Delete(scenarios.Child(widget, &corev1.Pod{})),
+		scenarios.Expect(web, matchers.BeReady()), scenarios.Delete(widget),
+	}
+	wantPass(t, explore(t, s), "120 runs passed")
+}
+
+const webhookConfig = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: widgets}
+webhooks:
+- name: widgets.sample.seatrial.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig:
+    service: {name: webhook-service, namespace: system, path: /mutate-sample-seatrial-dev-v1-widget}
+  rules:
+  - {apiGroups: [sample.seatrial.dev], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [widgets]}
+`
+
+// A defaulter reads through the manager's client, so its webhook reaches the scheduler's gates.
+type defaulter struct{ client.Reader }
+
+func (d defaulter) Default(ctx context.Context, w *sample.Widget) error {
+	w.Spec.Class = "defaulted"
+	return d.List(ctx, &corev1.SecretList{})
+}
+
+func TestWebhooksAreServedByTheManager(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "webhook.yaml")
+	if err := os.WriteFile(file, []byte(webhookConfig), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s := scenario(t, nil, scenarios.Create(widget), resize(2), scenarios.Expect(widget, HaveField("Spec.Class", "defaulted")), scenarios.Delete(widget))
+	s.Cluster.Webhooks = []string{file}
+	s.Setup = func(mgr ctrl.Manager) error {
+		return errors.Join(setup(1, correct)(mgr), ctrl.NewWebhookManagedBy(mgr, &sample.Widget{}).WithDefaulter(defaulter{mgr.GetAPIReader()}).Complete())
+	}
+	wantPass(t, explore(t, s), "120 runs passed")
 }

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -140,6 +141,11 @@ func (r *References) differences(s *state) []trace.Violation {
 		}
 		for i, fields := range g.fields {
 			if diffs := a.diff(fields); len(diffs) > 0 {
+				for i, d := range diffs {
+					if g.preexisting {
+						diffs[i].Want, diffs[i].Got = cmp.Or(d.Want, "(unchanged)"), cmp.Or(d.Got, "(unchanged)")
+					}
+				}
 				report(g.keys[i], g.keys[i].String()+" ends up otherwise than without faults", diffs...)
 			}
 		}

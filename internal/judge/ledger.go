@@ -20,8 +20,8 @@ type life struct {
 	key trace.Key
 	// id pairs it with objects of other runs. Generated siblings share one.
 	id string
-	// latest is its last stored version.
-	latest client.Object
+	// first and latest are its first and last stored versions.
+	first, latest client.Object
 	// birth created it. It is nil for what was there before the run.
 	birth *trace.Entry
 	// subject is the object whose reconcile created it, and owner its controller at birth or else that subject.
@@ -119,7 +119,7 @@ func (l *ledger) read(e *trace.Entry, index int) {
 }
 
 func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) {
-	it := &life{key: key, latest: obj, birth: birth}
+	it := &life{key: key, first: obj, latest: obj, birth: birth}
 	if birth != nil && birth.Pass != nil && birth.Pass.Subject.Object != nil {
 		it.subject = l.lives[birth.Pass.Subject.GetUID()]
 	}

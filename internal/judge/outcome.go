@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -107,7 +108,7 @@ func (l *ledger) digest(rest *trace.Rest) *state {
 		}
 		g := s.groups[it.id]
 		if g == nil {
-			g = &group{key: it.key, name: l.describe(it), owner: it.owner}
+			g = &group{key: it.key, name: l.describe(it), owner: it.owner, preexisting: it.birth == nil}
 			s.groups[it.id] = g
 		}
 		g.uids, g.keys = append(g.uids, it.latest.GetUID()), append(g.keys, it.key)
@@ -154,10 +155,18 @@ func (l *ledger) addToFamily(s *state, it *life) {
 
 // comparable returns the fields of an object that must not depend on how it got there.
 func (l *ledger) comparable(it *life) leaves.Map {
-	if it.builtin() {
+	if it.builtin() || it.birth == nil && it.latest == it.first {
 		return nil
 	}
 	fields := leaves.Of(it.latest, l.rewrite)
+	// Of what was there before the run, such as a CRD of a megabyte, only the changes are compared.
+	if it.birth == nil {
+		changes := leaves.Diff(leaves.Of(it.first, l.rewrite), fields)
+		clear(fields)
+		for _, d := range changes {
+			fields[d.Path] = cmp.Or(d.Got, "(removed)")
+		}
+	}
 	maps.DeleteFunc(fields, func(path, _ string) bool {
 		last := strings.TrimSuffix(path, "]")
 		return strings.HasSuffix(last, "Generation") || strings.HasSuffix(last, "generation") ||

@@ -55,7 +55,7 @@ type Env interface {
 	Client() client.WithWatch
 	// Namespace is where objects go that name none, or name "default".
 	Namespace() string
-	// Workloads returns the built-in controllers if they are Seatrial's own, and otherwise nil.
+	// Workloads returns the built-in controllers if they include Seatrial's workload stand-ins, and otherwise nil.
 	Workloads() *builtin.Set
 	// Restart crashes every controller process. They then start again.
 	Restart() error

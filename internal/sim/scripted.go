@@ -71,7 +71,12 @@ func (e env) Client() client.WithWatch { return e.r.cluster.client }
 
 func (e env) Namespace() string { return e.r.cluster.namespace }
 
-func (e env) Workloads() *builtin.Set { return e.r.cluster.standIns }
+func (e env) Workloads() *builtin.Set {
+	if !e.r.cfg.Cluster.Workloads {
+		return nil
+	}
+	return e.r.cluster.standIns
+}
 
 func (e env) Restart() error {
 	e.r.locked(func() {

@@ -38,10 +38,11 @@ type group struct {
 	// name describes them in a way that holds for every run.
 	name string
 	// owner is whom the first of them was made for.
-	owner  *life
-	uids   []types.UID
-	keys   []trace.Key
-	fields []leaves.Map
+	owner       *life
+	preexisting bool
+	uids        []types.UID
+	keys        []trace.Key
+	fields      []leaves.Map
 }
 
 // A family is an owner's children of one kind.

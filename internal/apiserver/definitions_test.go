@@ -105,3 +105,21 @@ func TestBadDefinitionsAreRefusedAtTheStart(t *testing.T) {
 		NewWithT(t).Expect(apiserver.New(apiserver.Options{CRDs: crds})).Error().To(MatchError(ContainSubstring(want)))
 	}
 }
+
+func TestAnUpdateIsJudgedOnlyOnWhatItChanges(t *testing.T) {
+	g, c, ctx := NewWithT(t), newServer(t, apiserver.Options{}).Client(), t.Context()
+	w := sample.NewWidget("default", "a")
+	w.Spec.Size, w.Spec.Image = 50, "first"
+	g.Expect(c.Create(ctx, w)).To(Succeed())
+	const spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec"
+	g.Expect(c.Patch(ctx, sample.CRD().DeepCopy(), client.RawPatch(types.JSONPatchType, []byte(`[
+{"op":"replace","path":"`+spec+`/properties/size/maximum","value":10}, {"op":"add","path":"`+spec+`/properties/image/maxLength","value":30}]`)))).To(Succeed())
+
+	patch := func(fields string) error {
+		return c.Patch(ctx, w, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+fields+`}`)))
+	}
+	g.Expect(patch(`{"image":"second"}`)).To(Succeed())
+	g.Expect(patch(`{"image":"a name that is longer than is now allowed"}`)).To(MatchError(And(ContainSubstring("spec.image"), Not(ContainSubstring("spec.size")))))
+	g.Expect(patch(`{"size":49}`)).To(MatchError(ContainSubstring("spec.size")))
+	g.Expect(patch(`{"data":{"new":1}}`)).To(MatchError(ContainSubstring("spec.data.new")))
+}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -45,6 +46,10 @@ func TestTheOperatorHoldsOnlyItsBoundRoles(t *testing.T) {
 metadata: {name: manager}
 rules: [{apiGroups: [""], resources: [configmaps], verbs: [list]}]
 `
+		gathered = header + `kind: ClusterRole
+metadata: {name: manager}
+aggregationRule: {clusterRoleSelectors: [{matchLabels: {part: of-manager}}]}
+`
 		unbound = header + `kind: ClusterRole
 metadata: {name: viewer}
 rules: [{apiGroups: [""], resources: [secrets], verbs: [list]}]
@@ -55,7 +60,10 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: manager}
 subjects: [{kind: ServiceAccount, namespace: system, name: controller}]
 `
 	)
-	for content, account := range map[string]string{manager: "default:operator", manager + unbound + binding: "system:controller"} {
+	part := strings.Replace(manager, "name: manager", "name: part, labels: {part: of-manager}", 1)
+	for content, account := range map[string]string{
+		manager: "default:operator", manager + unbound + binding: "system:controller", gathered + part + unbound + binding: "system:controller",
+	} {
 		g, dir := NewWithT(t), t.TempDir()
 		g.Expect(os.WriteFile(filepath.Join(dir, "role.yaml"), []byte(content), 0o600)).To(Succeed())
 		cluster, err := simcluster.New(simcluster.Options{RBAC: []string{dir}})

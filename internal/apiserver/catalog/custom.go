@@ -108,14 +108,15 @@ func (r *Resource) validate(obj, old map[string]any, statusOnly bool) (errs fiel
 	var previous any
 	var options []cel.Option
 	if old == nil {
-		errs = validation.ValidateCustomResource(nil, obj, c.whole)
+		errs = validation.ValidateCustomResource(nil, obj, c.validator)
 	} else {
 		pair := common.NewCorrelatedObject(obj, old, &model.Structural{Structural: c.structural})
 		previous, options = old, []cel.Option{cel.WithRatcheting(pair)}
 		if !statusOnly {
-			errs = validation.ValidateCustomResourceUpdate(nil, obj, old, c.whole, validation.WithRatcheting(pair))
+			errs = validation.ValidateCustomResourceUpdate(nil, obj, old, forChanges(*c.openAPI, obj, old), validation.WithRatcheting(pair))
 		} else if status, ok := obj["status"]; ok {
-			errs = validation.ValidateCustomResourceUpdate(field.NewPath("status"), status, old["status"], c.status, validation.WithRatcheting(pair.Key("status")))
+			validator := forChanges(c.openAPI.Properties["status"], status, old["status"])
+			errs = validation.ValidateCustomResourceUpdate(field.NewPath("status"), status, old["status"], validator, validation.WithRatcheting(pair.Key("status")))
 		}
 	}
 	sortByField(errs)

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"reflect"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -14,13 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
 // compiled is the schema of one version of a custom resource, ready for use.
 type compiled struct {
-	structural    *structuralschema.Structural
-	whole, status validation.SchemaValidator
-	rules         func() *cel.Validator // returns nil if the schema has none
+	structural *structuralschema.Structural
+	openAPI    *spec.Schema
+	validator  validation.SchemaValidator
+	rules      func() *cel.Validator // returns nil if the schema has none
 }
 
 // compile cannot fail, because validating a definition takes the same steps.
@@ -31,14 +34,34 @@ func compile(v *apiextensionsv1.CustomResourceDefinitionVersion) *compiled {
 	utilruntime.Must(err)
 	c := &compiled{structural: structural.DeepCopy()}
 	utilruntime.Must(defaulting.PruneDefaults(c.structural))
-	c.whole, _, err = validation.NewSchemaValidator(&props)
+	c.validator, c.openAPI, err = validation.NewSchemaValidator(&props)
 	utilruntime.Must(err)
-	if status, ok := props.Properties["status"]; ok {
-		c.status, _, err = validation.NewSchemaValidator(&status)
-		utilruntime.Must(err)
-	}
 	c.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(c.structural, true, celconfig.PerCallLimit) })
 	return c
+}
+
+// forChanges returns a validator for the update of old to value. An update is
+// forgiven whatever is wrong with a field that it leaves alone, so the validator
+// does not look at such fields.
+func forChanges(s spec.Schema, value, old any) validation.SchemaValidator {
+	return validation.NewSchemaValidatorFromOpenAPI(new(withoutUnchanged(s, value, old)))
+}
+
+func withoutUnchanged(s spec.Schema, value, old any) spec.Schema {
+	fields, _ := value.(map[string]any)
+	before, _ := old.(map[string]any)
+	if fields == nil || before == nil || s.Properties == nil || s.AdditionalProperties != nil {
+		return s
+	}
+	changed := map[string]spec.Schema{}
+	for name, field := range fields {
+		previous, had := before[name]
+		if property, known := s.Properties[name]; known && (!had || !reflect.DeepEqual(field, previous)) {
+			changed[name] = withoutUnchanged(property, field, previous)
+		}
+	}
+	s.Properties = changed
+	return s
 }
 
 // Structural returns the schema of a custom resource, and nil for a built-in one.

@@ -7,6 +7,8 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,6 +55,8 @@ var (
 	// standardRoles are ClusterRoles that a real cluster starts with, and that a binding may name although they are not stored.
 	standardRoles = map[string][]rbacv1.PolicyRule{
 		"cluster-admin": {{Verbs: all, APIGroups: all, Resources: all}, {Verbs: all, NonResourceURLs: all}},
+		// These are empty until a controller fills them, as on envtest.
+		"admin": nil, "edit": nil, "view": nil,
 		"system:auth-delegator": {
 			{Verbs: []string{"create"}, APIGroups: []string{"authentication.k8s.io"}, Resources: []string{"tokenreviews"}},
 			{Verbs: []string{"create"}, APIGroups: []string{"authorization.k8s.io"}, Resources: []string{"subjectaccessreviews"}},
@@ -127,10 +131,30 @@ func (z Authorizer) role(ref rbacv1.RoleRef, namespace string) (rules []rbacv1.P
 		}
 		return nil, false
 	}
-	record := z.Store.Get(rbacv1.Resource("clusterroles"), client.ObjectKey{Name: ref.Name})
+	record := z.Store.Get(clusterRoles, client.ObjectKey{Name: ref.Name})
 	if record == nil {
 		rules, found = standardRoles[ref.Name]
 		return rules, found
 	}
-	return record.Object.(*rbacv1.ClusterRole).Rules, true
+	return z.aggregate(record.Object.(*rbacv1.ClusterRole), map[string]bool{}), true
+}
+
+var clusterRoles = rbacv1.Resource("clusterroles")
+
+// aggregate returns a role's rules with those that a real cluster's controller would have copied into it.
+func (z Authorizer) aggregate(role *rbacv1.ClusterRole, seen map[string]bool) []rbacv1.PolicyRule {
+	rules := slices.Clip(role.Rules)
+	if seen[role.Name] = true; role.AggregationRule == nil {
+		return rules
+	}
+	others, _, _ := z.Store.List(clusterRoles, store.Query{})
+	for _, wanted := range role.AggregationRule.ClusterRoleSelectors {
+		selector, err := metav1.LabelSelectorAsSelector(&wanted)
+		for _, other := range others {
+			if err == nil && !seen[other.Key.Name] && selector.Matches(labels.Set(other.Labels)) {
+				rules = append(rules, z.aggregate(other.Object.(*rbacv1.ClusterRole), seen)...)
+			}
+		}
+	}
+	return rules
 }

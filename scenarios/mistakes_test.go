@@ -65,7 +65,7 @@ func TestAMistakeInTheScenarioIsNamed(t *testing.T) {
 }
 
 func TestABadVariableIsNamed(t *testing.T) {
-	for _, name := range []string{"SEATRIAL_RUNS", "SEATRIAL_SEED", "SEATRIAL_DURATION", "SEATRIAL_PROCESSES", "SEATRIAL_BACKEND"} {
+	for _, name := range []string{"SEATRIAL_RUNS", "SEATRIAL_SEED", "SEATRIAL_DURATION", "SEATRIAL_PROCESSES", "SEATRIAL_BACKEND", "SEATRIAL_WITHOUT"} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, "many")
 			wantFailure(t, explore(t, scenario(t, correct)), "many")

@@ -74,6 +74,12 @@ func TestADamagedFileInTheCorpusFailsTheTest(t *testing.T) {
 	wantFailure(t, explore(t, s), "version1.yaml: damaged")
 }
 
+func TestFaultsCanBeLeftOut(t *testing.T) {
+	s := scenario(t, duplicating)
+	s.Search.Without = []string{"timeout-stored", "timeout-stored-later", "delay", "expire-watch"}
+	wantPass(t, explore(t, s), "120 runs passed", "the search leaves out [timeout-stored ")
+}
+
 func TestShardsAndProcessesDivideTheRuns(t *testing.T) {
 	s := scenario(t, correct)
 	s.Search.Runs, s.Search.Shard = 43, "1/2"

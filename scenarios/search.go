@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
 // Search holds the options of [Scenario.Explore]. The zero value works. The
@@ -25,12 +28,16 @@ type Search struct {
 	Shard string
 	// Processes spreads the runs over that many copies of the test binary. SEATRIAL_PROCESSES.
 	Processes int
+	// Without names faults to leave out, such as "timeout-stored-later", to search on past
+	// a defect that is known and not yet fixed. SEATRIAL_WITHOUT, with commas between.
+	Without []string
 	// Replay is a replay file to run in place of the search. SEATRIAL_REPLAY.
 	Replay string
 	// Dir holds a folder of replay files for each test. The default is testdata/seatrial. SEATRIAL_DIR.
 	Dir string
 
 	part, parts int
+	without     []trace.Move
 }
 
 // resolve applies the environment and the defaults.
@@ -42,6 +49,7 @@ func (s Search) resolve() (Search, error) {
 		override(&s.Duration, "SEATRIAL_DURATION", time.ParseDuration),
 		override(&s.Shard, "SEATRIAL_SHARD", text),
 		override(&s.Processes, "SEATRIAL_PROCESSES", strconv.Atoi),
+		override(&s.Without, "SEATRIAL_WITHOUT", func(v string) ([]string, error) { return strings.Split(v, ","), nil }),
 		override(&s.Replay, "SEATRIAL_REPLAY", text),
 		override(&s.Dir, "SEATRIAL_DIR", text),
 	)
@@ -50,6 +58,12 @@ func (s Search) resolve() (Search, error) {
 	}
 	if s.Runs < 0 || s.Duration < 0 || s.Processes < 0 {
 		return s, errors.New("the search's runs, duration and processes cannot be negative")
+	}
+	for _, name := range s.Without {
+		move := trace.Move(strings.TrimSpace(name))
+		if s.without = append(s.without, move); !slices.Contains(trace.Moves, move) {
+			return s, fmt.Errorf("%q is not a fault that can be left out; those are %v", name, trace.Moves)
+		}
 	}
 	s.Seed, s.Dir, s.Processes = cmp.Or(s.Seed, 1), cmp.Or(s.Dir, filepath.Join("testdata", "seatrial")), max(s.Processes, 1)
 	i, n, _ := strings.Cut(cmp.Or(s.Shard, "0/1"), "/")

@@ -40,6 +40,9 @@ func (s Scenario) open(t T, exploring bool, edits ...func(*sim.Config)) *session
 		abort(t, err)
 		return nil
 	}
+	if options.Replay == "" {
+		cfg.Without = options.without
+	}
 	if h, ok := t.(host.Host); ok {
 		cfg.Webhooks, cfg.Interrupted, options.Processes = h.Webhooks(), h.Context().Err, 1
 	}

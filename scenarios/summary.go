@@ -63,6 +63,9 @@ func (s *session) limits() []string {
 			limits = append(limits, "Seatrial does not own the queue of "+p.Name+", so "+sim.PlainLimits)
 		}
 	}
+	if len(s.cfg.Without) > 0 {
+		limits = append(limits, fmt.Sprint("the search leaves out ", s.cfg.Without))
+	}
 	if s.cfg.Backend != backend.Sim {
 		limits = append(limits, "on "+s.cfg.Backend+" the collector's steps are not scheduled, and no lease is lost and no view is older")
 	}

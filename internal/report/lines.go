@@ -170,12 +170,16 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 	eventful := last || slices.ContainsFunc(entries, func(e *trace.Entry) bool { return marked(e) || e.Stale != "" })
 	probeFailed := last && !slices.ContainsFunc(entries, func(e *trace.Entry) bool { return e.Role == trace.User })
 	// The reconcile that follows a fault is where the controller decides, even if it then does nothing.
-	worthy, deciding := map[*trace.Pass]bool{}, false
+	worthy, deciding, lastFailed := map[*trace.Pass]bool{}, false, false
 	var latest *trace.Pass
 	for _, e := range entries {
 		if e.Pass != nil && (!e.Probing || probeFailed) {
 			latest = e.Pass
-			failed := e.Verb == trace.VerbReturn && e.Failure != ""
+			// An error that only repeats the last one, as retries do, is told once.
+			failed := e.Verb == trace.VerbReturn && e.Failure != "" && !lastFailed
+			if e.Verb == trace.VerbReturn {
+				lastFailed = e.Failure != "" && !worthy[e.Pass]
+			}
 			if marked(e) || len(e.Changes) > 0 || e.Stale != "" || failed || deciding && e.Verb == trace.VerbReconcile {
 				worthy[e.Pass] = true
 			}
@@ -210,7 +214,7 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 			show = true
 		case e.Role == trace.Builtin:
 			show = slices.ContainsFunc(e.Changes, func(c trace.Change) bool {
-				return e.Actor == "collector" || changeVerb(c) == "delete" || f.concerns(c.Key)
+				return e.Actor == "collector" || changeVerb(c) == "delete" || c.Old == nil && f.concerns(c.Key)
 			})
 		case e.Role == trace.Harness:
 			show = e.Verb != trace.VerbRest && (e.Text != "starts" || e.Steps > 0)
@@ -241,7 +245,7 @@ func (f *Failure) concerns(key trace.Key) bool {
 
 // shorten cuts the middle out of long stretches with no fault or step, such as a loop's.
 func shorten(lines []line) []line {
-	const head, tail = 14, 8
+	const head, tail = 12, 6
 	var kept []line
 	for start := 0; start < len(lines); {
 		end := start + 1

@@ -83,7 +83,7 @@ func (r *run) moves(a *action, mayDelay bool) []trace.Move {
 			moves = append(moves, trace.LoseLease)
 		}
 	}
-	return moves
+	return slices.DeleteFunc(moves, func(m trace.Move) bool { return slices.Contains(r.cfg.Without, m) })
 }
 
 func (r *run) choose(a *action, c trace.Choice) {

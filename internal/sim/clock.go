@@ -109,6 +109,15 @@ func (r *run) elapse(a *action) {
 	}
 }
 
+// pass lets d go by while no action is taken. If others could run meanwhile, a slow
+// reference would take another schedule, and its bugs would pass for values that vary.
+func (r *run) pass(d time.Duration) {
+	r.unlocked(func() {
+		r.pace.sleep(d, nil)
+		r.pace.wait()
+	})
+}
+
 // sleep lets the clock run until something can happen. It returns false if nothing will.
 func (r *run) sleep() bool {
 	if r.bubble.Contended() {

@@ -35,7 +35,9 @@ type Config struct {
 	// MaxWrites is how many changes may follow one user step.
 	MaxWrites int
 	// OlderView allows restarts onto a cache from the past.
-	OlderView    bool
+	OlderView bool
+	// Without lists the moves that are never offered.
+	Without      []trace.Move
 	StallTimeout time.Duration
 	// Interrupted returns an error once the user wants the run to end. It may be nil.
 	Interrupted func() error

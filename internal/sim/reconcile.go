@@ -46,7 +46,12 @@ func (r *run) standReconciles(stand func(standingID, func() *action)) {
 					offer: trace.Offer{Point: trace.Point{Name: "reconcile " + lane}, Class: trace.ClassReconcile, Lane: lane},
 					entry: it.entry,
 					rank:  uint64(it.turn),
-					take:  func(trace.Move) { q.hand(it) },
+					take: func(trace.Move) {
+						if r.req.Plan.Slow && !it.polled {
+							r.pass(slowTime)
+						}
+						q.hand(it)
+					},
 				}
 			})
 		}
@@ -80,9 +85,6 @@ func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Re
 	})
 	if !queued { // the user's code called the controller itself
 		return o.Reconciler.Reconcile(ctx, request)
-	}
-	if r.req.Plan.Slow && !p.polled {
-		time.Sleep(slowTime)
 	}
 	guard(func() (err error) {
 		result, err = o.Reconciler.Reconcile(context.WithValue(ctx, passKey{}, p), request)

@@ -157,7 +157,7 @@ func (s *Server) spendBudget(r *request, pod *corev1.Pod) error {
 		return nil
 	}
 	if len(covering) > 1 {
-		return errors.New("This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.") //nolint:staticcheck,revive // the real server's words
+		return errors.New("This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.") //nolint:staticcheck // the real server's words
 	}
 	budget := covering[0].Object.(*policyv1.PodDisruptionBudget).DeepCopy()
 	status := &budget.Status

@@ -124,7 +124,7 @@ func (c *claim) clusterIP(r *request, spec *corev1.ServiceSpec) error {
 	}
 	ip, err := netip.ParseAddr(spec.ClusterIP)
 	changed := slices.ContainsFunc(c.own, func(a address) bool { return a.ip.IsValid() })
-	problem := ""
+	var problem string
 	switch {
 	case err != nil || changed:
 		return nil // headless, or a matter for validation

@@ -1,6 +1,9 @@
 package apiserver
 
 import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
@@ -9,6 +12,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/apiserver/admit"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 )
+
+const podSecurityLabel = "pod-security.kubernetes.io/enforce"
 
 func (s *Server) newChain() admit.Chain {
 	return admit.Chain{
@@ -77,6 +82,12 @@ func (s *Server) mutate(r *request, obj, old client.Object) (client.Object, erro
 
 // review has the last word on a write that is valid in itself.
 func (s *Server) review(r *request, obj, old client.Object) error {
+	if err := r.invalid(admit.CheckExpressions(obj)); err != nil {
+		return err
+	}
+	if namespace, ok := obj.(*corev1.Namespace); ok && cmp.Or(namespace.Labels[podSecurityLabel], "privileged") != "privileged" {
+		r.warn("the in-memory cluster does not enforce " + podSecurityLabel)
+	}
 	if r.user != administrator {
 		if err := s.authorizer().CheckEscalation(r.user, obj, old); err != nil {
 			return err

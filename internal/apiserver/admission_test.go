@@ -80,6 +80,8 @@ policyName: small, validationActions: [Deny], paramRef: {name: limits, parameter
 		} {
 			g.Expect(c.Create(t.Context(), object("%s", text))).To(Succeed())
 		}
+		broken := webhookConfiguration("Validating", `{service: {namespace: ns, name: absent}}`, `matchConditions: [{name: named, expression: "1 +"}],`)
+		g.Expect(c.Create(t.Context(), broken)).To(MatchError(ContainSubstring("webhooks[0].matchConditions[0].expression")))
 		d := deployment("a")
 		g.Expect(c.Create(t.Context(), d)).To(Succeed())
 		d.Spec.Replicas = new(int32(3))

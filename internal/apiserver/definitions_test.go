@@ -64,7 +64,7 @@ func TestLifeOfADefinition(t *testing.T) {
 		defer w.Stop()
 		addDefault := `[{"op":"add","path":"/spec/versions/0/schema/openAPIV3Schema/properties/hull","value":{"type":"string","default":"wood"}}]`
 		g.Expect(c.Patch(ctx, crd, client.RawPatch(types.JSONPatchType, []byte(addDefault)))).To(Succeed())
-		for range w.ResultChan() { //nolint:revive // a new schema ends the watches of the old one
+		for range w.ResultChan() { // a new schema ends the watches of the old one
 		}
 		g.Expect(c.Get(ctx, client.ObjectKeyFromObject(b), b)).To(Succeed())
 		g.Expect(b.Object).To(HaveKeyWithValue("hull", "wood"))

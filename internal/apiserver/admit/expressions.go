@@ -11,10 +11,12 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission/plugin/cel"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/cel/environment"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/rbac"
 )
@@ -101,4 +103,41 @@ func (z celAuthorizer) Authorize(_ context.Context, a authorizer.Attributes) (au
 		return authorizer.DecisionAllow, "", nil
 	}
 	return authorizer.DecisionNoOpinion, "", nil
+}
+
+// CheckExpressions returns the conditions and validations of a policy or a
+// webhook configuration that do not compile. Any other object has none.
+func CheckExpressions(obj client.Object) (problems field.ErrorList) {
+	var variables []admissionregistrationv1.Variable
+	check := func(path *field.Path, text string) {
+		program, err := compile([]string{text}, celgo.BoolType, variables)
+		if err == nil {
+			err = errors.Join(program.CompilationErrors()...)
+		}
+		if err != nil {
+			problems = append(problems, field.Invalid(path.Child("expression"), text, err.Error()))
+		}
+	}
+	conditions := func(path *field.Path, list []admissionregistrationv1.MatchCondition) {
+		for i, condition := range list {
+			check(path.Child("matchConditions").Index(i), condition.Expression)
+		}
+	}
+	switch obj := obj.(type) {
+	case *policy:
+		variables = obj.Spec.Variables
+		conditions(field.NewPath("spec"), obj.Spec.MatchConditions)
+		for i, validation := range obj.Spec.Validations {
+			check(field.NewPath("spec", "validations").Index(i), validation.Expression)
+		}
+	case *admissionregistrationv1.MutatingWebhookConfiguration:
+		for i, w := range obj.Webhooks {
+			conditions(field.NewPath("webhooks").Index(i), w.MatchConditions)
+		}
+	case *admissionregistrationv1.ValidatingWebhookConfiguration:
+		for i, w := range obj.Webhooks {
+			conditions(field.NewPath("webhooks").Index(i), w.MatchConditions)
+		}
+	}
+	return problems
 }

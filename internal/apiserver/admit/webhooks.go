@@ -136,7 +136,7 @@ func (c *Chain) review(ctx context.Context, v view, h *hook, mutates bool) (*adm
 	if err := c.Caller.post(ctx, h.ClientConfig, time.Duration(ptr.Deref(h.TimeoutSeconds, 10))*time.Second, review, &reply); err != nil {
 		return nil, fmt.Errorf("failed to call webhook: %w", err)
 	}
-	problem := ""
+	var problem string
 	switch response := reply.Response; {
 	case response == nil:
 		problem = "webhook response was absent"

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -54,6 +55,9 @@ The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no ver
 			case host.Passed:
 				return err
 			default:
+				if flags.log == "" && ctx.Err() == nil && slices.ContainsFunc(results, conform.Result.Bad) {
+					cmd.PrintErrln("seatrial: --operator-log FILE keeps the operator's own output")
+				}
 				return &exitError{couldNotRun, err}
 			}
 		},

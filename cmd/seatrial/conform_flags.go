@@ -39,7 +39,8 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 
 	flags.StringArrayVar(&f.inputs.Only, "case", nil, "run only the cases whose name fits `PATTERN` (repeatable)")
 	flags.StringArrayVar(&f.inputs.Skip, "skip", nil, "leave out the cases whose name fits `PATTERN` (repeatable)")
-	flags.DurationVar(&f.base.Horizon, "horizon", 0, "how long nothing must change for the operator to be at rest")
+	flags.DurationVar(&f.base.Horizon, "horizon", 0, "how long nothing must change for the operator to be at rest (default 2s, or 3s on a real cluster)")
+	flags.DurationVar(&f.base.StallTimeout, "start-timeout", 0, "how long the operator may take to connect (default 10s)")
 	flags.IntVar(&search.Runs, "runs", 0, "make `N` runs in each search for faults")
 	flags.DurationVar(&search.Duration, "duration", 0, "end each search for faults after this long")
 	flags.Uint64Var(&search.Seed, "seed", 0, "the `SEED` of the search (default 1)")

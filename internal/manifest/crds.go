@@ -2,8 +2,10 @@ package manifest
 
 import (
 	"fmt"
+	"os"
 	"reflect"
 	"sync"
+	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -32,8 +34,8 @@ func CRDs(paths ...string) ([]*apiextensionsv1.CustomResourceDefinition, error) 
 	seen := map[string]origin{}
 	for _, p := range paths {
 		found := false
-		err := eachFile(nil, p, func(file string, data []byte) error {
-			crds, err := crdsIn(file, data)
+		err := eachFile(nil, p, func(file string) error {
+			crds, err := crdsOf(file)
 			for _, crd := range crds {
 				found = true
 				if first, ok := seen[crd.Name]; !ok {
@@ -53,6 +55,39 @@ func CRDs(paths ...string) ([]*apiextensionsv1.CustomResourceDefinition, error) 
 		}
 	}
 	return all, nil
+}
+
+// settled is well before the process started, on the real clock. Any write since
+// then gives a file a later time, however coarse its file system's times are.
+var settled = time.Now().Add(-2 * time.Second)
+
+// settledFiles holds a settledFile by name, since reading a large CRD again costs more than a whole run.
+var settledFiles sync.Map
+
+type settledFile struct {
+	info os.FileInfo
+	crds []*apiextensionsv1.CustomResourceDefinition
+}
+
+func crdsOf(file string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	info, err := os.Stat(file)
+	if err != nil {
+		return nil, err
+	}
+	if value, ok := settledFiles.Load(file); ok {
+		if known := value.(settledFile); os.SameFile(known.info, info) && known.info.Size() == info.Size() && known.info.ModTime().Equal(info.ModTime()) {
+			return known.crds, nil
+		}
+	}
+	data, err := ReadFile(nil, file)
+	if err != nil {
+		return nil, err
+	}
+	crds, err := crdsIn(file, data)
+	if err == nil && info.ModTime().Before(settled) {
+		settledFiles.Store(file, settledFile{info, crds})
+	}
+	return crds, err
 }
 
 func crdsIn(file string, data []byte) ([]*apiextensionsv1.CustomResourceDefinition, error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
@@ -117,6 +118,16 @@ func TestCRDs(t *testing.T) {
 	}
 	if again, _ := CRDs(file); again[0] != first[0] {
 		t.Error("the same content gave another pointer")
+	}
+	old := write("old.yaml", crd)
+	if err := os.Chtimes(old, settled, settled.Add(-time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+	if crds, err := CRDs(old); err != nil || crds[0].Spec.Group != "example.com" {
+		t.Fatal(crds, err)
+	}
+	if crds, err := CRDs(write("old.yaml", strings.ReplaceAll(crd, ".com", ".org"))); err != nil || crds[0].Spec.Group != "example.org" {
+		t.Errorf("an edit of the same size went unseen: %v, %v", crds, err)
 	}
 	for path, want := range map[string]string{
 		plain:                                   "holds no CustomResourceDefinition",

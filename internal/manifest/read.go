@@ -20,7 +20,11 @@ func Read(fsys fs.FS, paths ...string) ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
 	for _, p := range paths {
 		before := len(all)
-		err := eachFile(fsys, p, func(name string, data []byte) error {
+		err := eachFile(fsys, p, func(name string) error {
+			data, err := ReadFile(fsys, name)
+			if err != nil {
+				return err
+			}
 			objects, err := Parse(name, data)
 			all = append(all, objects...)
 			return err
@@ -69,7 +73,7 @@ func resolve(fsys fs.FS, name string) (fs.FS, string) {
 }
 
 // eachFile visits the file p, or the manifests directly in the folder p.
-func eachFile(fsys fs.FS, p string, visit func(name string, data []byte) error) error {
+func eachFile(fsys fs.FS, p string, visit func(name string) error) error {
 	fsys, p = resolve(fsys, p)
 	info, err := fs.Stat(fsys, p)
 	if err != nil {
@@ -89,11 +93,7 @@ func eachFile(fsys fs.FS, p string, visit func(name string, data []byte) error) 
 		}
 	}
 	for _, name := range names {
-		data, err := ReadFile(fsys, name)
-		if err != nil {
-			return err
-		}
-		if err := visit(name, data); err != nil {
+		if err := visit(name); err != nil {
 			return err
 		}
 	}

@@ -23,7 +23,7 @@ func TestFromTheFakeClient(t *testing.T) {
 	widget := sample.NewWidget("default", "w")
 	reconciles := func(c client.Client) {
 		req := ctrl.Request{NamespacedName: client.ObjectKeyFromObject(widget)}
-		NewWithT(t).Expect((&Reconciler{c}).Reconcile(t.Context(), req)).NotTo(matchers.Requeue())
+		NewWithT(t).Expect((&Reconciler{Client: c}).Reconcile(t.Context(), req)).NotTo(matchers.Requeue())
 		NewWithT(t).Expect(komega.New(c).Object(widget.DeepCopy())()).To(matchers.HaveCondition("Ready", "True"))
 	}
 	{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,18 +24,20 @@ type Cluster struct {
 	server *simcluster.Cluster
 	// namespace is for objects that name none. It may be empty.
 	namespace string
+	// files is nil for the operating system's.
+	files fs.FS
 }
 
 // NewCluster knows the built-in kinds, and those of the CRDs in the given files and folders.
 func NewCluster(crds []string, namespace string) (*Cluster, error) {
 	server, err := simcluster.New(simcluster.Options{CRDs: crds, Bare: true})
-	return &Cluster{server, namespace}, err
+	return &Cluster{server: server, namespace: namespace}, err
 }
 
 // Objects reads manifests, puts them in the namespace, and checks their kinds and fields.
 func (c *Cluster) Objects(paths ...string) (all []*unstructured.Unstructured, err error) {
 	for _, path := range paths {
-		objects, err := manifest.Read(nil, path)
+		objects, err := manifest.Read(c.files, path)
 		if err != nil {
 			return nil, err
 		}

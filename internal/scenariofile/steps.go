@@ -3,6 +3,8 @@ package scenariofile
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +27,11 @@ type stepReader struct {
 }
 
 type stepList = []scenarios.Step
+
+var podStates = map[string]scenarios.PodFate{
+	"held": scenarios.PodsHeld, "running": scenarios.PodsRunning, "unready": scenarios.PodsUnready,
+	"failed": scenarios.PodsFailed, "succeeded": scenarios.PodsSucceeded,
+}
 
 // steps reads steps of any kind.
 func (s *stepReader) steps(list *stepList) reader {
@@ -55,6 +62,13 @@ func (s *stepReader) steps(list *stepList) reader {
 		var group stepList
 		err := s.oneEach(s.writes(&group))(it)
 		add(scenarios.Concurrently(group...))
+		return err
+	}
+	known["pods"] = func(it item) error {
+		var obj *unstructured.Unstructured
+		var state string
+		err := it.read(keys{"object": s.reference(&obj, true), "state": oneOf(&state, slices.Sorted(maps.Keys(podStates))...)}, "object", "state")
+		add(scenarios.Pods(obj, podStates[state]))
 		return err
 	}
 	known["hold"], known["rejected"] = s.hold(add), s.rejected(add)

@@ -13,7 +13,8 @@ import (
 // compare applies the checks that need references to one state. Before is the run's state before it, or nil.
 func (r *References) compare(before, s *state) []trace.Violation {
 	states := r.states(s.Steps)
-	found := slices.Concat(duplicates(s, states), r.wrongDeletes(s, states), lastingErrors(s, states), r.differences(s))
+	surplus := duplicates(s, states)
+	found := slices.Concat(surplus, r.wrongDeletes(s, states), lastingErrors(s, states), r.differences(s, surplus))
 	for _, id := range slices.Sorted(maps.Keys(s.stuck)) {
 		if !slices.ContainsFunc(states, func(ref *state) bool { _, ok := ref.stuck[id]; return ok }) {
 			found = append(found, s.stuck[id])
@@ -113,8 +114,8 @@ func lastingErrors(s *state, refs []*state) []trace.Violation {
 	return found
 }
 
-// differences compares the objects themselves.
-func (r *References) differences(s *state) []trace.Violation {
+// differences compares the objects themselves. It does not count again the surplus that no-duplicates reports.
+func (r *References) differences(s *state, surplus []trace.Violation) []trace.Violation {
 	var found []trace.Violation
 	report := func(key trace.Key, what string, diffs ...trace.Diff) {
 		found = append(found, trace.Violation{Check: trace.SameOutcome, Key: key, Message: what, Diffs: diffs})
@@ -124,6 +125,7 @@ func (r *References) differences(s *state) []trace.Violation {
 		switch n := s.count(id); {
 		case n == 0 && a.least > 0:
 			report(a.key, a.name+" is missing", trace.Diff{Want: "present", Got: "absent"})
+		case n > a.most && slices.ContainsFunc(surplus, func(v trace.Violation) bool { return slices.Contains(s.groups[id].keys, v.Key) }):
 		case n < a.least || n > a.most:
 			report(s.groups[id].key, fmt.Sprintf("the number of objects like %s is %d, and %d without faults", s.groups[id].key, n, a.most),
 				trace.Diff{Want: count(a.most, a.key.Kind), Got: count(n, a.key.Kind)})

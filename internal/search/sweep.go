@@ -37,7 +37,10 @@ func sweep(base *trace.Run) []trial {
 			}
 			all = append(all, candidate{tier + min(o.Skip, 2), choices, burst})
 		}
-		for _, move := range o.Moves {
+		for _, move := range trace.Moves {
+			if !slices.Contains(o.Moves, move) {
+				continue
+			}
 			switch move {
 			case trace.Delay:
 				if len(o.Rivals) > 1 {

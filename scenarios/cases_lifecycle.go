@@ -131,7 +131,19 @@ func (c *catalogue) recreate(t T) {
 func (c *catalogue) deletion(t T, policy metav1.DeletionPropagation) {
 	t.Helper()
 	if c.creation(t) != nil {
-		c.once(t, c.leaves(c.isSubject), Create(c.object), Delete(c.object, client.PropagationPolicy(policy)))
+		gone := c.leaves(c.isSubject)
+		c.once(t, func(run *trace.Run, found []trace.Violation) []trace.Violation {
+			if found = gone(run, found); len(found) > 0 || run.Err != nil || policy == metav1.DeletePropagationOrphan {
+				return found
+			}
+			// Where no reconcile can be seen, only the catalogue knows what an object was made for.
+			for _, child := range c.childrenIn(run, func(e *trace.Entry) bool { return e.Pass == nil }) {
+				if len(child.GetOwnerReferences()) == 0 && child.GetDeletionTimestamp() == nil {
+					found = append(found, violation(run, trace.NoLeaks, child.Key, fmt.Sprintf("%s outlives %s", child.Key, c.subject(run))))
+				}
+			}
+			return found
+		}, Create(c.object), Delete(c.object, client.PropagationPolicy(policy)))
 	}
 }
 

@@ -163,12 +163,16 @@ func (c *catalogue) isSubject(key trace.Key) bool {
 
 // children returns what the controller created for the sample object, as it stands at the end of the reference.
 func (c *catalogue) children() []trace.Object {
-	run, found := c.reference.Run, map[trace.Key]client.Object{}
+	return c.childrenIn(c.reference.Run, func(*trace.Entry) bool { return true })
+}
+
+func (c *catalogue) childrenIn(run *trace.Run, madeBy func(*trace.Entry) bool) []trace.Object {
+	found := map[trace.Key]client.Object{}
 	final, begun := run.Rests[len(run.Rests)-1].Objects, false
 	for _, e := range run.History {
 		for _, change := range e.Changes {
 			begun = begun || c.isSubject(change.Key)
-			if obj := final[change.Key]; begun && e.Role == trace.Controller && change.Old == nil && obj != nil {
+			if obj := final[change.Key]; begun && e.Role == trace.Controller && change.Old == nil && obj != nil && madeBy(e) {
 				found[change.Key] = obj
 			}
 		}

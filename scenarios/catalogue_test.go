@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,9 +14,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/internal/spy"
@@ -173,6 +177,17 @@ func TestEachCaseFailsAControllerThatBreaksIt(t *testing.T) {
 			wantFailure(t, runCase(t, s, name), c.says...)
 		})
 	}
+	t.Run("a leak where no reconcile is seen", func(t *testing.T) {
+		s := conformance(t, nil)
+		s.Setup, s.Start = nil, func(ctx context.Context, config *rest.Config) error {
+			mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: cluster.Scheme, Metrics: server.Options{BindAddress: "0"}, Controller: ctrlconfig.Controller{SkipNameValidation: new(true)}})
+			if err != nil {
+				return err
+			}
+			return errors.Join(setup(1, loose)(mgr), mgr.Start(ctx))
+		}
+		wantFailure(t, runCase(t, s, "delete-background"), "check no-leaks failed: ConfigMap default/app outlives")
+	})
 	t.Run("rbac", func(t *testing.T) {
 		wantFailure(t, runCase(t, withRoles(t, conformance(t, conforming), ""), "rbac"), "roles do not let it update configmaps")
 	})

@@ -25,17 +25,29 @@ type Step struct {
 
 // newStep makes a step, and notes the user's line that asked for it.
 func newStep(build func(*runtime.Scheme) (script.Step, error)) Step {
-	site := callsite.Here()
-	return Step{site, func(scheme *runtime.Scheme) ([]script.Step, error) {
+	return Step{build: func(scheme *runtime.Scheme) ([]script.Step, error) {
 		step, err := build(scheme)
-		step.Site = site
 		return []script.Step{step}, err
-	}}
+	}}.At(callsite.Here())
 }
 
 // fixedStep makes a step that needs no scheme.
 func fixedStep(step script.Step) Step {
 	return newStep(func(*runtime.Scheme) (script.Step, error) { return step, nil })
+}
+
+// At returns the step as written at site, such as "scale.yaml:7". Reports show that in place of the Go line that made it.
+func (s Step) At(site string) Step {
+	if s.build == nil {
+		return s
+	}
+	return Step{site, func(scheme *runtime.Scheme) ([]script.Step, error) {
+		steps, err := s.build(scheme)
+		for i := range steps {
+			steps[i].Site = site
+		}
+		return steps, err
+	}}
 }
 
 func compile(steps []Step, scheme *runtime.Scheme) ([]script.Step, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
+	"github.com/seatrial-dev/seatrial/internal/host"
 	"github.com/seatrial-dev/seatrial/internal/report"
 	"github.com/seatrial-dev/seatrial/internal/search"
 	"github.com/seatrial-dev/seatrial/internal/sim"
@@ -59,7 +60,7 @@ func (s *session) notes(summary search.Summary) []string {
 func (s *session) limits() []string {
 	var limits []string
 	for _, p := range s.cfg.Processes {
-		if p.Start != nil {
+		if _, isCommand := s.t.(host.Host); p.Start != nil && !isCommand { // the command's manual says it once
 			limits = append(limits, "Seatrial does not own the queue of "+p.Name+", so "+sim.PlainLimits)
 		}
 	}

@@ -16,7 +16,7 @@ const module = "github.com/seatrial-dev/seatrial/"
 // libraries are the import paths whose frames say nothing about the user's code.
 var libraries = []string{
 	"k8s.io/api", "k8s.io/client-go/", "k8s.io/klog/", "k8s.io/utils/", "sigs.k8s.io/controller-runtime/",
-	"github.com/go-logr/", "github.com/onsi/", "golang.org/x/",
+	"github.com/go-logr/", "github.com/onsi/", "github.com/spf13/cobra", "golang.org/x/",
 	module + "internal/", module + "scenarios.", module + "faults.", module + "fixtures.", module + "keeper",
 }
 
@@ -36,6 +36,9 @@ func IsUser(function, file string) bool {
 		if top, _, _ := strings.Cut(rest, "/"); !strings.Contains(top, ".") {
 			return false
 		}
+	}
+	if strings.HasPrefix(function, "main.") && strings.Contains(file, "/cmd/seatrial/") {
+		return false
 	}
 	for _, prefix := range libraries {
 		if strings.HasPrefix(function, prefix) {

@@ -73,7 +73,7 @@ func checkedNothing(run *trace.Run) error {
 	if failure != nil {
 		return fmt.Errorf("nothing was checked: no reconcile succeeded or wrote anything, and the last failed with: %w", failure)
 	}
-	return errors.New("nothing was checked: no controller reconciled anything. Does Setup register one, and do the steps write a kind that it watches?")
+	return errors.New("nothing was checked: no controller reconciled anything. Is one registered, and does it watch a kind that the steps write?")
 }
 
 // unready returns the first workload that a rest holds with fewer ready Pods than it wants.

@@ -153,7 +153,7 @@ func (m *ownedManager) own(controller reflect.Value) error {
 }
 
 // PlainLimits says what cannot be checked where the scheduler sees no reconciles.
-const PlainLimits = "cache-untouched does not apply, nor do the parts of " +
+const PlainLimits = "cache-untouched does not apply, nor do the parts of no-leaks (objects with no owner reference), " +
 	"converges (lasting errors) and finalizes (dropped finalizers) that need to see a reconcile"
 
 // A guardedRunnable reports a panic that would otherwise end the test binary.

@@ -146,17 +146,19 @@ func (s *Set) finishClosing(ctx context.Context, name string) error {
 	}
 	s.mu.Lock()
 	n := s.closing[name]
+	// The real controller's conditions say nothing of Pods that it waits for.
 	var left []ownership.Object
-	if n != nil {
-		left = slices.Collect(maps.Values(n.current().objects))
+	waiting := n != nil && len(n.current().objects) > 0
+	if waiting && n.podsGone {
+		left = slices.Collect(maps.Values(n.others.objects))
 	}
 	s.mu.Unlock()
 	if n == nil || ns.DeletionTimestamp == nil || !slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) {
 		return nil
 	}
 
-	if len(left) > 0 || len(ns.Status.Conditions) > 0 || len(ns.Spec.Finalizers)+len(ns.Finalizers) > 1 {
-		if err := s.reportRemaining(ctx, ns, left); err != nil || len(left) > 0 {
+	if waiting || len(ns.Status.Conditions) > 0 || len(ns.Spec.Finalizers)+len(ns.Finalizers) > 1 {
+		if err := s.reportRemaining(ctx, ns, left); err != nil || waiting {
 			return err
 		}
 	}

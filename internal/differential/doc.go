@@ -15,7 +15,8 @@
 //
 // RESOURCE is a key of testdata/resources.yaml, which gives its path and a
 // small valid object. A leading ~ compares only the code and the reason of an
-// error, where its wording depends on the release. The verbs are:
+// error, where its wording depends on the release. A leading "quietly"
+// compares only the code, where controllers race with the request. The verbs are:
 //
 //	create     POST the small object, with YAML merged over it
 //	replace    PUT the same
@@ -26,7 +27,8 @@
 //	get, table, metadata
 //	           GET, plain or in another form
 //	delete     DELETE, with YAML as the options
-//	watch      every event since the case began
+//	watch      every event since the case began, for a second, which also
+//	           lets the real server's caches catch up
 //	until      wait for the stored object or list to contain YAML
 //	gone       wait for the object not to exist
 //	raw        send "METHOD CONTENT-TYPE TEXT"

@@ -59,12 +59,16 @@ func (s *scrubber) text(text string) string {
 			return s.alias(class, value)
 		})
 	}
+	text = strings.ReplaceAll(text, "no more than 63 characters", "no more than 63 bytes") // reworded since the recorded release
 	return versions.ReplaceAllString(times.ReplaceAllString(text, "TIME"), "${1}N")
 }
 
 func (s *scrubber) value(key string, value any) any {
 	switch v := value.(type) {
 	case map[string]any:
+		// Prose for people, and a hint for storage migrators.
+		delete(v, "description")
+		delete(v, "storageVersionHash")
 		if !s.managers {
 			delete(v, "managedFields")
 		}
@@ -95,7 +99,7 @@ func (s *scrubber) value(key string, value any) any {
 		switch {
 		case key == "resourceVersion" && v != "":
 			return s.alias("rv", v)
-		case key == "continue", key == "token", key == "description" && len(v) > 20, key == "cells" && ages.MatchString(v):
+		case key == "continue" && v != "", key == "token", key == "cells" && ages.MatchString(v):
 			return strings.ToUpper(key)
 		}
 		return s.text(v)

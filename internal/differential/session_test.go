@@ -165,6 +165,10 @@ var (
 )
 
 func (s *session) step(line string) string {
+	if line, ok := strings.CutPrefix(line, "quietly "); ok {
+		code, _, _ := strings.Cut(s.step(line), " ")
+		return code
+	}
 	line, loose := strings.CutPrefix(line, "~")
 	r := s.parse(line)
 	const plain = "application/json"

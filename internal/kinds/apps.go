@@ -26,6 +26,7 @@ func deploymentRules() Rules {
 	})
 	rules.PrepareStatus = onUpdate(func(d, old *appsv1.Deployment) { d.Spec, d.Labels = old.Spec, old.Labels })
 	rules.Validate = checking((*report).deployment)
+	rules.Warnings = workloadWarnings(func(d *appsv1.Deployment) *corev1.PodSpec { return &d.Spec.Template.Spec })
 	rules.ValidateUpdate = comparing(func(r *report, d, old *appsv1.Deployment) {
 		immutable(r, selectorPath, d.Spec.Selector, old.Spec.Selector)
 	})

@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -9,6 +8,7 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/api/validation/path"
@@ -114,34 +114,6 @@ func nodeRules() Rules {
 	return rules
 }
 
-func eventRules() Rules {
-	return Rules{
-		ValidateName: anyName,
-		Validate: checking(func(r *report, e *corev1.Event) {
-			if about := cmp.Or(e.InvolvedObject.Namespace, metav1.NamespaceDefault); e.EventTime.IsZero() && about != e.Namespace {
-				r.invalid(field.NewPath("involvedObject", "namespace"), e.InvolvedObject.Namespace, "does not match event.namespace")
-			}
-		}),
-		Fields: selectable(func(e *corev1.Event) fields.Set {
-			about := &e.InvolvedObject
-			return fields.Set{
-				"involvedObject.kind":            about.Kind,
-				"involvedObject.namespace":       about.Namespace,
-				"involvedObject.name":            about.Name,
-				"involvedObject.uid":             string(about.UID),
-				"involvedObject.apiVersion":      about.APIVersion,
-				"involvedObject.resourceVersion": about.ResourceVersion,
-				"involvedObject.fieldPath":       about.FieldPath,
-				"reason":                         e.Reason,
-				"reportingComponent":             e.ReportingController,
-				"source":                         cmp.Or(e.Source.Component, e.ReportingController),
-				"type":                           e.Type,
-			}
-		}),
-		CreateOnUpdate: true,
-	}
-}
-
 func leaseRules() Rules {
 	return Rules{
 		Validate: checking(func(r *report, lease *coordinationv1.Lease) {
@@ -191,6 +163,17 @@ func priorityClassRules() Rules {
 			}
 			immutable(r, field.NewPath("preemptionPolicy"), c.PreemptionPolicy, old.PreemptionPolicy)
 		}),
+	}
+}
+
+func runtimeClassRules() Rules {
+	return Rules{
+		Validate: checking(func(r *report, c *nodev1.RuntimeClass) { r.format(field.NewPath("handler"), c.Handler, dnsLabel) }),
+		ValidateUpdate: comparing(func(r *report, c, old *nodev1.RuntimeClass) {
+			immutable(r, field.NewPath("handler"), c.Handler, old.Handler)
+		}),
+		CreateOnUpdate: true,
+		RequireVersion: true,
 	}
 }
 

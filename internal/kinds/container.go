@@ -65,16 +65,16 @@ func (r *report) hostPorts(at *field.Path, c *corev1.Container, hostNetwork bool
 			continue
 		}
 		at := at.Child("ports").Index(i).Child("hostPort")
-		unique(r, at, fmt.Sprintf("%s/%s/%d", port.HostIP, port.Protocol, port.HostPort), taken)
+		unique(r, at, fmt.Sprintf("%s/%s/%d", port.Protocol, port.HostIP, port.HostPort), taken)
 		if hostNetwork && port.HostPort != port.ContainerPort {
 			r.invalid(at, port.HostPort, "must match `containerPort` when `hostNetwork` is true")
 		}
 	}
 }
 
-func (r *report) initContainer(at *field.Path, c *corev1.Container) {
+func (r *report) initContainer(at *field.Path, c *corev1.Container, grace int64) {
 	if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
-		r.probesAndHooks(at, c)
+		r.probesAndHooks(at, c, grace)
 		return
 	}
 	forbid := func(name string, set bool) {

@@ -17,6 +17,7 @@ import (
 func jobRules() Rules {
 	rules := conventional()
 	rules.OrphanByDefault = true
+	rules.Warnings = workloadWarnings(func(job *batchv1.Job) *corev1.PodSpec { return &job.Spec.Template.Spec })
 	rules.Default = on(defaultJob)
 	rules.PrepareCreate = on(prepareJob)
 	rules.Validate = checking((*report).job)
@@ -46,8 +47,16 @@ func defaultJob(job *batchv1.Job) {
 		fillPtr(&spec.PodReplacementPolicy, batchv1.Failed)
 	}
 	fillPtr(&spec.PodReplacementPolicy, batchv1.TerminatingOrFailed)
-	fillMap(&job.Labels, spec.Template.Labels)
+	inheritLabels(job)
 	defaultJobTemplate(spec)
+}
+
+// inheritLabels gives a Job without labels the very map of its template, so
+// that it also gets those that are generated later.
+func inheritLabels(job *batchv1.Job) {
+	if len(job.Labels) == 0 {
+		job.Labels = job.Spec.Template.Labels
+	}
 }
 
 func defaultJobTemplate(spec *batchv1.JobSpec) {
@@ -72,17 +81,13 @@ func prepareJob(job *batchv1.Job) {
 	if *job.Spec.ManualSelector {
 		return
 	}
-	// Labels that were defaulted from the template follow it.
 	template := &job.Spec.Template
-	inherited := same(job.Labels, template.Labels)
 	for _, label := range generatedLabels(job) {
 		if _, ok := template.Labels[label[0]]; !ok {
 			metav1.SetMetaDataLabel(&template.ObjectMeta, label[0], label[1])
-			if inherited {
-				metav1.SetMetaDataLabel(&job.ObjectMeta, label[0], label[1])
-			}
 		}
 	}
+	inheritLabels(job)
 	selector := fillPtr(&job.Spec.Selector, metav1.LabelSelector{})
 	if _, ok := selector.MatchLabels[batchv1.ControllerUidLabel]; !ok {
 		metav1.AddLabelToSelector(selector, batchv1.ControllerUidLabel, string(job.UID))
@@ -191,6 +196,7 @@ func (r *report) jobStatus(job, old *batchv1.Job) {
 	for _, final := range []batchv1.JobConditionType{batchv1.JobFailed, batchv1.JobComplete, batchv1.JobFailureTarget} {
 		refuse(jobHas(old, final) && !jobHas(job, final), fmt.Sprintf("cannot disable the terminal %s=True condition", final))
 	}
+	refuse(jobHas(old, batchv1.JobSuccessCriteriaMet) && !jobHas(job, batchv1.JobSuccessCriteriaMet), "cannot disable the SuccessCriteriaMet=True condition")
 
 	switch at := statusPath.Child("completionTime"); {
 	case s.CompletionTime == nil && complete:

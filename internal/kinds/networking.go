@@ -11,13 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+const ingressClassAnnotation = "kubernetes.io/ingress.class"
+
 func ingressRules() Rules {
 	rules := conventional()
+	rules.Consult = consultForIngress
 	rules.Validate = checking((*report).ingress)
 	rules.ValidateCreate = checking(func(r *report, ing *networkingv1.Ingress) {
-		const annotation = "kubernetes.io/ingress.class"
-		if class, ok := ing.Annotations[annotation]; ok && ing.Spec.IngressClassName != nil && class != *ing.Spec.IngressClassName {
-			r.invalid(field.NewPath("annotations").Child(annotation), class, "must match `ingressClassName` when both are specified")
+		if class, ok := ing.Annotations[ingressClassAnnotation]; ok && ing.Spec.IngressClassName != nil && class != *ing.Spec.IngressClassName {
+			r.invalid(field.NewPath("annotations").Child(ingressClassAnnotation), class, "must match `ingressClassName` when both are specified")
 		}
 	})
 	rules.ValidateStatus = comparing(func(r *report, ing, _ *networkingv1.Ingress) {

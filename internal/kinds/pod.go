@@ -16,7 +16,12 @@ import (
 
 func podRules() Rules {
 	return Rules{
-		Default:        on(defaultPod),
+		Default: on(defaultPod),
+		Consult: consultForPod,
+		Warnings: func(obj runtime.Object) []string {
+			pod := obj.(*corev1.Pod)
+			return append(hostnameWarning(pod.Name, "the Pod's hostname"), podWarnings(specPath, &pod.Spec)...)
+		},
 		Admit:          on(admitPod),
 		PrepareCreate:  on(preparePod),
 		PrepareUpdate:  onUpdate(preparePodUpdate),
@@ -147,6 +152,14 @@ func preparePodStatus(pod, old *corev1.Pod) {
 
 func (r *report) pod(pod *corev1.Pod) {
 	r.podSpec(specPath, &pod.Spec)
+	for i, v := range each(pod.Spec.Volumes) {
+		for j, source := range ptr.Deref(v.Projected, corev1.ProjectedVolumeSource{}).Sources {
+			if source.ServiceAccountToken != nil && pod.Spec.ServiceAccountName == "" {
+				r.forbidden(specPath.Child("volumes").Index(i).Child("projected", "sources").Index(j).Child("serviceAccountToken"),
+					"must not be specified when serviceAccountName is not set")
+			}
+		}
+	}
 	trimmed := func(list string, containers []corev1.Container) {
 		for i, c := range each(containers) {
 			if c.Image != strings.TrimSpace(c.Image) {
@@ -160,7 +173,7 @@ func (r *report) pod(pod *corev1.Pod) {
 
 func (r *report) newPod(pod *corev1.Pod) {
 	if len(pod.Spec.EphemeralContainers) > 0 {
-		r.forbidden(specPath.Child("ephemeralContainers"), "cannot be set on create; use the ephemeralcontainers updates instead")
+		r.forbidden(specPath.Child("ephemeralContainers"), "cannot be set on create")
 	}
 	if pod.Spec.NodeName != "" && len(pod.Spec.SchedulingGates) > 0 {
 		r.forbidden(specPath.Child("nodeName"), "cannot be set until all schedulingGates have been cleared")

@@ -29,13 +29,13 @@ func (r *report) podSpec(at *field.Path, spec *corev1.PodSpec) {
 		r.container(at, c, volumes)
 		unique(r, at.Child("name"), c.Name, names)
 		r.hostPorts(at, c, spec.HostNetwork, hostPorts)
-		r.probesAndHooks(at, c)
+		r.probesAndHooks(at, c, *spec.TerminationGracePeriodSeconds)
 	}
 	for i, c := range each(spec.InitContainers) {
 		at := at.Child("initContainers").Index(i)
 		r.container(at, c, volumes)
 		unique(r, at.Child("name"), c.Name, names)
-		r.initContainer(at, c)
+		r.initContainer(at, c, *spec.TerminationGracePeriodSeconds)
 	}
 
 	oneOf(r, at.Child("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)

@@ -62,7 +62,7 @@ func (r *report) volumeSource(at *field.Path, v *corev1.VolumeSource) {
 		r.projected(at.Child("projected"), v.Projected)
 	}
 	if choice.takes("csi", v.CSI != nil) {
-		r.present(at.Child("csi", "driver"), v.CSI.Driver)
+		r.csiDriver(at.Child("csi", "driver"), v.CSI.Driver)
 	}
 	if choice.takes("ephemeral", v.Ephemeral != nil) {
 		if at, claim := at.Child("ephemeral", "volumeClaimTemplate"), v.Ephemeral.VolumeClaimTemplate; claim == nil {
@@ -71,6 +71,11 @@ func (r *report) volumeSource(at *field.Path, v *corev1.VolumeSource) {
 			r.claimSpec(at.Child("spec"), &claim.Spec)
 		}
 	}
+}
+
+func (r *report) csiDriver(at *field.Path, name string) {
+	r.present(at, name)
+	r.format(at, strings.ToLower(name), dnsSubdomain)
 }
 
 func (r *report) hostPath(at *field.Path, source *corev1.HostPathVolumeSource) {
@@ -92,15 +97,23 @@ func (r *report) nfs(at *field.Path, source *corev1.NFSVolumeSource) {
 
 func (r *report) projected(at *field.Path, v *corev1.ProjectedVolumeSource) {
 	r.fileMode(at.Child("defaultMode"), v.DefaultMode)
+	paths := seen[string]{}
+	keys := func(from *field.Path, name string, files []corev1.KeyToPath) {
+		r.present(from.Child("name"), name)
+		r.keyFiles(from, nil, files)
+		for _, file := range files {
+			if file.Path != "" && paths.again(file.Path) {
+				r.invalid(at, name, "conflicting duplicate paths")
+			}
+		}
+	}
 	for i, source := range each(v.Sources) {
 		from := at.Child("sources").Index(i)
 		if s := source.Secret; s != nil {
-			r.present(from.Child("secret", "name"), s.Name)
-			r.keyFiles(from.Child("secret"), nil, s.Items)
+			keys(from.Child("secret"), s.Name, s.Items)
 		}
 		if s := source.ConfigMap; s != nil {
-			r.present(from.Child("configMap", "name"), s.Name)
-			r.keyFiles(from.Child("configMap"), nil, s.Items)
+			keys(from.Child("configMap"), s.Name, s.Items)
 		}
 		if s := source.DownwardAPI; s != nil {
 			r.downwardFiles(from.Child("downwardAPI"), s.Items)

@@ -1,16 +1,23 @@
 package kinds
 
 import (
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-func (r *report) probesAndHooks(at *field.Path, c *corev1.Container) {
+func (r *report) probesAndHooks(at *field.Path, c *corev1.Container, grace int64) {
 	if c.Lifecycle != nil {
 		hook := func(name string, h *corev1.LifecycleHandler) {
-			if h != nil {
-				r.handler(at.Child("lifecycle", name), corev1.ProbeHandler{Exec: h.Exec, HTTPGet: h.HTTPGet, TCPSocket: h.TCPSocket}, h.Sleep)
+			if h == nil {
+				return
+			}
+			at := at.Child("lifecycle", name)
+			r.handler(at, corev1.ProbeHandler{Exec: h.Exec, HTTPGet: h.HTTPGet, TCPSocket: h.TCPSocket}, h.Sleep)
+			if h.Sleep != nil && (h.Sleep.Seconds < 0 || h.Sleep.Seconds > grace) {
+				r.invalid(at.Child("sleep"), h.Sleep.Seconds, fmt.Sprintf("must be non-negative and less than terminationGracePeriodSeconds (%d)", grace))
 			}
 		}
 		hook("postStart", c.Lifecycle.PostStart)

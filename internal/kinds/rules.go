@@ -17,7 +17,12 @@ type Rules struct {
 	// Default fills in unset fields. It runs on every write, straight after
 	// decoding or patching, and may run more than once.
 	Default func(obj runtime.Object)
-	// Admit does what the built-in mutating admission plugins do to a new
+	// Consult does the built-in admission that depends on other objects, such
+	// as priority and storage classes. It runs before Admit, and also on an
+	// update of the main resource. Old is nil on create. An error is answered
+	// with 403 Forbidden.
+	Consult func(obj, old runtime.Object, stored Stored) error
+	// Admit does what the other built-in admission plugins do to a new
 	// object. It runs on create, after field management and before webhooks.
 	Admit func(obj runtime.Object)
 
@@ -39,6 +44,10 @@ type Rules struct {
 	ValidateUpdate func(obj, old runtime.Object) field.ErrorList
 	// ValidateStatus checks a write to the status, in place of the three above.
 	ValidateStatus func(obj, old runtime.Object) field.ErrorList
+
+	// Warnings returns advice on a valid object that is being created, or
+	// whose generation is rising.
+	Warnings func(obj runtime.Object) []string
 
 	// Fields returns the selectable fields beyond name and namespace. It
 	// returns the same keys for every object, including an empty one.
@@ -103,6 +112,8 @@ var tables = map[string]func() Rules{
 
 	"coordination.k8s.io/v1 Lease":       leaseRules,
 	"discovery.k8s.io/v1 EndpointSlice":  endpointSliceRules,
+	"events.k8s.io/v1 Event":             structuredEventRules,
+	"node.k8s.io/v1 RuntimeClass":        runtimeClassRules,
 	"networking.k8s.io/v1 Ingress":       ingressRules,
 	"networking.k8s.io/v1 NetworkPolicy": networkPolicyRules,
 	"policy/v1 PodDisruptionBudget":      budgetRules,

@@ -12,6 +12,7 @@ import (
 func statefulSetRules() Rules {
 	rules := conventional()
 	rules.Default = on(defaultStatefulSet)
+	rules.Warnings = workloadWarnings(func(set *appsv1.StatefulSet) *corev1.PodSpec { return &set.Spec.Template.Spec })
 	rules.ValidateName = apivalidation.NameIsDNSLabel
 	rules.Validate = checking((*report).statefulSet)
 	rules.ValidateCreate = checking(func(r *report, set *appsv1.StatefulSet) {

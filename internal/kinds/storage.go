@@ -27,7 +27,7 @@ func protect(o *metav1.ObjectMeta, finalizer string) {
 func claimRules() Rules {
 	rules := withStatus()
 	rules.ReturnDeleted = true
-	rules.Default = on(defaultClaim)
+	rules.Default, rules.Consult = on(defaultClaim), consultForClaim
 	rules.Admit = on(func(c *corev1.PersistentVolumeClaim) { protect(&c.ObjectMeta, ClaimProtection) })
 	rules.PrepareCreate = on(func(c *corev1.PersistentVolumeClaim) {
 		c.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending}
@@ -155,7 +155,7 @@ func (r *report) volume(v *corev1.PersistentVolume) {
 		r.nfs(specPath.Child("nfs"), spec.NFS)
 	}
 	if spec.CSI != nil {
-		r.present(specPath.Child("csi", "driver"), spec.CSI.Driver)
+		r.csiDriver(specPath.Child("csi", "driver"), spec.CSI.Driver)
 		r.present(specPath.Child("csi", "volumeHandle"), spec.CSI.VolumeHandle)
 	}
 	if spec.Local != nil && spec.NodeAffinity == nil {

@@ -14,8 +14,8 @@ spec:
       scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size, labelSelectorPath: .status.selector}
     selectableFields: [{jsonPath: .spec.color}, {jsonPath: .spec.size}]
     additionalPrinterColumns: [{name: Size, type: integer, jsonPath: .spec.size}]
-    schema: &schema
-      openAPIV3Schema:
+    schema:
+      openAPIV3Schema: &schema
         type: object
         properties:
           spec:
@@ -53,8 +53,8 @@ spec:
               size: {type: integer, minimum: 0}
               selector: {type: string}
               phase: {type: string}
-  - {name: v2, served: true, storage: false, deprecated: true, subresources: {status: {}}, schema: *schema}
-  - {name: v3, served: false, storage: false, schema: *schema}
+  - {name: v2, served: true, storage: false, deprecated: true, subresources: {status: {}}, schema: {openAPIV3Schema: *schema}}
+  - {name: v3, served: false, storage: false, schema: {openAPIV3Schema: {type: object}}}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

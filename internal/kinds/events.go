@@ -1,0 +1,68 @@
+package kinds
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// structuredEventRules are those of events.k8s.io, which is stricter than the
+// core API about the same objects.
+func structuredEventRules() Rules {
+	return Rules{
+		ValidateCreate: checking(func(r *report, e *eventsv1.Event) {
+			if e.EventTime.IsZero() {
+				r.required(field.NewPath("eventTime"), "")
+			}
+			if e.Type != corev1.EventTypeNormal && e.Type != corev1.EventTypeWarning {
+				r.invalid(field.NewPath("type"), "", "has invalid value: "+e.Type)
+			}
+			r.mandatory(field.NewPath("reportingComponent"), e.ReportingController, validation.IsQualifiedName)
+			short := func(name, value string) {
+				if r.present(field.NewPath(name), value) && len(value) > 128 {
+					r.invalid(field.NewPath(name), "", "can have at most 128 characters")
+				}
+			}
+			short("reportingInstance", e.ReportingInstance)
+			short("action", e.Action)
+			short("reason", e.Reason)
+			if len(e.Note) > 1024 {
+				r.invalid(field.NewPath("message"), "", "can have at most 1024 characters")
+			}
+		}),
+		CreateOnUpdate: true,
+	}
+}
+
+func eventRules() Rules {
+	return Rules{
+		ValidateName: anyName,
+		Validate: checking(func(r *report, e *corev1.Event) {
+			if about := cmp.Or(e.InvolvedObject.Namespace, metav1.NamespaceDefault); e.EventTime.IsZero() && about != e.Namespace {
+				r.invalid(field.NewPath("involvedObject", "namespace"), e.InvolvedObject.Namespace, "does not match event.namespace")
+			}
+		}),
+		Fields: selectable(func(e *corev1.Event) fields.Set {
+			about := &e.InvolvedObject
+			return fields.Set{
+				"involvedObject.kind":            about.Kind,
+				"involvedObject.namespace":       about.Namespace,
+				"involvedObject.name":            about.Name,
+				"involvedObject.uid":             string(about.UID),
+				"involvedObject.apiVersion":      about.APIVersion,
+				"involvedObject.resourceVersion": about.ResourceVersion,
+				"involvedObject.fieldPath":       about.FieldPath,
+				"reason":                         e.Reason,
+				"reportingComponent":             e.ReportingController,
+				"source":                         cmp.Or(e.Source.Component, e.ReportingController),
+				"type":                           e.Type,
+			}
+		}),
+		CreateOnUpdate: true,
+	}
+}

@@ -19,6 +19,9 @@ type Options struct {
 	// Workloads adds the stand-ins for the workload controllers, the scheduler
 	// and the kubelet.
 	Workloads bool
+	// Beside leaves garbage collection and namespace deletion to a real
+	// controller manager.
+	Beside bool
 	// NamespaceDelay is how long a terminating namespace is left alone. The
 	// real controller waits five seconds.
 	NamespaceDelay time.Duration
@@ -57,7 +60,9 @@ func New(c client.Client, o Options) *Set {
 		indexed:  map[shelf]map[string]client.Object{},
 		fates:    map[target]Fate{},
 	}
-	s.graph.Wake = s.wakeCollector
+	if !o.Beside {
+		s.graph.Wake = s.wakeCollector
+	}
 	return s
 }
 
@@ -91,7 +96,9 @@ func (c change) last() ownership.Object {
 
 func (s *Set) observe(c change) {
 	s.observeOwnership(c)
-	s.observeNamespaces(c)
+	if !s.options.Beside {
+		s.observeNamespaces(c)
+	}
 	s.observeWorkloads(c)
 }
 

@@ -12,8 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 )
 
 // The short names of controllers are the ones that every release accepts.
@@ -42,8 +44,8 @@ func (p *Plane) RunControllers(ctx context.Context, others ...string) error {
 		return fmt.Errorf("starting %s: %w", controllerManager, err)
 	}
 	p.manager = manager
-	if err := p.awaitCollector(ctx); err != nil {
-		return fmt.Errorf("waiting for the garbage collector: %w%s", err, p.logTail(controllerManager))
+	if err := AwaitCollector(ctx, p.Config, metav1.NamespaceSystem, corev1.SchemeGroupVersion.WithKind("ConfigMap")); err != nil {
+		return fmt.Errorf("%w%s", err, p.logTail(controllerManager))
 	}
 	return nil
 }
@@ -57,24 +59,34 @@ func (p *Plane) StopControllers() {
 	}
 }
 
-// awaitCollector offers the collector some garbage, and waits for it to go.
-func (p *Plane) awaitCollector(ctx context.Context) error {
-	core, err := corev1client.NewForConfig(p.Config)
+// AwaitCollector waits until the garbage collector of a cluster knows a kind.
+// It offers the collector, in namespace, a ConfigMap whose owner of that kind
+// does not exist.
+func AwaitCollector(ctx context.Context, config *rest.Config, namespace string, kind schema.GroupVersionKind) error {
+	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	configMaps := core.ConfigMaps(metav1.NamespaceSystem)
-	bait, err := configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+	configMaps := core.ConfigMaps(namespace)
+	bait := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
 		GenerateName:    "seatrial-",
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}},
-	}}, metav1.CreateOptions{})
-	if err != nil {
-		return err
-	}
-	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 2*time.Minute, false, func(ctx context.Context) (bool, error) {
-		if _, err := configMaps.Get(ctx, bait.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: "seatrial-absent", UID: "absent"}},
+	}}
+	// Each offer is a new one, because the collector backs off from an old one.
+	err = wait.PollUntilContextTimeout(ctx, time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+		offer, err := configMaps.Create(ctx, bait, metav1.CreateOptions{})
+		if err != nil {
 			return false, err
 		}
-		return true, nil
+		time.Sleep(200 * time.Millisecond)
+		err = configMaps.Delete(context.WithoutCancel(ctx), offer.Name, metav1.DeleteOptions{})
+		if apierrors.IsNotFound(err) {
+			return true, nil
+		}
+		return false, err
 	})
+	if err != nil {
+		return fmt.Errorf("waiting for the garbage collector to know %s: %w", kind.Kind, err)
+	}
+	return nil
 }

@@ -91,8 +91,10 @@ func Start(crds ...*apiextensionsv1.CustomResourceDefinition) (_ *Plane, err err
 	for _, crd := range crds {
 		p.env.CRDs = append(p.env.CRDs, crd.DeepCopy())
 	}
-	if p.Config, err = p.env.Start(); err != nil {
+	if p.Config, err = p.env.Start(); err != nil && p.Config == nil {
 		return nil, fmt.Errorf("%w%s%s", err, p.logTail(etcd), p.logTail(apiServer))
+	} else if err != nil {
+		return nil, err
 	}
 	p.Config.QPS = -1
 	return p, nil

@@ -175,9 +175,6 @@ func replicaSetRules() Rules {
 		s := &rs.Status
 		r.replicaCounts(s.ObservedGeneration, s.Replicas, s.ReadyReplicas, s.AvailableReplicas, counter{"fullyLabeledReplicas", s.FullyLabeledReplicas})
 	})
-	rules.Fields = selectable(func(rs *appsv1.ReplicaSet) fields.Set {
-		return fields.Set{"status.replicas": strconv.Itoa(int(rs.Status.Replicas))}
-	})
 	return rules
 }
 

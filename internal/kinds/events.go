@@ -22,6 +22,9 @@ func structuredEventRules() Rules {
 			if e.Type != corev1.EventTypeNormal && e.Type != corev1.EventTypeWarning {
 				r.invalid(field.NewPath("type"), "", "has invalid value: "+e.Type)
 			}
+			if about := e.Regarding.Namespace; about == "" && e.Namespace != metav1.NamespaceDefault && e.Namespace != metav1.NamespaceSystem {
+				r.invalid(field.NewPath("involvedObject", "namespace"), about, "does not match event.namespace")
+			}
 			r.mandatory(field.NewPath("reportingComponent"), e.ReportingController, validation.IsQualifiedName)
 			short := func(name, value string) {
 				if r.present(field.NewPath(name), value) && len(value) > 128 {

@@ -15,7 +15,6 @@ const ingressClassAnnotation = "kubernetes.io/ingress.class"
 
 func ingressRules() Rules {
 	rules := conventional()
-	rules.Consult = consultForIngress
 	rules.Validate = checking((*report).ingress)
 	rules.ValidateCreate = checking(func(r *report, ing *networkingv1.Ingress) {
 		if class, ok := ing.Annotations[ingressClassAnnotation]; ok && ing.Spec.IngressClassName != nil && class != *ing.Spec.IngressClassName {

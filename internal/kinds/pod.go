@@ -17,7 +17,6 @@ import (
 func podRules() Rules {
 	return Rules{
 		Default: on(defaultPod),
-		Consult: consultForPod,
 		Warnings: func(obj runtime.Object) []string {
 			pod := obj.(*corev1.Pod)
 			return append(hostnameWarning(pod.Name, "the Pod's hostname"), podWarnings(specPath, &pod.Spec)...)

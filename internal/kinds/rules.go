@@ -17,12 +17,7 @@ type Rules struct {
 	// Default fills in unset fields. It runs on every write, straight after
 	// decoding or patching, and may run more than once.
 	Default func(obj runtime.Object)
-	// Consult does the built-in admission that depends on other objects, such
-	// as priority and storage classes. It runs before Admit, and also on an
-	// update of the main resource. Old is nil on create. An error is answered
-	// with 403 Forbidden.
-	Consult func(obj, old runtime.Object, stored Stored) error
-	// Admit does what the other built-in admission plugins do to a new
+	// Admit does what the built-in admission plugins that need no other object do to a new
 	// object. It runs on create, after field management and before webhooks.
 	Admit func(obj runtime.Object)
 

@@ -27,7 +27,7 @@ func protect(o *metav1.ObjectMeta, finalizer string) {
 func claimRules() Rules {
 	rules := withStatus()
 	rules.ReturnDeleted = true
-	rules.Default, rules.Consult = on(defaultClaim), consultForClaim
+	rules.Default = on(defaultClaim)
 	rules.Admit = on(func(c *corev1.PersistentVolumeClaim) { protect(&c.ObjectMeta, ClaimProtection) })
 	rules.PrepareCreate = on(func(c *corev1.PersistentVolumeClaim) {
 		c.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending}

@@ -5,6 +5,8 @@ package differential
 import (
 	"flag"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -67,6 +69,9 @@ func TestRecordings(t *testing.T) {
 				t.Fatal("the recording is out of date: run make record")
 			}
 			for i, c := range cases {
+				if j := slices.IndexFunc(answers[i].lines, func(answer string) bool { return strings.HasPrefix(answer, "never") }); j >= 0 {
+					t.Errorf("%s: request %d waited in vain: %s", c.name, j+1, answers[i].lines[j])
+				}
 				if difference := mismatch(c.lines, answers[i].lines, recorded[i].lines); difference != "" {
 					t.Errorf("%s: %s", c.name, difference)
 				}

@@ -56,7 +56,7 @@ func defaultStatefulSet(set *appsv1.StatefulSet) {
 	fill(&retention.WhenScaled, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
 	defaultPodSpec(&spec.Template.Spec)
 	for _, claim := range each(spec.VolumeClaimTemplates) {
-		claim.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
+		claim.TypeMeta = metav1.TypeMeta{} // It is not stored.
 		defaultClaim(claim)
 	}
 }

@@ -56,8 +56,9 @@ func (in *instance) gateCache(newCache cache.NewCacheFunc) cache.NewCacheFunc {
 // WaitForCacheSync first lets event handlers take in the initial list. A source polls for
 // that next, and whether its first look succeeded would otherwise be a race.
 func (c *gatedCache) WaitForCacheSync(ctx context.Context) bool {
-	if !c.instance.dead.Load() {
-		time.Sleep(callTime)
+	select {
+	case <-time.After(callTime):
+	case <-c.instance.ctx.Done(): // the manager now spins, so the clock has stopped
 	}
 	return c.mortalCache.WaitForCacheSync(ctx)
 }

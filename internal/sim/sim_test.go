@@ -46,6 +46,12 @@ func operator(workers int, poll time.Duration) func(ctrl.Manager) error {
 			}
 			return requests
 		})
+		// An index starts its informer before the manager, which then waits for it at each start.
+		if workers > 1 {
+			if err := mgr.GetFieldIndexer().IndexField(context.Background(), &corev1.ConfigMap{}, "name", func(o client.Object) []string { return []string{o.GetName()} }); err != nil {
+				return err
+			}
+		}
 		b := ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Owns(&corev1.ConfigMap{})
 		if workers > 1 {
 			b = b.Watches(&corev1.ConfigMap{}, everyone)

@@ -85,6 +85,9 @@ func (s *Server) review(r *request, obj, old client.Object) error {
 	if err := r.invalid(admit.CheckExpressions(obj)); err != nil {
 		return err
 	}
+	if err := s.admission.CheckResize(obj, old); err != nil {
+		return r.forbidden(obj, err)
+	}
 	if namespace, ok := obj.(*corev1.Namespace); ok && cmp.Or(namespace.Labels[podSecurityLabel], "privileged") != "privileged" {
 		r.warn("the in-memory cluster does not enforce " + podSecurityLabel)
 	}

@@ -142,7 +142,7 @@ func (c *direct) deliver(r *request, record *store.Record, into runtime.Object) 
 			into.SetUnstructuredContent(runtime.DeepCopyJSON(u.Object))
 			return nil
 		}
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(catalog.AsJSON(obj))
 		into.SetUnstructuredContent(fields)
 		return err
 	}
@@ -190,7 +190,9 @@ func (c *direct) deliverList(r *request, p *page, list client.ObjectList) error 
 			return err
 		}
 	}
-	field.Set(items)
+	if _, partial := list.(*metav1.PartialObjectMetadataList); !partial || items.Len() > 0 {
+		field.Set(items)
+	}
 	switch list.(type) {
 	case runtime.Unstructured:
 		list.GetObjectKind().SetGroupVersionKind(r.body.Kind.GroupVersion().WithKind(r.body.ListKind))

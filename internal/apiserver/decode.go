@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 )
 
 // decodeJSON reads an object of the request's kind. Unknown and duplicate
@@ -69,6 +71,7 @@ func (r *request) accept(obj client.Object, strays []error) error {
 			return wrongVersion(got, want)
 		}
 		obj.GetObjectKind().SetGroupVersionKind(want)
+		catalog.FromJSON(obj)
 	}
 	r.body.Default(obj)
 	return r.judge(strays)

@@ -41,6 +41,9 @@ func (s *Server) delete(r *request, options *metav1.DeleteOptions) (record *stor
 		if err := s.admitDelete(r, old); err != nil {
 			return nil, err
 		}
+		if r.resource.Kind.Kind == "Job" && r.resource.Rules.OrphanByDefault && options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // old clients still send it
+			r.warn("child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning")
+		}
 		if r.resource.Storage != events {
 			obj.SetFinalizers(collectorFinalizers(obj.GetFinalizers(), options, r.resource.Rules.OrphanByDefault))
 		}

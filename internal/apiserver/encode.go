@@ -163,6 +163,9 @@ func (e *encoder) many(p *page) (_ []byte, err error) {
 		}
 		return e.wrap(header.GroupVersionKind(), out)
 	}
+	if e.as != "" && len(items) == 0 {
+		return e.wrap(kind, out)
+	}
 	// The items of built-in lists do not repeat their kind.
 	repeated := []byte(`{"kind":"` + kind.Kind + `","apiVersion":"` + kind.GroupVersion().String() + `",`)
 	out = append(bytes.TrimSuffix(out, []byte("null}")), '[')

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// forbidden refuses a new object, whose name may be still to be generated.
+// forbidden refuses an object, whose name may be still to be generated.
 func (r *request) forbidden(obj client.Object, cause error) *apierrors.StatusError {
 	return apierrors.NewForbidden(r.resource.GroupResource(), cmp.Or(r.name, obj.GetGenerateName(), "Unknown"), cause)
 }

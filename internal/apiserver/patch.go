@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
 )
 
@@ -141,8 +142,11 @@ func unsupportedMedia(accepted []string) error {
 }
 
 func jsonOf(value any) ([]byte, error) {
-	if u, ok := value.(*unstructured.Unstructured); ok {
-		value = u.Object
+	switch obj := value.(type) {
+	case *unstructured.Unstructured:
+		value = obj.Object
+	case client.Object:
+		value = catalog.AsJSON(obj)
 	}
 	return json.Marshal(value)
 }

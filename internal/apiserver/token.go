@@ -69,7 +69,7 @@ func (s *Server) issueToken(r *request, request *authenticationv1.TokenRequest) 
 		if seconds > 600 {
 			problem = "may not specify a duration larger than 2^32 seconds"
 		}
-		return r.invalid(field.ErrorList{field.Invalid(field.NewPath("spec", "expirationSeconds"), seconds, problem)})
+		return apierrors.NewInvalid(r.body.Kind.GroupKind(), "", field.ErrorList{field.Invalid(field.NewPath("spec", "expirationSeconds"), seconds, problem)})
 	}
 	if spec.ExpirationSeconds = &seconds; len(spec.Audiences) == 0 {
 		spec.Audiences = []string{issuer}

@@ -24,7 +24,18 @@ func (r *request) validateCreate(obj client.Object) error {
 	if validate := r.resource.Rules.ValidateCreate; validate != nil {
 		problems = append(problems, validate(obj)...)
 	}
+	if len(problems) == 0 {
+		r.advise(obj)
+	}
 	return r.invalid(distinct(problems))
+}
+
+func (r *request) advise(obj client.Object) {
+	if warnings := r.resource.Rules.Warnings; warnings != nil {
+		for _, text := range warnings(obj) {
+			r.warn(text)
+		}
+	}
 }
 
 func (r *request) validateUpdate(obj, old client.Object) error {
@@ -46,6 +57,9 @@ func (r *request) validateUpdate(obj, old client.Object) error {
 		problems = append(problems, rules.ValidateUpdate(obj, old)...)
 	} else if narrow.validate != nil {
 		problems = append(problems, narrow.validate(obj, old)...)
+	}
+	if len(problems) == 0 && r.subresource == "" && obj.GetGeneration() != old.GetGeneration() {
+		r.advise(obj)
 	}
 	return r.invalid(distinct(problems))
 }

@@ -2,14 +2,17 @@ package admit
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
@@ -24,6 +27,9 @@ func (c *Chain) Complete(obj client.Object) error {
 		if err := c.prioritize(&obj.Spec); err != nil {
 			return err
 		}
+		if name := obj.Spec.RuntimeClassName; name != nil && c.Store.Get(nodev1.Resource("runtimeclasses"), client.ObjectKey{Name: *name}) == nil {
+			return fmt.Errorf("pod rejected: RuntimeClass %q not found", *name)
+		}
 		return c.limit(obj)
 	case *corev1.PersistentVolumeClaim:
 		if _, named := obj.Annotations[corev1.BetaStorageClassAnnotation]; !named && obj.Spec.StorageClassName == nil {
@@ -33,6 +39,21 @@ func (c *Chain) Complete(obj client.Object) error {
 		if _, named := obj.Annotations["kubernetes.io/ingress.class"]; !named && obj.Spec.IngressClassName == nil {
 			obj.Spec.IngressClassName = c.defaultClass(networkingv1.Resource("ingressclasses"), networkingv1.AnnotationIsDefaultIngressClass)
 		}
+	}
+	return nil
+}
+
+// CheckResize forbids the growth of a claim whose class cannot expand volumes. Any other change passes.
+func (c *Chain) CheckResize(obj, old client.Object) error {
+	claim, _ := obj.(*corev1.PersistentVolumeClaim)
+	before, _ := old.(*corev1.PersistentVolumeClaim)
+	if claim == nil || before == nil || claim.Spec.Resources.Requests.Storage().Cmp(*before.Spec.Resources.Requests.Storage()) <= 0 {
+		return nil
+	}
+	name := cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
+	class := c.Store.Get(storagev1.Resource("storageclasses"), client.ObjectKey{Name: name})
+	if class == nil || !ptr.Deref(class.Object.(*storagev1.StorageClass).AllowVolumeExpansion, false) {
+		return errors.New("only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize")
 	}
 	return nil
 }

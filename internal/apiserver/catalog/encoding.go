@@ -1,8 +1,11 @@
 package catalog
 
 import (
+	"slices"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -82,4 +85,28 @@ func jsonSize(value any) int {
 		}
 	}
 	return size
+}
+
+// AsJSON returns obj as a real server shows it in JSON, where the claim
+// templates of a StatefulSet state their kind. It does not modify obj.
+func AsJSON(obj client.Object) client.Object {
+	set, ok := obj.(*appsv1.StatefulSet)
+	if !ok || len(set.Spec.VolumeClaimTemplates) == 0 {
+		return obj
+	}
+	shown := *set
+	shown.Spec.VolumeClaimTemplates = slices.Clone(set.Spec.VolumeClaimTemplates)
+	for i := range shown.Spec.VolumeClaimTemplates {
+		shown.Spec.VolumeClaimTemplates[i].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "PersistentVolumeClaim"}
+	}
+	return &shown
+}
+
+// FromJSON undoes AsJSON, in place.
+func FromJSON(obj client.Object) {
+	if set, ok := obj.(*appsv1.StatefulSet); ok {
+		for i := range set.Spec.VolumeClaimTemplates {
+			set.Spec.VolumeClaimTemplates[i].TypeMeta = metav1.TypeMeta{}
+		}
+	}
 }

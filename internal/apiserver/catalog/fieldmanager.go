@@ -198,7 +198,7 @@ func (o objects) ConvertToVersion(in runtime.Object, target runtime.GroupVersion
 		obj = typed.(client.Object)
 	}
 	if from == to.Kind {
-		return obj, nil
+		return AsJSON(obj), nil
 	}
 	return to.Convert(obj)
 }

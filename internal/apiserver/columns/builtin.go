@@ -9,14 +9,19 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A layout is the columns of a built-in kind that stand between Name and Age.
+// A layout is the columns of a built-in kind that follow its name.
 type layout struct {
-	headings string // separated by commas
-	cells    func(client.Object) []any
+	// headings are separated by commas. Those after Age are for -o wide, and # marks an integer.
+	headings string
+	// cells returns one value for each heading but Age.
+	cells func(client.Object) []any
 }
 
 func of[T client.Object](headings string, cells func(T) []any) layout {
@@ -27,43 +32,58 @@ func ratio(have int32, want *int32) string { return fmt.Sprintf("%d/%d", have, p
 
 func orNone(items ...string) string { return cmp.Or(strings.Join(items, ","), "<none>") }
 
+const workloadColumns = ",Age,Containers,Images,Selector"
+
+// workload appends the cells of workloadColumns.
+func workload(template *corev1.PodTemplateSpec, selector *metav1.LabelSelector, cells ...any) []any {
+	var names, images []string
+	for _, c := range template.Spec.Containers {
+		names, images = append(names, c.Name), append(images, c.Image)
+	}
+	return append(cells, strings.Join(names, ","), strings.Join(images, ","), metav1.FormatLabelSelector(selector))
+}
+
 var layouts = map[string]layout{
-	"v1 ConfigMap":      of("Data", func(c *corev1.ConfigMap) []any { return []any{len(c.Data) + len(c.BinaryData)} }),
-	"v1 Secret":         of("Type,Data", func(s *corev1.Secret) []any { return []any{s.Type, len(s.Data)} }),
-	"v1 Namespace":      of("Status", func(n *corev1.Namespace) []any { return []any{n.Status.Phase} }),
-	"v1 ServiceAccount": of("Secrets", func(a *corev1.ServiceAccount) []any { return []any{len(a.Secrets)} }),
-	"v1 Pod":            of("Ready,Status,Restarts", pod),
-	"v1 Service":        of("Type,Cluster-IP,External-IP,Port(s)", service),
-	"v1 Event": of("Type,Reason,Object,Message", func(e *corev1.Event) []any {
+	"v1 ConfigMap":      of("Data,Age", func(c *corev1.ConfigMap) []any { return []any{len(c.Data) + len(c.BinaryData)} }),
+	"v1 Secret":         of("Type,Data,Age", func(s *corev1.Secret) []any { return []any{s.Type, len(s.Data)} }),
+	"v1 Namespace":      of("Status,Age", func(n *corev1.Namespace) []any { return []any{n.Status.Phase} }),
+	"v1 ServiceAccount": of("Secrets,Age", func(a *corev1.ServiceAccount) []any { return []any{len(a.Secrets)} }),
+	"v1 Pod":            of("Ready,Status,Restarts,Age,IP,Node,Nominated Node,Readiness Gates", pod),
+	"v1 Service":        of("Type,Cluster-IP,External-IP,Port(s),Age,Selector", service),
+	"v1 Event": of("Type,Reason,Object,Message,Age", func(e *corev1.Event) []any {
 		return []any{e.Type, e.Reason, strings.ToLower(e.InvolvedObject.Kind) + "/" + e.InvolvedObject.Name, strings.TrimSpace(e.Message)}
 	}),
-	"v1 PersistentVolumeClaim": of("Status,Volume,StorageClass", func(c *corev1.PersistentVolumeClaim) []any {
+	"v1 PersistentVolumeClaim": of("Status,Volume,StorageClass,Age", func(c *corev1.PersistentVolumeClaim) []any {
 		return []any{c.Status.Phase, c.Spec.VolumeName, ptr.Deref(c.Spec.StorageClassName, "")}
 	}),
-	"apps/v1 Deployment": of("Ready,Up-to-date,Available", func(d *appsv1.Deployment) []any {
-		return []any{ratio(d.Status.ReadyReplicas, d.Spec.Replicas), d.Status.UpdatedReplicas, d.Status.AvailableReplicas}
+	"apps/v1 Deployment": of("Ready,Up-to-date,Available"+workloadColumns, func(d *appsv1.Deployment) []any {
+		return workload(&d.Spec.Template, d.Spec.Selector, ratio(d.Status.ReadyReplicas, d.Spec.Replicas), d.Status.UpdatedReplicas, d.Status.AvailableReplicas)
 	}),
-	"apps/v1 ReplicaSet": of("Desired,Current,Ready", func(r *appsv1.ReplicaSet) []any {
-		return []any{ptr.Deref(r.Spec.Replicas, 1), r.Status.Replicas, r.Status.ReadyReplicas}
+	"apps/v1 ReplicaSet": of("#Desired,#Current,#Ready"+workloadColumns, func(r *appsv1.ReplicaSet) []any {
+		return workload(&r.Spec.Template, r.Spec.Selector, ptr.Deref(r.Spec.Replicas, 1), r.Status.Replicas, r.Status.ReadyReplicas)
 	}),
-	"apps/v1 StatefulSet": of("Ready", func(s *appsv1.StatefulSet) []any { return []any{ratio(s.Status.ReadyReplicas, s.Spec.Replicas)} }),
-	"apps/v1 DaemonSet": of("Desired,Current,Ready,Up-to-date,Available", func(d *appsv1.DaemonSet) []any {
-		s := d.Status
-		return []any{s.DesiredNumberScheduled, s.CurrentNumberScheduled, s.NumberReady, s.UpdatedNumberScheduled, s.NumberAvailable}
+	"apps/v1 StatefulSet": of("Ready,Age,Containers,Images", func(s *appsv1.StatefulSet) []any {
+		return workload(&s.Spec.Template, nil, ratio(s.Status.ReadyReplicas, s.Spec.Replicas))[:3]
 	}),
-	"batch/v1 Job": of("Status,Completions", func(j *batchv1.Job) []any {
+	"apps/v1 DaemonSet": of("#Desired,#Current,#Ready,#Up-to-date,#Available,Node Selector"+workloadColumns, func(d *appsv1.DaemonSet) []any {
+		s, nodes := d.Status, labels.FormatLabels(d.Spec.Template.Spec.NodeSelector)
+		return workload(&d.Spec.Template, d.Spec.Selector, s.DesiredNumberScheduled, s.CurrentNumberScheduled, s.NumberReady, s.UpdatedNumberScheduled, s.NumberAvailable, nodes)
+	}),
+	"batch/v1 Job": of("Status,Completions"+workloadColumns, func(j *batchv1.Job) []any {
 		status := "Running"
 		for _, c := range j.Status.Conditions {
 			if c.Status == corev1.ConditionTrue {
 				status = string(c.Type)
 			}
 		}
-		return []any{status, ratio(j.Status.Succeeded, j.Spec.Completions)}
+		return workload(&j.Spec.Template, j.Spec.Selector, status, ratio(j.Status.Succeeded, j.Spec.Completions))
 	}),
-	"batch/v1 CronJob": of("Schedule,Suspend,Active", func(c *batchv1.CronJob) []any {
+	"batch/v1 CronJob": of("Schedule,Suspend,#Active,Age", func(c *batchv1.CronJob) []any {
 		return []any{c.Spec.Schedule, ptr.Deref(c.Spec.Suspend, false), len(c.Status.Active)}
 	}),
-	"coordination.k8s.io/v1 Lease": of("Holder", func(l *coordinationv1.Lease) []any { return []any{ptr.Deref(l.Spec.HolderIdentity, "")} }),
+	"coordination.k8s.io/v1 Lease":                    of("Holder,Age", func(l *coordinationv1.Lease) []any { return []any{ptr.Deref(l.Spec.HolderIdentity, "")} }),
+	"rbac.authorization.k8s.io/v1 RoleBinding":        of("Role,Age", func(b *rbacv1.RoleBinding) []any { return []any{b.RoleRef.Kind + "/" + b.RoleRef.Name} }),
+	"rbac.authorization.k8s.io/v1 ClusterRoleBinding": of("Role,Age", func(b *rbacv1.ClusterRoleBinding) []any { return []any{b.RoleRef.Kind + "/" + b.RoleRef.Name} }),
 }
 
 func pod(p *corev1.Pod) []any {
@@ -82,7 +102,19 @@ func pod(p *corev1.Pod) []any {
 	if p.DeletionTimestamp != nil {
 		status = "Terminating"
 	}
-	return []any{fmt.Sprintf("%d/%d", ready, len(p.Spec.Containers)), status, fmt.Sprint(restarts)}
+	gates, open := "", 0
+	for _, gate := range p.Spec.ReadinessGates {
+		for _, c := range p.Status.Conditions {
+			if c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue {
+				open++
+			}
+		}
+		gates = fmt.Sprintf("%d/%d", open, len(p.Spec.ReadinessGates))
+	}
+	return []any{
+		fmt.Sprintf("%d/%d", ready, len(p.Spec.Containers)), status, fmt.Sprint(restarts),
+		orNone(p.Status.PodIP), orNone(p.Spec.NodeName), orNone(p.Status.NominatedNodeName), orNone(gates),
+	}
 }
 
 func service(s *corev1.Service) []any {
@@ -100,5 +132,5 @@ func service(s *corev1.Service) []any {
 		}
 		ports = append(ports, port+"/"+string(p.Protocol))
 	}
-	return []any{s.Spec.Type, orNone(s.Spec.ClusterIP), cmp.Or(s.Spec.ExternalName, orNone(external...)), orNone(ports...)}
+	return []any{s.Spec.Type, orNone(s.Spec.ClusterIP), cmp.Or(s.Spec.ExternalName, orNone(external...)), orNone(ports...), labels.FormatLabels(s.Spec.Selector)}
 }

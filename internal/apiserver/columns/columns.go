@@ -3,6 +3,7 @@ package columns
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -32,18 +33,26 @@ func For(resource *catalog.Resource) Printer {
 		return custom(resource)
 	}
 	layout := layouts[resource.Kind.GroupVersion().String()+" "+resource.Kind.Kind]
+	if layout.cells == nil {
+		layout = of("Age", func(client.Object) []any { return nil })
+	}
 	p := Printer{definitions: []metav1.TableColumnDefinition{{Name: "Name", Type: "string", Format: "name"}}}
-	for name := range strings.SplitSeq(layout.headings+",Age", ",") {
-		if name != "" {
-			p.definitions = append(p.definitions, metav1.TableColumnDefinition{Name: name, Type: "string"})
+	headings := strings.Split(layout.headings, ",")
+	age := slices.Index(headings, "Age")
+	for i, heading := range headings {
+		name, counts := strings.CutPrefix(heading, "#")
+		column := metav1.TableColumnDefinition{Name: name, Type: "string"}
+		if counts {
+			column.Type = "integer"
 		}
+		if i > age {
+			column.Priority = 1
+		}
+		p.definitions = append(p.definitions, column)
 	}
 	p.cells = func(obj client.Object) ([]any, error) {
-		cells := []any{obj.GetName()}
-		if layout.cells != nil {
-			cells = append(cells, layout.cells(obj)...)
-		}
-		return append(cells, table.ConvertToHumanReadableDateType(obj.GetCreationTimestamp())), nil
+		cells := slices.Insert(layout.cells(obj), age, any(table.ConvertToHumanReadableDateType(obj.GetCreationTimestamp())))
+		return slices.Insert(cells, 0, any(obj.GetName())), nil
 	}
 	return p
 }

@@ -61,7 +61,7 @@ type node struct {
 
 // HTML renders the failure as one page that needs no script, file or network.
 func (f *Failure) HTML() ([]byte, error) {
-	p := page{Failure: f, Headlines: f.headlines(), Differences: f.differences(), Waivers: f.waivers(), Tree: f.tree()}
+	p := page{Failure: f, Headlines: f.headlines(), Differences: f.differences(), Waivers: f.waivers(), Tree: f.tree(), Lanes: []string{"user"}}
 	major := map[*trace.Entry]bool{}
 	for _, l := range f.story() {
 		major[l.entry] = true
@@ -118,12 +118,13 @@ func (f *Failure) row(e *trace.Entry, lanes *[]string) row {
 func (f *Failure) tree() []*node {
 	objects := map[trace.Key]client.Object{}
 	for _, obj := range f.Run.Initial {
-		if obj.Key.Kind != "Namespace" {
-			objects[obj.Key] = obj.Object
-		}
+		objects[obj.Key] = obj.Object
 	}
+	involved := map[trace.Key]bool{}
 	for _, e := range f.Run.History[:f.end()] {
+		involved[e.Key] = true
 		for _, c := range e.Changes {
+			involved[c.Key] = true
 			if objects[c.Key] = c.New; c.New == nil {
 				delete(objects, c.Key)
 			}
@@ -149,7 +150,8 @@ func (f *Failure) tree() []*node {
 	var draw func([]trace.Key) []*node
 	draw = func(keys []trace.Key) (nodes []*node) {
 		for _, key := range keys {
-			if !drawn[key] {
+			obj := objects[key]
+			if !drawn[key] && (involved[key] || len(obj.GetOwnerReferences())+len(dependents[obj.GetUID()]) > 0) {
 				drawn[key] = true
 				n := &node{Name: Printable(key.String()), AtFault: f.concerns(key), Notes: notesOn(objects[key], present)}
 				n.Children = draw(dependents[objects[key].GetUID()])

@@ -142,7 +142,7 @@ func (r *run) disturbRest() bool {
 
 // probe disturbs the system in a way that must change nothing, and lets it settle.
 func (r *run) probe() {
-	if plan := r.req.Plan; plan.Probe == "" || r.over || r.next == 0 || plan.ProbeAfter != 0 && plan.ProbeAfter != r.next {
+	if plan := r.req.Plan; plan.Probe == "" || r.over || r.next == 0 && len(r.steps) > 0 || plan.ProbeAfter != 0 && plan.ProbeAfter != r.next {
 		return
 	}
 	r.probing = true

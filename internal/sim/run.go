@@ -12,7 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/seatrial-dev/seatrial/internal/bubble"
 	"github.com/seatrial-dev/seatrial/internal/callsite"
@@ -26,8 +28,15 @@ type Runner struct {
 	locks atomic.Bool
 }
 
+var runsMade atomic.Int64
+
 // Run makes one run. It always returns, whatever the controllers do.
 func (rn *Runner) Run(req Request) *trace.Run {
+	// Until the global logger is set, it keeps every logger derived from it. It gives up on
+	// that after 30 seconds, but not on a virtual clock. Setting it again has no effect.
+	if runsMade.Add(1) == 50 {
+		logf.SetLogger(logr.New(silence{}))
+	}
 	r := newRun(&rn.Config, req)
 	within := bubble.Run
 	if rn.RealClock {

@@ -225,11 +225,11 @@ func TestRunsLeaveNothingBehind(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return runtime.NumGoroutine(), int64(stats.HeapAlloc)
 	}
-	goroutinesBefore, heapBefore := measure(0, 50)
-	goroutines, heap := measure(50, 50+*leakRuns)
+	goroutinesBefore, heapBefore := measure(0, 60)
+	goroutines, heap := measure(60, 60+*leakRuns)
 	t.Logf("after %d runs: %d goroutines (%d before), heap %d KiB (%d before)", *leakRuns, goroutines, goroutinesBefore, heap>>10, heapBefore>>10)
 	// The goroutine that reported the last run may not have ended yet.
-	if goroutines > goroutinesBefore+1 || heap > heapBefore+1<<20 {
+	if goroutines > goroutinesBefore+1 || heap > heapBefore+256<<10 {
 		t.Error("runs leak")
 	}
 }

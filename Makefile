@@ -3,7 +3,7 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: help demo test test-race vet lint
+.PHONY: help demo test test-race test-install cross vet lint
 help: ## list the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
 
@@ -16,6 +16,14 @@ test: ## run every test that needs only Go
 test-race: ## run the tests of concurrency and determinism under the race detector
 	$(GO) test -race ./internal/sim ./internal/bubble ./internal/apiserver/... ./faults ./fixtures
 	$(GO) test -race ./scenarios -run 'Mutex|Ginkgo|Expectations|RealClock|Panics'
+
+test-install: ## get, install and use the last commit from outside the checkout
+	$(GO) mod tidy -diff
+	sh hack/install.sh
+
+cross: ## build for macOS and Windows
+	GOOS=darwin GOARCH=arm64 $(GO) build -gcflags='all=-N -l -dwarf=false' ./...
+	GOOS=windows GOARCH=amd64 $(GO) build -gcflags='all=-N -l -dwarf=false' ./...
 
 vet: ## run go vet
 	$(GO) vet -tags 'real demo' ./...

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -71,4 +72,13 @@ func TestABadVariableIsNamed(t *testing.T) {
 			wantFailure(t, explore(t, scenario(t, correct)), "many")
 		})
 	}
+}
+
+func TestWhatABackendCannotDoIsReported(t *testing.T) {
+	s := scenario(t, correct)
+	s.Cluster.Backend = "fake"
+	wantFailure(t, run(t, s), "needs an API server")
+
+	s.Cluster.Backend, s.RealClock, s.Steps = "", true, steps{scenarios.Advance(time.Hour)}
+	wantFailure(t, run(t, s), "needs the virtual clock")
 }

@@ -34,7 +34,7 @@ var runsMade atomic.Int64
 func (rn *Runner) Run(req Request) *trace.Run {
 	// Until the global logger is set, it keeps every logger derived from it. It gives up on
 	// that after 30 seconds, but not on a virtual clock. Setting it again has no effect.
-	if runsMade.Add(1) == 50 {
+	if runsMade.Add(1) == 50 || rn.RealClock {
 		logf.SetLogger(logr.New(silence{}))
 	}
 	r := newRun(&rn.Config, req)

@@ -7,6 +7,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	_ "github.com/seatrial-dev/seatrial/fixtures/envtest"  // for --backend
+	_ "github.com/seatrial-dev/seatrial/fixtures/existing" // for --backend
+	_ "github.com/seatrial-dev/seatrial/fixtures/kind"     // for --backend
 	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/conform"
 	"github.com/seatrial-dev/seatrial/scenarios"

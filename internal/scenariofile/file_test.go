@@ -80,7 +80,7 @@ func TestEveryAssertionCanFail(t *testing.T) {
 		"rejected: {delete: Widget/w}":                                        "it was accepted",
 		"inject: {fault: conflict, verbs: delete}":                            "never fired",
 	} {
-		NewWithT(t).Expect(play(t, must(fromText("steps:\n- create: widget.yaml\n- "+step)))).To(ContainSubstring(want), step)
+		NewWithT(t).Expect(play(t, must(fromText("steps:\n- create: widget.yaml\n- "+step)))).To(And(ContainSubstring(want), ContainSubstring("s.yaml:2")), step)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/faults"
+	"github.com/seatrial-dev/seatrial/internal/callsite"
 	"github.com/seatrial-dev/seatrial/matchers"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
@@ -60,7 +62,7 @@ func (s *stepReader) steps(list *stepList) reader {
 	}
 	known["concurrently"] = func(it item) error {
 		var group stepList
-		err := s.oneEach(s.writes(&group))(it)
+		err := s.oneEach(&group, s.writes(&group))(it)
 		add(scenarios.Concurrently(group...))
 		return err
 	}
@@ -73,11 +75,11 @@ func (s *stepReader) steps(list *stepList) reader {
 	}
 	known["hold"], known["rejected"] = s.hold(add), s.rejected(add)
 	known["expect"], known["until"] = s.expectation(add, scenarios.Expect), s.expectation(add, scenarios.Until)
-	return s.oneEach(known)
+	return s.oneEach(list, known)
 }
 
 // oneEach reads a list whose items each have one key, or are the name of a key with no value.
-func (s *stepReader) oneEach(known keys) reader {
+func (s *stepReader) oneEach(list *stepList, known keys) reader {
 	return each(func(it item) error {
 		if s.count++; s.count > maxSteps {
 			return fmt.Errorf("a scenario may have no more than %d steps", maxSteps)
@@ -88,7 +90,12 @@ func (s *stepReader) oneEach(known keys) reader {
 		if fields, ok := it.value.(map[string]any); ok && len(fields) != 1 {
 			return errors.New("a step has exactly one key: check the dashes and the indentation")
 		}
-		return it.read(known)
+		before := len(*list)
+		err := it.read(known)
+		for i := before; i < len(*list); i++ {
+			(*list)[i] = (*list)[i].At(callsite.Format(filepath.ToSlash(it.file), it.node.Line))
+		}
+		return err
 	})
 }
 

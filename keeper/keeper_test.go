@@ -90,6 +90,16 @@ func TestAFirstConflictIsAQuietRequeue(t *testing.T) {
 	b.Expect(b.reconcile()).To(BeNumerically("~", time.Second, 100*time.Millisecond))
 }
 
+func TestAStaleCacheDoesNotMakeTheReportConflict(t *testing.T) {
+	b := newBed(t, func(context.Context, *keeper.Children) error { return nil })
+	b.options.Retry.Reader = b.Admin
+	b.Patch(b.owner, `{"metadata":{"finalizers":["keeper.seatrial.dev/test"]}}`)
+	b.Faults.Add(faults.On(faults.Get, b.owner).StaleRead())
+	for range 2 {
+		b.Expect(b.reconcile()).To(BeZero())
+	}
+}
+
 func TestAReusedVersionIsReported(t *testing.T) {
 	b := newBed(t, func(context.Context, *keeper.Children) error { return nil })
 	b.options.Collect.SkipMark = true

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -126,7 +127,12 @@ func (r *reconciler[T]) report(ctx context.Context, owner T, state State) error 
 	if errors.Is(state.Err, tracker.ErrWaiting) {
 		state.Status = poller.InProgress
 	}
-	_, err := syncer.Syncer[T]{Client: r.client, Object: owner, Mode: syncer.PatchIfPresent, Mutate: func(latest T) error {
+	edited := object.Copy(owner)
+	if r.Report(edited, state); equality.Semantic.DeepEqual(owner, edited) {
+		return nil
+	}
+	// The cache often lags behind our last report, which would make this one conflict.
+	_, err := syncer.Syncer[T]{Client: uncached{r.client}, Object: owner, Mode: syncer.PatchIfPresent, Mutate: func(latest T) error {
 		if latest.GetUID() != owner.GetUID() || latest.GetGeneration() != owner.GetGeneration() {
 			return syncer.ErrIgnore // the change has a reconcile of its own coming
 		}
@@ -134,6 +140,12 @@ func (r *reconciler[T]) report(ctx context.Context, owner T, state State) error 
 		return nil
 	}}.Sync(ctx)
 	return err
+}
+
+type uncached struct{ *retry.Client }
+
+func (c uncached) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	return c.GetAPIReader().Get(ctx, key, obj, opts...)
 }
 
 // unwatched reports whether a child could change without waking its owner. A

@@ -35,7 +35,8 @@ type Options[T client.Object] struct {
 	// is not called for one that is terminating. If it fails, nothing is dispatched
 	// or collected.
 	Declare func(ctx context.Context, owner T, children *Children) error
-	// Report, if set, edits the owner's status, which is written if it changed.
+	// Report, if set, edits the owner's status, which is written if it changed. It
+	// may be called twice in one reconcile.
 	Report func(owner T, state State)
 	// Scope, if set, gives an owner's version, policies and identity.
 	Scope func(owner T) tracker.Scope

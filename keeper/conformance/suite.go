@@ -15,6 +15,10 @@ import (
 	"github.com/seatrial-dev/seatrial/faults"
 )
 
+// verbosity stops short of the levels at which client-go itself logs requests
+// and their bodies.
+const verbosity = 5
+
 // Failure is a pitfall that an implementation has, or could not be cleared of.
 type Failure struct {
 	// Pitfall is a name such as "concurrent-edit".
@@ -50,7 +54,7 @@ func run[T any](ctx context.Context, c client.Client, pitfalls []pitfall[T], ski
 			continue
 		}
 		t := &trial{admin: c}
-		t.ctx = log.IntoContext(ctx, funcr.New(func(_, line string) { t.output(line) }, funcr.Options{Verbosity: 10}))
+		t.ctx = log.IntoContext(ctx, funcr.New(func(_, line string) { t.output(line) }, funcr.Options{Verbosity: verbosity}))
 		t.guard(func() {
 			t.namespace = t.newNamespace()
 			t.faults = faults.New(t)

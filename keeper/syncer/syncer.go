@@ -32,7 +32,7 @@ const (
 )
 
 var (
-	// ErrIgnore, returned by a callback, skips the sync without an error.
+	// ErrIgnore is what a callback returns to skip the sync without an error.
 	ErrIgnore = errors.New("ignore this object")
 	// ErrRenamed reports a callback that changed the object's name or kind.
 	ErrRenamed = errors.New("the callback renamed the object")
@@ -50,7 +50,7 @@ type Syncer[T client.Object] struct {
 	// It is never modified.
 	Object T
 	// Mutate edits the stored object, or a copy of Object if there is none. It
-	// may be nil.
+	// runs again if the object turns out to exist, and may be nil.
 	Mutate func(T) error
 	Mode   Mode
 	// Owner, if not nil, becomes the controller and receives the events. While
@@ -96,10 +96,14 @@ func (p *pass[T]) run(ctx context.Context) error {
 	}
 	read := object.Blank(p.Object)
 	err := p.Client.Get(ctx, client.ObjectKeyFromObject(p.Object), read)
-	switch {
-	case apierrors.IsNotFound(err):
-		return p.absent(ctx)
-	case err != nil:
+	if apierrors.IsNotFound(err) {
+		if err := p.absent(ctx); !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+		// The cache has yet to see it, as happens just after its creation.
+		read, err = object.Get(ctx, p.Client, nil, p.Object)
+	}
+	if err != nil {
 		return err
 	}
 	p.result.Object = read

@@ -54,6 +54,15 @@ func TestOperations(t *testing.T) {
 	}
 }
 
+func TestACacheThatMissesTheObjectIsNoFailure(t *testing.T) {
+	b := testbed.New(t)
+	cm := testbed.Create(b, testbed.ConfigMap("a", "generated", "once"))
+	b.Faults.Add(faults.On(faults.Get, cm).Nth(1).NotFound())
+	result, err := syncer.Syncer[*corev1.ConfigMap]{Client: b.Client, Object: testbed.ConfigMap("a", "generated", "twice")}.Sync(b.Ctx)
+	b.Must(err)
+	b.Expect(result).To(And(HaveField("Operation", syncer.Unchanged), HaveField("Object.Data", cm.Data)))
+}
+
 func TestStatusWithoutASubresource(t *testing.T) {
 	b := testbed.New(t)
 	w := testbed.Create(b, sample.NewWidget("default", "w"))

@@ -108,7 +108,7 @@ func (c *call) apply(ctx context.Context, it *item) error {
 		if err == nil {
 			it.settle()
 			if it.operation != syncer.Unchanged {
-				log.FromContext(ctx).Info("Applied", "object", it.Ref.String(), "operation", it.operation.String())
+				log.FromContext(ctx).Info("Applied", "object", it.String(), "operation", it.operation.String())
 			}
 			return nil
 		}

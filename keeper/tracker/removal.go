@@ -181,11 +181,11 @@ func (c *call) letGo(ctx context.Context, r *removal, live *unstructured.Unstruc
 		held.Holders = slices.Delete(held.Holders, position, position+1)
 		if _, err = object.Edit(ctx, r.target.client, live, func(u *unstructured.Unstructured) { c.unmark(u, held) }); err == nil {
 			r.fate = standing
-			log.FromContext(ctx).Info("Released", "object", r.Ref.String(), "holders", len(held.Holders))
+			log.FromContext(ctx).Info("Released", "object", r.String(), "holders", len(held.Holders))
 		}
 	case inside != awaited && !object.Terminating(live):
 		if err = r.target.delete(ctx, live, r.Orphan); err == nil {
-			log.FromContext(ctx).Info("Deleted", "object", r.Ref.String())
+			log.FromContext(ctx).Info("Deleted", "object", r.String())
 		}
 		return err == nil, err
 	}

@@ -81,6 +81,9 @@ func payload(state map[string]any) []string {
 			values = append(values, strings.Trim(quoted, `"\`))
 		}
 		values = append(values, text, base64.StdEncoding.EncodeToString([]byte(text)))
+		if len(text) >= shortValue {
+			values = append(values, fmt.Sprint([]byte(text)), fmt.Sprintf("%x", text), fmt.Sprintf("%#v", []byte(text)))
+		}
 	}
 	for _, field := range payloadFields {
 		entries, _ := state[field].(map[string]any)

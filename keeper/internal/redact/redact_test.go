@@ -23,7 +23,7 @@ func TestErrorHidesEveryFormAndKeepsItsMeaning(t *testing.T) {
 	inJSON, err := json.Marshal(value)
 	g.Expect(err).NotTo(HaveOccurred())
 	cause := apierrors.NewInvalid(object.Secret, "a", field.ErrorList{
-		field.Invalid(field.NewPath("data"), "pin", fmt.Sprintf("%s %q %s %q %s", value, value, inJSON, inJSON, encoded)),
+		field.Invalid(field.NewPath("data"), "pin", fmt.Sprintf("%s %q %s %q %s %v %x", value, value, inJSON, inJSON, encoded, []byte(value), value)),
 	})
 
 	hidden := redact.Error(retry.After(time.Second, cause), object.Secret,
@@ -31,7 +31,7 @@ func TestErrorHidesEveryFormAndKeepsItsMeaning(t *testing.T) {
 	var status apierrors.APIStatus
 	g.Expect(errors.As(hidden, &status)).To(BeTrue())
 	g.Expect(fmt.Sprintf("%v %+v", hidden, status.Status())).To(And(
-		ContainSubstring("is invalid"), Not(MatchRegexp(`secret|line|pin|`+encoded[:8]))))
+		ContainSubstring("is invalid"), Not(MatchRegexp(`secret|line|pin|116 111|746f70|`+encoded[:8]))))
 	g.Expect(apierrors.IsInvalid(hidden) && errors.Is(hidden, cause)).To(BeTrue())
 	delay, _ := retry.Delay(hidden)
 	g.Expect(delay).To(Equal(time.Second))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	mathrand "math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -167,6 +170,41 @@ func TestCorrectControllersRaiseNoAlarm(t *testing.T) {
 		"drops its context": {func(_ context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			return correct(context.Background(), c, w)
 		}, lifecycle},
+		"cleans up by finalizer": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			if w.DeletionTimestamp == nil && !controllerutil.AddFinalizer(w, "example.com/hold") {
+				return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, configOf(w)))
+			}
+			if w.DeletionTimestamp != nil {
+				if err := c.Delete(ctx, configOf(w)); client.IgnoreNotFound(err) != nil {
+					return ctrl.Result{}, err
+				}
+				controllerutil.RemoveFinalizer(w, "example.com/hold")
+			}
+			return ctrl.Result{}, client.IgnoreNotFound(c.Update(ctx, w))
+		}, lifecycle},
+		"applies and patches without a lock": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			owner := metav1ac.OwnerReference().WithAPIVersion(sample.GroupVersion.String()).WithKind("Widget").WithName(w.Name).WithUID(w.UID).WithController(true)
+			config := corev1ac.ConfigMap(w.Name, w.Namespace).WithOwnerReferences(owner).WithData(map[string]string{"size": fmt.Sprint(w.Spec.Size)})
+			if err := c.Apply(ctx, config, client.FieldOwner("test"), client.ForceOwnership); err != nil {
+				return ctrl.Result{}, err
+			}
+			patch := client.MergeFrom(w.DeepCopy())
+			w.Status.Size = w.Spec.Size
+			return ctrl.Result{}, client.IgnoreNotFound(c.Status().Patch(ctx, w, patch))
+		}, lifecycle},
+		"generated children, surplus removed": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			var all corev1.ConfigMapList
+			if err := c.List(ctx, &all); err != nil || len(all.Items) == int(w.Spec.Size) {
+				return ctrl.Result{}, err
+			}
+			if len(all.Items) > int(w.Spec.Size) {
+				last := slices.MaxFunc(all.Items, func(a, b corev1.ConfigMap) int { return strings.Compare(a.Name, b.Name) })
+				return ctrl.Result{}, client.IgnoreNotFound(c.Delete(ctx, &last))
+			}
+			child := &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, "")}
+			child.GenerateName = w.Name + "-"
+			return ctrl.Result{}, c.Create(ctx, child)
+		}, steps{scenarios.Create(widget), resize(3), resize(2), scenarios.Delete(widget)}},
 		"a condition that clears": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			_, err := correct(ctx, c, w)
 			degraded := metav1.Condition{Type: "Degraded", Status: metav1.ConditionFalse, Reason: "Checked"}

@@ -32,6 +32,7 @@ type action struct {
 	notBefore time.Time
 	held      bool // by the scenario
 	wasHeld   bool
+	urgent    bool
 	braked    bool
 	born      int // the turn on which it appeared
 	lingered  int // the turn on which a real-clock run last put it off
@@ -163,7 +164,7 @@ func (r *run) name(a *action) {
 
 func (r *run) urgency(a *action) trace.Class {
 	// A controller that recreates what the collector deletes is in a race that the collector wins sooner or later.
-	if r.turn-a.born > maxAge || r.writes > maxHeadStart && a.offer.Lane == "collector" {
+	if a.urgent || r.turn-a.born > maxAge || r.writes > maxHeadStart && a.offer.Lane == "collector" {
 		return trace.ClassLease
 	}
 	return a.offer.Class

@@ -83,7 +83,11 @@ func (r *run) moves(a *action, mayDelay bool) []trace.Move {
 			moves = append(moves, trace.LoseLease)
 		}
 	}
-	return slices.DeleteFunc(moves, func(m trace.Move) bool { return slices.Contains(r.cfg.Without, m) })
+	return slices.DeleteFunc(moves, func(m trace.Move) bool {
+		// A write from before the user's change of mind that lands after it, such as a create
+		// after the finalizer's clean-up, is legal, but no controller can guard against it.
+		return slices.Contains(r.cfg.Without, m) || m == trace.LateWrite && r.racing
+	})
 }
 
 func (r *run) choose(a *action, c trace.Choice) {

@@ -76,6 +76,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	a := in.callAction(p, trace.ClassCall, e)
 	a.call, a.faults = call, faultsOf(call, req)
+	if call.Verb&inject.Write != 0 {
+		r.locked(func() { r.landBefore(e) })
+	}
 	move, err := r.park(req.Context(), a)
 	if err != nil {
 		return nil, err
@@ -191,6 +194,16 @@ func (t *transport) storeLater(req *http.Request, timedOut *trace.Entry) {
 			}()
 		},
 	})
+}
+
+// landBefore makes a late write land ahead of the next write to its object. Only another
+// create may overtake it: undoing a newer write is more than any controller guards against.
+func (r *run) landBefore(next *trace.Entry) {
+	for _, a := range r.actions {
+		if late := a.entry; a.offer.Class == trace.ClassLateWrite && late.Key == next.Key && (late.Verb != "create" || next.Verb != "create") {
+			a.notBefore, a.due, a.urgent = time.Time{}, true, true
+		}
+	}
 }
 
 // crashAfter carries out that move, and reports whether it was the one chosen.

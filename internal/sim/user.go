@@ -22,6 +22,8 @@ type user struct {
 	stepBegan time.Time
 	// unsettled is set from a disturbance until the next rest.
 	unsettled bool
+	// racing is set if the last step came before the ones before it were at rest.
+	racing bool
 	// waitsFor caches the next step's readiness, as of askedAt.
 	waitsFor error
 	askedAt  [2]int
@@ -111,7 +113,7 @@ func (r *run) stepAtRest() {
 // step takes the next step. The move is NextStep if the strategy asked for it.
 func (r *run) step(move trace.Move) {
 	s := r.steps[r.next]
-	if r.unsettled {
+	if r.racing = r.unsettled; r.racing {
 		r.rec.Raced = append(r.rec.Raced, r.next)
 	}
 	r.next++

@@ -1,4 +1,4 @@
-.PHONY: bin/seatrial test-upstream test-kubectl bench fuzz-server
+.PHONY: bin/seatrial test-upstream bench fuzz-server
 
 UPSTREAM := sigs.k8s.io/controller-runtime/pkg
 UNDER_SEATRIAL := go test -count=1 -vet=off -exec "'$(CURDIR)/bin/seatrial' exec --"
@@ -11,10 +11,7 @@ test-upstream: bin/seatrial ## Run controller-runtime's own envtest suites, uned
 	$(UNDER_SEATRIAL) $(UPSTREAM)/client $(UPSTREAM)/builder $(UPSTREAM)/controller/controllerutil
 	$(UNDER_SEATRIAL) $(UPSTREAM)/cache -ginkgo.flake-attempts=2
 
-test-kubectl: ## Drive the in-memory cluster with the kubectl in KUBEBUILDER_ASSETS
-	go test -count=1 -tags real -run Kubectl ./cmd/seatrial
-
-bench: bin/seatrial ## Measure the cluster beside the fake client and envtest (BENCH=regexp picks rows)
+bench: bin/seatrial controlplane ## Measure the cluster beside the fake client and envtest (BENCH=regexp picks rows)
 	go run ./bench -seatrial bin/seatrial -run '$(BENCH)'
 
 fuzz-server: ## Fuzz the API server's request bodies for FUZZTIME

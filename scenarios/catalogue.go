@@ -98,7 +98,9 @@ func (c *catalogue) open(t T, s Scenario, exploring bool, edits ...func(*sim.Con
 	t.Helper()
 	ses := s.open(t, exploring, edits...)
 	if ses != nil {
-		c.explorers = append(c.explorers, ses.Explorer)
+		if c.explorers = append(c.explorers, ses.Explorer); c.created != nil {
+			ses.Inherit(c.created.Explorer)
+		}
 	}
 	return ses
 }

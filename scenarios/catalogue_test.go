@@ -193,6 +193,21 @@ func TestEachCaseFailsAControllerThatBreaksIt(t *testing.T) {
 	})
 }
 
+func TestARealClockWaitsForASlowController(t *testing.T) {
+	s := scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		if w.Status.Phase == "" {
+			w.Status.Phase = time.Now().Add(500 * time.Millisecond).Format(time.RFC3339Nano)
+			return ctrl.Result{}, c.Status().Update(ctx, w)
+		}
+		if due, _ := time.Parse(time.RFC3339Nano, w.Status.Phase); time.Until(due) > 0 {
+			return ctrl.Result{RequeueAfter: time.Until(due)}, nil
+		}
+		return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, configOf(w)))
+	}, scenarios.Create(widget), scenarios.Delete(widget))
+	s.RealClock = true
+	wantFailure(t, run(t, s), "check no-leaks failed")
+}
+
 func TestARealClockAllowsRealIO(t *testing.T) {
 	outside := make(chan struct{})
 	close(outside)

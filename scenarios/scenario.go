@@ -54,8 +54,8 @@ type Scenario struct {
 
 	// Horizon is how long nothing must change for the system to be at rest. The default
 	// is 20 minutes, which outlasts the longest stock back-off, or 1 minute in a scenario
-	// that uses [Advance]. On a real clock it is 2 seconds, or 3 on a real cluster, and a
-	// run waits that long only to confirm a failure.
+	// that uses [Advance]. On a real clock it is 2 seconds, or 3 on a real cluster, and only
+	// the first run and one that confirms a failure wait that long.
 	Horizon time.Duration
 	// MaxWrites is how many changes may follow one step before converges fails. The default is 1,000.
 	MaxWrites int

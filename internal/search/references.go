@@ -72,7 +72,7 @@ func (x *Explorer) references(b *book, raced []int, thorough bool) (*judge.Refer
 		if b.stopped[id] == nil {
 			req := sim.Request{Plan: x.referencePlan(b.order, thoroughReferences+len(stopped)), Stopped: stopped}
 			if x.runner.RealClock && !b.thorough {
-				req.Patience = realPatience
+				req.Patience, req.Pause = realPatience, *x.pause
 			}
 			b.stopped[id] = judge.Digest(x.runner.Run(req), x.names)
 		}

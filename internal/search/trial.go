@@ -1,10 +1,12 @@
 package search
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/judge"
 	"github.com/seatrial-dev/seatrial/internal/script"
@@ -22,6 +24,8 @@ type Explorer struct {
 	patience  int
 	maxWrites int
 	label     string
+	// pause is the longest that the controller waits before a change, once a real-clock run has shown it.
+	pause *time.Duration
 	coverage
 }
 
@@ -66,8 +70,9 @@ func (x *Explorer) Once(seed uint64, refine Refinement) Result {
 
 // single makes a run of the steps as written, and judges it by itself.
 func (x *Explorer) single(req sim.Request, refine Refinement) Result {
-	if req.Reference = true; x.runner.RealClock && req.Patience == 0 {
-		req.Patience = realPatience
+	// The first run on a real clock is patient, and shows how long the controller takes.
+	if req.Reference = true; x.runner.RealClock && x.pause != nil {
+		req.Patience, req.Pause = realPatience, *x.pause
 	}
 	result := x.confirmed(req, func(run *trace.Run) Result {
 		result := x.result(run, judge.Verdict(judge.Digest(run, x.names), nil, x.waivers), refine)
@@ -76,9 +81,14 @@ func (x *Explorer) single(req sim.Request, refine Refinement) Result {
 		}
 		return result
 	})
-	x.cover(result)
+	if x.cover(result); x.runner.RealClock && x.pause == nil {
+		x.pause = new(result.Run.Pause)
+	}
 	return result
 }
+
+// Inherit spares a real-clock explorer the patient first run, where another has made it with the same controller.
+func (x *Explorer) Inherit(from *Explorer) { x.pause = from.pause }
 
 // realPatience lets every poll of a real-clock run come on time, and still cuts its rests short.
 const realPatience = sim.FullPatience - 1
@@ -132,6 +142,7 @@ func (x *Explorer) try(req sim.Request, refine Refinement) Result {
 		return failure
 	}
 	req.Stable, req.Label, req.Patience, req.MaxWrites = x.names.Stable, x.label, x.patience, x.maxWrites
+	req.Pause = *cmp.Or(x.pause, new(time.Duration))
 	return x.confirmed(req, func(run *trace.Run) Result {
 		for _, rest := range run.Rests {
 			rest.Disturbed = rest.Disturbed || req.Steps != nil && !rest.Final

@@ -57,8 +57,9 @@ func (r *run) horizon() time.Duration {
 	if !r.cfg.RealClock {
 		return r.cfg.Horizon
 	}
-	if r.hurry(); r.req.Patience < FullPatience {
-		return r.cfg.Horizon / realHaste
+	// Before the first step there is little to wait for but the start, which is awaited by itself.
+	if r.hurry(); r.req.Patience < FullPatience || r.next == 0 && len(r.steps) > 0 && len(r.cfg.Cluster.Objects) == 0 {
+		return min(max(r.cfg.Horizon/realHaste, 2*r.req.Pause), r.cfg.Horizon)
 	}
 	return r.cfg.Horizon
 }

@@ -65,6 +65,8 @@ type Request struct {
 	// Patience is how many idle polls of a key run on time. After that its next
 	// poll is the one at the horizon. 0 means [FullPatience].
 	Patience int
+	// Pause is the longest that the controllers are known to wait before a change. A real-clock run that is short of full patience waits twice that.
+	Pause time.Duration
 	// MaxWrites tightens the config's bound.
 	MaxWrites int
 	// Reference marks a run whose steps must all be possible as written.

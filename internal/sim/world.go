@@ -72,6 +72,9 @@ func (r *run) observe(ctx context.Context, change trace.Change, version uint64) 
 	if why.pass != nil {
 		r.rec.Patience = max(r.rec.Patience, why.pass.idlePolls)
 	}
+	if why.entry.Role == trace.Controller && r.next > 0 {
+		r.rec.Pause = max(r.rec.Pause, time.Since(r.stirred))
+	}
 	r.stir()
 	if why.entry.Role == trace.User {
 		return

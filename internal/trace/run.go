@@ -186,6 +186,8 @@ type Run struct {
 	Hurried bool
 	// Patience is the most polls in a row that changed nothing before one did.
 	Patience int
+	// Pause is the longest silence after a user step that a change by a controller ended.
+	Pause time.Duration
 	// Writes is the most changes between two user steps.
 	Writes int
 	// Notes are things that the user should know about a run that passed.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -133,7 +134,7 @@ func (s *Set) Run(ctx context.Context, task Task) error {
 	if !ok {
 		return nil
 	}
-	err := w(ctx)
+	err := w(logr.NewContext(ctx, logr.Discard())) // The server's warnings are not for the user.
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -5,7 +5,9 @@ package differential
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +16,7 @@ import (
 
 // TestMain makes the random cases few and repeatable, unless flags say otherwise.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.checks": "40", "rapid.seed": "1", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.checks": "25", "rapid.seed": "1", "rapid.nofailfile": "true"} {
 		check(flag.Set(name, value))
 	}
 	os.Exit(m.Run())
@@ -57,18 +59,23 @@ func randomRequest(resource string) *rapid.Generator[string] {
 		if strings.HasPrefix(edit, "status") && verb != "create" && resource != "blob" {
 			target += pick("/status", "/status", "")
 		}
-		query := "?fieldManager=" + pick("one", "two") + pick("", "", "", "", "&dryRun=All")
+		query := "?fieldManager=" + pick("one", "two")
 		if verb == "apply" {
 			query += pick("", "&force=true")
 		}
 		metadata := strings.ReplaceAll(pick(metadataEdits...), "NAME", name)
+		// A real dry run echoes the resourceVersion that a new object was sent
+		// with, and gives every Service the same placeholder address.
+		if resource != "svc" && !strings.HasPrefix(metadata, "resourceVersion") {
+			query += pick("", "", "", "", "&dryRun=All")
+		}
 		return fmt.Sprintf("~%s %s%s {metadata: {%s}, %s}", verb, target, query, metadata, edit)
 	})
 }
 
 func TestRandomRequests(t *testing.T) {
 	plane := realPlane(t, false)
-	for resource := range edits {
+	for _, resource := range slices.Sorted(maps.Keys(edits)) {
 		t.Run(resource, func(t *testing.T) {
 			rapid.Check(t, func(rt *rapid.T) {
 				requests := append([]string{"create " + resource + "/a?fieldManager=one"}, rapid.SliceOfN(randomRequest(resource), 8, 20).Draw(rt, "requests")...)

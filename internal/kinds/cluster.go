@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -46,6 +47,13 @@ func namespaceRules() Rules {
 		PrepareUpdate: onUpdate(func(ns, old *corev1.Namespace) { ns.Spec, ns.Status = old.Spec, old.Status }),
 		PrepareStatus: keepSpec,
 		ValidateName:  apivalidation.ValidateNamespaceName,
+		Validate: checking(func(r *report, ns *corev1.Namespace) {
+			for _, name := range ns.Spec.Finalizers {
+				if name != corev1.FinalizerKubernetes && !strings.Contains(string(name), "/") {
+					r.invalid(specPath.Child("finalizers"), name, "name is neither a standard finalizer name nor is it fully qualified")
+				}
+			}
+		}),
 		ValidateStatus: comparing(func(r *report, ns, _ *corev1.Namespace) {
 			switch at, phase := statusPath.Child("Phase"), ns.Status.Phase; {
 			case ns.DeletionTimestamp == nil && phase != corev1.NamespaceActive:

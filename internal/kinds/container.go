@@ -44,11 +44,17 @@ func (r *report) container(at *field.Path, c *corev1.Container, volumes seen[str
 	r.mounts(at, c, volumes)
 	oneOf(r, at.Child("imagePullPolicy"), c.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
 	r.resources(at.Child("resources"), &c.Resources)
+	for _, policy := range c.ResizePolicy {
+		oneOf(r, at.Child("resizePolicy"), policy.ResourceName, corev1.ResourceCPU, corev1.ResourceMemory)
+		oneOf(r, at.Child("resizePolicy"), policy.RestartPolicy, corev1.NotRequired, corev1.RestartContainer)
+	}
 	if sc := c.SecurityContext; sc != nil {
 		at := at.Child("securityContext")
 		r.id(at.Child("runAsUser"), sc.RunAsUser)
 		r.id(at.Child("runAsGroup"), sc.RunAsGroup)
 		r.seccomp(at, sc.SeccompProfile)
+		r.appArmor(at, sc.AppArmorProfile)
+		optionalOneOf(r, at.Child("procMount"), sc.ProcMount, corev1.DefaultProcMount, corev1.UnmaskedProcMount)
 		if !ptr.Deref(sc.AllowPrivilegeEscalation, true) && ptr.Deref(sc.Privileged, false) {
 			r.invalid(at, sc, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
 		}

@@ -38,6 +38,16 @@ func structuredEventRules() Rules {
 				r.invalid(field.NewPath("message"), "", "can have at most 1024 characters")
 			}
 		}),
+		ValidateUpdate: comparing(func(r *report, e, old *eventsv1.Event) {
+			immutable(r, field.NewPath("involvedObject"), e.Regarding, old.Regarding)
+			immutable(r, field.NewPath("related"), e.Related, old.Related)
+			immutable(r, field.NewPath("reason"), e.Reason, old.Reason)
+			immutable(r, field.NewPath("message"), e.Note, old.Note)
+			immutable(r, field.NewPath("type"), e.Type, old.Type)
+			immutable(r, field.NewPath("action"), e.Action, old.Action)
+			immutable(r, field.NewPath("reportingController"), e.ReportingController, old.ReportingController)
+			immutable(r, field.NewPath("reportingInstance"), e.ReportingInstance, old.ReportingInstance)
+		}),
 		CreateOnUpdate: true,
 	}
 }

@@ -1,15 +1,14 @@
 package kinds
 
 import (
-	"fmt"
 	"math"
-	"slices"
 	"strconv"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 )
@@ -140,6 +139,20 @@ func (r *report) jobSpec(at *field.Path, spec *batchv1.JobSpec) {
 	if !indexed(spec) && spec.SuccessPolicy != nil {
 		r.invalid(at.Child("successPolicy"), *spec.SuccessPolicy, "requires indexed completion mode")
 	}
+	if spec.MaxFailedIndexes != nil && spec.BackoffLimitPerIndex == nil {
+		r.required(at.Child("backoffLimitPerIndex"), "when maxFailedIndexes is specified")
+	}
+	if spec.ManagedBy != nil {
+		r.add(validation.IsDomainPrefixedPath(at.Child("managedBy"), *spec.ManagedBy)...)
+	}
+	optionalOneOf(r, at.Child("podReplacementPolicy"), spec.PodReplacementPolicy, batchv1.Failed, batchv1.TerminatingOrFailed)
+	for i, rule := range ptr.Deref(spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
+		at := at.Child("podFailurePolicy", "rules").Index(i)
+		oneOf(r, at.Child("action"), rule.Action, "Count", "FailIndex", "FailJob", "Ignore")
+		if rule.OnExitCodes == nil && len(rule.OnPodConditions) == 0 {
+			r.invalid(at, field.OmitValueType{}, "specifying one of OnExitCodes and OnPodConditions is required")
+		}
+	}
 	r.podTemplate(at.Child("template"), &spec.Template)
 	switch at, policy := at.Child("template", "spec", "restartPolicy"), spec.Template.Spec.RestartPolicy; {
 	case policy == corev1.RestartPolicyAlways:
@@ -172,62 +185,4 @@ func (r *report) jobUpdate(job, old *batchv1.Job) {
 	immutable(r, specPath.Child("backoffLimitPerIndex"), now.BackoffLimitPerIndex, before.BackoffLimitPerIndex)
 	immutable(r, specPath.Child("managedBy"), now.ManagedBy, before.ManagedBy)
 	immutable(r, specPath.Child("successPolicy"), now.SuccessPolicy, before.SuccessPolicy)
-}
-
-func jobHas(job *batchv1.Job, kind batchv1.JobConditionType) bool {
-	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return c.Type == kind && c.Status == corev1.ConditionTrue
-	})
-}
-
-func (r *report) jobStatus(job, old *batchv1.Job) {
-	s, before, conditions := &job.Status, &old.Status, statusPath.Child("conditions")
-	r.counters(counter{"active", s.Active}, counter{"succeeded", s.Succeeded}, counter{"failed", s.Failed})
-	complete, failed := jobHas(job, batchv1.JobComplete), jobHas(job, batchv1.JobFailed)
-	refuse := func(wrong bool, detail string) {
-		if wrong {
-			r.invalid(conditions, field.OmitValueType{}, detail)
-		}
-	}
-	refuse(complete && failed, "cannot set Complete=True and Failed=true conditions")
-	refuse(complete && jobHas(job, batchv1.JobFailureTarget), "cannot set Complete=True and FailureTarget=true conditions")
-	refuse(failed && !jobHas(job, batchv1.JobFailureTarget), "cannot set Failed=True condition without the FailureTarget=true condition")
-	refuse(complete && !jobHas(job, batchv1.JobSuccessCriteriaMet), "cannot set Complete=True condition without the SuccessCriteriaMet=true condition")
-	for _, final := range []batchv1.JobConditionType{batchv1.JobFailed, batchv1.JobComplete, batchv1.JobFailureTarget} {
-		refuse(jobHas(old, final) && !jobHas(job, final), fmt.Sprintf("cannot disable the terminal %s=True condition", final))
-	}
-	refuse(jobHas(old, batchv1.JobSuccessCriteriaMet) && !jobHas(job, batchv1.JobSuccessCriteriaMet), "cannot disable the SuccessCriteriaMet=True condition")
-
-	switch at := statusPath.Child("completionTime"); {
-	case s.CompletionTime == nil && complete:
-		r.required(at, "completionTime is required for Complete jobs")
-	case s.CompletionTime != nil && !complete:
-		r.invalid(at, s.CompletionTime, "cannot set completionTime when there is no Complete=True condition")
-	case s.CompletionTime.Before(s.StartTime):
-		r.invalid(at, s.CompletionTime, "must be equal to or after `startTime`")
-	}
-	if before.CompletionTime != nil {
-		immutable(r, statusPath.Child("completionTime"), s.CompletionTime, before.CompletionTime)
-	}
-	suspended := ptr.Deref(job.Spec.Suspend, false)
-	if complete || failed {
-		if s.Active > 0 {
-			r.invalid(statusPath.Child("active"), s.Active, "active>0 is invalid for finished job")
-		}
-		if s.StartTime == nil && (!suspended || ptr.Deref(job.Spec.Completions, 1) != 0) {
-			r.required(statusPath.Child("startTime"), "startTime is required for finished job")
-		}
-	}
-	if before.StartTime != nil && !before.StartTime.Equal(s.StartTime) && !suspended {
-		r.required(statusPath.Child("startTime"), "startTime cannot be removed for unsuspended job")
-	}
-	if ptr.Deref(s.Ready, 0) > s.Active {
-		r.invalid(statusPath.Child("ready"), *s.Ready, "cannot set more ready pods than active")
-	}
-	if s.Failed < before.Failed {
-		r.invalid(statusPath.Child("failed"), s.Failed, "cannot decrease the failed counter")
-	}
-	if s.Succeeded < before.Succeeded && !indexed(&job.Spec) {
-		r.invalid(statusPath.Child("succeeded"), s.Succeeded, "cannot decrease the succeeded counter")
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -154,6 +153,8 @@ func (r *report) traffic(rule *field.Path, ports []networkingv1.NetworkPolicyPor
 		optionalOneOf(r, at.Child("protocol"), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP)
 		if port.Port != nil {
 			r.portOrName(at.Child("port"), *port.Port)
+		} else if port.EndPort != nil {
+			r.invalid(at.Child("endPort"), *port.EndPort, "may not be specified when `port` is not specified")
 		}
 	}
 	for i, peer := range peers {
@@ -169,66 +170,5 @@ func (r *report) traffic(rule *field.Path, ports []networkingv1.NetworkPolicyPor
 		case peer.IPBlock != nil && r.present(at.Child("ipBlock", "cidr"), peer.IPBlock.CIDR):
 			r.add(validation.IsValidCIDRForLegacyField(at.Child("ipBlock", "cidr"), peer.IPBlock.CIDR, false, nil)...)
 		}
-	}
-}
-
-func endpointsRules() Rules {
-	return Rules{
-		Default: on(func(e *corev1.Endpoints) {
-			for _, subset := range e.Subsets {
-				for _, port := range each(subset.Ports) {
-					fill(&port.Protocol, corev1.ProtocolTCP)
-				}
-			}
-		}),
-		Validate: checking(func(r *report, e *corev1.Endpoints) {
-			for i, subset := range e.Subsets {
-				at := field.NewPath("subsets").Index(i)
-				if len(subset.Addresses)+len(subset.NotReadyAddresses) == 0 {
-					r.required(at, "must specify `addresses` or `notReadyAddresses`")
-				}
-				for j, address := range subset.Addresses {
-					r.routableIP(at.Child("addresses").Index(j).Child("ip"), address.IP)
-				}
-				for j, port := range subset.Ports {
-					if len(subset.Ports) > 1 {
-						r.present(at.Child("ports").Index(j).Child("name"), port.Name)
-					}
-					r.port(at.Child("ports").Index(j).Child("port"), port.Port)
-				}
-			}
-		}),
-		CreateOnUpdate: true,
-	}
-}
-
-func endpointSliceRules() Rules {
-	addressType := field.NewPath("addressType")
-	return Rules{
-		Default: on(func(s *discoveryv1.EndpointSlice) {
-			for _, port := range each(s.Ports) {
-				fillPtr(&port.Name, "")
-				fillPtr(&port.Protocol, corev1.ProtocolTCP)
-			}
-		}),
-		PrepareCreate: on(func(s *discoveryv1.EndpointSlice) { s.Generation = 1 }),
-		PrepareUpdate: onUpdate(func(s, old *discoveryv1.EndpointSlice) {
-			if !same(s.Endpoints, old.Endpoints) || !same(s.Ports, old.Ports) || !same(s.Labels, old.Labels) {
-				s.Generation++
-			}
-		}),
-		Validate: checking(func(r *report, s *discoveryv1.EndpointSlice) {
-			if r.present(addressType, string(s.AddressType)) {
-				oneOf(r, addressType, s.AddressType, "FQDN", "IPv4", "IPv6")
-			}
-			for i, endpoint := range each(s.Endpoints) {
-				if len(endpoint.Addresses) == 0 {
-					r.required(field.NewPath("endpoints").Index(i).Child("addresses"), "must contain at least 1 address")
-				}
-			}
-		}),
-		ValidateUpdate: comparing(func(r *report, s, old *discoveryv1.EndpointSlice) {
-			immutable(r, addressType, s.AddressType, old.AddressType)
-		}),
 	}
 }

@@ -110,6 +110,11 @@ func (r *report) nodeTerm(at *field.Path, term corev1.NodeSelectorTerm) {
 		}
 		r.format(at.Child("key"), e.Key, validation.IsQualifiedName)
 	}
+	for i, e := range term.MatchFields {
+		if e.Key != "metadata.name" {
+			r.invalid(at.Child("matchFields").Index(i).Child("key"), e.Key, "not a valid field selector key")
+		}
+	}
 }
 
 func (r *report) podTerm(at *field.Path, term *corev1.PodAffinityTerm) {

@@ -56,6 +56,22 @@ func defaultPod(pod *corev1.Pod) {
 	if *spec.TerminationGracePeriodSeconds < 0 {
 		spec.TerminationGracePeriodSeconds = new(int64(1))
 	}
+	if whole := spec.Resources; whole != nil && len(whole.Limits) > 0 {
+		// The Pod requests what its containers do, or else its limit.
+		sum := corev1.ResourceList{}
+		for _, c := range each(spec.Containers) {
+			fillResources(&c.Resources.Requests, c.Resources.Limits)
+			for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+				if request, ok := c.Resources.Requests[name]; ok {
+					request = request.DeepCopy()
+					request.Add(sum[name])
+					sum[name] = request
+				}
+			}
+		}
+		fillResources(&whole.Requests, sum)
+		fillResources(&whole.Requests, whole.Limits)
+	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for _, c := range each(containers) {
 			fillResources(&c.Resources.Requests, c.Resources.Limits)

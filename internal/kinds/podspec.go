@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"math"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -76,6 +77,16 @@ func (r *report) podSpec(at *field.Path, spec *corev1.PodSpec) {
 		r.format(at.Child("runtimeClassName"), *spec.RuntimeClassName, dnsSubdomain)
 	}
 	optionalOneOf(r, at.Child("preemptionPolicy"), spec.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)
+	if spec.Resources != nil {
+		r.resources(at.Child("resources"), spec.Resources)
+	}
+	for i, claim := range spec.ResourceClaims {
+		at := at.Child("resourceClaims").Index(i)
+		r.mandatory(at.Child("name"), claim.Name, dnsLabel)
+		if claim.ResourceClaimName == nil && claim.ResourceClaimTemplateName == nil {
+			r.invalid(at, claim, "must specify one of: `resourceClaimName`, `resourceClaimTemplateName`")
+		}
+	}
 	if spec.OS != nil {
 		oneOf(r, at.Child("os"), spec.OS.Name, corev1.Linux, corev1.Windows)
 	}
@@ -98,6 +109,9 @@ func (r *report) dnsConfig(pod *field.Path, spec *corev1.PodSpec) {
 	for i, server := range config.Nameservers {
 		r.ip(at.Child("nameservers").Index(i), server)
 	}
+	for i, domain := range config.Searches {
+		r.optional(at.Child("searches").Index(i), strings.TrimSuffix(domain, "."), validation.IsDNS1123SubdomainWithUnderscore)
+	}
 	for i, option := range config.Options {
 		if option.Name == "" {
 			r.required(at.Child("options").Index(i), "must not be empty")
@@ -118,7 +132,15 @@ func (r *report) podSecurity(at *field.Path, sc *corev1.PodSecurityContext) {
 		r.id(at.Child("supplementalGroups").Index(i), group)
 	}
 	optionalOneOf(r, at.Child("fsGroupChangePolicy"), sc.FSGroupChangePolicy, corev1.FSGroupChangeAlways, corev1.FSGroupChangeOnRootMismatch)
+	optionalOneOf(r, at.Child("supplementalGroupsPolicy"), sc.SupplementalGroupsPolicy, "Merge", "Strict")
 	r.seccomp(at, sc.SeccompProfile)
+	r.appArmor(at, sc.AppArmorProfile)
+}
+
+func (r *report) appArmor(context *field.Path, profile *corev1.AppArmorProfile) {
+	if profile != nil {
+		oneOf(r, context.Child("appArmorProfile", "type"), profile.Type, "Localhost", "RuntimeDefault", "Unconfined")
+	}
 }
 
 func (r *report) seccomp(context *field.Path, profile *corev1.SeccompProfile) {

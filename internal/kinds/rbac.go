@@ -3,6 +3,7 @@ package kinds
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 )
 
 func roleRules() Rules {
@@ -18,6 +19,9 @@ func clusterRoleRules() Rules {
 		ValidateName: anyName,
 		Validate: checking(func(r *report, role *rbacv1.ClusterRole) {
 			r.policyRules(role.Rules, false)
+			for i, selector := range each(ptr.Deref(role.AggregationRule, rbacv1.AggregationRule{}).ClusterRoleSelectors) {
+				r.selector(field.NewPath("aggregationRule", "clusterRoleSelectors").Index(i), selector)
+			}
 			if role.AggregationRule != nil && len(role.AggregationRule.ClusterRoleSelectors) == 0 {
 				r.required(field.NewPath("aggregationRule", "clusterRoleSelectors"), "at least one clusterRoleSelector required if aggregationRule is non-nil")
 			}

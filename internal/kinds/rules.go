@@ -88,8 +88,10 @@ var tables = map[string]func() Rules{
 	"v1 Service":               serviceRules,
 	"v1 ServiceAccount":        serviceAccountRules,
 
-	"admissionregistration.k8s.io/v1 MutatingWebhookConfiguration":   mutatingWebhookRules,
-	"admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration": validatingWebhookRules,
+	"admissionregistration.k8s.io/v1 MutatingWebhookConfiguration":     mutatingWebhookRules,
+	"admissionregistration.k8s.io/v1 ValidatingAdmissionPolicy":        policyRules,
+	"admissionregistration.k8s.io/v1 ValidatingAdmissionPolicyBinding": policyBindingRules,
+	"admissionregistration.k8s.io/v1 ValidatingWebhookConfiguration":   validatingWebhookRules,
 
 	"apps/v1 ControllerRevision": revisionRules,
 	"apps/v1 DaemonSet":          daemonSetRules,

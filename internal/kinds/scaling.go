@@ -1,12 +1,15 @@
 package kinds
 
 import (
+	"strings"
+
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 )
 
 func budgetRules() Rules {
@@ -35,7 +38,10 @@ func autoscalerV1Rules() Rules {
 	rules := withStatus()
 	rules.Default = on(func(hpa *autoscalingv1.HorizontalPodAutoscaler) { fillPtr(&hpa.Spec.MinReplicas, 1) })
 	rules.Validate = checking(func(r *report, hpa *autoscalingv1.HorizontalPodAutoscaler) {
-		r.scaleBounds(*hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas, hpa.Spec.ScaleTargetRef.Kind, hpa.Spec.ScaleTargetRef.Name)
+		if percent := ptr.Deref(hpa.Spec.TargetCPUUtilizationPercentage, 1); percent < 1 {
+			r.invalid(specPath.Child("metrics").Index(0).Child("resource", "target", "averageUtilization"), percent, "must be greater than 0")
+		}
+		r.scaleBounds(*hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas, autoscalingv2.CrossVersionObjectReference(hpa.Spec.ScaleTargetRef))
 	})
 	return rules
 }
@@ -45,7 +51,11 @@ func autoscalerRules() Rules {
 	rules.Default = on(defaultAutoscaler)
 	rules.Validate = checking(func(r *report, hpa *autoscalingv2.HorizontalPodAutoscaler) {
 		spec := &hpa.Spec
-		r.scaleBounds(*spec.MinReplicas, spec.MaxReplicas, spec.ScaleTargetRef.Kind, spec.ScaleTargetRef.Name)
+		r.scaleBounds(*spec.MinReplicas, spec.MaxReplicas, spec.ScaleTargetRef)
+		if spec.Behavior != nil {
+			r.scalingRules(specPath.Child("behavior", "scaleUp"), spec.Behavior.ScaleUp)
+			r.scalingRules(specPath.Child("behavior", "scaleDown"), spec.Behavior.ScaleDown)
+		}
 		for i, metric := range each(spec.Metrics) {
 			r.metric(specPath.Child("metrics").Index(i), metric)
 		}
@@ -94,7 +104,7 @@ func defaultAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 	fillPtr(&spec.Behavior.ScaleUp.StabilizationWindowSeconds, 0)
 }
 
-func (r *report) scaleBounds(low, high int32, kind, name string) {
+func (r *report) scaleBounds(low, high int32, target autoscalingv2.CrossVersionObjectReference) {
 	if low < 1 {
 		r.invalid(specPath.Child("minReplicas"), low, "must be greater than or equal to 1")
 	}
@@ -104,8 +114,32 @@ func (r *report) scaleBounds(low, high int32, kind, name string) {
 	if high < low {
 		r.invalid(specPath.Child("maxReplicas"), high, "must be greater than or equal to `minReplicas`")
 	}
-	r.present(specPath.Child("scaleTargetRef", "kind"), kind)
-	r.present(specPath.Child("scaleTargetRef", "name"), name)
+	r.present(specPath.Child("scaleTargetRef", "kind"), target.Kind)
+	r.present(specPath.Child("scaleTargetRef", "name"), target.Name)
+	if !strings.Contains(target.APIVersion, "/") && target.Kind != "ReplicationController" {
+		r.invalid(specPath.Child("scaleTargetRef", "apiVersion"), target.APIVersion, "apiVersion must specify API group")
+	}
+}
+
+func (r *report) scalingRules(at *field.Path, rules *autoscalingv2.HPAScalingRules) {
+	const positive = "must be greater than zero"
+	switch at, window := at.Child("stabilizationWindowSeconds"), ptr.Deref(rules.StabilizationWindowSeconds, 0); {
+	case window < 0:
+		r.invalid(at, window, "must be greater than or equal to zero")
+	case window > 3600:
+		r.invalid(at, window, "must be less than or equal to 3600")
+	}
+	optionalOneOf(r, at.Child("selectPolicy"), rules.SelectPolicy, "Disabled", "Max", "Min")
+	for i, policy := range rules.Policies {
+		at := at.Child("policies").Index(i)
+		oneOf(r, at.Child("type"), policy.Type, "Percent", "Pods")
+		if policy.Value <= 0 {
+			r.invalid(at.Child("value"), policy.Value, positive)
+		}
+		if policy.PeriodSeconds <= 0 {
+			r.invalid(at.Child("periodSeconds"), policy.PeriodSeconds, positive)
+		}
+	}
 }
 
 func (r *report) metric(at *field.Path, m *autoscalingv2.MetricSpec) {

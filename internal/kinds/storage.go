@@ -2,12 +2,15 @@ package kinds
 
 import (
 	"maps"
+	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/diff"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 )
@@ -53,6 +56,12 @@ func defaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {
 }
 
 func mirrorDataSource(spec *corev1.PersistentVolumeClaimSpec) {
+	// The older field silently drops all but claims and snapshots.
+	if from := spec.DataSource; from != nil && spec.DataSourceRef == nil {
+		if kind := from.Kind + "." + ptr.Deref(from.APIGroup, ""); kind != "PersistentVolumeClaim." && kind != "VolumeSnapshot.snapshot.storage.k8s.io" {
+			spec.DataSource = nil
+		}
+	}
 	if from := spec.DataSource; from != nil {
 		fillPtr(&spec.DataSourceRef, corev1.TypedObjectReference{APIGroup: from.APIGroup, Kind: from.Kind, Name: from.Name})
 	} else if from := spec.DataSourceRef; from != nil && ptr.Deref(from.Namespace, "") == "" {
@@ -81,6 +90,19 @@ func (r *report) claimSpec(at *field.Path, spec *corev1.PersistentVolumeClaimSpe
 		r.invalid(at.Child("resources").Key("storage"), size.String(), "must be greater than zero")
 	}
 	r.optional(at.Child("storageClassName"), ptr.Deref(spec.StorageClassName, ""), dnsSubdomain)
+	r.optional(at.Child("volumeAttributesClassName"), ptr.Deref(spec.VolumeAttributesClassName, ""), dnsSubdomain)
+	source := func(at *field.Path, group *string, kind, name string) {
+		r.present(at.Child("name"), name)
+		if r.present(at.Child("kind"), kind) && ptr.Deref(group, "") == "" && kind != "PersistentVolumeClaim" {
+			r.invalid(at, kind, "must be 'PersistentVolumeClaim' when referencing the default apiGroup")
+		}
+	}
+	if from := spec.DataSource; from != nil {
+		source(at.Child("dataSource"), from.APIGroup, from.Kind, from.Name)
+	}
+	if from := spec.DataSourceRef; from != nil {
+		source(at.Child("dataSourceRef"), from.APIGroup, from.Kind, from.Name)
+	}
 	optionalOneOf(r, at.Child("volumeMode"), spec.VolumeMode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
 }
 
@@ -161,7 +183,19 @@ func (r *report) volume(v *corev1.PersistentVolume) {
 	if spec.Local != nil && spec.NodeAffinity == nil {
 		r.required(specPath.Child("nodeAffinity"), "Local volume requires node affinity")
 	}
-	if spec.PersistentVolumeSource == (corev1.PersistentVolumeSource{}) {
+	if spec.NodeAffinity != nil {
+		r.nodeSelector(specPath.Child("nodeAffinity", "required"), spec.NodeAffinity.Required)
+	}
+	r.optional(specPath.Child("storageClassName"), spec.StorageClassName, dnsSubdomain)
+	optionalOneOf(r, specPath.Child("volumeMode"), spec.VolumeMode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
+	choice := union{report: r, at: specPath, what: "volume type"}
+	choice.takes("hostPath", spec.HostPath != nil)
+	for source, value := range reflect.ValueOf(spec.PersistentVolumeSource).Fields() {
+		if name, _, _ := strings.Cut(source.Tag.Get("json"), ","); name != "hostPath" {
+			choice.takes(name, !value.IsNil())
+		}
+	}
+	if !choice.taken {
 		r.required(specPath, "must specify a volume type")
 	}
 }
@@ -173,7 +207,7 @@ func storageClassRules() Rules {
 			fillPtr(&c.VolumeBindingMode, storagev1.VolumeBindingImmediate)
 		}),
 		Validate: checking(func(r *report, c *storagev1.StorageClass) {
-			r.present(field.NewPath("provisioner"), c.Provisioner)
+			r.mandatory(field.NewPath("provisioner"), strings.ToLower(c.Provisioner), validation.IsQualifiedName)
 			optionalOneOf(r, field.NewPath("reclaimPolicy"), c.ReclaimPolicy, "Delete", "Retain")
 			optionalOneOf(r, field.NewPath("volumeBindingMode"), c.VolumeBindingMode, "Immediate", "WaitForFirstConsumer")
 		}),

@@ -73,6 +73,37 @@ func validatingWebhookRules() Rules {
 	}
 }
 
+func policyRules() Rules {
+	rules := conventional()
+	rules.RequireVersion = true
+	rules.Default = on(func(policy *admissionv1.ValidatingAdmissionPolicy) {
+		fillPtr(&policy.Spec.FailurePolicy, admissionv1.Fail)
+		defaultMatch(policy.Spec.MatchConstraints)
+	})
+	return rules
+}
+
+func policyBindingRules() Rules {
+	rules := conventional()
+	rules.RequireVersion = true
+	rules.Default = on(func(binding *admissionv1.ValidatingAdmissionPolicyBinding) { defaultMatch(binding.Spec.MatchResources) })
+	return rules
+}
+
+func defaultMatch(match *admissionv1.MatchResources) {
+	if match == nil {
+		return
+	}
+	fillPtr(&match.MatchPolicy, admissionv1.Equivalent)
+	fillPtr(&match.NamespaceSelector, metav1.LabelSelector{})
+	fillPtr(&match.ObjectSelector, metav1.LabelSelector{})
+	for _, rules := range [][]admissionv1.NamedRuleWithOperations{match.ResourceRules, match.ExcludeResourceRules} {
+		for _, rule := range each(rules) {
+			fillPtr(&rule.Scope, admissionv1.AllScopes)
+		}
+	}
+}
+
 func defaultHooks(hooks []hook) {
 	for _, h := range hooks {
 		fillPtr(h.failurePolicy, admissionv1.Fail)
@@ -109,6 +140,17 @@ func (r *report) hooks(hooks []hook) {
 		} else if url != nil && !strings.HasPrefix(*url, "https://") {
 			scheme, _, _ := strings.Cut(*url, ":")
 			r.invalid(at.Child("clientConfig", "url"), scheme, "'https' is the only allowed URL scheme; desired format: https://host[/path]")
+		}
+		if s := h.client.Service; s != nil && s.Path != nil && *s.Path != "" && !strings.HasPrefix(*s.Path, "/") {
+			r.invalid(at.Child("clientConfig", "service", "path"), *s.Path, "must start with a '/'")
+		}
+		optionalOneOf(r, at.Child("matchPolicy"), *h.matchPolicy, admissionv1.Equivalent, admissionv1.Exact)
+		for j, rule := range h.rules {
+			at := at.Child("rules").Index(j)
+			optionalOneOf(r, at.Child("scope"), rule.Scope, "*", "Cluster", "Namespaced")
+			for k, operation := range rule.Operations {
+				oneOf(r, at.Child("operations").Index(k), operation, "*", "CONNECT", "CREATE", "DELETE", "UPDATE")
+			}
 		}
 		if len(h.versions) == 0 {
 			r.required(at.Child("admissionReviewVersions"), "must specify one of v1, v1beta1")

@@ -25,6 +25,10 @@ type Outcome struct {
 // acts. An empty policy stands for the one that the object's finalizers ask
 // for. The graph must hold every owner of the descendants that exists. The
 // mapper may be nil, as for [Graph.Judge].
+//
+// In a foreground deletion with shared owners, cycles or references that do not
+// block, the outcome can depend on the order in which the collector works.
+// Cascade gives the one for nearest first.
 func (g *Graph) Cascade(uid types.UID, policy metav1.DeletionPropagation, mapper meta.RESTMapper) Outcome {
 	root, ok := g.Get(uid)
 	if !ok {

@@ -64,3 +64,10 @@ gadget: {apiVersion: example.com/v1, kind: Gadget, plural: gadgets, object: {spe
 gadget2: {apiVersion: example.com/v2, kind: Gadget, plural: gadgets, object: {spec: {size: 1}}}
 blob: {apiVersion: example.com/v1, kind: Blob, plural: blobs}
 realm: {apiVersion: example.com/v1, kind: Realm, plural: realms, cluster: true}
+policy:
+  apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  plural: validatingadmissionpolicies
+  cluster: true
+  object: {spec: {validations: [{expression: "true"}], matchConstraints: {resourceRules: [{operations: [CREATE], apiGroups: [none.example.com], apiVersions: [v1], resources: [nothings]}]}}}
+policybinding: {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, plural: validatingadmissionpolicybindings, cluster: true, object: {spec: {policyName: none, validationActions: [Deny]}}}

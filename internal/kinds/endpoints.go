@@ -1,0 +1,85 @@
+package kinds
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+func endpointsRules() Rules {
+	return Rules{
+		Default: on(func(e *corev1.Endpoints) {
+			for _, subset := range e.Subsets {
+				for _, port := range each(subset.Ports) {
+					fill(&port.Protocol, corev1.ProtocolTCP)
+				}
+			}
+		}),
+		Validate: checking(func(r *report, e *corev1.Endpoints) {
+			for i, subset := range e.Subsets {
+				at := field.NewPath("subsets").Index(i)
+				if len(subset.Addresses)+len(subset.NotReadyAddresses) == 0 {
+					r.required(at, "must specify `addresses` or `notReadyAddresses`")
+				}
+				for j, address := range subset.Addresses {
+					r.routableIP(at.Child("addresses").Index(j).Child("ip"), address.IP)
+				}
+				for j, address := range subset.NotReadyAddresses {
+					r.routableIP(at.Child("notReadyAddresses").Index(j).Child("ip"), address.IP)
+				}
+				for j, port := range subset.Ports {
+					if len(subset.Ports) > 1 {
+						r.present(at.Child("ports").Index(j).Child("name"), port.Name)
+					}
+					r.port(at.Child("ports").Index(j).Child("port"), port.Port)
+				}
+			}
+		}),
+		CreateOnUpdate: true,
+	}
+}
+
+func endpointSliceRules() Rules {
+	addressType := field.NewPath("addressType")
+	return Rules{
+		Default: on(func(s *discoveryv1.EndpointSlice) {
+			for _, port := range each(s.Ports) {
+				fillPtr(&port.Name, "")
+				fillPtr(&port.Protocol, corev1.ProtocolTCP)
+			}
+			for _, endpoint := range each(s.Endpoints) {
+				endpoint.DeprecatedTopology = nil // It cannot be written in this version.
+			}
+		}),
+		PrepareCreate: on(func(s *discoveryv1.EndpointSlice) { s.Generation = 1 }),
+		PrepareUpdate: onUpdate(func(s, old *discoveryv1.EndpointSlice) {
+			if !same(s.Endpoints, old.Endpoints) || !same(s.Ports, old.Ports) || !same(s.Labels, old.Labels) {
+				s.Generation++
+			}
+		}),
+		Validate: checking(func(r *report, s *discoveryv1.EndpointSlice) {
+			if r.present(addressType, string(s.AddressType)) {
+				oneOf(r, addressType, s.AddressType, "FQDN", "IPv4", "IPv6")
+			}
+			for i, endpoint := range each(s.Endpoints) {
+				at := field.NewPath("endpoints").Index(i).Child("addresses")
+				if len(endpoint.Addresses) == 0 {
+					r.required(at, "must contain at least 1 address")
+				}
+				for j, address := range endpoint.Addresses {
+					if s.AddressType != discoveryv1.AddressTypeFQDN {
+						r.routableIP(at.Index(j), address)
+					}
+				}
+			}
+			for i, port := range s.Ports {
+				at := field.NewPath("ports").Index(i)
+				r.optional(at.Child("name"), *port.Name, dnsLabel)
+				r.protocol(at.Child("protocol"), *port.Protocol)
+			}
+		}),
+		ValidateUpdate: comparing(func(r *report, s, old *discoveryv1.EndpointSlice) {
+			immutable(r, addressType, s.AddressType, old.AddressType)
+		}),
+	}
+}

@@ -8,18 +8,23 @@ REAL_PACKAGES = $(sort $(dir $(shell grep -rlE '^//go:build real' --include='*_t
 
 .PHONY: controlplane test-real record fuzz-real
 
-controlplane: $(KUBEBUILDER_ASSETS)/kube-apiserver ## Get etcd, kube-apiserver, kube-controller-manager and kubectl, unless KUBEBUILDER_ASSETS is set
+controlplane: $(KUBEBUILDER_ASSETS)/kube-apiserver ## get etcd, kube-apiserver, kube-controller-manager and kubectl, unless KUBEBUILDER_ASSETS is set
 
 $(CONTROLPLANE)/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { echo "Install micromamba, or set KUBEBUILDER_ASSETS to a folder with etcd, kube-apiserver, kube-controller-manager and kubectl." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(CONTROLPLANE) --override-channels --channel conda-forge \
 		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd
 
-test-real: controlplane ## Run the tests that need the real control plane
-	go test -tags real -timeout 30m $(REAL_PACKAGES)
+test-real: controlplane ## run the tests that need the real control plane
+	$(GO) test -tags real -timeout 30m $(REAL_PACKAGES)
 
-record: controlplane ## Record the real server's answers to the differential cases
-	go test -tags real -count=1 -run TestRecordings ./internal/differential -record
+record: controlplane ## record the real server's answers to the differential cases
+	$(GO) test -tags real -count=1 -run TestRecordings ./internal/differential -record
 
-fuzz-real: controlplane ## Compare many random request sequences and ownership graphs with the real control plane
-	go test -tags real -count=1 -timeout 2h -run TestRandom ./internal/differential -rapid.checks=1000 -rapid.seed=0
+fuzz-real: controlplane ## compare many random request sequences and ownership graphs with the real control plane
+	$(GO) test -tags real -count=1 -timeout 2h -run TestRandom ./internal/differential -rapid.checks=1000 -rapid.seed=0
+
+.PHONY: test-kind
+test-kind: ## run the kind backend on Docker
+	docker pull registry.k8s.io/pause:3.9
+	$(GO) test -tags kind -count=1 -timeout 25m -run TestOnARealEngine ./fixtures/kind

@@ -45,7 +45,7 @@ func TestRecorded(t *testing.T) {
 				case difference != "" && !known[name]:
 					t.Error(difference)
 				case difference == "" && known[name]:
-					t.Log("the answers now agree: remove the case from testdata/known.txt")
+					t.Error("the answers now agree: remove the case from testdata/known.txt")
 				}
 			})
 		}

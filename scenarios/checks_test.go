@@ -124,6 +124,32 @@ func TestAnErrorThatOnlyFaultsCauseAndThatLastsBreaksConverges(t *testing.T) {
 	wantFailure(t, explore(t, s), "check converges failed: widget keeps failing to reconcile default/app", "already exists")
 }
 
+func TestASwallowedErrorIsFoundBehindAnEarlierWrite(t *testing.T) {
+	s := scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		w.Status.Phase = "Seen" // its event gives a failed create a second chance
+		err := c.Status().Update(ctx, w)
+		if err == nil {
+			_ = c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)})
+		}
+		return ctrl.Result{}, err
+	})
+	wantFailure(t, explore(t, s), "ConfigMap default/app is missing", "FAULT: server error", "FAULT: server error")
+}
+
+func TestALoopThatKeepsAFinalizerBreaksBothChecks(t *testing.T) {
+	s := scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		if controllerutil.AddFinalizer(w, "example.com/hold") {
+			return ctrl.Result{}, c.Update(ctx, w)
+		}
+		if w.DeletionTimestamp != nil {
+			w.Status.Size++
+		}
+		return ctrl.Result{}, c.Status().Update(ctx, w)
+	}, lifecycle...)
+	s.MaxWrites = 50
+	wantFailure(t, run(t, s), "check finalizes failed", "check converges failed: writes never stop")
+}
+
 // These controllers are right, and each does something that a naive comparison would report.
 func TestCorrectControllersRaiseNoAlarm(t *testing.T) {
 	other := sample.NewWidget("default", "other")

@@ -48,7 +48,9 @@ func (s Scenario) config() (sim.Config, error) {
 		}
 	}
 	cfg.Restless = func(key trace.Key, path string) bool { return judge.Waived(s.Waivers, trace.Converges, key, path) }
-	cfg.Horizon = cmp.Or(cfg.Horizon, defaultHorizon(cfg))
+	if cfg.Horizon = cmp.Or(cfg.Horizon, defaultHorizon(cfg)); cfg.RealClock {
+		cfg.MaxWrites = cmp.Or(s.MaxWrites, 200)
+	}
 	if i := slices.IndexFunc(cfg.Steps, func(step script.Step) bool { return step.Span > maxRealAdvance }); i >= 0 && cfg.RealClock {
 		return cfg, fmt.Errorf("step %d (%s) needs the virtual clock: a real one is not advanced by more than %v", i+1, cfg.Steps[i].Name, maxRealAdvance)
 	}

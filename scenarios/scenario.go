@@ -57,7 +57,7 @@ type Scenario struct {
 	// that uses [Advance]. On a real clock it is 2 seconds, or 3 on a real cluster, and only
 	// the first run and one that confirms a failure wait that long.
 	Horizon time.Duration
-	// MaxWrites is how many changes may follow one step before converges fails. The default is 1,000.
+	// MaxWrites is how many changes may follow one step before converges fails. The default is 1,000, or 200 on a real clock.
 	MaxWrites int
 	// StallTimeout is how long, in real time, the controller may keep the virtual clock
 	// from moving. The default is 5 seconds.

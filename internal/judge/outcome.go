@@ -76,6 +76,17 @@ func Digest(run *trace.Run, names Names) *Outcome {
 		o.states = append(o.states, l.digest(rest))
 	}
 	readTo(len(run.History))
+	// An endless loop on an object that is being deleted is also why its finalizer stays.
+	if v := run.Violation; v != nil && v.Check == trace.Converges {
+		for _, it := range l.lives {
+			if it.key == v.Key && !it.gone {
+				for _, stuck := range l.stuck([]*life{it}) {
+					stuck.Entries = v.Entries
+					l.found = append(l.found, stuck)
+				}
+			}
+		}
+	}
 	o.writes = l.found
 	return o
 }

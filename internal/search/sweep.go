@@ -73,6 +73,11 @@ func sweep(base *trace.Run) []trial {
 			case trace.ExpireWatch:
 				add(0, 0, trace.Choice{Do: move})
 				add(2, 1, trace.Choice{Do: move})
+			case trace.ServerError:
+				add(0, 0, trace.Choice{Do: move})
+				if o.Skip == 0 {
+					all = append(all, candidate{tier: 1, choices: outage(o.Point)})
+				}
 			case trace.LateWrite:
 				add(2, 0, trace.Choice{Do: move})
 			case trace.Timeout, trace.CloseWatch:
@@ -109,11 +114,25 @@ func packedSweep(base *trace.Run) []trial {
 				trials = append(trials, trial{plan: trace.Plan{Seed: base.Plan.Seed}})
 			}
 			plan := &trials[placed[o.After]].plan
-			plan.Choices = append(plan.Choices, trace.Choice{Do: move, Point: o.Point})
+			if move == trace.ServerError {
+				plan.Choices = append(plan.Choices, outage(o.Point)...)
+			} else {
+				plan.Choices = append(plan.Choices, trace.Choice{Do: move, Point: o.Point})
+			}
 			placed[o.After]++
 		}
 	}
 	return trials
+}
+
+// outage fails a call and its first retries. An error that is swallowed does no harm
+// the first time if the reconcile's own earlier writes have already queued another.
+func outage(first trace.Point) []trace.Choice {
+	choices := slices.Repeat([]trace.Choice{{Do: trace.ServerError, Point: first}}, 3)
+	for i := range choices {
+		choices[i].Skip += i
+	}
+	return choices
 }
 
 // mayWait reports whether the clock may run while an action of this class is delayed.

@@ -65,10 +65,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	in.connected.Store(true)
 
-	p := in.passOf(req.Context())
 	e := &trace.Entry{Verb: call.Verb.String(), Key: key, Subresource: call.Subresource, Site: callsite.Here()}
+	if call.Verb == inject.Watch {
+		return t.feedCache(req, call, e)
+	}
+	p := in.passOf(req.Context())
 	switch {
-	case call.Verb == inject.Watch || call.Verb == inject.List && p == nil && e.Site == "" && isInformers(req):
+	case call.Verb == inject.List && p == nil && e.Site == "" && isInformers(req):
 		return t.feedCache(req, call, e)
 	case call.Kind == "Lease" && !key.IsState() && p == nil:
 		return t.renew(req, call, e)

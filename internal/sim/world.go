@@ -86,7 +86,7 @@ func (r *run) observe(ctx context.Context, change trace.Change, version uint64) 
 	r.writes++
 	r.rec.Writes = max(r.rec.Writes, r.writes)
 	if r.writes > r.req.MaxWrites {
-		r.rec.Hurried = r.rec.Hurried || r.req.MaxWrites < r.cfg.MaxWrites
+		r.rec.Hurried = r.req.MaxWrites < r.cfg.MaxWrites // no other short cut adds writes
 		r.neverRests()
 	}
 }

@@ -31,6 +31,7 @@ var scheme = sample.Scheme()
 type lab struct {
 	wanted          *regexp.Regexp
 	envtest, socket client.Client // nil when left out
+	envtestConfig   *rest.Config
 	envtestStart    time.Duration
 	closers         []func() error
 }
@@ -43,7 +44,7 @@ func (l *lab) open() error {
 		if err != nil {
 			return fmt.Errorf("starting envtest (is KUBEBUILDER_ASSETS set?): %w", err)
 		}
-		l.envtestStart, l.closers = time.Since(started), append(l.closers, env.Stop)
+		l.envtestConfig, l.envtestStart, l.closers = config, time.Since(started), append(l.closers, env.Stop)
 		if l.envtest, err = connect(config); err != nil {
 			return err
 		}

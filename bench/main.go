@@ -55,7 +55,7 @@ func run(ctx context.Context) (err error) {
 	if err := l.open(); err != nil {
 		return err
 	}
-	for _, section := range []func(context.Context) error{l.calls, l.starts, l.scale} {
+	for _, section := range []func(context.Context) error{l.calls, l.starts, l.explored, l.scale} {
 		if err := section(ctx); err != nil {
 			return err
 		}

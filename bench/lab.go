@@ -37,7 +37,7 @@ type lab struct {
 }
 
 func (l *lab) open() error {
-	if !*alone {
+	if !*alone && !*byCPU {
 		env := &envtest.Environment{CRDs: []*apiextensionsv1.CustomResourceDefinition{sample.CRD().DeepCopy()}, UseExistingCluster: new(false)}
 		started := time.Now()
 		config, err := env.Start()

@@ -21,6 +21,7 @@ var (
 	only    = flag.String("run", "", "measure only the rows whose name matches this `regexp`")
 	command = flag.String("seatrial", "", "the `path` of the seatrial command, for the rows over a socket")
 	alone   = flag.Bool("alone", false, "leave out the peers, so that a profile shows Seatrial only")
+	byCPU   = flag.Bool("cpu", false, "measure this process's CPU time, which suits a busy machine, and so leave out envtest and the socket")
 	profile = flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 )
 
@@ -37,6 +38,12 @@ func run(ctx context.Context) (err error) {
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
 		return err
+	}
+	if *byCPU {
+		if _, err := cpuTime(); err != nil {
+			return err
+		}
+		*command = ""
 	}
 	if *profile != "" {
 		file, err := os.Create(*profile)

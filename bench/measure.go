@@ -8,9 +8,20 @@ import (
 )
 
 const (
-	rounds    = 7
+	rounds    = 9
 	roundTime = 100 * time.Millisecond
 )
+
+var epoch = time.Now()
+
+// clock returns the time that has passed or, under -cpu, been used.
+func clock() time.Duration {
+	if *byCPU {
+		used, _ := cpuTime() // run has checked that it works
+		return used
+	}
+	return time.Since(epoch)
+}
 
 // An operation is timed call by call. i counts its calls from zero.
 type operation func(i int) error
@@ -25,14 +36,15 @@ func measure(operations ...operation) ([]time.Duration, error) {
 			if op == nil {
 				continue
 			}
-			n, start := 0, time.Now()
-			for ; n == 0 || time.Since(start) < roundTime; n++ {
+			runtime.GC() // so that nobody pays for the garbage of the one before
+			n, start, began := 0, clock(), time.Now()
+			for ; n == 0 || time.Since(began) < roundTime; n++ {
 				if err := op(calls[k] + n); err != nil {
 					return nil, err
 				}
 			}
 			if calls[k] += n; round >= 0 {
-				samples[k] = append(samples[k], time.Since(start)/time.Duration(n))
+				samples[k] = append(samples[k], (clock()-start)/time.Duration(n))
 			}
 		}
 	}

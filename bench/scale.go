@@ -175,12 +175,12 @@ func collect(ctx context.Context, n int, deep bool) (time.Duration, error) {
 	}
 	cluster.Controllers.Drain(ctx)
 	runtime.GC()
-	started := time.Now()
+	started := clock()
 	if err := c.Delete(ctx, root); err != nil {
 		return 0, err
 	}
 	cluster.Controllers.Drain(ctx)
-	took := time.Since(started)
+	took := clock() - started
 	var left corev1.ConfigMapList
 	if err := c.List(ctx, &left); err != nil || len(left.Items) == 0 {
 		return took, err

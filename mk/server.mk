@@ -11,8 +11,8 @@ test-upstream: bin/seatrial ## Run controller-runtime's own envtest suites, uned
 	$(UNDER_SEATRIAL) $(UPSTREAM)/client $(UPSTREAM)/builder $(UPSTREAM)/controller/controllerutil
 	$(UNDER_SEATRIAL) $(UPSTREAM)/cache -ginkgo.flake-attempts=2
 
-bench: bin/seatrial controlplane ## Measure the cluster beside the fake client and envtest (BENCH=regexp picks rows)
-	go run ./bench -seatrial bin/seatrial -run '$(BENCH)'
+bench: bin/seatrial controlplane ## Measure the cluster beside the fake client and envtest (BENCHFLAGS: -run REGEXP, -cpu)
+	go run ./bench -seatrial bin/seatrial $(BENCHFLAGS)
 
 fuzz-server: ## Fuzz the API server's request bodies for FUZZTIME
 	go test ./internal/apiserver -run '^$$' -fuzz FuzzWrite -fuzztime $(or $(FUZZTIME),1m)

@@ -43,3 +43,13 @@ func BenchmarkUpdate(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkGet(b *testing.B) {
+	c, d := withObjects(b).Client(), deployment("a")
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := c.Get(b.Context(), client.ObjectKeyFromObject(d), d); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -39,6 +39,8 @@ type Record struct {
 
 	// Encoded caches the form in which the record was last sent.
 	Encoded atomic.Pointer[Encoding]
+	// Fields caches a typed object as unstructured content.
+	Fields atomic.Pointer[map[string]any]
 }
 
 // An Encoding is a record in one wire format.

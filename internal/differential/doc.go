@@ -16,7 +16,8 @@
 // RESOURCE is a key of testdata/resources.yaml, which gives its path and a
 // small valid object. A leading ~ compares only the code and the reason of an
 // error, where its wording depends on the release. A leading "quietly"
-// compares only the code, where controllers race with the request. The verbs are:
+// compares only the code, where controllers race with the request, and a
+// leading "as USER" impersonates. The verbs are:
 //
 //	create     POST the small object, with YAML merged over it
 //	replace    PUT the same

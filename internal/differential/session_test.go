@@ -25,6 +25,7 @@ type session struct {
 	client    *http.Client
 	host      string
 	namespace string
+	user      string            // whom to impersonate
 	start     string            // a resourceVersion from before the first request
 	values    map[string]string // of the variables
 	scrubber
@@ -72,6 +73,9 @@ func (s *session) send(method, path, contentType, accept string, body []byte) re
 	req.Header.Set("User-Agent", "differential")
 	req.Header.Set("Content-Type", contentType)
 	req.Header.Set("Accept", cmp.Or(accept, "application/json"))
+	if s.user != "" {
+		req.Header.Set("Impersonate-User", s.user)
+	}
 	resp := must(s.client.Do(req))
 	defer resp.Body.Close()
 	return reply{resp.StatusCode, resp.Header.Values("Warning"), must(io.ReadAll(resp.Body))}
@@ -168,6 +172,11 @@ func (s *session) step(line string) string {
 	if line, ok := strings.CutPrefix(line, "quietly "); ok {
 		code, _, _ := strings.Cut(s.step(line), " ")
 		return code
+	}
+	if line, ok := strings.CutPrefix(line, "as "); ok {
+		s.user, line, _ = strings.Cut(s.expand(line), " ")
+		defer func() { s.user = "" }()
+		return s.step(line)
 	}
 	line, loose := strings.CutPrefix(line, "~")
 	r := s.parse(line)

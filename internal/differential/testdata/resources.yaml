@@ -71,3 +71,10 @@ policy:
   cluster: true
   object: {spec: {validations: [{expression: "true"}], matchConstraints: {resourceRules: [{operations: [CREATE], apiGroups: [none.example.com], apiVersions: [v1], resources: [nothings]}]}}}
 policybinding: {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, plural: validatingadmissionpolicybindings, cluster: true, object: {spec: {policyName: none, validationActions: [Deny]}}}
+csinode: {apiVersion: storage.k8s.io/v1, kind: CSINode, plural: csinodes, cluster: true, object: {spec: {drivers: []}}}
+attachment: {apiVersion: storage.k8s.io/v1, kind: VolumeAttachment, plural: volumeattachments, cluster: true, object: {spec: {attacher: a, nodeName: one, source: {persistentVolumeName: v}}}}
+capacity: {apiVersion: storage.k8s.io/v1, kind: CSIStorageCapacity, plural: csistoragecapacities, object: {storageClassName: c}}
+attributes: {apiVersion: storage.k8s.io/v1, kind: VolumeAttributesClass, plural: volumeattributesclasses, cluster: true, object: {driverName: d, parameters: {k: v}}}
+deviceclass: {apiVersion: resource.k8s.io/v1, kind: DeviceClass, plural: deviceclasses, cluster: true, object: {spec: {}}}
+deviceclaim: {apiVersion: resource.k8s.io/v1, kind: ResourceClaim, plural: resourceclaims, object: {spec: &devices {devices: {requests: [{name: r, exactly: {deviceClassName: c}}]}}}}
+devicetemplate: {apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, plural: resourceclaimtemplates, object: {spec: {spec: *devices}}}

@@ -100,6 +100,7 @@ var tables = map[string]func() Rules{
 	"apps/v1 StatefulSet":        statefulSetRules,
 
 	"autoscaling/v1 HorizontalPodAutoscaler": autoscalerV1Rules,
+
 	"autoscaling/v2 HorizontalPodAutoscaler": autoscalerRules,
 
 	"batch/v1 CronJob": cronJobRules,
@@ -107,19 +108,33 @@ var tables = map[string]func() Rules{
 
 	"certificates.k8s.io/v1 CertificateSigningRequest": signingRequestRules,
 
-	"coordination.k8s.io/v1 Lease":       leaseRules,
-	"discovery.k8s.io/v1 EndpointSlice":  endpointSliceRules,
-	"events.k8s.io/v1 Event":             structuredEventRules,
-	"node.k8s.io/v1 RuntimeClass":        runtimeClassRules,
+	"coordination.k8s.io/v1 Lease": leaseRules,
+
+	"discovery.k8s.io/v1 EndpointSlice": endpointSliceRules,
+
+	"events.k8s.io/v1 Event": structuredEventRules,
+
 	"networking.k8s.io/v1 Ingress":       ingressRules,
 	"networking.k8s.io/v1 NetworkPolicy": networkPolicyRules,
-	"policy/v1 PodDisruptionBudget":      budgetRules,
-	"scheduling.k8s.io/v1 PriorityClass": priorityClassRules,
-	"storage.k8s.io/v1 CSIDriver":        csiDriverRules,
-	"storage.k8s.io/v1 StorageClass":     storageClassRules,
+
+	"node.k8s.io/v1 RuntimeClass": runtimeClassRules,
+
+	"policy/v1 PodDisruptionBudget": budgetRules,
 
 	"rbac.authorization.k8s.io/v1 ClusterRole":        clusterRoleRules,
 	"rbac.authorization.k8s.io/v1 ClusterRoleBinding": clusterRoleBindingRules,
 	"rbac.authorization.k8s.io/v1 Role":               roleRules,
 	"rbac.authorization.k8s.io/v1 RoleBinding":        roleBindingRules,
+
+	"resource.k8s.io/v1 DeviceClass":           deviceClassRules,
+	"resource.k8s.io/v1 ResourceClaim":         deviceClaimRules,
+	"resource.k8s.io/v1 ResourceClaimTemplate": deviceTemplateRules,
+
+	"scheduling.k8s.io/v1 PriorityClass": priorityClassRules,
+
+	"storage.k8s.io/v1 CSIDriver":          csiDriverRules,
+	"storage.k8s.io/v1 CSINode":            driverRecordRules,
+	"storage.k8s.io/v1 CSIStorageCapacity": storageCapacityRules,
+	"storage.k8s.io/v1 StorageClass":       storageClassRules,
+	"storage.k8s.io/v1 VolumeAttachment":   driverRecordRules,
 }

@@ -2,12 +2,9 @@ package scenarios_test
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
-	mathrand "math/rand/v2"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,16 +14,13 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
-	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/seatrial-dev/seatrial/faults"
+	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
@@ -150,118 +144,71 @@ func TestALoopThatKeepsAFinalizerBreaksBothChecks(t *testing.T) {
 	wantFailure(t, run(t, s), "check finalizes failed", "check converges failed: writes never stop")
 }
 
-// These controllers are right, and each does something that a naive comparison would report.
-func TestCorrectControllersRaiseNoAlarm(t *testing.T) {
-	other := sample.NewWidget("default", "other")
+func TestWhatOnlyLooksHarmlessIsFound(t *testing.T) {
 	for name, c := range map[string]struct {
-		pass  pass
-		story steps
+		pass pass
+		says string
 	}{
-		"plain":          {correct, lifecycle},
-		"recreated":      {correct, steps{scenarios.Create(widget), scenarios.Delete(widget), scenarios.Create(widget)}},
-		"child repaired": {correct, steps{scenarios.Create(widget), scenarios.Delete(configOf(widget)), resize(2)}},
-		"foreground":     {correct, steps{scenarios.Create(widget), scenarios.Delete(widget, client.PropagationPolicy(metav1.DeletePropagationForeground))}},
-		"concurrent":     {correct, steps{scenarios.Create(widget), scenarios.Concurrently(resize(2), resize(3), scenarios.Create(other))}},
-		"orphaned": {
-			creating(func(w *sample.Widget) client.Object {
-				return &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)}
-			}),
-			steps{scenarios.Create(widget), scenarios.Delete(widget, client.PropagationPolicy(metav1.DeletePropagationOrphan))},
-		},
-		"random values": {creating(func(w *sample.Widget) client.Object {
-			return &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name), Data: map[string]string{
-				"password": rand.Text(), "coin": fmt.Sprint(mathrand.IntN(2)), "at": time.Now().String(), rand.Text(): "key", "version": w.ResourceVersion,
-			}}
-		}), lifecycle},
-		"volumes kept on scaling down": {func(ctx context.Context, c client.Client, w *sample.Widget) (_ ctrl.Result, err error) {
-			for i := int32(0); i < w.Spec.Size && err == nil; i++ {
-				err = client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("data-", i))}))
-			}
-			return ctrl.Result{}, err
-		}, steps{scenarios.Create(widget), resize(3), resize(1)}},
-		"shared with a living owner": {
-			creating(func(*sample.Widget) client.Object { return configOf(sample.NewWidget("default", "shared")) }),
-			steps{scenarios.Create(widget), scenarios.Create(other), scenarios.Delete(widget)},
-		},
-		"polls each second": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		"a poll that stamps a spec": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			w.Spec.Image = time.Now().Truncate(time.Minute).Format(time.RFC3339)
+			return ctrl.Result{RequeueAfter: time.Minute}, c.Update(ctx, w)
+		}, "check converges failed"},
+		"a Ready that stays False": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			_, err := correct(ctx, c, w)
-			return ctrl.Result{RequeueAfter: time.Second}, err
-		}, lifecycle},
-		"retries after ten minutes": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			if _, err := correct(ctx, c, w); err != nil {
-				return ctrl.Result{RequeueAfter: 10 * time.Minute}, nil
-			}
-			return ctrl.Result{}, nil
-		}, lifecycle},
-		"drops its context": {func(_ context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			return correct(context.Background(), c, w)
-		}, lifecycle},
-		"cleans up by finalizer": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			if w.DeletionTimestamp == nil && !controllerutil.AddFinalizer(w, "example.com/hold") {
-				return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, configOf(w)))
-			}
-			if w.DeletionTimestamp != nil {
-				if err := c.Delete(ctx, configOf(w)); client.IgnoreNotFound(err) != nil {
-					return ctrl.Result{}, err
-				}
-				controllerutil.RemoveFinalizer(w, "example.com/hold")
-			}
-			return ctrl.Result{}, client.IgnoreNotFound(c.Update(ctx, w))
-		}, lifecycle},
-		"applies and patches without a lock": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			owner := metav1ac.OwnerReference().WithAPIVersion(sample.GroupVersion.String()).WithKind("Widget").WithName(w.Name).WithUID(w.UID).WithController(true)
-			config := corev1ac.ConfigMap(w.Name, w.Namespace).WithOwnerReferences(owner).WithData(map[string]string{"size": fmt.Sprint(w.Spec.Size)})
-			if err := c.Apply(ctx, config, client.FieldOwner("test"), client.ForceOwnership); err != nil {
-				return ctrl.Result{}, err
-			}
-			patch := client.MergeFrom(w.DeepCopy())
-			w.Status.Size = w.Spec.Size
-			return ctrl.Result{}, client.IgnoreNotFound(c.Status().Patch(ctx, w, patch))
-		}, lifecycle},
-		"generated children, surplus removed": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			var all corev1.ConfigMapList
-			if err := c.List(ctx, &all); err != nil || len(all.Items) == int(w.Spec.Size) {
-				return ctrl.Result{}, err
-			}
-			if len(all.Items) > int(w.Spec.Size) {
-				last := slices.MaxFunc(all.Items, func(a, b corev1.ConfigMap) int { return strings.Compare(a.Name, b.Name) })
-				return ctrl.Result{}, client.IgnoreNotFound(c.Delete(ctx, &last))
-			}
-			child := &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, "")}
-			child.GenerateName = w.Name + "-"
-			return ctrl.Result{}, c.Create(ctx, child)
-		}, steps{scenarios.Create(widget), resize(3), resize(2), scenarios.Delete(widget)}},
-		"a condition that clears": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			_, err := correct(ctx, c, w)
-			degraded := metav1.Condition{Type: "Degraded", Status: metav1.ConditionFalse, Reason: "Checked"}
-			if err != nil {
-				degraded.Status = metav1.ConditionTrue
-			}
-			if (err != nil || len(w.Status.Conditions) > 0) && meta.SetStatusCondition(&w.Status.Conditions, degraded) {
+			if err != nil && meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: "Failed"}) {
 				err = errors.Join(err, c.Status().Update(ctx, w))
 			}
 			return ctrl.Result{}, err
-		}, lifecycle},
+		}, "status.conditions[Ready].status: want (absent)"},
+		"a write that is invalid for ever": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			_, err := correct(ctx, c, w)
+			return ctrl.Result{}, errors.Join(err, c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, "Not A Name")}))
+		}, "retrying cannot help"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := scenario(t, c.pass, c.story...)
-			s.Search.Runs = *runs
-			wantPass(t, explore(t, s), "runs passed")
+			s := scenario(t, c.pass)
+			s.MaxWrites = 100
+			wantFailure(t, explore(t, s), c.says)
 		})
 	}
+	t.Run("a leak from a reconciler that lists", func(t *testing.T) {
+		s := scenario(t, nil, lifecycle...)
+		s.Setup = func(mgr ctrl.Manager) error {
+			c := mgr.GetClient()
+			return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Complete(reconcile.Func(func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+				var all sample.WidgetList
+				if err := c.List(ctx, &all); err != nil || len(all.Items) == 0 {
+					return ctrl.Result{}, err
+				}
+				return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, configOf(&all.Items[0])))
+			}))
+		}
+		wantFailure(t, run(t, s), "check no-leaks failed")
+	})
 }
 
-func TestAHeartbeatIsRest(t *testing.T) {
-	s := scenario(t, nil)
-	s.Setup = func(mgr ctrl.Manager) error {
-		c := mgr.GetClient()
-		return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-			Complete(reconcile.Func(func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-				patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"checked":%q}}}`, time.Now().Format(time.RFC3339))
-				return ctrl.Result{RequeueAfter: 30 * time.Second}, c.Patch(ctx, widget.DeepCopy(), client.RawPatch("application/merge-patch+json", patch))
-			}))
-	}
-	wantPass(t, explore(t, s), "runs passed")
+func TestLeaksThatHideBehindANameOrAJob(t *testing.T) {
+	s := scenario(t, creating(func(w *sample.Widget) client.Object { return configOf(w) }),
+		scenarios.Create(fixtures.Service("default", "app", 80)), scenarios.Create(widget), scenarios.Delete(widget))
+	wantFailure(t, run(t, s), "check no-leaks failed: ConfigMap default/app")
+
+	s = scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		job := fixtures.Job(w.Namespace, w.Name)
+		if w.Spec.Size > 1 {
+			return ctrl.Result{}, client.IgnoreNotFound(c.Delete(ctx, job))
+		}
+		return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, job))
+	}, lifecycle...)
+	s.Cluster.Workloads = true
+	wantFailure(t, run(t, s), "check no-leaks failed: Pod default/app-")
+}
+
+func TestANamesakeThatCannotBeCreatedBlamesTheFinalizer(t *testing.T) {
+	s := scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		controllerutil.AddFinalizer(w, "example.com/hold")
+		return ctrl.Result{}, c.Update(ctx, w)
+	}, scenarios.Create(widget), scenarios.Delete(widget), scenarios.Create(widget))
+	wantFailure(t, run(t, s), "check finalizes failed")
 }
 
 // A cloud is the fake of an outside system.

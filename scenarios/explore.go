@@ -75,7 +75,8 @@ func (s *session) options(process int) search.Options {
 var (
 	errInterrupted = errors.New("interrupted")
 	errTestTimeout = errors.New("go test's -timeout is near")
-	interrupted    atomic.Bool
+	// halted holds why a search was cut short. Both reasons hold for every later one too.
+	halted atomic.Pointer[error]
 )
 
 // bounds returns a context that ends at an interrupt, or shortly before go test would kill the process.
@@ -96,15 +97,16 @@ func (s *session) bounds() (context.Context, func()) {
 		defer signal.Stop(interrupts) // a second interrupt ends the process, as usual
 		select {
 		case <-interrupts:
-			interrupted.Store(true)
+			halted.Store(&errInterrupted)
 			cancel(errInterrupted)
 		case <-timeout:
+			halted.Store(&errTestTimeout)
 			cancel(errTestTimeout)
 		case <-ctx.Done():
 		}
 	}()
-	if interrupted.Load() { // the user asked to stop, so later searches do not start
-		cancel(errInterrupted)
+	if cause := halted.Load(); cause != nil {
+		cancel(*cause)
 	}
 	return ctx, func() { cancel(nil) }
 }

@@ -40,7 +40,7 @@ func TestTheReportTellsTheStoryInOrder(t *testing.T) {
 	got := explore(t, s)
 	wantFailure(t, got,
 		"seatrial: check no-duplicates failed: Widget default/app has 2 Secrets",
-		"History (run ", "   1  user ", "create Secret default/app-", "harness_test.go:", "^ FAULT: ", "^ STALE: the cache misses app-",
+		"History (run ", "   1  user ", "create Secret default/app-", "harness_test.go:", "^ STALE: the cache misses app-", "^ LATE",
 		"Difference from the expected state:", "want 1 Secret, got 2 Secrets",
 		"Replay:\n  SEATRIAL_REPLAY="+savedFile(t, s)+" go test ", "github.com/seatrial-dev/seatrial/scenarios -run='^TestTheReportTellsTheStoryInOrder$'")
 }
@@ -163,7 +163,7 @@ func TestSecretValuesAndMarkupReachNoOutput(t *testing.T) {
 	}
 	s := scenario(t, leaking, scenarios.Create(secret), scenarios.Create(widget))
 	got := explore(t, s)
-	wantFailure(t, got, "check same-outcome failed", "data.a: want <redacted>, got <redacted>", `\x1b[2J`)
+	wantFailure(t, got, "check same-outcome failed", "data.a: want <redacted>, got another value", `\x1b[2J`)
 
 	page, errPage := os.ReadFile(regexp.MustCompile(`As a page: (.*)`).FindStringSubmatch(got.Failure)[1])
 	file, errFile := os.ReadFile(savedFile(t, s))

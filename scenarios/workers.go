@@ -129,7 +129,9 @@ func (w *workers) collect(s *session, found *search.Finding) (search.Summary, *s
 	w.stop()
 	summary := s.Summary()
 	for _, a := range w.answers {
-		summary.Merge(a.Summary)
+		if summary.Passed > 0 {
+			summary.Merge(a.Summary)
+		}
 		switch {
 		case found != nil:
 		case a.Err != "":

@@ -3,6 +3,7 @@
 package kuberay
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -55,6 +56,40 @@ func scenario(t *testing.T) scenarios.Scenario {
 	}
 }
 
-func TestRayCluster(t *testing.T) {
-	scenario(t).Explore(t)
+// failure is a test that keeps its failure.
+type failure struct {
+	*testing.T
+	report string
+}
+
+func (f *failure) Fatalf(format string, args ...any) { f.report = fmt.Sprintf(format, args...) }
+
+// The controller creates its head Pod under a generated name, and refuses to go on once there are
+// two. Exploration finds two ways to that state, and both are real.
+func TestASecondHeadPodIsFound(t *testing.T) {
+	for _, c := range []struct {
+		name, mark string
+		without    []string
+	}{
+		// The expectation of the Pod is only recorded after a create that succeeds.
+		{"after a create that times out", "the write that timed out arrives now", nil},
+		// Pods are listed before the expectation is checked, and the Pod can reach the cache between the two.
+		{"between the list and the expectation", "STALE: the cache misses ray-head-", []string{"timeout-stored-later"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s, got := scenario(t), &failure{T: t}
+			s.Search = scenarios.Search{Without: c.without, Dir: t.TempDir()}
+			s.Explore(got)
+			if t.Log(got.report); !strings.Contains(got.report, "2 head pods found") || !strings.Contains(got.report, c.mark) {
+				t.Error("that is not the known defect")
+			}
+		})
+	}
+}
+
+// Without the moves that let a cache miss a new Pod, nothing is reported.
+func TestNothingElseIsReported(t *testing.T) {
+	s := scenario(t)
+	s.Search.Without = []string{"timeout-stored-later", "delay", "expire-watch", "close-watch"}
+	s.Explore(t)
 }

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -150,12 +151,14 @@ func (a *agreement) diff(fields leaves.Map) []trace.Diff {
 	return diffs
 }
 
+// trouble matches the conditions that tell of something amiss or under way. One that the
+// references lack says the same as they do once it is False again. A Ready that is False does not.
+var trouble = regexp.MustCompile(`onditions\[\w*(Degraded|Fail|Error|Stalled|Blocked|Invalid|Conflict|Missing|Not[A-Z]|Un[a-z]|ing\])[\w\]]*$`)
+
 func (a *agreement) allowsExtra(path string, fields leaves.Map) bool {
 	if slices.ContainsFunc(a.open, func(prefix string) bool { return leaves.Under(path, prefix) }) {
 		return true
 	}
-	// A condition that the references lack says the same as they do once it is False again.
 	condition := leaves.Parent(path)
-	return strings.HasSuffix(leaves.Parent(condition), "onditions") &&
-		fields[condition+".status"] == `"False"` && !hasUnder(a.known, condition)
+	return trouble.MatchString(condition) && fields[condition+".status"] == `"False"` && !hasUnder(a.known, condition)
 }

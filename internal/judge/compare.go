@@ -79,7 +79,7 @@ func (r *References) wrongDeletes(s *state, refs []*state) []trace.Violation {
 }
 
 // tally counts the deletions that did not remove a surplus sibling, and returns those
-// of an object that every reference has at its next rest.
+// of an object that is still wanted.
 func (r *References) tally(id string, deletions []deletion) (total int, wanted []deletion) {
 	peak := 1
 	for _, o := range r.all {
@@ -92,13 +92,25 @@ func (r *References) tally(id string, deletions []deletion) (total int, wanted [
 			continue
 		}
 		total++
-		if next := r.alike[0].from(d.entry.Steps); next != nil {
-			if a := r.agreements(next.Steps)[id]; a != nil && d.peers <= a.least {
-				wanted = append(wanted, d)
-			}
+		if r.wants(id, d) {
+			wanted = append(wanted, d)
 		}
 	}
 	return total, wanted
+}
+
+// wants reports whether the references keep what was deleted, whichever of the racing steps the deleter had seen.
+func (r *References) wants(id string, d deletion) bool {
+	for steps := d.since; steps <= d.entry.Steps; steps++ {
+		next := r.alike[0].from(steps)
+		if next == nil {
+			return false
+		}
+		if a := r.agreements(next.Steps)[id]; a == nil || d.peers > a.least {
+			return false
+		}
+	}
+	return true
 }
 
 func lastingErrors(s *state, refs []*state) []trace.Violation {

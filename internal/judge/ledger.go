@@ -31,6 +31,7 @@ type life struct {
 	// orphans is set once it is deleted with the orphan policy, and released once its own owners let go of it.
 	orphans, released bool
 	deleted, gone     bool
+	deletedBy         trace.Role
 	// tended is set once a workload stand-in has written its status.
 	tended bool
 }
@@ -43,6 +44,8 @@ type deletion struct {
 	entry *trace.Entry
 	// peers counts the living objects with the same id at that moment, itself included.
 	peers int
+	// since is the first step after the last rest. The deleter may have acted on any step from there on.
+	since int
 }
 
 // A ledger follows a run's history.
@@ -59,6 +62,8 @@ type ledger struct {
 	seen map[*trace.Pass]map[types.UID][]string
 	// touched holds what the latest passes for each living object read or wrote.
 	touched map[passID]*usage
+	// rested counts the steps at the last rest.
+	rested int
 	// found holds the violations that single writes commit.
 	found []trace.Violation
 }
@@ -89,6 +94,9 @@ func newLedger(names Names, run *trace.Run) *ledger {
 
 // read takes in the entry at the given index of the history.
 func (l *ledger) read(e *trace.Entry, index int) {
+	if e.Verb == trace.VerbRest {
+		l.rested = e.Steps
+	}
 	for _, c := range e.Changes {
 		if c.Old == nil {
 			l.begin(c.Key, c.New, e)
@@ -125,6 +133,9 @@ func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) {
 	}
 	if it.owner = l.controllerOf(obj); it.owner == nil {
 		it.owner = it.subject
+	}
+	if it.builtin() && it.owner != nil && it.owner.key.Kind == "Job" {
+		it.subject = it.owner.subject
 	}
 	it.surplus = it.owner != nil && (it.owner.deleted || it.owner.surplus)
 	it.id = l.identify(it)
@@ -177,16 +188,17 @@ func (l *ledger) change(c trace.Change, e *trace.Entry) {
 		it.tended = it.tended || e.Role == trace.Builtin && e.Actor != collector
 		it.orphans = it.orphans || slices.Contains(c.New.GetFinalizers(), metav1.FinalizerOrphanDependents)
 		if len(c.New.GetOwnerReferences()) == 0 && len(c.Old.GetOwnerReferences()) > 0 {
-			it.released = true
+			// Deleting a Job orphans its Pods by default, which a controller hardly ever means.
+			it.released = it.owner == nil || it.owner.key.Kind != "Job" || it.owner.deletedBy != trace.Controller
 		}
 	}
 	if it.deleted || !it.gone && c.New.GetDeletionTimestamp() == nil {
 		return
 	}
-	it.deleted = true
+	it.deleted, it.deletedBy = true, e.Role
 	byCollector := e.Role == trace.Builtin && e.Actor == collector && !it.builtin()
 	if !it.surplus && (e.Role == trace.Controller || byCollector) {
-		l.deletions[it.id] = append(l.deletions[it.id], deletion{c.Key, e, l.living[it.id]})
+		l.deletions[it.id] = append(l.deletions[it.id], deletion{c.Key, e, l.living[it.id], min(l.rested+1, e.Steps)})
 	}
 	l.living[it.id]--
 }

@@ -1,9 +1,11 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -34,7 +36,7 @@ func (l *ledger) leaks(present []*life) []trace.Violation {
 		}
 		found = append(found, trace.Violation{
 			Check: trace.NoLeaks, Key: it.key, Diffs: []trace.Diff{{Want: "gone", Got: "present"}},
-			Message: fmt.Sprintf("%s, created%s, outlives %s", it.key, at(it.birth), maker.key),
+			Message: fmt.Sprintf("%s, created%s, outlives %s", it.key, cmp.Or(at(it.birth), " by "+it.birth.Actor), maker.key),
 		})
 	}
 	return found
@@ -56,7 +58,10 @@ func (l *ledger) used(it *life, present, suspects []*life) bool {
 			}
 		}
 	}
-	name := strconv.Quote(it.key.Name)
+	name, word := strconv.Quote(it.key.Name), strings.ToLower(strings.TrimPrefix(it.key.Kind, "PersistentVolume"))
+	if word == "" {
+		word = "volume"
+	}
 	for _, other := range present {
 		if other.birth == nil || slices.Contains(suspects, other) {
 			continue
@@ -67,8 +72,11 @@ func (l *ledger) used(it *life, present, suspects []*life) bool {
 		if it.key.Namespace != "" && other.key.Namespace != "" && other.key.Namespace != it.key.Namespace {
 			continue
 		}
-		for path, value := range leaves.Of(other.latest, nil) {
-			if value == name && !leaves.Under(path, "metadata") && !leaves.Under(path, "data") {
+		// Children are often named like their owner, as are labels, so the field must also speak of the kind.
+		fields := leaves.Of(other.latest, nil)
+		for path, value := range fields {
+			if value == name && !leaves.Under(path, "metadata") &&
+				(strings.Contains(strings.ToLower(path), word) || fields[leaves.Parent(path)+".kind"] == strconv.Quote(it.key.Kind)) {
 				return true
 			}
 		}
@@ -111,9 +119,7 @@ func probed(run *trace.Run, rest *trace.Rest) []trace.Violation {
 			case c.New == nil:
 				verb, v.Diffs = "deletes", []trace.Diff{{Want: "present", Got: "gone"}}
 			default:
-				v.Diffs = slices.DeleteFunc(leaves.Changed(c), func(d trace.Diff) bool {
-					return run.Heartbeats[trace.Field{Kind: c.Key.Kind, Path: d.Path}]
-				})
+				v.Diffs = leaves.Changed(c)
 			}
 			probe := "one more reconcile"
 			if run.Plan.Probe == trace.ProbeRestart {

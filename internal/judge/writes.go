@@ -58,6 +58,9 @@ func (l *ledger) checkFinalizers(c trace.Change, e *trace.Entry, index int) {
 		if slices.Contains(after, finalizer) || e.Pass == nil || l.finalizers[finalizer] == writer {
 			continue
 		}
+		if _, added := l.finalizers[finalizer]; !added && slices.Contains(l.seen[e.Pass][c.Old.GetUID()], finalizer) {
+			l.finalizers[finalizer] = writer // the user or a webhook set it, and the controller sees to it
+		}
 		// A pass that never read the object has removed the finalizer by name.
 		if seen, read := l.seen[e.Pass][c.Old.GetUID()]; read && !slices.Contains(seen, finalizer) {
 			l.found = append(l.found, trace.Violation{

@@ -120,5 +120,9 @@ func (f *Failure) diff(key trace.Key, d trace.Diff) trace.Diff {
 		}
 		return f.clean(text)
 	}
-	return trace.Diff{Path: f.clean(d.Path), Want: value(d.Want), Got: value(d.Got)}
+	shown := trace.Diff{Path: f.clean(d.Path), Want: value(d.Want), Got: value(d.Got)}
+	if shown.Want == redact.Hidden && shown.Got == redact.Hidden {
+		shown.Got = "another value"
+	}
+	return shown
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/leaves"
 	"github.com/seatrial-dev/seatrial/internal/trace"
@@ -156,9 +157,16 @@ func (f *Failure) story() []line {
 		start = end
 	}
 	lines = shorten(lines)
+	var previous *trace.Entry
 	for i, l := range lines {
 		if l.text == "" { // only the lines that survive the cut are put into words
 			lines[i] = f.line(l.entry)
+		}
+		if e := l.entry; e != nil {
+			if previous != nil && e.Verb == trace.VerbReconcile && e.At-previous.At >= 5*time.Second {
+				lines[i].text += fmt.Sprintf(", %v later", (e.At - previous.At).Round(time.Second))
+			}
+			previous = e
 		}
 	}
 	return lines

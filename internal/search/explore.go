@@ -45,6 +45,9 @@ type Finding struct {
 // Explore searches until a run fails or the budget or ctx ends. It returns nil if none failed.
 func (x *Explorer) Explore(ctx context.Context, o Options) *Finding {
 	began, made := time.Now(), 0
+	if ctx.Err() != nil {
+		return nil
+	}
 	if b, failure := x.book(0, false); b == nil {
 		return &Finding{Result: failure, Number: x.summary.Passed + 1, Saved: -1, Reference: true}
 	}

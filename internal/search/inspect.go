@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
@@ -30,7 +31,14 @@ func (x *Explorer) inspect(run *trace.Run) error {
 			if advice := misconfiguration(p.Err, rest.Final); advice != "" {
 				return fmt.Errorf("%w; %s", err, advice)
 			}
-			x.note("without any fault, " + err.Error())
+			if x.summary.Passed == 0 { // the text may hold UIDs, and so differ in every run
+				x.note("without any fault, " + err.Error())
+			}
+		}
+		for key, obj := range rest.Objects {
+			if rest.Final && obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 && x.summary.Passed == 0 {
+				x.note(fmt.Sprintf("the run ends with %s terminating on %q, which finalizes leaves alone unless a tested controller added it", key, obj.GetFinalizers()))
+			}
 		}
 		if key, ok := unready(rest); ok && !x.runner.Cluster.Workloads {
 			x.note("the run rests with " + key.String() + " never ready, so code that waits for it is not reached; set Cluster.Workloads to run it")
@@ -51,6 +59,8 @@ func misconfiguration(err error, final bool) string {
 	switch {
 	case meta.IsNoMatchError(err) && final:
 		return "add the kind's CRD to the cluster's CRDs"
+	case apierrors.IsInvalid(err) && final && !errors.Is(err, reconcile.TerminalError(nil)):
+		return "retrying cannot help, so fix the write, or expect the error with ExpectError"
 	case apierrors.IsForbidden(err) && final:
 		return "grant that in the operator's roles, or expect the error with ExpectError"
 	}

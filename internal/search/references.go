@@ -2,6 +2,7 @@ package search
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/judge"
 	"github.com/seatrial-dev/seatrial/internal/sim"
@@ -15,7 +16,7 @@ type book struct {
 	alike    []*judge.Outcome
 	plain    *judge.References
 	thorough bool
-	// stopped holds the runs with the controller down across some gaps, and sets the references for each race.
+	// stopped holds the runs with the controller down across some gaps or with longer rests, and sets the references for each race.
 	stopped map[string]*judge.Outcome
 	sets    map[string]*judge.References
 }
@@ -55,33 +56,44 @@ func (x *Explorer) book(order int, logs bool) (*book, Result) {
 	return b, Result{}
 }
 
-// references returns the references for a run in which the given steps raced.
-func (x *Explorer) references(b *book, raced []int, thorough bool) (*judge.References, error) {
+// references returns the references that cover a run's races. The thorough ones also cover its timing.
+func (x *Explorer) references(b *book, run *trace.Run, thorough bool) (*judge.References, error) {
 	if thorough && !b.thorough {
 		if err := x.deepen(b); err != nil {
 			return nil, err
 		}
 	}
-	key := fmt.Sprint(raced)
-	if refs := b.sets[key]; refs != nil {
-		return refs, nil
+	var requests []sim.Request
+	for _, stopped := range stoppings(run.Raced) {
+		requests = append(requests, sim.Request{Stopped: stopped})
 	}
+	// Faults cost time, and what a timer does by then, such as an expiry, is no fault's doing.
+	if thorough && !x.runner.RealClock {
+		until := map[int]time.Duration{}
+		for _, rest := range run.Rests {
+			until[rest.Steps] = rest.At.Truncate(time.Second) + time.Second
+		}
+		requests = append(requests, sim.Request{Stopped: run.Raced, RestUntil: until})
+	}
+	var ids []string
 	var outcomes []*judge.Outcome
-	for _, stopped := range stoppings(raced) {
-		id := fmt.Sprint(stopped)
+	for _, req := range requests {
+		id := fmt.Sprint(req.Stopped, req.RestUntil)
 		if b.stopped[id] == nil {
-			req := sim.Request{Plan: x.referencePlan(b.order, thoroughReferences+len(stopped)), Stopped: stopped}
-			if x.runner.RealClock && !b.thorough {
+			if req.Plan = x.referencePlan(b.order, thoroughReferences+len(req.Stopped)); x.runner.RealClock && !b.thorough {
 				req.Patience, req.Pause = realPatience, *x.pause
 			}
 			b.stopped[id] = judge.Digest(x.runner.Run(req), x.names)
 		}
 		if err := b.stopped[id].Run.Err; err != nil {
-			return nil, fmt.Errorf("%w: %s, %s", errNoReference, describe(stopped), err.Error())
+			return nil, fmt.Errorf("%w: %s, %s", errNoReference, describe(req.Stopped), err.Error())
 		}
-		outcomes = append(outcomes, b.stopped[id])
+		ids, outcomes = append(ids, id), append(outcomes, b.stopped[id])
 	}
-	b.sets[key] = judge.NewReferences(b.alike, outcomes...)
+	key := fmt.Sprint(ids)
+	if b.sets[key] == nil {
+		b.sets[key] = judge.NewReferences(b.alike, outcomes...)
+	}
 	return b.sets[key], nil
 }
 

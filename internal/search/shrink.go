@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -30,6 +31,9 @@ func (x *Explorer) Shrink(failure Result) Result {
 	return s.best
 }
 
+// plainer holds, for some moves, one that is easier to follow and often does the same.
+var plainer = map[trace.Move]trace.Move{trace.LateWrite: trace.LostReply, trace.ExpireWatch: trace.Delay}
+
 // cost orders plans: fewer choices first, then plainer ones.
 func cost(p trace.Plan) int {
 	total := 0
@@ -48,7 +52,7 @@ func cost(p trace.Plan) int {
 		total += 1000 + min(c.Skip, 5)
 		add(10, c.Turns != 0)
 		add(10, c.For.Duration != 0)
-		add(10, c.Do == trace.LateWrite)
+		add(20, plainer[c.Do] != "")
 	}
 	return total
 }
@@ -112,9 +116,7 @@ func (s *shrinker) simplify() (shrunk bool) {
 			func(c *trace.Choice) { c.For.Duration = 0 },
 			func(c *trace.Choice) { c.Skip = 0 },
 			func(c *trace.Choice) {
-				if c.Do == trace.LateWrite {
-					c.Do = trace.LostReply
-				}
+				c.Do = cmp.Or(plainer[c.Do], c.Do)
 			},
 		} {
 			edits = append(edits, func(p *trace.Plan) {

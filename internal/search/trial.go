@@ -176,7 +176,7 @@ func (x *Explorer) judge(b *book, run *trace.Run, refine Refinement) Result {
 		if len(result.Violations) == 0 || thorough && x.runner.RealClock && run.Hurried {
 			break
 		}
-		refs, err := x.references(b, run.Raced, thorough)
+		refs, err := x.references(b, run, thorough)
 		if result = x.result(run, judge.Verdict(outcome, refs, x.waivers), refine); err != nil && result.Passed() {
 			return Result{Run: run, Err: err}
 		}

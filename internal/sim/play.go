@@ -62,7 +62,7 @@ func (r *run) drive() bool {
 		} else if a, c := r.pick(); a != nil {
 			r.take(a, c)
 			r.elapse(a)
-		} else if !r.sleep() {
+		} else if !r.sleep() && !r.resyncBlind() {
 			return !r.over
 		}
 	}
@@ -89,7 +89,7 @@ func (r *run) still() bool {
 
 // rest records the state at rest.
 func (r *run) rest() *trace.Rest {
-	rest := &trace.Rest{Steps: r.next, Disturbed: r.disturbed(), Objects: maps.Clone(r.live)}
+	rest := &trace.Rest{Steps: r.next, At: time.Since(r.began), Disturbed: r.disturbed(), Objects: maps.Clone(r.live)}
 	if r.unsettled {
 		r.record(&trace.Entry{Role: trace.Harness, Verb: trace.VerbRest})
 	}
@@ -154,15 +154,8 @@ func (r *run) probe() {
 	switch r.req.Plan.Probe {
 	case trace.ProbeReconcile:
 		e.Text = "the same requests are reconciled once more"
-		var plain bool
 		for in := range r.instances() {
-			for _, q := range in.queues {
-				q.repeat()
-			}
-			plain = plain || len(in.queues) == 0
-		}
-		if plain {
-			r.resync(e)
+			r.rouse(in, false)
 		}
 	case trace.ProbeRestart:
 		e.Text = "the controller restarts"
@@ -177,8 +170,30 @@ func (r *run) probe() {
 	r.drive()
 }
 
-// resync wakes a controller whose queue is not ours, by an event that changes nothing in each of the user's objects.
-func (r *run) resync(e *trace.Entry) {
+// resyncBlind gives its periodic resync to a process that never heard of an object that came and
+// went, and reports whether there was one. Nothing else could wake it, however it is written.
+func (r *run) resyncBlind() bool {
+	for in := range r.instances() {
+		if in.blind && !r.over {
+			in.blind = false
+			r.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: "resyncs, as its relist hid an object's whole life"})
+			r.stir()
+			r.rouse(in, true)
+			return true
+		}
+	}
+	return false
+}
+
+// rouse has an instance reconcile its recent requests again, or all. If its queues
+// are not ours, it gets an event that changes nothing for each of the user's objects.
+func (r *run) rouse(in *instance, all bool) {
+	for _, q := range in.queues {
+		q.repeat(all)
+	}
+	if len(in.queues) > 0 {
+		return
+	}
 	var keys []trace.Key
 	for _, earlier := range r.rec.History {
 		for _, c := range earlier.Changes {
@@ -189,7 +204,7 @@ func (r *run) resync(e *trace.Entry) {
 	}
 	r.unlocked(func() {
 		for _, key := range keys {
-			r.cluster.touch(withCause(r.ctx, &trace.Entry{Role: e.Role}, nil), key)
+			r.cluster.touch(withCause(r.ctx, &trace.Entry{Role: trace.Harness}, nil), key)
 		}
 	})
 }

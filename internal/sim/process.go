@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
@@ -72,8 +73,10 @@ type instance struct {
 	shared   sharedObjects
 	// problems holds why a kind cannot be watched.
 	problems map[string]error
-	// relisting holds the kinds whose watch has expired.
-	relisting   map[string]bool
+	// relisting holds the kinds whose watch has expired, with the version of the first event that was lost.
+	relisting map[string]uint64
+	// blind is set if a relist has hidden the whole life of an object.
+	blind       bool
 	view        uint64
 	viewUntil   time.Time
 	outageUntil time.Time
@@ -130,11 +133,11 @@ func (r *run) standStarts(stand func(standingID, func() *action)) {
 }
 
 func (r *run) start(p *place) {
-	in := &instance{place: p, run: r, problems: map[string]error{}, relisting: map[string]bool{}, shared: sharedObjects{}}
+	in := &instance{place: p, run: r, problems: map[string]error{}, relisting: map[string]uint64{}, shared: sharedObjects{}}
 	if p.nextView != 0 {
 		in.view, in.viewUntil, p.nextView = p.nextView, time.Now().Add(olderViewLag), 0
 	}
-	in.ctx, in.cancel = context.WithCancel(inject.WithInterceptor(r.ctx, in.point))
+	in.ctx, in.cancel = context.WithCancel(inject.WithInterceptor(logr.NewContext(r.ctx, in.logger()), in.point))
 	p.instance = in
 	if !r.probing {
 		r.stir()

@@ -32,7 +32,7 @@ type queue struct {
 
 	// polls counts each request's timed passes since the last change.
 	polls map[reconcile.Request]pollCount
-	// recent holds the requests reconciled since the last user step.
+	// recent holds each request so far, with true for those reconciled since the last user step.
 	recent  map[reconcile.Request]bool
 	failing map[reconcile.Request]*trace.Pass
 }
@@ -98,10 +98,12 @@ func (q *queue) add(request reconcile.Request, after time.Duration, priority int
 	}
 }
 
-// repeat queues the recent requests again, as a duplicate event would.
-func (q *queue) repeat() {
-	for request := range q.recent {
-		q.add(request, 0, 0)
+// repeat queues the recent requests again, as a duplicate event would, or all of them, as a resync would.
+func (q *queue) repeat(all bool) {
+	for request, recent := range q.recent {
+		if recent || all {
+			q.add(request, 0, 0)
+		}
 	}
 }
 

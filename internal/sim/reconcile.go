@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -156,12 +157,15 @@ func (in *instance) callAction(p *pass, class trace.Class, e *trace.Entry) *acti
 // saw records what a read returned. The first object read under the request's name is what the pass is about.
 func (p *pass) saw(e *trace.Entry, seen []trace.Object) {
 	e.Seen = seen
-	if p == nil || p.Subject.Key.Name != "" || e.Verb != "get" || e.Key.Name != p.Request.Name ||
-		e.Key.Namespace != p.Request.Namespace && e.Key.Namespace != "" {
+	if p == nil || p.Subject.Key.Name != "" || e.Verb != "get" && e.Verb != "list" {
 		return
 	}
-	p.Subject.Key = e.Key
-	if len(seen) > 0 {
-		p.Subject = seen[0]
+	requested := func(k trace.Key) bool {
+		return k.Name == p.Request.Name && (k.Namespace == p.Request.Namespace || k.Namespace == "")
+	}
+	if i := slices.IndexFunc(seen, func(obj trace.Object) bool { return requested(obj.Key) }); i >= 0 {
+		p.Subject = seen[i]
+	} else if requested(e.Key) {
+		p.Subject.Key = e.Key
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -95,7 +96,7 @@ func newRun(cfg *Config, req Request) *run {
 	if r.strategy == nil {
 		r.strategy = trace.Follow(req.Plan.Choices)
 	}
-	r.rec = &trace.Run{Plan: req.Plan, Heartbeats: map[trace.Field]bool{}}
+	r.rec = &trace.Run{Plan: req.Plan}
 	r.rec.Plan.Choices = nil
 	r.req.Patience = cmp.Or(req.Patience, FullPatience)
 	r.req.MaxWrites = min(cmp.Or(req.MaxWrites, cfg.MaxWrites), cfg.MaxWrites)
@@ -107,6 +108,7 @@ func newRun(cfg *Config, req Request) *run {
 	r.standing = map[standingID]*action{}
 	r.live = map[trace.Key]client.Object{}
 	r.versions = map[string]client.Object{}
+	r.births, r.youngestGone = map[types.UID]uint64{}, map[string]uint64{}
 	r.passes = map[uint64]*pass{}
 	r.leaders = map[trace.Key]*instance{}
 	return r

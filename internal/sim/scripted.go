@@ -89,7 +89,7 @@ func (e env) Restart() error {
 
 func (e env) Advance(d time.Duration) error {
 	e.r.locked(func() {
-		e.r.advanceTo = time.Now().Add(d)
+		e.r.advanceTo = later(e.r.advanceTo, time.Now().Add(d))
 		e.r.stir()
 	})
 	return nil

@@ -105,6 +105,12 @@ func (r *run) stepAtRest() {
 	case s.Timing == script.Awaits:
 		r.violate(trace.Expect, s.Target, "%s (%s) never holds: %v", s.Name, s.Site, err)
 	default:
+		// An object that never goes is the controller's fault, and the run has reached its last rest.
+		for key, obj := range r.live {
+			if key.Kind == s.Target.Kind && key.Name == s.Target.Name && obj.GetDeletionTimestamp() != nil {
+				r.rec.Rests[len(r.rec.Rests)-1].Final = true
+			}
+		}
 		r.next++
 		r.fail(r.stepError(fmt.Errorf("%w: %w", ErrImpossible, err)))
 	}
@@ -123,12 +129,16 @@ func (r *run) step(move trace.Move) {
 	if move != "" {
 		e.Moves = []trace.Move{move}
 	}
+	r.advanceTo = later(r.advanceTo, r.began.Add(r.req.RestUntil[r.next]))
+	r.deadline = later(r.deadline, r.advanceTo)
 	if s.Timing != script.Observes {
 		r.unsettled, r.writes, r.lagWrites, r.exits = true, 0, 0, 0
 		r.stir()
 		for in := range r.instances() {
 			for _, q := range in.queues {
-				clear(q.recent)
+				for request := range q.recent {
+					q.recent[request] = false
+				}
 			}
 		}
 	}

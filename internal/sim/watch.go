@@ -62,6 +62,9 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 		resp, err = send(req)
 	}
 	r.locked(func() {
+		if lost, expired := in.relisting[call.Kind]; expired && r.youngestGone[call.Kind] >= lost {
+			in.blind = true
+		}
 		delete(in.relisting, call.Kind)
 		delete(in.problems, call.Resource)
 		switch e.Failure = failureOf(e.Verb, resp, err); e.Failure {
@@ -126,7 +129,7 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 	case trace.CloseWatch:
 		return io.EOF
 	case trace.ExpireWatch:
-		r.locked(func() { in.relisting[s.call.Kind] = true })
+		r.locked(func() { in.relisting[s.call.Kind] = event.Version })
 		return apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d (%d)", event.Version-1, event.Version))
 	}
 	s.delivered++
@@ -147,7 +150,7 @@ func (s *stream) scripted(fault inject.EventFault) trace.Move {
 
 // lags reports whether the instance's cache of a kind has yet to hear of some change.
 func (in *instance) lags(kind string) bool {
-	return in.relisting[kind] || slices.ContainsFunc(in.run.actions, func(a *action) bool {
+	return in.relisting[kind] != 0 || slices.ContainsFunc(in.run.actions, func(a *action) bool {
 		return a.instance == in && a.entry.Role == trace.Cache && a.entry.Key.Kind == kind
 	})
 }

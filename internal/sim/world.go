@@ -2,11 +2,14 @@ package sim
 
 import (
 	"context"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/leaves"
@@ -18,6 +21,9 @@ type world struct {
 	live map[trace.Key]client.Object
 	// versions holds every stored object by its resourceVersion.
 	versions map[string]client.Object
+	// births holds the version at which each object was created, and youngestGone the latest of those among each kind's removed objects.
+	births       map[types.UID]uint64
+	youngestGone map[string]uint64
 	// timeline holds the cluster's version before each change.
 	timeline []uint64
 	// checked is the length of the timeline when the invariants were last checked.
@@ -93,8 +99,12 @@ func (r *run) observe(ctx context.Context, change trace.Change, version uint64) 
 
 func (r *run) mirror(c trace.Change) {
 	before := len(r.live)
+	if c.Old == nil {
+		r.births[c.New.GetUID()], _ = strconv.ParseUint(c.New.GetResourceVersion(), 10, 64) // real servers count too
+	}
 	if c.New == nil {
 		delete(r.live, c.Key)
+		r.youngestGone[c.Key.Kind] = max(r.youngestGone[c.Key.Kind], r.births[c.Old.GetUID()])
 	} else {
 		r.live[c.Key], r.versions[c.New.GetResourceVersion()] = c.New, c.New
 	}
@@ -102,6 +112,8 @@ func (r *run) mirror(c trace.Change) {
 		r.webhookConfigs += len(r.live) - before
 	}
 }
+
+var timestamps = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?`)
 
 // isHeartbeat reports whether a change only shows that a poll took place, and so does not disturb rest.
 func (r *run) isHeartbeat(c trace.Change, why cause) bool {
@@ -111,13 +123,11 @@ func (r *run) isHeartbeat(c trace.Change, why cause) bool {
 	}
 	diffs := leaves.Changed(c)
 	for _, d := range diffs {
-		stamp := leaves.IsTime(d.Want) && leaves.IsTime(d.Got)
+		// A stamp in a spec, such as a Pod template's, sets things in motion.
+		stamp := !leaves.Under(d.Path, "spec") && d.Got != "" && timestamps.ReplaceAllString(d.Want, "") == timestamps.ReplaceAllString(d.Got, "")
 		if !stamp && (r.cfg.Restless == nil || !r.cfg.Restless(c.Key, d.Path)) {
 			return false
 		}
-	}
-	for _, d := range diffs {
-		r.rec.Heartbeats[trace.Field{Kind: c.Key.Kind, Path: d.Path}] = true
 	}
 	return len(diffs) > 0
 }

@@ -143,6 +143,8 @@ const (
 type Rest struct {
 	// Steps counts the user steps taken.
 	Steps int
+	// At is the time since the run began.
+	At time.Duration
 	// Entries is the length of the history at that moment, and Probed its length after the probe.
 	Entries, Probed int
 	// Final marks the rest that ends the run.
@@ -170,8 +172,6 @@ type Run struct {
 	Rests   []*Rest
 	// Raced lists the steps, counted from 0, that were taken without a rest before them.
 	Raced []int
-	// Heartbeats holds the timestamp fields that change by polling alone, by kind.
-	Heartbeats map[Field]bool
 	// Noticed holds the broken checks that only the runner could see, and that let the run go on.
 	Noticed []Violation
 	// Violation is a broken check that ended the run early.
@@ -197,9 +197,4 @@ type Run struct {
 // A Right is a verb on a resource, as roles grant them.
 type Right struct {
 	Verb, Group, Resource string
-}
-
-// A Field is a path within the objects of a kind.
-type Field struct {
-	Kind, Path string
 }

@@ -82,7 +82,7 @@ func payload(state map[string]any) []string {
 		}
 		values = append(values, text, base64.StdEncoding.EncodeToString([]byte(text)))
 		if len(text) >= shortValue {
-			values = append(values, fmt.Sprint([]byte(text)), fmt.Sprintf("%x", text), fmt.Sprintf("%#v", []byte(text)))
+			values = append(values, fmt.Sprintf("%d", []byte(text)), fmt.Sprintf("%x", text), fmt.Sprintf("%#v", []byte(text)))
 		}
 	}
 	for _, field := range payloadFields {

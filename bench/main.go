@@ -9,9 +9,11 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 	"regexp"
 	"runtime"
 	"runtime/pprof"
+	"syscall"
 
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -35,6 +37,9 @@ func main() {
 }
 
 func run(ctx context.Context) (err error) {
+	// An interrupt fails the next call, so that envtest's processes are still stopped.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	wanted, err := regexp.Compile(*only)
 	if err != nil {
 		return err

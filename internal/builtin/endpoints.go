@@ -1,3 +1,4 @@
+//nolint:staticcheck // Endpoints are deprecated, but controllers still read them.
 package builtin
 
 import (

@@ -22,8 +22,8 @@ var listLax = flag.Bool("lax", false, "list the complaints that only the real se
 
 // dropped matches the fields that the real server knows but drops, because
 // their feature gate is off. Ours keeps them.
-var dropped = regexp.MustCompile(`"(configSource|hostnameOverride|nodeAllocatableUpdatePeriodSeconds|preferredHolder|restartPolicyRules|stopSignal|tolerance)"|` +
-	`lease/.*"strategy"|sts/.*"maxUnavailable"|"image":\{|"name":"c","restartPolicy"|"dataSourceRef":\{"namespace"`)
+var dropped = regexp.MustCompile(`"(configSource|extendedResourceName|hostnameOverride|nodeAllocatableUpdatePeriodSeconds|preferredHolder|restartPolicyRules|stopSignal|tolerance)"|` +
+	`device.*"(tolerations|capacity)"|lease/.*"strategy"|sts/.*"maxUnavailable"|"image":\{|"name":"c","restartPolicy"|"dataSourceRef":\{"namespace"`)
 
 // probes are what is tried for the types that are not taken apart.
 var probes = map[string][]any{

@@ -1,3 +1,4 @@
+//nolint:staticcheck // Endpoints are deprecated, but still served.
 package kinds
 
 import (
@@ -47,15 +48,16 @@ func endpointSliceRules() Rules {
 				fillPtr(&port.Name, "")
 				fillPtr(&port.Protocol, corev1.ProtocolTCP)
 			}
-			for _, endpoint := range each(s.Endpoints) {
-				endpoint.DeprecatedTopology = nil // It cannot be written in this version.
-			}
 		}),
-		PrepareCreate: on(func(s *discoveryv1.EndpointSlice) { s.Generation = 1 }),
+		PrepareCreate: on(func(s *discoveryv1.EndpointSlice) {
+			s.Generation = 1
+			dropTopology(s)
+		}),
 		PrepareUpdate: onUpdate(func(s, old *discoveryv1.EndpointSlice) {
 			if !same(s.Endpoints, old.Endpoints) || !same(s.Ports, old.Ports) || !same(s.Labels, old.Labels) {
 				s.Generation++
 			}
+			dropTopology(s)
 		}),
 		Validate: checking(func(r *report, s *discoveryv1.EndpointSlice) {
 			if r.present(addressType, string(s.AddressType)) {
@@ -81,5 +83,12 @@ func endpointSliceRules() Rules {
 		ValidateUpdate: comparing(func(r *report, s, old *discoveryv1.EndpointSlice) {
 			immutable(r, addressType, s.AddressType, old.AddressType)
 		}),
+	}
+}
+
+// dropTopology clears a field that cannot be written in this version.
+func dropTopology(s *discoveryv1.EndpointSlice) {
+	for _, endpoint := range each(s.Endpoints) {
+		endpoint.DeprecatedTopology = nil
 	}
 }

@@ -57,7 +57,7 @@ func (r *report) jobStatus(job, old *batchv1.Job) {
 	if before.StartTime != nil && !before.StartTime.Equal(s.StartTime) && !suspended {
 		r.required(statusPath.Child("startTime"), "startTime cannot be removed for unsuspended job")
 	}
-	if ptr.Deref(s.Ready, 0) > s.Active {
+	if s.Ready != nil && *s.Ready > s.Active {
 		r.invalid(statusPath.Child("ready"), *s.Ready, "cannot set more ready pods than active")
 	}
 	if s.Failed < before.Failed {

@@ -188,11 +188,12 @@ func (r *report) volume(v *corev1.PersistentVolume) {
 	choice := union{report: r, at: specPath, what: "volume type"}
 	choice.takes("hostPath", spec.HostPath != nil)
 	for source, value := range reflect.ValueOf(spec.PersistentVolumeSource).Fields() {
-		if name, _, _ := strings.Cut(source.Tag.Get("json"), ","); name != "hostPath" {
+		if name, _, _ := strings.Cut(source.Tag.Get("json"), ","); name != "hostPath" && name != "flexVolume" {
 			choice.takes(name, !value.IsNil())
 		}
 	}
-	if !choice.taken {
+	// The real server lets a flexVolume stand beside another source.
+	if !choice.taken && spec.FlexVolume == nil {
 		r.required(specPath, "must specify a volume type")
 	}
 }

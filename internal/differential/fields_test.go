@@ -98,6 +98,9 @@ func TestEveryField(t *testing.T) {
 		if err != nil || alias == "crd" {
 			continue // Custom resources and their definitions are validated by Kubernetes' own code.
 		}
+		if alias == "attributes" {
+			continue // See testdata/known.txt.
+		}
 		t.Run(alias, func(t *testing.T) {
 			skip := []string{"PodSpec"}
 			if alias == "pod" {

@@ -33,8 +33,8 @@ cronjob: {apiVersion: batch/v1, kind: CronJob, plural: cronjobs, object: {spec: 
 lease: {apiVersion: coordination.k8s.io/v1, kind: Lease, plural: leases}
 role: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, plural: roles, object: &role {rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}}
 clusterrole: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, plural: clusterroles, cluster: true, object: *role}
-binding: {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, plural: rolebindings, object: &binding {roleRef: {kind: ClusterRole, name: r}, subjects: [{kind: User, name: u}]}}
-clusterbinding: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, plural: clusterrolebindings, cluster: true, object: *binding}
+binding: {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, plural: rolebindings, object: {roleRef: {kind: ClusterRole, name: r}, subjects: [{kind: User, name: u}]}}
+clusterbinding: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, plural: clusterrolebindings, cluster: true, object: {roleRef: {kind: ClusterRole, name: r}, subjects: [{kind: User, name: $ns}]}}
 ingress: {apiVersion: networking.k8s.io/v1, kind: Ingress, plural: ingresses, object: {spec: {defaultBackend: {service: {name: s, port: {number: 80}}}}}}
 ingressclass: {apiVersion: networking.k8s.io/v1, kind: IngressClass, plural: ingressclasses, cluster: true, object: {spec: {controller: example.com/c}}}
 netpol: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, plural: networkpolicies}

@@ -208,6 +208,18 @@ func TestARealClockWaitsForASlowController(t *testing.T) {
 	wantFailure(t, run(t, s), "check no-leaks failed")
 }
 
+func TestARealClockWaitsOutARequeueBeforeItAccuses(t *testing.T) {
+	s := scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		if client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)})) != nil {
+			return ctrl.Result{RequeueAfter: 2 * time.Second}, nil
+		}
+		return ctrl.Result{}, nil
+	})
+	s.RealClock, s.Horizon, s.Search.Runs = true, time.Second, 0
+	s.Search.Without = []string{"timeout-stored", "crash-after", "delay"}
+	wantPass(t, explore(t, s), "1 of the 1 single faults")
+}
+
 func TestARealClockAllowsRealIO(t *testing.T) {
 	outside := make(chan struct{})
 	close(outside)

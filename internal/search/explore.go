@@ -57,7 +57,7 @@ func (x *Explorer) Explore(ctx context.Context, o Options) *Finding {
 			o.Progress()
 		}
 		x.label = fmt.Sprintf("run %d of SEATRIAL_SEED=%d", made, o.Seed)
-		result := x.Try(t.plan, t.strategy)
+		result := x.outwait(x.Try(t.plan, t.strategy))
 		if x.cover(result); result.Passed() || Inconclusive(result.Err) {
 			return result, nil
 		}

@@ -56,10 +56,11 @@ func sweep(base *trace.Run) []trial {
 				add(1, 0, trace.Choice{Do: move})
 				add(2, 1, trace.Choice{Do: move})
 			case trace.Crash:
-				if o.Class == trace.ClassRest {
+				switch o.Class {
+				case trace.ClassRest:
 					add(0, 0, trace.Choice{Do: move})
 					add(1, 1, trace.Choice{Do: move})
-				} else if o.Class == trace.ClassCall {
+				case trace.ClassCall:
 					add(3, 0, trace.Choice{Do: move})
 				}
 			case trace.RestartOlder:

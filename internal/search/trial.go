@@ -167,6 +167,23 @@ func (x *Explorer) confirmed(req sim.Request, verdict func(*trace.Run) Result) R
 	return patient
 }
 
+// outwait gives a real-clock run that rests in the wrong state after a fault one more chance: the controller may only have put its retry off.
+func (x *Explorer) outwait(result Result) Result {
+	if !x.runner.RealClock || len(result.Violations) == 0 || len(result.Run.Plan.Choices) == 0 {
+		return result
+	}
+	v := result.Violations[0]
+	i := slices.IndexFunc(result.Run.Rests, func(rest *trace.Rest) bool { return rest.Entries == v.Entries })
+	if i < 0 || v.Fatal || v.Check == trace.NoWrongDelete {
+		return result
+	}
+	req := sim.Request{Plan: result.Run.Plan, Stable: x.names.Stable, AwaitRequeue: result.Run.Rests[i].Steps}
+	if again := x.judge(x.books[req.Plan.Order], x.runner.Run(req), nil); again.Passed() {
+		return again
+	}
+	return result
+}
+
 // judge widens the references step by step, since each step costs runs and most verdicts need none.
 func (x *Explorer) judge(b *book, run *trace.Run, refine Refinement) Result {
 	outcome := judge.Digest(run, x.names)

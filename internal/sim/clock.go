@@ -35,7 +35,8 @@ type clock struct {
 	stirred time.Time
 	epoch   int
 	// advanceTo is the earliest end of the next rest.
-	advanceTo time.Time
+	advanceTo      time.Time
+	requeueAwaited bool
 	// spin counts the actions since the last change or wait.
 	spin int
 	// background counts the calls outside any reconcile since the last change.
@@ -170,6 +171,9 @@ func (r *run) nextWake(now time.Time) (time.Time, bool) {
 			}
 			return now, true // idle keys get their last poll
 		}
+	}
+	if len(moments) == 0 && !now.Before(r.deadline) && r.next > 0 && r.next == r.req.AwaitRequeue && !r.requeueAwaited && r.mayRequeue() {
+		r.deadline, r.requeueAwaited = now.Add(longRequeue), true // the next change brings the deadline back
 	}
 	if now.Before(r.deadline) {
 		moments = append(moments, r.deadline)

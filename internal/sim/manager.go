@@ -145,10 +145,10 @@ func (m *ownedManager) own(controller reflect.Value) error {
 	q := newOwnedQueue(in, name.String())
 	in.run.locked(func() { in.queues = append(in.queues, q) })
 	do.Set(reflect.ValueOf(&observedReconciler{reconciler, q}))
-	newQueue.Set(reflect.ValueOf(queueFactory(func(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+	newQueue.Set(reflect.ValueOf(func(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 		q.limiter = limiter
 		return q
-	})))
+	}))
 	return nil
 }
 

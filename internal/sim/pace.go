@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -41,6 +42,8 @@ const (
 	syncTime = 300 * time.Millisecond
 	// linger is how long a real-clock run keeps a delayed action back after all else has gone quiet.
 	linger = 60 * time.Millisecond
+	// longRequeue outlasts the minute after which operators commonly try again.
+	longRequeue = 75 * time.Second
 	// busyLimit is how long the scheduler waits for one action before it takes others.
 	busyLimit    = 500 * time.Millisecond
 	pollInterval = 25 * time.Millisecond
@@ -110,6 +113,16 @@ func (r *run) awaited(now time.Time) bool {
 		slow = slow || key.Kind == "Namespace" && obj.GetDeletionTimestamp() != nil && r.cluster.tasks == nil
 	}
 	return slow && now.Sub(r.stirred) < r.realLimit()
+}
+
+// mayRequeue reports whether some process has a timer running, or could have one that we cannot see.
+func (r *run) mayRequeue() bool {
+	for in := range r.instances() {
+		if len(in.queues) == 0 || slices.ContainsFunc(in.queues, func(q *queue) bool { return len(q.items) > 0 }) {
+			return true
+		}
+	}
+	return false
 }
 
 // expireLeases deletes a dead leader's leases, which spares a real-clock run the wait for them to run out.

@@ -60,6 +60,11 @@ func TestCorrectControllersRaiseNoAlarm(t *testing.T) {
 			creating(func(*sample.Widget) client.Object { return configOf(sample.NewWidget("default", "shared")) }),
 			steps{scenarios.Create(widget), scenarios.Create(other), scenarios.Delete(widget)},
 		},
+		"shared until the last user goes": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			shared := configOf(sample.NewWidget("default", "shared"))
+			_, err := controllerutil.CreateOrUpdate(ctx, c, shared, func() error { return controllerutil.SetOwnerReference(w, shared, c.Scheme()) })
+			return ctrl.Result{RequeueAfter: time.Minute}, err
+		}, steps{scenarios.Create(widget), scenarios.Create(other), scenarios.Delete(widget)}},
 		"polls each second": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			_, err := correct(ctx, c, w)
 			return ctrl.Result{RequeueAfter: time.Second}, err

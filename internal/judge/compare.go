@@ -110,7 +110,7 @@ func (r *References) wants(id string, d deletion) bool {
 			return false
 		}
 	}
-	return true
+	return !d.cleanUp
 }
 
 func lastingErrors(s *state, refs []*state) []trace.Violation {

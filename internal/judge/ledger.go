@@ -46,6 +46,9 @@ type deletion struct {
 	peers int
 	// since is the first step after the last rest. The deleter may have acted on any step from there on.
 	since int
+	// cleanUp is set if it was done for an object on its way out, while steps on other objects raced.
+	// Those may be seen in any order, so that the last user of a shared object can leave before the next comes.
+	cleanUp bool
 }
 
 // A ledger follows a run's history.
@@ -62,8 +65,9 @@ type ledger struct {
 	seen map[*trace.Pass]map[types.UID][]string
 	// touched holds what the latest passes for each living object read or wrote.
 	touched map[passID]*usage
-	// rested counts the steps at the last rest.
+	// rested counts the steps at the last rest, and racing holds the objects that steps have written since.
 	rested int
+	racing []trace.Key
 	// found holds the violations that single writes commit.
 	found []trace.Violation
 }
@@ -95,7 +99,10 @@ func newLedger(names Names, run *trace.Run) *ledger {
 // read takes in the entry at the given index of the history.
 func (l *ledger) read(e *trace.Entry, index int) {
 	if e.Verb == trace.VerbRest {
-		l.rested = e.Steps
+		l.rested, l.racing = e.Steps, nil
+	}
+	if e.Role == trace.User && len(e.Changes) > 0 && !slices.Contains(l.racing, e.Key) {
+		l.racing = append(l.racing, e.Key)
 	}
 	for _, c := range e.Changes {
 		if c.Old == nil {
@@ -197,8 +204,9 @@ func (l *ledger) change(c trace.Change, e *trace.Entry) {
 	}
 	it.deleted, it.deletedBy = true, e.Role
 	byCollector := e.Role == trace.Builtin && e.Actor == collector && !it.builtin()
+	cleanUp := len(l.racing) > 1 && (byCollector || e.Pass != nil && (e.Pass.Subject.Object == nil || e.Pass.Subject.GetDeletionTimestamp() != nil))
 	if !it.surplus && (e.Role == trace.Controller || byCollector) {
-		l.deletions[it.id] = append(l.deletions[it.id], deletion{c.Key, e, l.living[it.id], min(l.rested+1, e.Steps)})
+		l.deletions[it.id] = append(l.deletions[it.id], deletion{c.Key, e, l.living[it.id], min(l.rested+1, e.Steps), cleanUp})
 	}
 	l.living[it.id]--
 }

@@ -99,6 +99,9 @@ func (f *Failure) describe(e *trace.Entry) string {
 			text += touched(e.Changes[0])
 		}
 	}
+	if e.DryRun {
+		text += " (dry run)"
+	}
 	if e.Pass != nil && e.Text == "" {
 		text = "  " + text
 	}

@@ -174,6 +174,7 @@ func (r *run) nextWake(now time.Time) (time.Time, bool) {
 	}
 	if len(moments) == 0 && !now.Before(r.deadline) && r.next > 0 && r.next == r.req.AwaitRequeue && !r.requeueAwaited && r.mayRequeue() {
 		r.deadline, r.requeueAwaited = now.Add(longRequeue), true // the next change brings the deadline back
+		return now, true
 	}
 	if now.Before(r.deadline) {
 		moments = append(moments, r.deadline)

@@ -56,7 +56,7 @@ func (rn *Runner) Run(req Request) *trace.Run {
 		}
 		return rec
 	case errors.Is(err, bubble.ErrLeaked):
-		r.note("goroutines of the controller outlive its context, so each run leaks them")
+		r.note("some runs leak goroutines that outlive their process's context, the controller's own or a library's")
 	case err != nil:
 		r.rec.Err = err
 	}

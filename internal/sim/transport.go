@@ -66,7 +66,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	in.connected.Store(true)
 
 	e := &trace.Entry{Verb: call.Verb.String(), Key: key, Subresource: call.Subresource, Site: callsite.Here()}
-	if call.Verb == inject.Watch {
+	if e.DryRun = call.DryRun; call.Verb == inject.Watch {
 		return t.feedCache(req, call, e)
 	}
 	p := in.passOf(req.Context())

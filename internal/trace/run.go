@@ -99,6 +99,7 @@ type Entry struct {
 	Verb        string
 	Key         Key
 	Subresource string
+	DryRun      bool
 	// Cached marks a read that the cache answered.
 	Cached bool
 	// Site is the file:line of the code that acted.

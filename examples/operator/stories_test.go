@@ -95,7 +95,6 @@ func sharing(*edge) []step {
 	return []step{
 		scenarios.Create(a),
 		scenarios.Create(b),
-		scenarios.Settle(), // or a might rightly delete the class before b joins it
 		scenarios.Delete(a),
 		expect(configMap(home, "class-gold"), "is held by b alone", func(cm *corev1.ConfigMap) bool {
 			owners := cm.Annotations["keeper.seatrial.dev/owners"]

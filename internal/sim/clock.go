@@ -89,7 +89,7 @@ func (r *run) lagging() bool {
 // brake slows a loop that lasts only as long as a lag does, such as recreating what the
 // collector deletes for an owner that the cache still shows. At full speed it would pass for endless.
 func (r *run) brake(a *action) {
-	if r.lagWrites > maxLagWrites && a.offer.Class == trace.ClassEvent && a.notBefore.IsZero() && r.lagging() {
+	if r.lagWrites > maxLagWrites && a.offer.Class == trace.ClassEvent && !a.notBefore.After(time.Now()) && r.lagging() {
 		a.notBefore, a.braked = time.Now().Add(time.Second), true
 	}
 }

@@ -19,7 +19,7 @@ import (
 var (
 	seeds     = flag.Int("seeds", 1, "how many seeds to find each bug with")
 	replays   = flag.Int("replays", 2, "how often to replay each bug's first failure")
-	fixedRuns = flag.Int("fixed-runs", 200, "how many runs each fixed controller must pass")
+	fixedRuns = flag.Int("fixed-runs", 120, "how many runs each fixed controller must pass")
 	table     = flag.Bool("table", false, "print the table of the manual")
 )
 

@@ -100,7 +100,7 @@ func (v *Values) add(value string) {
 		v.known = map[string]struct{}{}
 	}
 	quoted := strconv.Quote(value)
-	numbers := strings.Trim(fmt.Sprint([]byte(value)), "[]") // as a logger prints a byte slice
+	numbers := strings.Trim(fmt.Sprintf("%d", []byte(value)), "[]") // as a logger prints a byte slice
 	for _, form := range []string{
 		value, strings.TrimSpace(value), quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)),
 		hex.EncodeToString([]byte(value)), numbers, strings.ReplaceAll(numbers, " ", ","), strings.ReplaceAll(numbers, " ", ", "),

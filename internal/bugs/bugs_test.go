@@ -98,8 +98,10 @@ func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
 				report, path, runs := b.find(t, seed+1)
 				counts, times = append(counts, runs), append(times, time.Since(began))
 				file, err := trace.ReadFile(path)
-				if choices = max(choices, len(file.Plan.Choices)); err != nil || choices > 3 {
-					t.Fatalf("seed %d: want at most 3 choices, got %d (%v):\n%s", seed+1, choices, err, report)
+				choices = max(choices, len(file.Plan.Choices))
+				faults := slices.DeleteFunc(file.Plan.Choices, func(c trace.Choice) bool { return c.Do == trace.NextStep })
+				if err != nil || len(faults) > 3 {
+					t.Fatalf("seed %d: want at most 3 faults or delays, got %d (%v):\n%s", seed+1, len(faults), err, report)
 				}
 				if seed == 0 {
 					t.Log(report)

@@ -79,6 +79,11 @@ func sweep(base *trace.Run) []trial {
 				if o.Skip == 0 {
 					all = append(all, candidate{tier: 1, choices: outage(o.Point)})
 				}
+			case trace.LostReply:
+				add(0, 0, trace.Choice{Do: move})
+				if slices.Contains(o.Moves, trace.NextStep) { // other work gets in before the retry
+					add(3, 0, trace.Choice{Do: trace.NextStep}, trace.Choice{Do: move})
+				}
 			case trace.LateWrite:
 				add(2, 0, trace.Choice{Do: move})
 			case trace.Timeout, trace.CloseWatch:

@@ -2,18 +2,14 @@ package scenarios
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/internal/leaves"
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -110,90 +106,4 @@ func (c *catalogue) backoff(t T) {
 		}
 		return withoutErrors(run, found)
 	}, failingWrites(""), Create(c.object), Heal())
-}
-
-// rbac fails on a right that the roles deny, and lists those that they grant and no case so far has needed.
-func (c *catalogue) rbac(t T) {
-	t.Helper()
-	if len(c.base.Cluster.RBAC) == 0 {
-		inapplicable(t, "no RBAC files were given")
-		return
-	}
-	ses := c.open(t, c.lifecycle(), false)
-	if ses == nil {
-		return
-	}
-	result := ses.Once(ses.search.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
-		var denied []string
-		for right, isDenied := range run.Rights {
-			if isDenied {
-				denied = append(denied, describeRight(right))
-			}
-		}
-		if slices.Sort(denied); len(denied) == 0 {
-			return found
-		}
-		return []trace.Violation{violation(run, trace.Expect, trace.Key{}, "the operator's roles do not let it "+strings.Join(denied, ", "))}
-	})
-	if unused := c.unusedRights(); result.Passed() && len(unused) > 0 {
-		ses.remarks = append(ses.remarks, "granted and never used: "+strings.Join(unused, "; "))
-	}
-	ses.settle(result)
-}
-
-func describeRight(r trace.Right) string {
-	return strings.TrimSpace(r.Verb + " " + strings.TrimSuffix(r.Resource+"."+r.Group, "."))
-}
-
-func (c *catalogue) unusedRights() []string {
-	objects, _, err := simcluster.RoleObjects(c.base.Cluster.RBAC...)
-	if err != nil {
-		return nil // the run has reported it
-	}
-	used, verbs := map[trace.Right]bool{}, map[string][]string{}
-	for _, x := range c.explorers {
-		maps.Copy(used, x.Summary().Rights)
-	}
-	for _, rule := range boundRules(objects) {
-		for _, group := range rule.APIGroups {
-			for _, resource := range rule.Resources {
-				name := describeRight(trace.Right{Group: group, Resource: resource})
-				for _, verb := range rule.Verbs {
-					_, needed := used[trace.Right{Verb: verb, Group: group, Resource: resource}]
-					// A watch that streams its first list falls back to a plain one. Admission, not a call, needs finalizers.
-					_, watched := used[trace.Right{Verb: "watch", Group: group, Resource: resource}]
-					if !needed && (verb != "list" || !watched) && !strings.HasSuffix(resource, "/finalizers") && !slices.Contains(verbs[name], verb) {
-						verbs[name] = append(verbs[name], verb)
-					}
-				}
-			}
-		}
-	}
-	var unused []string
-	for _, name := range slices.Sorted(maps.Keys(verbs)) {
-		unused = append(unused, strings.Join(verbs[name], ",")+" on "+name)
-	}
-	return unused
-}
-
-// boundRules returns the rules of the roles that a binding names.
-func boundRules(objects []client.Object) []rbacv1.PolicyRule {
-	rules, bound := map[[2]string][]rbacv1.PolicyRule{}, []rbacv1.RoleRef{}
-	for _, obj := range objects {
-		switch o := obj.(type) {
-		case *rbacv1.Role:
-			rules[[2]string{"Role", o.Name}] = o.Rules
-		case *rbacv1.ClusterRole:
-			rules[[2]string{"ClusterRole", o.Name}] = o.Rules
-		case *rbacv1.RoleBinding:
-			bound = append(bound, o.RoleRef)
-		case *rbacv1.ClusterRoleBinding:
-			bound = append(bound, o.RoleRef)
-		}
-	}
-	var all []rbacv1.PolicyRule
-	for _, ref := range bound {
-		all = append(all, rules[[2]string{ref.Kind, ref.Name}]...)
-	}
-	return all
 }

@@ -32,7 +32,7 @@ func withoutErrors(run *trace.Run, found []trace.Violation) []trace.Violation {
 // onReference gives the verdict on the shared run of the creation, with further findings.
 func (c *catalogue) onReference(ses *session, found []trace.Violation) {
 	ses.t.Helper()
-	ses.settle(search.Result{Run: c.reference.Run, Violations: judge.Waive(found, c.base.Waivers)})
+	ses.settle(search.Result{Run: c.reference.Run, Violations: judge.Waive(found, c.base.waivers())})
 }
 
 func (c *catalogue) create(t T) {

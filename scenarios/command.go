@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/seatrial-dev/seatrial/internal/host"
 )
 
@@ -19,7 +21,7 @@ func (s *session) replayCommand(path string) string {
 	if h, ok := s.t.(host.Host); ok {
 		return h.Command(path)
 	}
-	return s.command("SEATRIAL_REPLAY=" + shellQuote(filepath.ToSlash(path)))
+	return s.command("SEATRIAL_REPLAY=" + shellescape.Quote(filepath.ToSlash(path)))
 }
 
 // command returns the command that runs this test alone, with the given setting.
@@ -29,16 +31,16 @@ func (s *session) command(setting string) string {
 	}
 	words := []string{setting}
 	if backend := os.Getenv("SEATRIAL_BACKEND"); backend != "" {
-		words = append(words, "SEATRIAL_BACKEND="+shellQuote(backend))
+		words = append(words, "SEATRIAL_BACKEND="+shellescape.Quote(backend))
 	}
 	words = append(words, "go test")
 	if info, ok := debug.ReadBuildInfo(); ok {
 		if i := slices.IndexFunc(info.Settings, func(s debug.BuildSetting) bool { return s.Key == "-tags" }); i >= 0 {
-			words = append(words, "-tags="+shellQuote(info.Settings[i].Value))
+			words = append(words, "-tags="+shellescape.Quote(info.Settings[i].Value))
 		}
 	}
 	flag, pattern := selection(s.t.Name())
-	words = append(words, shellQuote(testPackage()), strings.Replace(flag, "-test.", "-", 1)+"="+shellQuote(pattern))
+	words = append(words, shellescape.Quote(testPackage()), strings.Replace(flag, "-test.", "-", 1)+"="+shellescape.Quote(pattern))
 	return strings.TrimSpace(strings.Join(words, " "))
 }
 
@@ -71,13 +73,4 @@ func literal(text string) string {
 		}
 		return r
 	}, strings.ReplaceAll(regexp.QuoteMeta(text), "\n", `\n`))
-}
-
-var plainWord = regexp.MustCompile(`^[\w./,:=+@-]+$`)
-
-func shellQuote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -42,12 +42,13 @@ func (s Scenario) config() (sim.Config, error) {
 		}
 		cfg.Invariants = append(cfg.Invariants, script.Invariant(inv))
 	}
-	for i, w := range s.Waivers {
+	waivers := s.waivers()
+	for i, w := range waivers {
 		if err := judge.Validate(w); err != nil {
 			return cfg, fmt.Errorf("waiver %d: %w", i+1, err)
 		}
 	}
-	cfg.Restless = func(key trace.Key, path string) bool { return judge.Waived(s.Waivers, trace.Converges, key, path) }
+	cfg.Restless = func(key trace.Key, path string) bool { return judge.Waived(waivers, trace.Converges, key, path) }
 	if cfg.Horizon = cmp.Or(cfg.Horizon, defaultHorizon(cfg)); cfg.RealClock {
 		cfg.MaxWrites = cmp.Or(s.MaxWrites, 200)
 	}
@@ -55,6 +56,14 @@ func (s Scenario) config() (sim.Config, error) {
 		return cfg, fmt.Errorf("step %d (%s) needs the virtual clock: a real one is not advanced by more than %v", i+1, cfg.Steps[i].Name, maxRealAdvance)
 	}
 	return cfg, nil
+}
+
+func (s Scenario) waivers() []judge.Waiver {
+	all := make([]judge.Waiver, len(s.Waivers))
+	for i, w := range s.Waivers {
+		all[i] = judge.Waiver(w)
+	}
+	return all
 }
 
 const maxRealAdvance = time.Minute

@@ -58,7 +58,7 @@ func (s *session) explore() {
 	case found != nil && found.Saved >= 0:
 		s.reportSaved(paths[found.Saved], found.Result)
 	case found != nil:
-		s.reportFound(found)
+		s.reportFound(ctx, found)
 	case ctx.Err() != nil:
 		abort(s.t, fmt.Errorf("the search was cut short (%w) with no failure so far\n%s", context.Cause(ctx), summarize(summary, s.search.Seed, time.Since(began))))
 	default:

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -23,7 +24,7 @@ func (s *session) describe(result search.Result, origin string) *report.Failure 
 }
 
 // reportFound shrinks a new failure, saves it and fails the test.
-func (s *session) reportFound(found *search.Finding) {
+func (s *session) reportFound(ctx context.Context, found *search.Finding) {
 	s.t.Helper()
 	origin := fmt.Sprintf("run %d of seed %d", found.Number, s.search.Seed)
 	if found.Reference {
@@ -37,7 +38,7 @@ func (s *session) reportFound(found *search.Finding) {
 	}
 	result := found.Result
 	if !found.Reference {
-		result = s.Shrink(result)
+		result = s.Shrink(ctx, result)
 		if before, after := len(found.Run.Plan.Choices), len(result.Run.Plan.Choices); after < before {
 			origin += fmt.Sprintf(", shrunk from %d choices to %d", before, after)
 		}

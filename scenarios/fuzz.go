@@ -23,7 +23,7 @@ func (s Scenario) Fuzz(f *testing.F) {
 		plan := trace.Plan{Seed: uint64(seed) + 1, Order: int(seed) % script.Orders(ses.cfg.Steps), Probe: trace.ProbeReconcile}
 		result := ses.Try(plan, search.FromBytes(choices))
 		if len(result.Violations) > 0 {
-			result = ses.Shrink(result)
+			result = ses.Shrink(t.Context(), result)
 		}
 		if !result.Passed() && !search.Inconclusive(result.Err) {
 			ses.fail(ses.describe(result, "from the fuzzer, which prints the command that replays it"))

@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/seatrial-dev/seatrial/fixtures"
-	"github.com/seatrial-dev/seatrial/internal/judge"
 )
 
 // T is the part of a test that a scenario needs. *testing.T and GinkgoT() satisfy it.
@@ -95,14 +94,20 @@ type Invariant struct {
 }
 
 // A Waiver accepts what one built-in check reports about some objects or fields.
-// A failure prints the waiver that would accept it. Its fields are:
-//
-//	Check   the check's name, such as "no-leaks"
-//	Kind    the objects' kind; empty means any
-//	Name    a pattern for their names, with * for any text; empty means any
-//	Fields  paths as the report prints them; empty means the whole object
-//	Reason  why this is right; required
-type Waiver = judge.Waiver
+// A failure prints the waiver that would accept it.
+type Waiver struct {
+	// Check is the name of a built-in check, such as "no-leaks".
+	Check string `json:"check"`
+	// Kind is the kind of the objects, such as "PersistentVolumeClaim". Empty means any.
+	Kind string `json:"kind,omitempty"`
+	// Name is a pattern for their names, in which * stands for any text. Empty means any.
+	Name string `json:"name,omitempty"`
+	// Fields are paths as the report prints them, each covering what lies within it.
+	// Empty means the whole object.
+	Fields []string `json:"fields,omitempty"`
+	// Reason says why this is right. It is required.
+	Reason string `json:"reason"`
+}
 
 // Context returns a context that ends when the manager's process crashes, for the
 // goroutines that Setup starts. For a manager that is not a scenario's, it never ends.

@@ -49,7 +49,7 @@ func (s Scenario) open(t T, exploring bool, edits ...func(*sim.Config)) *session
 	for _, edit := range edits {
 		edit(&cfg)
 	}
-	ses := &session{Explorer: search.New(cfg, s.Waivers), t: t, cfg: cfg, search: options}
+	ses := &session{Explorer: search.New(cfg, s.waivers()), t: t, cfg: cfg, search: options}
 	if exploring {
 		ses.ordinal = nextOrdinal(t)
 	}

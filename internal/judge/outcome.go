@@ -53,8 +53,8 @@ type brood struct {
 	children []*life
 }
 
-// OutsideKind is the kind under which the observed state of other systems is compared.
-const OutsideKind = "Outside"
+// outsideKind is the kind under which the observed state of other systems is compared.
+const outsideKind = "Outside"
 
 // Digest prepares a run for judging.
 func Digest(run *trace.Run, names Names) *Outcome {
@@ -128,11 +128,11 @@ func (l *ledger) digest(rest *trace.Rest) *state {
 		l.addToFamily(s, it)
 	}
 	if rest.Outside != nil {
-		key, fields := trace.Key{Kind: OutsideKind}, leaves.Map{}
+		key, fields := trace.Key{Kind: outsideKind}, leaves.Map{}
 		for name, value := range rest.Outside {
 			fields[leaves.Join("state", l.rewrite(name))] = strconv.Quote(l.rewrite(value))
 		}
-		s.groups[OutsideKind] = &group{key: key, name: OutsideKind, uids: []types.UID{""}, keys: []trace.Key{key}, fields: []leaves.Map{fields}}
+		s.groups[outsideKind] = &group{key: key, name: outsideKind, uids: []types.UID{""}, keys: []trace.Key{key}, fields: []leaves.Map{fields}}
 	}
 	for _, p := range rest.Failing {
 		s.failing[p.Controller+" "+l.names.steady(p.Request.Namespace)+"/"+l.names.steady(p.Request.Name)] = p

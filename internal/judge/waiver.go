@@ -10,30 +10,22 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
-// A Waiver accepts what one check reports about some objects or fields.
+// A Waiver accepts what one check reports about some objects or fields. Package scenarios documents its fields.
 type Waiver struct {
-	// Check is the name of a built-in check, such as "no-leaks".
-	Check string `json:"check"`
-	// Kind is the kind of the objects, such as "PersistentVolumeClaim". Empty means any.
-	Kind string `json:"kind,omitempty"`
-	// Name is a pattern for their names, in which * stands for any text. Empty means any.
-	Name string `json:"name,omitempty"`
-	// Fields are paths as the report prints them, each covering what lies within it.
-	// Empty means the whole object.
-	Fields []string `json:"fields,omitempty"`
-	// Reason says why this is right. It is required.
-	Reason string `json:"reason"`
+	Check, Kind, Name string
+	Fields            []string
+	Reason            string
 }
 
-// Waivable lists the checks that a waiver can name.
-var Waivable = slices.DeleteFunc(slices.Clone(trace.Checks), func(c trace.Check) bool {
+// waivable lists the checks that a waiver can name.
+var waivable = slices.DeleteFunc(slices.Clone(trace.Checks), func(c trace.Check) bool {
 	return c == trace.Invariant || c == trace.Expect || c == trace.NoPanic
 })
 
 // Validate says what is wrong with a waiver.
 func Validate(w Waiver) error {
-	if !slices.Contains(Waivable, trace.Check(w.Check)) {
-		return fmt.Errorf("%q is not a check that can be waived; those are %v", w.Check, Waivable)
+	if !slices.Contains(waivable, trace.Check(w.Check)) {
+		return fmt.Errorf("%q is not a check that can be waived; those are %v", w.Check, waivable)
 	}
 	if _, err := path.Match(w.Name, ""); err != nil {
 		return fmt.Errorf("name %q: %w", w.Name, err)
@@ -82,5 +74,5 @@ func Suggest(v trace.Violation, names Names) (Waiver, bool) {
 		}
 		w.Fields = append(w.Fields, d.Path)
 	}
-	return w, !v.Fatal && slices.Contains(Waivable, v.Check)
+	return w, !v.Fatal && slices.Contains(waivable, v.Check)
 }

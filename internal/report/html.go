@@ -5,14 +5,10 @@ import (
 	_ "embed" // for the page
 	"fmt"
 	"html/template"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/leaves"
 	"github.com/seatrial-dev/seatrial/internal/trace"
@@ -50,13 +46,6 @@ type row struct {
 	Minor, Fault, Stale, Rest bool
 	Changes                   []difference
 	Logs                      []string
-}
-
-type node struct {
-	Name     string
-	Notes    []string
-	AtFault  bool
-	Children []*node
 }
 
 // HTML renders the failure as one page that needs no script, file or network.
@@ -112,69 +101,4 @@ func (f *Failure) row(e *trace.Entry, lanes *[]string) row {
 		r.Logs = append(r.Logs, f.clean(text))
 	}
 	return r
-}
-
-// tree returns who owns whom at the moment of the failure.
-func (f *Failure) tree() []*node {
-	objects := map[trace.Key]client.Object{}
-	for _, obj := range f.Run.Initial {
-		objects[obj.Key] = obj.Object
-	}
-	involved := map[trace.Key]bool{}
-	for _, e := range f.Run.History[:f.end()] {
-		involved[e.Key] = true
-		for _, c := range e.Changes {
-			involved[c.Key] = true
-			if objects[c.Key] = c.New; c.New == nil {
-				delete(objects, c.Key)
-			}
-		}
-	}
-	present := map[types.UID]bool{}
-	for _, obj := range objects {
-		present[obj.GetUID()] = true
-	}
-	keys := slices.SortedFunc(maps.Keys(objects), trace.Key.Compare)
-	dependents := map[types.UID][]trace.Key{}
-	var roots []trace.Key
-	for _, key := range keys {
-		owned := false
-		for _, ref := range objects[key].GetOwnerReferences() {
-			dependents[ref.UID], owned = append(dependents[ref.UID], key), owned || present[ref.UID]
-		}
-		if !owned {
-			roots = append(roots, key)
-		}
-	}
-	drawn := map[trace.Key]bool{}
-	var draw func([]trace.Key) []*node
-	draw = func(keys []trace.Key) (nodes []*node) {
-		for _, key := range keys {
-			obj := objects[key]
-			if !drawn[key] && (involved[key] || len(obj.GetOwnerReferences())+len(dependents[obj.GetUID()]) > 0) {
-				drawn[key] = true
-				n := &node{Name: Printable(key.String()), AtFault: f.concerns(key), Notes: notesOn(objects[key], present)}
-				n.Children = draw(dependents[objects[key].GetUID()])
-				nodes = append(nodes, n)
-			}
-		}
-		return nodes
-	}
-	return draw(append(roots, keys...)) // what is left after the roots lies in cycles
-}
-
-func notesOn(obj client.Object, present map[types.UID]bool) []string {
-	var notes []string
-	if obj.GetDeletionTimestamp() != nil {
-		notes = append(notes, "terminating")
-	}
-	for _, finalizer := range obj.GetFinalizers() {
-		notes = append(notes, "finalizer "+Printable(finalizer))
-	}
-	for _, ref := range obj.GetOwnerReferences() {
-		if !present[ref.UID] {
-			notes = append(notes, Printable("its owner "+ref.Kind+" "+ref.Name+" is gone"))
-		}
-	}
-	return notes
 }

@@ -111,7 +111,7 @@ func waivers(list *[]scenarios.Waiver) reader {
 			return err
 		}
 		*list = append(*list, w)
-		return judge.Validate(w)
+		return judge.Validate(judge.Waiver(w))
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"runtime"
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/script"
@@ -31,6 +32,10 @@ const (
 	DefaultMixes = 400
 )
 
+// heapFloor is held, and never touched, while a search lasts. A run leaves a megabyte of garbage
+// and nothing else, so in a small test binary the collector would otherwise start every few runs.
+const heapFloor = 32 << 20
+
 // A Finding is the first run of a search that did not pass.
 type Finding struct {
 	Result
@@ -44,6 +49,7 @@ type Finding struct {
 
 // Explore searches until a run fails or the budget or ctx ends. It returns nil if none failed.
 func (x *Explorer) Explore(ctx context.Context, o Options) *Finding {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	began, made := time.Now(), 0
 	if ctx.Err() != nil {
 		return nil

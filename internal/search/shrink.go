@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -16,15 +17,18 @@ const (
 )
 
 type shrinker struct {
-	x        *Explorer
-	best     Result
-	runs     int
-	deadline time.Time
+	x    *Explorer
+	best Result
+	runs int
+	// ended returns an error once the time is up or the user has interrupted.
+	ended func() error
 }
 
-// Shrink returns the smallest plan that it finds to break the same check as failure.
-func (x *Explorer) Shrink(failure Result) Result {
-	s := &shrinker{x: x, best: failure, deadline: time.Now().Add(shrinkTime)}
+// Shrink returns the smallest plan that it finds, before ctx ends, to break the same check as failure.
+func (x *Explorer) Shrink(ctx context.Context, failure Result) Result {
+	ctx, cancel := context.WithTimeout(ctx, shrinkTime)
+	defer cancel()
+	s := &shrinker{x: x, best: failure, ended: ctx.Err}
 	for s.dropChoices() || s.simplify() || s.trade() {
 		// Each success may allow another.
 	}
@@ -62,7 +66,7 @@ func (s *shrinker) attempt(edit func(*trace.Plan)) bool {
 	plan := s.best.Run.Plan
 	plan.Choices = slices.Clone(plan.Choices)
 	edit(&plan)
-	if cost(plan) >= cost(s.best.Run.Plan) || s.runs >= shrinkRuns || time.Now().After(s.deadline) {
+	if cost(plan) >= cost(s.best.Run.Plan) || s.spent() {
 		return false
 	}
 	s.runs++
@@ -73,6 +77,8 @@ func (s *shrinker) attempt(edit func(*trace.Plan)) bool {
 	s.best = result
 	return true
 }
+
+func (s *shrinker) spent() bool { return s.runs >= shrinkRuns || s.ended() != nil }
 
 func (s *shrinker) choices() []trace.Choice { return s.best.Run.Plan.Choices }
 
@@ -146,7 +152,7 @@ func (s *shrinker) trade() bool {
 		}
 	}
 	for _, keep := range keeps {
-		if len(keep)+1 >= len(current) || s.runs >= shrinkRuns {
+		if len(keep)+1 >= len(current) || s.spent() {
 			continue
 		}
 		plan := s.best.Run.Plan

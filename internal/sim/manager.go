@@ -8,11 +8,9 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
-	"strings"
+	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
-	"github.com/go-logr/logr/funcr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
@@ -23,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
+	"github.com/seatrial-dev/seatrial/internal/bubble"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -76,29 +75,6 @@ func (in *instance) managerOptions() manager.Options {
 	return o
 }
 
-// logger keeps what reconciles log, if the run wants that.
-func (in *instance) logger() logr.Logger {
-	r := in.run
-	if !r.req.Logs {
-		return logr.New(silence{})
-	}
-	return funcr.New(func(prefix, args string) {
-		if in.passOf(context.Background()) != nil {
-			r.locked(func() { r.last().Logs = append(r.last().Logs, strings.TrimSpace(prefix+" "+args)) })
-		}
-	}, funcr.Options{Verbosity: 1})
-}
-
-// silence discards logs. logr.Discard will not do: controller-runtime takes it for unset.
-type silence struct{}
-
-func (silence) Init(logr.RuntimeInfo)            {}
-func (silence) Enabled(int) bool                 { return false }
-func (silence) Info(int, string, ...any)         {}
-func (silence) Error(error, string, ...any)      {}
-func (s silence) WithValues(...any) logr.LogSink { return s }
-func (s silence) WithName(string) logr.LogSink   { return s }
-
 // An ownedManager hands the queue and reconciler of each controller to the scheduler.
 type ownedManager struct {
 	manager.Manager
@@ -143,8 +119,13 @@ func (m *ownedManager) own(controller reflect.Value) error {
 		return nil
 	}
 	q := newOwnedQueue(in, name.String())
+	observed := &observedReconciler{Reconciler: reconciler, queue: q, goroutine: bubble.GoroutineID}
+	// Asking is slow, and a lone worker is always the same goroutine.
+	if workers := controller.FieldByName("MaxConcurrentReconciles"); workers.CanInt() && workers.Int() == 1 {
+		observed.goroutine = sync.OnceValue(bubble.GoroutineID)
+	}
 	in.run.locked(func() { in.queues = append(in.queues, q) })
-	do.Set(reflect.ValueOf(&observedReconciler{reconciler, q}))
+	do.Set(reflect.ValueOf(observed))
 	newQueue.Set(reflect.ValueOf(func(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
 		q.limiter = limiter
 		return q

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/seatrial-dev/seatrial/internal/bubble"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
@@ -123,20 +120,4 @@ func (r *run) mayRequeue() bool {
 		}
 	}
 	return false
-}
-
-// expireLeases deletes a dead leader's leases, which spares a real-clock run the wait for them to run out.
-func (r *run) expireLeases(in *instance) {
-	for key, leader := range r.leaders {
-		if leader != in {
-			continue
-		}
-		r.leaders[key] = nil
-		r.busy.Add(1)
-		go func() {
-			defer r.done()
-			// If this fails, the lease runs out by itself.
-			_ = r.cluster.client.Delete(r.ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
-		}()
-	}
 }

@@ -24,8 +24,6 @@ import (
 const (
 	// maxExits is how often a process may exit by itself after one disturbance.
 	maxExits = 3
-	// leaseOutage outlasts controller-runtime's default lease of 15 seconds.
-	leaseOutage = 30 * time.Second
 	// olderViewLag is how long a cache that restarted in the past stays there.
 	olderViewLag = 3 * time.Second
 )
@@ -229,23 +227,6 @@ func (r *run) restartOlder(in *instance, back int) {
 	back = min(max(back, 1), len(r.timeline))
 	in.nextView = r.timeline[len(r.timeline)-back]
 	r.crash(in, trace.RestartOlder, fmt.Sprintf("crashes, and will list from an API server that is %d changes behind", back))
-}
-
-func (r *run) leads(in *instance) bool {
-	for _, leader := range r.leaders {
-		if leader == in && !r.cfg.RealClock && time.Now().After(in.outageUntil) {
-			return true
-		}
-	}
-	return false
-}
-
-func (r *run) cutLease(in *instance) {
-	in.outageUntil = time.Now().Add(leaseOutage)
-	r.record(&trace.Entry{
-		Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Moves: []trace.Move{trace.LoseLease},
-		Text: fmt.Sprintf("cannot renew its lease for %v", leaseOutage),
-	})
 }
 
 // problem returns why the instance cannot watch what it needs to, if so.

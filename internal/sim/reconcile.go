@@ -67,11 +67,13 @@ func (q *queue) lane(request reconcile.Request) string {
 type observedReconciler struct {
 	reconcile.Reconciler
 	queue *queue
+	// goroutine returns the number of the worker that calls it.
+	goroutine func() uint64
 }
 
 func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
 	q, r := o.queue, o.queue.instance.run
-	p := &pass{instance: q.instance, lane: q.lane(request), goroutine: bubble.GoroutineID(), began: time.Now()}
+	p := &pass{instance: q.instance, lane: q.lane(request), began: time.Now()}
 	var queued bool
 	r.locked(func() {
 		it := q.busy[request]
@@ -82,6 +84,7 @@ func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Re
 		if p.polled {
 			p.idlePolls = q.idlePolls(request)
 		}
+		p.goroutine = o.goroutine()
 		r.passes[p.goroutine] = p
 	})
 	if !queued { // the user's code called the controller itself

@@ -18,7 +18,6 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/seatrial-dev/seatrial/internal/bubble"
-	"github.com/seatrial-dev/seatrial/internal/callsite"
 	"github.com/seatrial-dev/seatrial/internal/script"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
@@ -174,43 +173,6 @@ func (r *run) locked(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f()
-}
-
-// guard calls the user's code, and hands done its error, even if it panics or ends its goroutine.
-func guard(f func() error, done func(error)) {
-	err := errors.New("its goroutine ended, as after t.Fatal or a failed assertion")
-	defer func() {
-		if value := recover(); value != nil {
-			err = &panicError{value: value, site: callsite.Here()}
-		}
-		done(err)
-	}()
-	err = f()
-}
-
-// consult calls the user's code for the scheduler and waits for it. The code must not reach a gate.
-func (r *run) consult(f func() error) (err error) {
-	result := make(chan error, 1)
-	r.unlocked(func() {
-		go guard(f, func(err error) { result <- err })
-		err = <-result
-	})
-	return err
-}
-
-type panicError struct {
-	value any
-	site  string
-}
-
-func (p *panicError) Error() string {
-	return fmt.Sprintf("panic at %s: %v", cmp.Or(p.site, "an unknown line"), p.value)
-}
-
-// libraryRecovered is told of panics in event handlers, webhooks and plain workers.
-func (r *run) libraryRecovered(value any) {
-	err := &panicError{value: value, site: callsite.Here()}
-	r.locked(func() { r.violate(trace.NoPanic, r.last().Key, "%v", err) })
 }
 
 // violate ends the run with a broken check. The first ending stands.

@@ -2,11 +2,9 @@ package sim
 
 import (
 	"bytes"
-	"context"
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,16 +14,11 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
-// lateWriteDelay is how long after its timeout a late write is stored. The caller's first retries come sooner.
-const lateWriteDelay = time.Second
-
 var (
 	readFaults  = []trace.Move{trace.ServerError, trace.Timeout}
 	writeFaults = []trace.Move{trace.ServerError, trace.Timeout, trace.LostReply, trace.LateWrite, trace.CrashAfter}
 	// lockedFaults are those of a write that carries a resourceVersion.
 	lockedFaults = append([]trace.Move{trace.Conflict}, writeFaults...)
-	// pointFaults leave out the late write: how long another system may take is not ours to say.
-	pointFaults = []trace.Move{trace.ServerError, trace.Timeout, trace.LostReply, trace.CrashAfter}
 
 	replies = map[trace.Move]inject.Fault{
 		trace.ServerError: {Kind: inject.ServerError},
@@ -42,6 +35,7 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	growStack()
 	in, r := t.instance, t.instance.run
 	call, isResource := inject.Describe(req)
 	if isResource && call.Kind == "" {
@@ -110,21 +104,6 @@ func isInformers(req *http.Request) bool {
 	return query.Has("resourceVersion") || query.Has("limit")
 }
 
-// noteRight records that the controller needed a right, and whether it was denied.
-func (r *run) noteRight(call inject.Call, resp *http.Response) {
-	right := trace.Right{Verb: call.Verb.String(), Group: call.Group, Resource: strings.TrimSuffix(call.Resource+"/"+call.Subresource, "/")}
-	if call.Verb == inject.Apply {
-		right.Verb = "patch"
-	}
-	denied := resp != nil && resp.StatusCode == http.StatusForbidden
-	if denied { // quotas, webhooks and terminating namespaces forbid too
-		body, _ := io.ReadAll(resp.Body) // the client reports a short one
-		resp.Body.Close()
-		resp.Body, denied = io.NopCloser(bytes.NewReader(body)), bytes.Contains(body, []byte("cannot "+right.Verb+" resource"))
-	}
-	r.locked(func() { r.rec.Rights[right] = r.rec.Rights[right] || denied && !r.disturbed() })
-}
-
 func faultsOf(call inject.Call, req *http.Request) []trace.Move {
 	switch {
 	case call.Verb&inject.Write == 0 || call.DryRun:
@@ -172,43 +151,6 @@ func (r *run) rules() (injector *inject.Injector) {
 	return injector
 }
 
-// storeLater proposes a write whose caller has given up on it. It outlives the instance.
-func (t *transport) storeLater(req *http.Request, timedOut *trace.Entry) {
-	r, body := t.instance.run, bodyOf(req)
-	e := &trace.Entry{
-		Role: trace.Controller, Actor: timedOut.Actor, Pass: timedOut.Pass, Site: timedOut.Site,
-		Verb: timedOut.Verb, Key: timedOut.Key, Subresource: timedOut.Subresource, Text: "the write that timed out arrives now",
-	}
-	late := req.Clone(withCause(r.ctx, e, nil))
-	late.Body = io.NopCloser(bytes.NewReader(body))
-	r.propose(&action{
-		offer: trace.Offer{Point: trace.Point{Name: "late " + e.Verb + " " + r.label(e.Key)}, Class: trace.ClassLateWrite, Lane: "API server"},
-		entry: e, notBefore: time.Now().Add(lateWriteDelay),
-		take: func(trace.Move) {
-			r.busy.Add(1)
-			go func() {
-				defer r.done()
-				resp, err := t.next.RoundTrip(late)
-				if err == nil {
-					resp.Body.Close()
-				}
-				r.cluster.catchUp(late.Context(), e.Key)
-				r.locked(func() { e.Failure = failureOf(e.Verb, resp, err) })
-			}()
-		},
-	})
-}
-
-// landBefore makes a late write land ahead of the next write to its object. Only another
-// create may overtake it: undoing a newer write is more than any controller guards against.
-func (r *run) landBefore(next *trace.Entry) {
-	for _, a := range r.actions {
-		if late := a.entry; a.offer.Class == trace.ClassLateWrite && late.Key == next.Key && (late.Verb != "create" || next.Verb != "create") {
-			a.notBefore, a.due, a.urgent = time.Time{}, true, true
-		}
-	}
-}
-
 // crashAfter carries out that move, and reports whether it was the one chosen.
 func (in *instance) crashAfter(move trace.Move) bool {
 	if move == trace.CrashAfter {
@@ -250,60 +192,4 @@ func failureOf(verb string, resp *http.Response, err error) string {
 		return "Timeout"
 	}
 	return http.StatusText(resp.StatusCode)
-}
-
-// renew makes a leader election's call. Those are ordered like all others, but are no part of the history.
-func (t *transport) renew(req *http.Request, call inject.Call, e *trace.Entry) (*http.Response, error) {
-	in, r := t.instance, t.instance.run
-	a := in.callAction(nil, trace.ClassLease, e)
-	a.call = call
-	if _, err := r.park(req.Context(), a); err != nil {
-		return nil, err
-	}
-	var move trace.Move
-	r.locked(func() {
-		if time.Now().Before(in.outageUntil) {
-			move = trace.Timeout
-		}
-	})
-	resp, err := t.send(req, call, e, move)
-	r.locked(func() {
-		if failure := failureOf(e.Verb, resp, err); failure == http.StatusText(http.StatusForbidden) {
-			in.problems["its lease"] = errForbidden
-		} else if failure == "" && call.Verb&inject.Write != 0 {
-			delete(in.problems, "its lease")
-			if r.leaders[e.Key] == nil && r.cfg.RealClock {
-				r.stir()
-			}
-			r.leaders[e.Key] = in
-		}
-	})
-	return resp, err
-}
-
-// point is the gate of the user's fakes of outside systems.
-func (in *instance) point(ctx context.Context, call inject.Call, do func() error) error {
-	r, p := in.run, in.passOf(ctx)
-	e := &trace.Entry{Verb: call.Verb.String(), Key: trace.Key{Kind: call.Kind, Name: call.Name}, Site: callsite.Here()}
-	a := in.callAction(p, trace.ClassCall, e)
-	a.call, a.faults = call, pointFaults
-	move, err := r.park(ctx, a)
-	if err != nil {
-		return err
-	}
-	ctx = withCause(ctx, e, p)
-	if fault, ok := replies[move]; ok {
-		err = fault.Do(ctx, call, do)
-	} else if injector := r.rules(); injector != nil {
-		err = injector.Do(ctx, call, do)
-	} else {
-		err = do()
-	}
-	if err != nil {
-		r.locked(func() { e.Failure = err.Error() })
-	}
-	if in.crashAfter(move) {
-		return errCrashed
-	}
-	return err
 }

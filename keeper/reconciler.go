@@ -25,6 +25,7 @@ type reconciler[T client.Object] struct {
 	Options[T]
 	client    *retry.Client
 	tracker   *tracker.Tracker
+	witnesses *witnesses
 	finalizer string
 	watched   map[schema.GroupKind]bool
 }
@@ -75,11 +76,13 @@ func (r *reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request
 func (r *reconciler[T]) converge(ctx context.Context, owner T, children *Children, state *State) (done bool, err error) {
 	if object.Terminating(owner) {
 		state.Status = poller.Terminating
-	} else if err := r.deploy(ctx, owner, children); err != nil {
+		return r.finalize(ctx, owner, children.set, state)
+	}
+	if err := r.deploy(ctx, owner, children); err != nil {
 		return false, r.quietIfStale(ctx, owner, err)
 	}
 	progress, err := children.set.Collect(ctx, r.Collect)
-	if state.Awaited = progress.Awaited; err != nil || object.Terminating(owner) {
+	if state.Awaited = progress.Awaited; err != nil {
 		return progress.Done, r.quietIfStale(ctx, owner, err)
 	}
 	if state.Children, err = children.readiness(ctx, r.Poller); err != nil {
@@ -91,7 +94,27 @@ func (r *reconciler[T]) converge(ctx context.Context, owner T, children *Childre
 	return progress.Done, nil
 }
 
+// finalize collects the children of a terminating owner, or releases them if it
+// was deleted with the Orphan policy.
+func (r *reconciler[T]) finalize(ctx context.Context, owner T, set *tracker.Set, state *State) (done bool, err error) {
+	witness, err := r.witnesses.find(ctx, owner)
+	if err != nil {
+		return false, err
+	}
+	o := r.Collect
+	o.Release = o.Release || witness != nil && len(witness.GetOwnerReferences()) == 0
+	progress, err := set.Collect(ctx, o)
+	if state.Awaited = progress.Awaited; !progress.Done {
+		return false, err
+	}
+	err = r.witnesses.dismiss(ctx, witness)
+	return err == nil, err
+}
+
 func (r *reconciler[T]) deploy(ctx context.Context, owner T, children *Children) error {
+	if err := r.witnesses.place(ctx, owner); err != nil {
+		return err
+	}
 	if err := r.Declare(ctx, object.Copy(owner), children); err != nil {
 		return err
 	}

@@ -53,6 +53,11 @@ type Options[T client.Object] struct {
 	// such as one in another cluster (10 minutes).
 	Resync time.Duration
 
+	// IgnoreOrphaning does without the ControllerRevision beside each owner that
+	// shows whether it was deleted with the Orphan policy. Tracked children may
+	// then be deleted whatever the policy.
+	IgnoreOrphaning bool
+
 	Tracker tracker.Options
 	// Collect.Grace defaults to a minute here. A negative one is none.
 	Collect    tracker.CollectOptions
@@ -76,7 +81,7 @@ func Setup[T client.Object](mgr manager.Manager, o Options[T]) error {
 	if err != nil {
 		return err
 	}
-	b := builder.ControllerManagedBy(mgr).Named(o.Name).WithOptions(o.Controller).For(r.Owner)
+	b := r.witnesses.watch(builder.ControllerManagedBy(mgr).Named(o.Name).WithOptions(o.Controller).For(r.Owner))
 	for _, kind := range o.Watch {
 		b = b.Watches(kind, byMarks).Watches(kind, byReference)
 	}
@@ -120,6 +125,9 @@ func newReconciler[T client.Object](c *retry.Client, o Options[T]) (*reconciler[
 	o.Collect.Grace = cmp.Or(o.Collect.Grace, time.Minute)
 	o.Resync = cmp.Or(max(o.Resync, 0), 10*time.Minute)
 	r := &reconciler[T]{Options: o, client: c, finalizer: marks.Prefix + o.Tracker.Name, watched: map[schema.GroupKind]bool{}}
+	if !o.IgnoreOrphaning {
+		r.witnesses = &witnesses{client: c, tracker: o.Tracker}
+	}
 	_, ownerErr := c.GroupVersionKindFor(o.Owner)
 	_, pollerErr := poller.New(c, o.Poller)
 	var trackerErr error

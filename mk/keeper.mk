@@ -15,7 +15,7 @@ keeper-bench: ## Measure the keeper's time, memory and API requests
 	go test ./keeper/... -run '^$$' -bench . -benchtime 5x
 
 keeper-real: ## Run the keeper's suites and sample operator on the control plane in KUBEBUILDER_ASSETS
-	go test -count=1 -p 1 -tags real -run Real ./keeper/conformance ./examples/operator
+	go test -count=1 -p 1 -tags real -run Real ./keeper ./keeper/conformance ./examples/operator
 
 bin/widget-operator: ## Build the keeper's sample operator
 	go build -o $@ ./examples/operator/cmd/widget-operator

@@ -40,6 +40,9 @@ var (
 	ErrForeign = errors.New("the object has another controller")
 	// ErrCrossNamespace reports an object outside its owner's namespace.
 	ErrCrossNamespace = errors.New("the object is outside its owner's namespace")
+	// ErrStaleOwner reports that an object was not adopted because its owner has
+	// been deleted or recreated since it was read.
+	ErrStaleOwner = object.ErrStaleOwner
 )
 
 // Syncer converges one object. It keeps no state, so it may be reused, also
@@ -54,7 +57,8 @@ type Syncer[T client.Object] struct {
 	Mutate func(T) error
 	Mode   Mode
 	// Owner, if not nil, becomes the controller and receives the events. While
-	// it terminates, the object is updated but neither created nor adopted.
+	// it terminates, the object is updated but neither created nor adopted. It is
+	// read past the cache before it adopts an object that exists.
 	Owner client.Object
 	// Recorder may be nil.
 	Recorder events.EventRecorder
@@ -73,7 +77,11 @@ func (s Syncer[T]) Sync(ctx context.Context) (Result[T], error) {
 		s.Owner = nil
 	}
 	p := pass[T]{Syncer: s, kind: kind}
-	err = redact.Error(p.run(ctx), kind.GroupKind(), p.before, p.wanted)
+	if err = p.run(ctx); err != nil {
+		err = redact.Error(err, kind.GroupKind(), p.before, p.wanted)
+	} else if p.result.Operation == Unchanged {
+		return p.result, nil
+	}
 	subject := subject{kind.Kind, object.Describe(kind.Kind, s.Object.GetNamespace(), s.Object.GetName()), s.Owner, s.Recorder}
 	err = subject.report(ctx, &p.result.Outcome, err)
 	return p.result, err
@@ -107,9 +115,6 @@ func (p *pass[T]) run(ctx context.Context) error {
 		return err
 	}
 	p.result.Object = read
-	if p.before, err = p.fields(read); err != nil {
-		return err
-	}
 	if p.Mode == Remove {
 		return p.remove(ctx, read)
 	}
@@ -159,6 +164,9 @@ func (p *pass[T]) remove(ctx context.Context, read T) error {
 	if object.Terminating(read) {
 		return nil
 	}
+	if err := p.note(&p.before, read, nil); err != nil {
+		return err
+	}
 	err := p.Client.Delete(ctx, object.Copy(read), object.Exactly(read), client.PropagationPolicy(metav1.DeletePropagationBackground))
 	switch {
 	case err == nil:
@@ -176,13 +184,10 @@ func (p *pass[T]) mutate(from T) (T, error) {
 	if err := p.checkController(obj); err != nil {
 		return obj, err
 	}
-	var mutateErr error
 	if p.Mutate != nil {
-		mutateErr = p.Mutate(obj)
-	}
-	var err error
-	if p.wanted, err = p.fields(obj); mutateErr != nil || err != nil {
-		return obj, errors.Join(mutateErr, err)
+		if err := p.Mutate(obj); err != nil {
+			return obj, err
+		}
 	}
 	if kind, err := p.Client.GroupVersionKindFor(obj); err != nil || kind != p.kind ||
 		client.ObjectKeyFromObject(obj) != client.ObjectKeyFromObject(from) {
@@ -195,12 +200,29 @@ func (p *pass[T]) mutate(from T) (T, error) {
 	obj.SetUID(from.GetUID())
 	obj.SetResourceVersion(from.GetResourceVersion())
 	if p.Owner != nil && !metav1.IsControlledBy(obj, p.Owner) && (!p.ownerTerminates() || metav1.IsControlledBy(from, p.Owner)) {
-		if err := controllerutil.SetControllerReference(p.Owner, obj, p.Client.Scheme()); err != nil {
-			return obj, err
-		}
+		return obj, controllerutil.SetControllerReference(p.Owner, obj, p.Client.Scheme())
 	}
-	p.wanted, err = p.fields(obj)
-	return obj, err
+	return obj, nil
+}
+
+// checkAdoption keeps an object from an owner that has gone, or has just
+// orphaned it, since the garbage collector would then delete it. An owner that
+// was never read cannot be stale.
+func (p *pass[T]) checkAdoption(ctx context.Context, from, to T) error {
+	if p.Owner == nil || p.Owner.GetResourceVersion() == "" || metav1.IsControlledBy(from, p.Owner) || !metav1.IsControlledBy(to, p.Owner) {
+		return nil
+	}
+	_, err := object.LiveOwner(ctx, p.Client, nil, p.Owner)
+	return err
+}
+
+// note keeps a state of the object, even after a failure, whose message must
+// not show its payload.
+func (p *pass[T]) note(state *map[string]any, obj T, failure error) (err error) {
+	if *state, err = p.fields(obj); failure != nil {
+		return failure
+	}
+	return err
 }
 
 // checkController compares UIDs, since the controller may be a dead namesake of

@@ -63,6 +63,16 @@ func TestACacheThatMissesTheObjectIsNoFailure(t *testing.T) {
 	b.Expect(result).To(And(HaveField("Operation", syncer.Unchanged), HaveField("Object.Data", cm.Data)))
 }
 
+func TestAStaleOwnerDoesNotTakeBackWhatItOrphaned(t *testing.T) {
+	b := testbed.New(t)
+	owner, child := testbed.Create(b, sample.NewWidget("default", "owner")), testbed.Create(b, testbed.ConfigMap("child"))
+	b.Terminate(owner.DeepCopy())
+	s := syncer.Syncer[*corev1.ConfigMap]{Client: b.Client, Owner: owner, Object: testbed.ConfigMap("child")}
+	_, err := s.Sync(b.Ctx)
+	b.Expect(err).To(MatchError(syncer.ErrStaleOwner))
+	b.Expect(testbed.Live(b, child).OwnerReferences).To(BeEmpty())
+}
+
 func TestStatusWithoutASubresource(t *testing.T) {
 	b := testbed.New(t)
 	w := testbed.Create(b, sample.NewWidget("default", "w"))

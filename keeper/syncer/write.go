@@ -3,6 +3,7 @@ package syncer
 import (
 	"context"
 	"maps"
+	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,7 +19,7 @@ func (p *pass[T]) create(ctx context.Context) error {
 	start.SetUID("")
 	start.SetResourceVersion("")
 	obj, err := p.mutate(start)
-	if err != nil {
+	if err := p.note(&p.wanted, obj, err); err != nil {
 		return err
 	}
 	if err := p.Client.Create(ctx, obj); err != nil {
@@ -38,6 +39,12 @@ func (p *pass[T]) create(ctx context.Context) error {
 
 func (p *pass[T]) change(ctx context.Context, read T) error {
 	obj, err := p.mutate(read)
+	if err == nil && reflect.DeepEqual(read, obj) {
+		return nil
+	}
+	if err = p.note(&p.wanted, obj, p.note(&p.before, read, err)); err == nil {
+		err = p.checkAdoption(ctx, read, obj)
+	}
 	switch {
 	case err != nil:
 		return err

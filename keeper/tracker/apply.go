@@ -164,7 +164,12 @@ func (it *item) write(ctx context.Context) error {
 	} else if stored.GetResourceVersion() != it.live.GetResourceVersion() {
 		it.operation = syncer.Updated
 	}
-	it.live = stored
+	if it.live = stored; it.whole {
+		it.Echo = ""
+		if !it.covered() {
+			it.Echo = it.echo()
+		}
+	}
 	return nil
 }
 

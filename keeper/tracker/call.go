@@ -78,7 +78,7 @@ func (c *call) begin(ctx context.Context) error {
 	}
 	// These are marked when the owner terminates, which our copy may not show.
 	if !c.ending() && (c.current.record.Marked() || c.lifelong.record.Marked() || c.revisions.record.Marked()) {
-		return c.verifyOwner(ctx)
+		return c.verifyOwner(ctx, c.scope.Version != "")
 	}
 	return nil
 }
@@ -211,7 +211,7 @@ func (c *call) dropOvertaken() {
 
 func (c *call) flush(ctx context.Context) error {
 	if slices.ContainsFunc(c.books, func(b *book) bool { return b.dirty && !b.record.Stored() }) {
-		if err := c.verifyOwner(ctx); err != nil {
+		if err := c.verifyOwner(ctx, c.scope.Version != ""); err != nil {
 			return err
 		}
 	}
@@ -239,14 +239,16 @@ func (c *call) flush(ctx context.Context) error {
 // verifyOwner checks the owner against the cluster, where the records cannot
 // vouch for it. A record started for an owner that has gone would never be
 // collected, and one started for an old version would pass for the newest.
-func (c *call) verifyOwner(ctx context.Context) error {
+//
+// A version's name, and what a version declares, may come from anything that a
+// generation does not count. A strict check looks there too.
+func (c *call) verifyOwner(ctx context.Context, strict bool) error {
 	live, err := object.LiveOwner(ctx, c.tracker.client, c.tracker.options.Reader, c.owner)
 	if err != nil {
 		return err
 	}
 	overtaken := live.GetGeneration() > c.owner.GetGeneration()
-	if c.scope.Version != "" && live.GetResourceVersion() != c.owner.GetResourceVersion() {
-		// The name may come from anything that a generation does not count.
+	if strict && live.GetResourceVersion() != c.owner.GetResourceVersion() {
 		overtaken = overtaken || live.GetGeneration() == 0 ||
 			!maps.Equal(live.GetLabels(), c.owner.GetLabels()) || !maps.Equal(live.GetAnnotations(), c.owner.GetAnnotations())
 	}

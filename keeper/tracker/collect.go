@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
 	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
 )
@@ -23,7 +25,8 @@ type CollectOptions struct {
 	// DependentsFirst deletes a component's objects only when those of the
 	// components that depend on it are gone.
 	DependentsFirst bool
-	// Release strips the ownership marks from objects instead of deleting them.
+	// Release strips the ownership marks from objects instead of deleting them. It
+	// is implied while a terminating owner has the finalizer of the Orphan policy.
 	Release bool
 	// Grace keeps an object awaited for this long after a request to create it
 	// went unanswered, since the server may yet store it. The API server gives up
@@ -55,6 +58,7 @@ type Progress struct {
 // stop the deletion of independent objects.
 func (s *Set) Collect(ctx context.Context, o CollectOptions) (progress Progress, err error) {
 	err = s.write(ctx, "collect", func(c *call) error {
+		o.Release = o.Release || c.ending() && slices.Contains(c.owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
 		co := collection{c, o}
 		if o.DependentsFirst {
 			if _, err := c.dependencies().depths(); err != nil {

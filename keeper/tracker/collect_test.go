@@ -182,3 +182,26 @@ func TestRandomHistoriesWithFaults(t *testing.T) {
 		b.Expect(b.records()).To(BeEmpty())
 	})
 }
+
+func TestTheOrphanFinalizerReleases(t *testing.T) {
+	b := newBed(t)
+	b.rollOut(cm("a"))
+	b.Terminate(b.owner)
+	b.owner.Finalizers = append(b.owner.Finalizers, "orphan")
+	b.Expect(b.collect(tracker.CollectOptions{}).Done).To(BeTrue())
+	b.Expect(testbed.Live(b.Bed, cm("a")).Annotations).To(BeEmpty())
+}
+
+// A ConfigMap has no generation, so all of its states are one version.
+func TestAStaleOwnerDropsNothingWithinAVersion(t *testing.T) {
+	b := newBed(t)
+	owner := testbed.Create(b.Bed, cm("site", "pages", "a"))
+	stale := owner.DeepCopy()
+	b.Patch(owner, `{"data":{"pages":"a,b"}}`)
+	tracked, err := tracker.New(b.Client, b.options)
+	b.Must(err)
+	b.Expect(tracked.For(owner, b.scope).Dispatch(b.Ctx, manifests(cm("a"), cm("b")), complete)).To(HaveLen(2))
+	b.Expect(tracked.For(stale, b.scope).Dispatch(b.Ctx, manifests(cm("a")), complete)).Error().To(MatchError(tracker.ErrStaleOwner))
+	b.Expect(tracked.For(stale, b.scope).Collect(b.Ctx, tracker.CollectOptions{})).To(HaveField("Done", true))
+	b.Expect(b.names()).To(HaveExactElements("a", "b", "site"))
+}

@@ -115,6 +115,12 @@ func (c *call) prepare(ctx context.Context, manifests []Manifest, o DispatchOpti
 	if _, err := newGraph(declared).depths(); err != nil {
 		return nil, err
 	}
+	if o.Complete && len(c.undeclared(items)) > 0 {
+		// No newer record shows whether an owner is stale within one version.
+		if err := c.verifyOwner(ctx, true); err != nil {
+			return nil, err
+		}
+	}
 	c.each(ctx, items, c.plan)
 	if err := failures(items); err != nil {
 		return nil, err
@@ -135,7 +141,7 @@ func (c *call) fingerprint(it *item, keepManifest bool) error {
 		it.Manifest = manifest
 	}
 	previous, _ := c.newest(it.Ref)
-	it.hash, it.Applied, it.Doubt = hash(manifest), previous.Applied, previous.Doubt
+	it.hash, it.Applied, it.Echo, it.Doubt = hash(manifest), previous.Applied, previous.Echo, previous.Doubt
 	return nil
 }
 
@@ -163,16 +169,27 @@ func (c *call) confirm() {
 
 func (c *call) complete(items []*item) {
 	c.confirm()
+	for _, e := range c.undeclared(items) {
+		e.Dropped, e.Applied = true, ""
+		c.put(c.current, e)
+	}
+}
+
+// undeclared returns what the present version wants beyond the items.
+func (c *call) undeclared(items []*item) (entries []entry) {
 	declared := make(map[Ref]bool, len(items))
 	for _, it := range items {
 		declared[it.Ref] = true
 	}
 	for ref, e := range c.current.entries {
-		if _, in := c.newest(ref); in == c.current && !declared[ref] && e.wanted() {
-			e.Dropped, e.Applied = true, ""
-			c.put(c.current, e)
+		if declared[ref] || !e.wanted() {
+			continue
+		}
+		if _, in := c.newest(ref); in == c.current {
+			entries = append(entries, e)
 		}
 	}
+	return entries
 }
 
 func resultsOf(items []*item) []Result {

@@ -90,6 +90,9 @@ type entry struct {
 	// Applied is the hash of the manifest that the object is known to have been
 	// given. It is empty while a write is in doubt, and for a mere sharer.
 	Applied string `json:"applied,omitempty"`
+	// Echo is a hash of what the server last made of the manifest, where it did not
+	// store that as given. An object that still has it has not drifted.
+	Echo string `json:"echo,omitempty"`
 	// Doubt is when a create was last sent whose outcome is not known, in Unix
 	// seconds. The server may store such a request after answering it.
 	Doubt int64 `json:"doubt,omitempty"`

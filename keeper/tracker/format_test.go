@@ -43,7 +43,7 @@ func TestFormat1IsStillUnderstood(t *testing.T) {
 	b.Expect(b.names()).To(HaveExactElements("dropped", "forever", "superseded", "web"))
 	b.Expect(b.collect(tracker.CollectOptions{}).Done).To(BeTrue())
 	b.Expect(b.names()).To(HaveExactElements("forever", "web"))
-	b.Must(b.dispatch(complete, cm("web", "k", "3")))
+	b.Must(b.dispatch(tracker.DispatchOptions{}, cm("web", "k", "3")))
 	b.Expect(b.data("web")).To(Equal(map[string]string{"k": "3"}))
 
 	b.owner.DeletionTimestamp = new(metav1.Now())

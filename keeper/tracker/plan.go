@@ -11,10 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
-	"github.com/seatrial-dev/seatrial/keeper/internal/merge"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/internal/redact"
 	"github.com/seatrial-dev/seatrial/keeper/syncer"
@@ -49,6 +47,7 @@ type item struct {
 	action     action
 	live, next *unstructured.Unstructured
 	controls   bool // the owner writes the content
+	whole      bool // next has all of the manifest's values
 
 	earlierDoubt int64 // the entry's, before this call
 	operation    syncer.Operation
@@ -83,18 +82,18 @@ func (c *call) plan(ctx context.Context, it *item) (err error) {
 	if it.live, _, err = it.target.get(ctx, it.kind(), it.key()); err != nil {
 		return err
 	}
-	it.action, it.next, it.controls = leave, nil, false
+	it.action, it.next, it.controls, it.whole = leave, nil, false, false
 	switch {
 	case it.ReadOnly && it.live == nil:
 		return fmt.Errorf("it is read-only: %w", apierrors.NewNotFound(schema.GroupResource{Group: it.Group, Resource: it.Kind}, it.Name))
 	case it.ReadOnly:
 	case it.live == nil:
-		it.action, it.controls = create, true
+		it.action, it.controls, it.whole = create, true, true
 		it.next = it.stamped(it.desired.DeepCopy(), marks.Marks{Holders: []marks.Holder{c.store.Owner}})
 	case object.Terminating(it.live):
 		it.action = await
 	default:
-		if err := c.planChange(it); err != nil {
+		if err := c.planChange(ctx, it); err != nil {
 			return err
 		}
 	}
@@ -106,13 +105,21 @@ func (c *call) plan(ctx context.Context, it *item) (err error) {
 	return nil
 }
 
-func (c *call) planChange(it *item) error {
+func (c *call) planChange(ctx context.Context, it *item) error {
 	held, err := marks.Read(it.live)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrForeign, err)
 	}
 	position := held.Index(c.store.Owner)
-	if position < 0 {
+	switch namesake := slices.IndexFunc(held.Holders, c.store.Owner.SameName); {
+	case position >= 0:
+	case namesake >= 0 && it.rules.Inherit:
+		// If this owner lives now, the namesake that was read before does not.
+		if err := c.verifyOwner(ctx, false); err != nil {
+			return err
+		}
+		held.Holders[namesake] = c.store.Owner
+	default:
 		if err := c.mayJoin(it, held); err != nil {
 			return err
 		}
@@ -120,7 +127,9 @@ func (c *call) planChange(it *item) error {
 	}
 	it.action, it.controls = patch, held.Index(c.store.Owner) == 0
 	if it.controls {
-		it.planContent(held, position == 0 && it.Applied == it.hash)
+		if err := it.planContent(ctx, held, position == 0 && it.Applied == it.hash); err != nil {
+			return err
+		}
 	} else {
 		it.next = it.live.DeepCopy()
 		held.Write(it.next)
@@ -135,6 +144,8 @@ func (c *call) mayJoin(it *item, held marks.Marks) error {
 	controller := metav1.GetControllerOfNoCopy(it.live)
 	switch {
 	case len(held.Holders) > 0 && held.Shared && it.rules.Shared:
+	case slices.ContainsFunc(held.Holders, c.store.Owner.SameName):
+		return fmt.Errorf("%w: a namesake with another UID; an inherit policy would take it", ErrForeign)
 	case len(held.Holders) > 0:
 		h := held.Holders[0]
 		return fmt.Errorf("%w: %s with UID %s", ErrForeign, object.Describe(h.Kind, h.Namespace, h.Name), h.UID)
@@ -144,73 +155,4 @@ func (c *call) mayJoin(it *item, held marks.Marks) error {
 		return ErrUnowned
 	}
 	return nil
-}
-
-// planContent works out the next state of an object that the owner controls.
-func (it *item) planContent(held marks.Marks, unchanged bool) {
-	repairing, kept := unchanged || it.onlyRepairs, it.rules.KeepOnDispatch
-	if repairing {
-		kept = it.rules.KeepOnRepair
-	}
-	undrifted := unchanged && !it.rules.Update.Replace && merge.Covers(it.live.Object, it.desired.Object)
-	if slices.Contains(kept, "*") || repairing && (!it.repairs || it.rules.NoRepair) || undrifted {
-		held.Shared, it.next = it.rules.Shared, it.live.DeepCopy()
-		held.Write(it.next)
-		return
-	}
-	preserve := func(u *unstructured.Unstructured) *unstructured.Unstructured {
-		for _, path := range parsePaths(kept) {
-			if value := path.Get(it.live.Object); value != nil || repairing {
-				path.Set(u.Object, value)
-			}
-		}
-		return it.stamped(u, held)
-	}
-	it.next = preserve(merge.ThreeWay(marks.Outline(it.live), it.desired, it.live))
-	switch {
-	case slices.ContainsFunc(parsePaths(it.rules.Update.RecreateOn), it.changesAt):
-		it.action, it.next = recreate, preserve(it.desired.DeepCopy())
-	case it.rules.Update.Replace:
-		it.action, it.next = replace, preserve(it.replacement())
-	}
-}
-
-// changesAt allows for the defaults that the server adds inside lists, and for
-// the fields that a changed manifest no longer sets.
-func (it *item) changesAt(path merge.Path) bool {
-	live, next := path.Get(it.live.Object), path.Get(it.next.Object)
-	return !merge.Covers(live, next) ||
-		!reflect.DeepEqual(live, next) && merge.Removes(path.Get(marks.Outline(it.live)), path.Get(it.desired.Object))
-}
-
-// replacement returns the manifest with what is not the owner's to replace.
-func (it *item) replacement() *unstructured.Unstructured {
-	next, live := it.desired.DeepCopy(), it.live.DeepCopy()
-	labels, annotations := next.GetLabels(), next.GetAnnotations()
-	next.Object["metadata"] = live.Object["metadata"]
-	next.SetLabels(labels)
-	next.SetAnnotations(annotations)
-	for _, finalizer := range it.desired.GetFinalizers() {
-		controllerutil.AddFinalizer(next, finalizer)
-	}
-	next.SetOwnerReferences(it.next.GetOwnerReferences())
-	if status, ok := live.Object["status"]; ok {
-		next.Object["status"] = status
-	}
-	return next
-}
-
-func (it *item) stamped(u *unstructured.Unstructured, held marks.Marks) *unstructured.Unstructured {
-	held.Shared = it.rules.Shared
-	held.Write(u)
-	marks.SetOutline(u, merge.Outline(it.desired))
-	return u
-}
-
-func parsePaths(texts []string) []merge.Path {
-	paths := make([]merge.Path, len(texts))
-	for i, text := range texts {
-		paths[i], _ = merge.ParsePath(text) // Tracker.For has validated them
-	}
-	return paths
 }

@@ -152,3 +152,22 @@ func TestANamespaceGoesLastOrNotAtAll(t *testing.T) {
 	b.Expect(testbed.Live(b.Bed, namespace("kept")).DeletionTimestamp).To(BeNil())
 	b.Expect(b.names()).To(HaveExactElements("precious"))
 }
+
+func TestInheritTakesFromADeadNamesakeOnly(t *testing.T) {
+	b := newBed(t)
+	b.scope.Policies.Inherit = []policy.Selector{configMaps}
+	b.rollOut(cm("a", "k", "1", "old", "1"))
+	uid := testbed.Live(b.Bed, cm("a")).UID
+	b.Expect(b.with("other").dispatch(complete, cm("a"))).To(MatchError(tracker.ErrForeign))
+
+	b.Must(b.Admin.Delete(b.Ctx, b.owner))
+	restored := b.with("owner")
+	restored.scope.Policies = policy.Set{TakeOver: []policy.Selector{configMaps}}
+	b.Expect(restored.dispatch(complete, cm("a"))).To(And(MatchError(tracker.ErrForeign), MatchError(ContainSubstring("inherit"))))
+	restored.scope = b.scope
+	restored.rollOut(cm("a", "k", "2"))
+	b.Expect(b.dispatch(complete, cm("a", "k", "1"))).To(MatchError(tracker.ErrStaleOwner), "the dead cannot take it back")
+	b.Expect(testbed.Live(b.Bed, cm("a"))).To(And(HaveField("UID", uid), HaveField("Data", map[string]string{"k": "2"})))
+	b.Expect(restored.end()).To(BeTrue())
+	b.Expect(b.names()).To(BeEmpty())
+}

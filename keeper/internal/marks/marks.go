@@ -43,6 +43,12 @@ type Holder struct {
 	UID       types.UID `json:"uid"`
 }
 
+// SameName reports whether two holders differ at most in their UIDs.
+func (h Holder) SameName(other Holder) bool {
+	h.UID = other.UID
+	return h == other
+}
+
 // Marks say who holds an object.
 type Marks struct {
 	// Holders are in the order of joining. The first writes the content.

@@ -19,10 +19,14 @@ import (
 )
 
 // Outline returns the fields that a manifest sets, with 0 for their values. The
-// lists of built-in kinds stay whole, since their items are merged by key. A
-// Secret's payload is never in a list.
+// lists of built-in kinds, and of any metadata, stay whole, since their items are
+// merged by key. A Secret's payload is never in a list.
 func Outline(manifest *unstructured.Unstructured) map[string]any {
-	return outline(manifest.Object, builtin(manifest.GroupVersionKind()) != nil).(map[string]any)
+	fields := outline(manifest.Object, builtin(manifest.GroupVersionKind()) != nil).(map[string]any)
+	if metadata, ok := manifest.Object["metadata"]; ok {
+		fields["metadata"] = outline(metadata, true)
+	}
+	return fields
 }
 
 func outline(value any, keepLists bool) any {
@@ -72,6 +76,39 @@ func ThreeWay(previous map[string]any, manifest, live *unstructured.Unstructured
 	}
 	merged := live.DeepCopy()
 	overlay(previous, manifest.Object, merged.Object)
+	for _, name := range []string{"finalizers", "ownerReferences"} {
+		path := Path{{key: "metadata"}, {key: name}}
+		path.Set(merged.Object, union(path.Get(previous), path.Get(manifest.Object), path.Get(live.Object)))
+	}
+	return merged
+}
+
+// union merges lists of finalizers or owner references, to which others add too.
+func union(previous, manifest, live any) any {
+	identity := func(item any) string {
+		if ref, ok := item.(map[string]any); ok {
+			item = ref["uid"]
+		}
+		text, _ := item.(string)
+		return text
+	}
+	index := func(list []any, item any) int {
+		return slices.IndexFunc(list, func(other any) bool { return identity(other) == identity(item) })
+	}
+	before, _ := previous.([]any)
+	wanted, _ := manifest.([]any)
+	present, _ := live.([]any)
+	merged := slices.DeleteFunc(slices.Clone(present), func(item any) bool { return index(before, item) >= 0 && index(wanted, item) < 0 })
+	for _, item := range wanted {
+		if i := index(merged, item); i >= 0 {
+			merged[i] = item
+		} else {
+			merged = append(merged, item)
+		}
+	}
+	if len(merged) == 0 {
+		return nil
+	}
 	return merged
 }
 
@@ -137,6 +174,32 @@ func Covers(live, wanted any) bool {
 		return ok
 	}
 	return live == wanted
+}
+
+// Within returns the values that live has where wanted has one. It shares memory
+// with live.
+func Within(live, wanted any) any {
+	fields, isMap := live.(map[string]any)
+	items, _ := live.([]any)
+	switch wanted := wanted.(type) {
+	case map[string]any:
+		if isMap {
+			picked := make(map[string]any, len(wanted))
+			for key, value := range wanted {
+				picked[key] = Within(fields[key], value)
+			}
+			return picked
+		}
+	case []any:
+		if len(items) == len(wanted) {
+			picked := make([]any, len(wanted))
+			for i, value := range wanted {
+				picked[i] = Within(items[i], value)
+			}
+			return picked
+		}
+	}
+	return live
 }
 
 // DropNulls removes the keys that hold null, which typed objects are full of.

@@ -107,6 +107,10 @@ type Set struct {
 	Shared []Selector
 	// TakeOver adopts objects that exist and have no owner.
 	TakeOver []Selector
+	// Inherit takes objects from an earlier owner of the same kind, namespace and
+	// name, as is needed after a restore from a backup, which changes UIDs. Do not
+	// select objects that a namesake in another cluster may hold.
+	Inherit []Selector
 	// ReadOnly objects must exist, and are never written or deleted.
 	ReadOnly []Selector
 	Update   []Update
@@ -114,9 +118,9 @@ type Set struct {
 
 // Decision is what a [Set] says about one object.
 type Decision struct {
-	Collect                    Collect
-	Update                     Update
-	Shared, TakeOver, ReadOnly bool
+	Collect                             Collect
+	Update                              Update
+	Shared, TakeOver, Inherit, ReadOnly bool
 	// NoRepair leaves the object's drift alone.
 	NoRepair bool
 	// ForgetDeleted stops a repair from recreating the object.
@@ -132,6 +136,7 @@ func (s Set) For(o Subject) Decision {
 	d.Update, _ = first(s.Update, o)
 	_, d.Shared = first(s.Shared, o)
 	_, d.TakeOver = first(s.TakeOver, o)
+	_, d.Inherit = first(s.Inherit, o)
 	_, d.ReadOnly = first(s.ReadOnly, o)
 	if once, ok := first(s.ApplyOnce, o); ok {
 		if once.During != OnRepair {

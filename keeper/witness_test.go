@@ -1,0 +1,81 @@
+package keeper_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/seatrial-dev/seatrial/faults"
+	"github.com/seatrial-dev/seatrial/fixtures"
+	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/keeper"
+	"github.com/seatrial-dev/seatrial/keeper/internal/testbed"
+	"github.com/seatrial-dev/seatrial/keeper/tracker"
+	"github.com/seatrial-dev/seatrial/scenarios"
+)
+
+var orphaning = client.PropagationPolicy(metav1.DeletePropagationOrphan)
+
+func TestOrphaningWhileTheControllerIsDown(t *testing.T) {
+	b := newBed(t, func(_ context.Context, c *keeper.Children) error { c.Add(testbed.ConfigMap("a")); return nil })
+	b.Expect(b.reconcile()).To(BeZero())
+	b.Must(b.Admin.Delete(b.Ctx, b.owner, orphaning))
+	b.Eventually(func() []string { return testbed.Live(b.Bed, b.owner).Finalizers }, "1m").ShouldNot(ContainElement("orphan"))
+	b.Expect(b.reconcile()).To(BeZero())
+	b.Expect(b.Exists(b.owner)).To(BeFalse())
+	b.Expect(testbed.Live(b.Bed, testbed.ConfigMap("a")).Annotations).To(BeEmpty())
+}
+
+func TestAForbiddenWitnessNamesTheWayOut(t *testing.T) {
+	b := newBed(t, func(context.Context, *keeper.Children) error { return nil })
+	b.Faults.Add(faults.On(faults.Any, &appsv1.ControllerRevision{}).Forbidden())
+	b.Expect(b.reconcile()).Error().To(MatchError(ContainSubstring("IgnoreOrphaning")))
+	b.options.IgnoreOrphaning = true
+	b.Expect(b.reconcile()).To(BeZero())
+}
+
+// orphanStory deletes an owner with a tracked child and a synced one.
+func orphanStory() scenarios.Scenario {
+	owner := sample.NewWidget("default", "owner")
+	declare := func(ctx context.Context, _ *sample.Widget, c *keeper.Children) error {
+		c.Add(testbed.ConfigMap("tracked"))
+		_, err := keeper.Sync(ctx, c, testbed.ConfigMap("synced"), nil)
+		return err
+	}
+	return scenarios.Scenario{
+		Cluster: fixtures.Options{Scheme: sample.Scheme(), Objects: []client.Object{
+			sample.CRD(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: testbed.Home}},
+		}},
+		Setup: func(mgr manager.Manager) error {
+			return keeper.Setup(mgr, keeper.Options[*sample.Widget]{
+				Name: "test", Declare: declare, Tracker: tracker.Options{Namespace: testbed.Home}, Watch: []client.Object{&corev1.ConfigMap{}},
+			})
+		},
+		Steps: []scenarios.Step{
+			scenarios.Create(owner), scenarios.Settle(), scenarios.Delete(owner, orphaning),
+			scenarios.Verify("the children stay, and the witness goes", func(ctx context.Context, c client.Client) error {
+				var children corev1.ConfigMapList
+				var witnesses appsv1.ControllerRevisionList
+				err := errors.Join(c.List(ctx, &children, client.InNamespace("default")), c.List(ctx, &witnesses))
+				if err == nil && (len(children.Items) != 2 || len(witnesses.Items) != 0) {
+					err = fmt.Errorf("%d children and %d witnesses are left", len(children.Items), len(witnesses.Items))
+				}
+				return err
+			}),
+		},
+	}
+}
+
+func TestOrphaningUnderExploration(t *testing.T) {
+	s := orphanStory()
+	s.Search.Runs = 100
+	s.Explore(t)
+}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/faults"
+	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/keeper/internal/testbed"
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
 	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
@@ -135,12 +136,13 @@ func TestRecreationOnlyForAValidChangeAtThePath(t *testing.T) {
 	b.Expect(uid(deployment(2))).NotTo(Equal(second), "a field that is no longer set is a change too")
 }
 
+func namespace(name string) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+}
+
 func TestANamespaceGoesLastOrNotAtAll(t *testing.T) {
 	b := newBed(t)
 	b.scope.Policies.Collect = []policy.Collect{{Selector: named("precious"), Retention: policy.Forever}}
-	namespace := func(name string) *corev1.Namespace {
-		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	}
 	precious, slow := cm("precious"), cm("slow")
 	precious.Namespace, slow.Namespace, slow.Finalizers = "kept", "doomed", []string{"example.com/hold"}
 	b.rollOut(precious, slow, namespace("kept"), namespace("doomed"))
@@ -170,4 +172,15 @@ func TestInheritTakesFromADeadNamesakeOnly(t *testing.T) {
 	b.Expect(testbed.Live(b.Bed, cm("a"))).To(And(HaveField("UID", uid), HaveField("Data", map[string]string{"k": "2"})))
 	b.Expect(restored.end()).To(BeTrue())
 	b.Expect(b.names()).To(BeEmpty())
+}
+
+func TestTheNamespacesOfTheOwnerAndTheRecordsAreReleased(t *testing.T) {
+	b := newBed(t)
+	b.scope.Policies.TakeOver = []policy.Selector{{Kinds: []string{"Namespace"}}}
+	tenant, home := testbed.Create(b.Bed, namespace("tenant")), namespace(testbed.Home)
+	b.owner = testbed.Create(b.Bed, sample.NewWidget("tenant", "owner"))
+	b.rollOut(tenant, home)
+	b.Expect(b.end()).To(BeTrue())
+	b.Expect(testbed.Live(b.Bed, tenant).DeletionTimestamp).To(BeNil())
+	b.Expect(testbed.Live(b.Bed, home).DeletionTimestamp).To(BeNil())
 }

@@ -121,9 +121,14 @@ func (c *call) dependencies() graph {
 }
 
 // occupancy returns the weightiest fate of the recorded objects in each
-// namespace and of each kind.
+// namespace and of each kind. The owner and its records stand, or deleting what
+// holds them would wait for ever on their finalizers.
 func (c *call) occupancy(removals []*removal) map[Ref]fate {
-	fates := map[Ref]fate{}
+	owner := c.store.Owner
+	fates := map[Ref]fate{
+		{Group: owner.Group, Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name}: standing,
+		{Kind: object.Secret.Kind, Namespace: c.store.Namespace}:                             standing,
+	}
 	for _, b := range c.books {
 		for ref := range b.entries {
 			if e, _ := c.newest(ref); e.wanted() && !c.condemned(b) {

@@ -54,3 +54,20 @@ func TestThreeWayFollowsTheManifest(t *testing.T) {
 		g.Expect(merge.Removes(merge.Outline(second), second.Object)).To(BeFalse())
 	})
 }
+
+func FuzzParsePath(f *testing.F) {
+	for _, seed := range []string{"a.b", `a["c.d/e"][0]`, `['f'].g`, "list[0].k", "list[999999999]"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		path, err := merge.ParsePath(text)
+		if err != nil {
+			return
+		}
+		obj := map[string]any{"list": []any{map[string]any{}}, "text": "v"}
+		path.Set(obj, "set")
+		if got := path.Get(obj); got != nil && got != "set" {
+			t.Errorf("%q holds %v after it was set", text, got)
+		}
+	})
+}

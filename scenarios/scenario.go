@@ -56,7 +56,9 @@ type Scenario struct {
 	// that uses [Advance]. On a real clock it is 2 seconds, or 3 on a real cluster, and only
 	// the first run and one that confirms a failure wait that long.
 	Horizon time.Duration
-	// MaxWrites is how many changes may follow one step before converges fails. The default is 1,000, or 200 on a real clock.
+	// MaxWrites is how often, after one step, reconciles of one object may write before converges
+	// fails. The default is 1,000, or 200 on a real clock. It also bounds the changes of all writers
+	// together, beyond 10 for each object that they change, and at 20 times the number in all.
 	MaxWrites int
 	// StallTimeout is how long, in real time, the controller may keep the virtual clock
 	// from moving. The default is 5 seconds.

@@ -20,7 +20,8 @@ type Search struct {
 	// Seed decides the search. The default is 1, so a test gives the same result every time. SEATRIAL_SEED.
 	Seed uint64
 	// Runs is the number of runs. With no Runs and no Duration, the search tries each
-	// single fault and early step, up to 2,000 of them, and then 400 mixes. SEATRIAL_RUNS.
+	// single fault and early step, up to 2,000 of them, and then 400 mixes, or fewer of
+	// both in proportion if a run has over 1,000 actions. SEATRIAL_RUNS.
 	Runs int
 	// Duration ends the search after that much real time. SEATRIAL_DURATION.
 	Duration time.Duration

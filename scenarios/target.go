@@ -133,6 +133,9 @@ func (t target) get(ctx context.Context, env script.Env) (client.Object, error) 
 }
 
 func (t target) exists(ctx context.Context, env script.Env) error {
+	t.object = &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+		Namespace: t.object.GetNamespace(), Name: t.object.GetName(), Labels: t.object.GetLabels(),
+	}}
 	_, err := t.get(ctx, env)
 	return err
 }

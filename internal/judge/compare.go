@@ -169,16 +169,17 @@ func (r *References) differences(s *state, surplus []trace.Violation) []trace.Vi
 
 // unreplaced finds objects that every reference replaces between two rests, and the run does not.
 func (r *References) unreplaced(before, s *state) []trace.Violation {
+	var spans [][2]*state
+	for _, o := range r.all {
+		if a, b := o.at(before.Steps), o.at(s.Steps); a != nil && b != nil {
+			spans = append(spans, [2]*state{a, b})
+		}
+	}
 	var found []trace.Violation
 	for id, g := range s.groups {
 		got := replaced(id, before, s)
-		want, asked := len(g.uids), false
-		for _, o := range r.all {
-			if a, b := o.at(before.Steps), o.at(s.Steps); a != nil && b != nil {
-				want, asked = min(want, replaced(id, a, b)), true
-			}
-		}
-		if asked && got < want && before.count(id) > 0 {
+		asFew := func(span [2]*state) bool { return replaced(id, span[0], span[1]) <= got }
+		if len(spans) > 0 && !slices.ContainsFunc(spans, asFew) && got < len(g.uids) && before.count(id) > 0 {
 			found = append(found, trace.Violation{
 				Check: trace.SameOutcome, Key: g.key,
 				Message: g.key.String() + " is never replaced, as it is without faults",

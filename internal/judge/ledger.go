@@ -33,7 +33,8 @@ type life struct {
 	deleted, gone     bool
 	deletedBy         trace.Role
 	// tended is set once a workload stand-in has written its status.
-	tended bool
+	tended    bool
+	flattened flattened
 }
 
 func (l *life) builtin() bool { return l.birth != nil && l.birth.Role == trace.Builtin }

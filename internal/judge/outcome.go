@@ -1,11 +1,9 @@
 package judge
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -163,26 +161,4 @@ func (l *ledger) addToFamily(s *state, it *life) {
 		s.families[f] = &brood{owner: owner.key}
 	}
 	s.families[f].children = append(s.families[f].children, it)
-}
-
-// comparable returns the fields of an object that must not depend on how it got there.
-func (l *ledger) comparable(it *life) leaves.Map {
-	if it.builtin() || it.birth == nil && it.latest == it.first {
-		return nil
-	}
-	fields := leaves.Of(it.latest, l.rewrite)
-	// Of what was there before the run, such as a CRD of a megabyte, only the changes are compared.
-	if it.birth == nil {
-		changes := leaves.Diff(leaves.Of(it.first, l.rewrite), fields)
-		clear(fields)
-		for _, d := range changes {
-			fields[d.Path] = cmp.Or(d.Got, "(removed)")
-		}
-	}
-	maps.DeleteFunc(fields, func(path, _ string) bool {
-		last := strings.TrimSuffix(path, "]")
-		return strings.HasSuffix(last, "Generation") || strings.HasSuffix(last, "generation") ||
-			it.tended && (leaves.Under(path, "status") || strings.HasPrefix(path, "metadata.annotations[deployment.kubernetes.io/"))
-	})
-	return fields
 }

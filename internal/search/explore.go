@@ -14,8 +14,7 @@ import (
 // Options bound and divide a search.
 type Options struct {
 	Seed uint64
-	// Runs is the number of runs over all shards. If it and Duration are 0, the
-	// search is the sweep, up to [DefaultRuns], and then [DefaultMixes] mixes.
+	// Runs is the number of runs over all shards. If it and Duration are 0, the search has the default size.
 	Runs     int
 	Duration time.Duration
 	// Shard is which of Shards parts to make, counted from 0. Shards may be 0.
@@ -28,8 +27,11 @@ type Options struct {
 
 // The size of a search that is given no budget.
 const (
-	DefaultRuns  = 2000
-	DefaultMixes = 400
+	defaultProbes = 200
+	defaultSweep  = 2000
+	defaultMixes  = 400
+	// longRun is the length of history from which those shrink in proportion, so that the search ends in minutes.
+	longRun = 1000
 )
 
 // heapFloor is held, and never touched, while a search lasts. A run leaves a megabyte of garbage
@@ -100,7 +102,7 @@ func (x *Explorer) Explore(ctx context.Context, o Options) *Finding {
 // trials yields this shard's runs in order, each with whether it belongs to the sweep.
 func (x *Explorer) trials(base *trace.Run, o Options) iter.Seq2[trial, bool] {
 	first, singles := probes(base), sweep(base)
-	mixes := DefaultMixes
+	mixes := defaultMixes
 	if x.runner.RealClock { // each run takes a second or more
 		first, singles, mixes = first[:min(len(first), 1)], packedSweep(base), 0
 	}
@@ -108,10 +110,11 @@ func (x *Explorer) trials(base *trace.Run, o Options) iter.Seq2[trial, bool] {
 	total := o.Runs - 3 // the two references and the base run
 	switch {
 	case o.Runs == 0 && o.Duration == 0:
-		singles = singles[:min(len(singles), DefaultRuns)]
-		total = len(first) + len(singles) + mixes
+		share := func(runs int) int { return runs * longRun / max(len(base.History), longRun) }
+		first, singles = first[:min(len(first), 1+share(defaultProbes))], singles[:min(len(singles), 1+share(defaultSweep))]
+		total = len(first) + len(singles) + share(mixes)
 	case o.Runs > 0: // a quarter is kept for mixes, since some bugs take two faults
-		singles = singles[:min(len(singles), o.Runs*3/4)]
+		first, singles = first[:min(len(first), o.Runs/2)], singles[:min(len(singles), o.Runs*3/4)]
 	}
 	steps, orders := len(x.runner.Steps), script.Orders(x.runner.Steps)
 	return func(yield func(trial, bool) bool) {

@@ -164,7 +164,7 @@ func (r *run) name(a *action) {
 
 func (r *run) urgency(a *action) trace.Class {
 	// A controller that recreates what the collector deletes is in a race that the collector wins sooner or later.
-	if a.urgent || r.turn-a.born > maxAge || r.writes > maxHeadStart && a.offer.Lane == "collector" {
+	if a.urgent || r.turn-a.born > maxAge || r.writes.total > maxHeadStart && a.offer.Lane == "collector" {
 		return trace.ClassLease
 	}
 	return a.offer.Class

@@ -134,7 +134,7 @@ func (r *run) recordAction(a *action, fault trace.Move) {
 	}
 	if a.delay > 0 {
 		e.Moves = append(e.Moves, trace.Delay)
-		r.writes = 0 // a loop that ran while the action was late proves nothing
+		r.writes = tally{} // a loop that ran while the action was late proves nothing
 	}
 	if fault != "" {
 		e.Moves = append(e.Moves, fault)

@@ -19,8 +19,9 @@ const (
 	restartWindow = 30 * time.Second
 	// shortHorizon serves where lease renewals or background polls make each virtual minute costly.
 	shortHorizon = time.Minute
-	// maxSpin is how many actions may follow each other with no change and no wait.
-	maxSpin = 20_000
+	// maxSpin is how many actions may follow each other with no change and no wait. Each object adds spinPerObject.
+	maxSpin       = 20_000
+	spinPerObject = 50
 	// maxLagWrites is how many changes a lag allows at full speed.
 	maxLagWrites = 8
 	// maxBackground is how many idle background calls an impatient run sits through.
@@ -96,7 +97,11 @@ func (r *run) brake(a *action) {
 
 // elapse lets the time pass that a took.
 func (r *run) elapse(a *action) {
-	if r.spin++; r.spin > maxSpin || r.cfg.RealClock && r.spin > maxSpin/10 {
+	limit := maxSpin
+	if r.cfg.RealClock {
+		limit /= 10
+	}
+	if r.spin++; r.spin > limit+spinPerObject*len(r.live) {
 		r.violate(trace.Converges, a.entry.Key, "the controller loops for ever without changing anything, at %s",
 			cmp.Or(a.entry.Site, a.offer.Name))
 	}

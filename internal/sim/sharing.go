@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -15,8 +16,15 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
-// sharedObjects maps each object that entered a cache to a copy taken at that moment.
-type sharedObjects map[client.Object]client.Object
+// sharedObjects maps each object that entered a cache to its sharing.
+type sharedObjects map[client.Object]*sharing
+
+type sharing struct {
+	// original is a copy taken as the object entered.
+	original client.Object
+	// replaced is set once a later version has, after which one more check will do.
+	replaced bool
+}
 
 type informerFactory = func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
 
@@ -36,6 +44,7 @@ type copyingInformer struct {
 }
 
 func (c copyingInformer) SetTransform(transform toolscache.TransformFunc) error {
+	latest := map[types.UID]*sharing{}
 	return c.SharedIndexInformer.SetTransform(func(item any) (_ any, err error) {
 		if transform != nil {
 			if item, err = transform(item); err != nil {
@@ -43,8 +52,13 @@ func (c copyingInformer) SetTransform(transform toolscache.TransformFunc) error 
 			}
 		}
 		if obj, ok := item.(client.Object); ok {
-			original := obj.DeepCopyObject().(client.Object)
-			c.instance.run.locked(func() { c.instance.shared[obj] = original })
+			s := &sharing{original: obj.DeepCopyObject().(client.Object)}
+			c.instance.run.locked(func() {
+				if previous := latest[obj.GetUID()]; previous != nil && obj.GetUID() != "" {
+					previous.replaced = true
+				}
+				c.instance.shared[obj], latest[obj.GetUID()] = s, s
+			})
 		}
 		return item, nil
 	})
@@ -53,11 +67,15 @@ func (c copyingInformer) SetTransform(transform toolscache.TransformFunc) error 
 // checkCache reports an object that was modified while a cache shared it.
 func (r *run) checkCache(in *instance) {
 	var found []trace.Violation
-	for obj, original := range in.shared {
+	for obj, s := range in.shared {
+		original := s.original
+		if s.replaced {
+			delete(in.shared, obj)
+		}
 		if reflect.DeepEqual(obj, original) {
 			continue
 		}
-		in.shared[obj] = obj.DeepCopyObject().(client.Object)
+		s.original = obj.DeepCopyObject().(client.Object)
 		// DeepEqual also sees what is no change, such as a quantity's cached string.
 		if diffs := leaves.Diff(leaves.Of(original, nil), leaves.Of(obj, nil)); len(diffs) > 0 {
 			kind, _ := apiutil.GVKForObject(original, cmp.Or(in.process.Options.Scheme, r.cluster.client.Scheme()))

@@ -132,7 +132,7 @@ func (r *run) step(move trace.Move) {
 	r.advanceTo = later(r.advanceTo, r.began.Add(r.req.RestUntil[r.next]))
 	r.deadline = later(r.deadline, r.advanceTo)
 	if s.Timing != script.Observes {
-		r.unsettled, r.writes, r.lagWrites, r.exits = true, 0, 0, 0
+		r.unsettled, r.writes, r.lagWrites, r.exits = true, tally{}, 0, 0
 		r.stir()
 		for in := range r.instances() {
 			for _, q := range in.queues {

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/leaves"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -29,7 +27,8 @@ type world struct {
 	// checked is the length of the timeline when the invariants were last checked.
 	checked int
 	// writes counts the changes since the last user step, but for the lagWrites made while a fault held something back.
-	writes, lagWrites int
+	writes    tally
+	lagWrites int
 	// webhookConfigs counts the admission webhook configurations.
 	webhookConfigs int
 }
@@ -82,18 +81,8 @@ func (r *run) observe(ctx context.Context, change trace.Change, version uint64) 
 		r.rec.Pause = max(r.rec.Pause, time.Since(r.stirred))
 	}
 	r.stir()
-	if why.entry.Role == trace.User {
-		return
-	}
-	if r.lagWrites < r.cfg.MaxWrites && r.lagging() {
-		r.lagWrites++
-		return
-	}
-	r.writes++
-	r.rec.Writes = max(r.rec.Writes, r.writes)
-	if r.writes > r.req.MaxWrites {
-		r.rec.Hurried = r.req.MaxWrites < r.cfg.MaxWrites // no other short cut adds writes
-		r.neverRests()
+	if why.entry.Role != trace.User {
+		r.countWrite(change, why.entry)
 	}
 }
 
@@ -111,45 +100,6 @@ func (r *run) mirror(c trace.Change) {
 	if strings.HasSuffix(c.Key.Kind, "WebhookConfiguration") {
 		r.webhookConfigs += len(r.live) - before
 	}
-}
-
-var timestamps = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?`)
-
-// isHeartbeat reports whether a change only shows that a poll took place, and so does not disturb rest.
-func (r *run) isHeartbeat(c trace.Change, why cause) bool {
-	polled := why.entry.Role == trace.Controller && (why.pass == nil || why.pass.polled)
-	if !polled || c.Old == nil || c.New == nil {
-		return false
-	}
-	diffs := leaves.Changed(c)
-	for _, d := range diffs {
-		// A stamp in a spec, such as a Pod template's, sets things in motion.
-		stamp := !leaves.Under(d.Path, "spec") && d.Got != "" && timestamps.ReplaceAllString(d.Want, "") == timestamps.ReplaceAllString(d.Got, "")
-		if !stamp && (r.cfg.Restless == nil || !r.cfg.Restless(c.Key, d.Path)) {
-			return false
-		}
-	}
-	return len(diffs) > 0
-}
-
-// neverRests reports the controller's latest write as the one that goes on for ever.
-func (r *run) neverRests() {
-	for _, e := range slices.Backward(r.rec.History) {
-		if e.Role != trace.Controller || len(e.Changes) == 0 {
-			continue
-		}
-		c := e.Changes[0]
-		v := r.violate(trace.Converges, c.Key, "writes never stop: %d since the last step, the latest to %s at %s",
-			r.writes, c.Key, e.Site)
-		if c.Old != nil && c.New != nil {
-			v.Diffs = leaves.Changed(c)
-		}
-		if took := time.Since(r.stepBegan); took > time.Duration(r.writes)*2*slowTime {
-			v.Message += "; they come from a timer, so if they are meant, set a Horizon shorter than its period, or waive those fields for converges"
-		}
-		return
-	}
-	r.violate(trace.Converges, trace.Key{}, "the built-in controllers made %d changes since the last step; raise MaxWrites if that is meant", r.writes)
 }
 
 // find returns the live objects that a read of key would return, in order.

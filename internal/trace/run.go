@@ -189,7 +189,7 @@ type Run struct {
 	Patience int
 	// Pause is the longest silence after a user step that a change by a controller ended.
 	Pause time.Duration
-	// Writes is the most changes between two user steps.
+	// Writes is how near the run came to its bound on the changes between two user steps.
 	Writes int
 	// Notes are things that the user should know about a run that passed.
 	Notes []string

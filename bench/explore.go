@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,37 +24,65 @@ import (
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 
-const (
-	children     = 3
-	runsPerRound = 400
-)
+const runsPerRound = 400
 
-// threeChildren sets up a controller that keeps three ConfigMaps for each Widget.
-func threeChildren(poll time.Duration) func(ctrl.Manager) error {
-	return func(mgr ctrl.Manager) error {
-		c := mgr.GetClient()
-		return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Owns(&corev1.ConfigMap{}).
-			Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-				w := &sample.Widget{}
-				if err := c.Get(ctx, req.NamespacedName, w); err != nil {
-					return ctrl.Result{}, client.IgnoreNotFound(err)
-				}
-				for i := range children {
-					child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name + "-" + strconv.Itoa(i)}}
-					if _, err := controllerutil.CreateOrUpdate(ctx, c, child, func() error {
-						child.Data = map[string]string{"size": strconv.Itoa(int(w.Spec.Size))}
-						return ctrl.SetControllerReference(w, child, scheme)
-					}); err != nil {
-						return ctrl.Result{}, err
-					}
-				}
-				if w.Status.Size == w.Spec.Size {
-					return ctrl.Result{RequeueAfter: poll}, nil
-				}
-				w.Status.Size = w.Spec.Size
-				return ctrl.Result{}, c.Status().Update(ctx, w)
-			}))
+// keeps describes a controller that keeps ConfigMaps for each Widget.
+type keeps struct {
+	children, bytes int
+	poll            time.Duration
+	// racy adds a Secret under a generated name, which a stale cache duplicates.
+	racy bool
+}
+
+var threeChildren = keeps{children: 3}
+
+// scenario creates, resizes and deletes a Widget.
+func (k keeps) scenario() scenarios.Scenario {
+	w := sample.NewWidget("default", "app")
+	return scenarios.Scenario{
+		Cluster: fixtures.Options{Scheme: scheme, CRDs: []string{crds}}, Setup: k.setup,
+		Steps: []scenarios.Step{scenarios.Create(w), scenarios.Update(w, func(w *sample.Widget) { w.Spec.Size = 2 }), scenarios.Delete(w)},
 	}
+}
+
+func (k keeps) setup(mgr ctrl.Manager) error {
+	c, padding := mgr.GetClient(), strings.Repeat("x", k.bytes)
+	return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Owns(&corev1.ConfigMap{}).
+		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+			w := &sample.Widget{}
+			if err := c.Get(ctx, req.NamespacedName, w); err != nil {
+				return ctrl.Result{}, client.IgnoreNotFound(err)
+			}
+			if k.racy {
+				if err := createUnlessListed(ctx, c, w); err != nil {
+					return ctrl.Result{}, err
+				}
+			}
+			for i := range k.children {
+				child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name + "-" + strconv.Itoa(i)}}
+				if _, err := controllerutil.CreateOrUpdate(ctx, c, child, func() error {
+					child.Data = map[string]string{"size": strconv.Itoa(int(w.Spec.Size)) + padding}
+					return ctrl.SetControllerReference(w, child, scheme)
+				}); err != nil {
+					return ctrl.Result{}, err
+				}
+			}
+			if w.Status.Size == w.Spec.Size {
+				return ctrl.Result{RequeueAfter: k.poll}, nil
+			}
+			w.Status.Size = w.Spec.Size
+			return ctrl.Result{}, c.Status().Update(ctx, w)
+		}))
+}
+
+func createUnlessListed(ctx context.Context, c client.Client, w *sample.Widget) error {
+	var secrets corev1.SecretList
+	labels := client.MatchingLabels{"widget": w.Name}
+	if err := c.List(ctx, &secrets, labels); err != nil || len(secrets.Items) > 0 {
+		return err
+	}
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, GenerateName: w.Name + "-", Labels: labels}}
+	return errors.Join(ctrl.SetControllerReference(w, secret, scheme), c.Create(ctx, secret))
 }
 
 // quiet is a test that keeps only its failure.
@@ -67,12 +96,8 @@ func (q *quiet) Fatalf(format string, args ...any) { q.err = fmt.Errorf(format, 
 
 // exploring makes runsPerRound runs of create, resize and delete, with their faults and checks.
 func exploring(poll, horizon time.Duration) operation {
-	w := sample.NewWidget("default", "app")
-	s := scenarios.Scenario{
-		Cluster: fixtures.Options{Scheme: scheme, CRDs: []string{crds}}, Setup: threeChildren(poll), Horizon: horizon,
-		Steps:  []scenarios.Step{scenarios.Create(w), scenarios.Update(w, func(w *sample.Widget) { w.Spec.Size = 2 }), scenarios.Delete(w)},
-		Search: scenarios.Search{Runs: runsPerRound},
-	}
+	s := keeps{children: threeChildren.children, poll: poll}.scenario()
+	s.Horizon, s.Search.Runs = horizon, runsPerRound
 	return func(int) error {
 		t := &quiet{}
 		s.Explore(t)
@@ -89,7 +114,7 @@ func onServer(ctx context.Context, server *rest.Config, c client.Client) operati
 		if err != nil {
 			return err
 		}
-		if err := threeChildren(0)(mgr); err != nil {
+		if err := threeChildren.setup(mgr); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)

@@ -25,6 +25,7 @@ var (
 	alone   = flag.Bool("alone", false, "leave out the peers, so that a profile shows Seatrial only")
 	byCPU   = flag.Bool("cpu", false, "measure this process's CPU time, which suits a busy machine, and so leave out envtest and the socket")
 	profile = flag.String("cpuprofile", "", "write a CPU profile to this `file`")
+	cold    = flag.Bool("cold", false, "also build each public package from an empty cache, which takes minutes")
 )
 
 func main() {
@@ -67,7 +68,7 @@ func run(ctx context.Context) (err error) {
 	if err := l.open(); err != nil {
 		return err
 	}
-	for _, section := range []func(context.Context) error{l.calls, l.starts, l.explored, l.scale} {
+	for _, section := range []func(context.Context) error{l.calls, l.starts, l.explored, l.searches, l.processes, l.scale, l.builds} {
 		if err := section(ctx); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
@@ -113,6 +114,17 @@ func TestCorrectControllersRaiseNoAlarm(t *testing.T) {
 			child.GenerateName = w.Name + "-"
 			return ctrl.Result{}, c.Create(ctx, child)
 		}, steps{scenarios.Create(widget), resize(3), resize(2), scenarios.Delete(widget)}},
+		"a passing state that a fault skips": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			progressing := metav1.Condition{Type: "Progressing", Status: metav1.ConditionFalse, Reason: "Checked"}
+			err := c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)})
+			if err == nil {
+				progressing.Status = metav1.ConditionTrue
+			}
+			if (err == nil || apierrors.IsAlreadyExists(err) && len(w.Status.Conditions) > 0) && meta.SetStatusCondition(&w.Status.Conditions, progressing) {
+				err = c.Status().Update(ctx, w)
+			}
+			return ctrl.Result{}, client.IgnoreAlreadyExists(err)
+		}, lifecycle},
 		"a condition that clears": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			_, err := correct(ctx, c, w)
 			degraded := metav1.Condition{Type: "Degraded", Status: metav1.ConditionFalse, Reason: "Checked"}

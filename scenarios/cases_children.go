@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/seatrial-dev/seatrial/internal/search"
+	"github.com/seatrial-dev/seatrial/internal/sim"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -135,7 +137,7 @@ func (c *catalogue) ownership(t T) {
 // foreignObject puts someone else's object where a child would go. The controller may fail, and must leave it alone.
 func (c *catalogue) foreignObject(t T) {
 	t.Helper()
-	c.eachChild(t, "no child has a fixed name", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
+	c.eachChild(t, "no child has a fixed name that someone else could take", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(child.DeepCopyObject())
 		if err != nil || handle.GetName() == "" || child.Key.Namespace == "" {
 			return nil, search.Result{}, false
@@ -146,9 +148,11 @@ func (c *catalogue) foreignObject(t T) {
 		if ses == nil {
 			return nil, search.Result{}, false
 		}
-		return ses, ses.Once(ses.search.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
+		result := ses.Once(ses.search.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
 			return append(trespasses(run, child.Key), found...)
-		}), true
+		})
+		// Where the cluster or a webhook refuses such an object, the controller cannot meet one.
+		return ses, result, !errors.Is(result.Err, sim.ErrRefused)
 	})
 }
 
@@ -156,7 +160,14 @@ func (c *catalogue) foreignObject(t T) {
 func foreignCopy(content map[string]any, handle *unstructured.Unstructured, someone *corev1.ConfigMap) *unstructured.Unstructured {
 	theirs := &unstructured.Unstructured{Object: content}
 	labels := theirs.GetLabels()
-	for _, path := range [][]string{{"status"}, {"metadata"}, {"spec", "clusterIP"}, {"spec", "clusterIPs"}} {
+	assigned := [][]string{{"status"}, {"metadata"}}
+	if ip, _, _ := unstructured.NestedString(content, "spec", "clusterIP"); ip != corev1.ClusterIPNone {
+		assigned = append(assigned, []string{"spec", "clusterIP"}, []string{"spec", "clusterIPs"})
+	}
+	if manual, _, _ := unstructured.NestedBool(content, "spec", "manualSelector"); !manual && handle.GetKind() == "Job" {
+		assigned = append(assigned, []string{"spec", "selector"}, []string{"spec", "template", "metadata", "labels"})
+	}
+	for _, path := range assigned {
 		unstructured.RemoveNestedField(content, path...)
 	}
 	if kind := handle.GetKind(); kind == "ConfigMap" || kind == "Secret" && content["type"] == string(corev1.SecretTypeOpaque) {

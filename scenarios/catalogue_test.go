@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -238,4 +239,29 @@ func TestARealClockAllowsRealIO(t *testing.T) {
 	s.RealClock, s.Horizon, s.Search.Replay = true, time.Second, savedFile(t, s)
 	wantFailure(t, found, "check no-duplicates failed")
 	wantFailure(t, explore(t, s), "check no-duplicates failed", "confirmed on a real clock")
+}
+
+// The server fills parts of these in, and refuses a copy that keeps or loses the wrong ones.
+func TestAForeignObjectCanStandInForAnyChild(t *testing.T) {
+	pod := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "app", Image: "example.com/app"}}}
+	for name, child := range map[string]client.Object{
+		"Job":              &batchv1.Job{Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: pod}}},
+		"Pod":              &corev1.Pod{Spec: pod},
+		"headless Service": &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}},
+		"NodePort Service": &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			seizing := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+				obj := child.DeepCopyObject().(client.Object)
+				obj.SetNamespace(w.Namespace)
+				obj.SetName(w.Name)
+				_, err := controllerutil.CreateOrUpdate(ctx, c, obj, func() error {
+					obj.SetOwnerReferences(ownedBy(w, "", "").OwnerReferences)
+					return nil
+				})
+				return ctrl.Result{}, err
+			}
+			wantFailure(t, runCase(t, conformance(t, seizing), "foreign-object"), "check valid-owners failed", "takes over")
+		})
+	}
 }

@@ -3,6 +3,7 @@ package scenarios_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -208,8 +209,16 @@ func TestWebhooksAreServedByTheManager(t *testing.T) {
 	}
 	s := scenario(t, nil, scenarios.Create(widget), resize(2), scenarios.Expect(widget, HaveField("Spec.Class", "defaulted")), scenarios.Delete(widget))
 	s.Cluster.Webhooks = []string{file}
+	reconciler := correct
 	s.Setup = func(mgr ctrl.Manager) error {
-		return errors.Join(setup(1, correct)(mgr), ctrl.NewWebhookManagedBy(mgr, &sample.Widget{}).WithDefaulter(defaulter{mgr.GetAPIReader()}).Complete())
+		return errors.Join(setup(1, reconciler)(mgr), ctrl.NewWebhookManagedBy(mgr, &sample.Widget{}).WithDefaulter(defaulter{mgr.GetAPIReader()}).Complete())
 	}
+	wantPass(t, explore(t, s), "120 runs passed")
+
+	// This one keeps a child for each size that it has seen, so raced runs need references in which it misses one.
+	reconciler = creating(func(w *sample.Widget) client.Object {
+		return &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("size-", w.Spec.Size))}
+	})
+	s.Steps = steps{scenarios.Create(widget), resize(2), resize(3)}
 	wantPass(t, explore(t, s), "120 runs passed")
 }

@@ -136,9 +136,11 @@ func hasUnder[V any](fields map[string]V, prefix string) bool {
 func (a *agreement) diff(fields leaves.Map) []trace.Diff {
 	var diffs []trace.Diff
 	for path, want := range a.fixed {
-		if got, ok := fields[path]; !ok && want == "" {
+		switch got, ok := fields[path]; {
+		case !ok && cleared(path, a.fixed, fields):
+		case !ok && want == "":
 			diffs = append(diffs, trace.Diff{Path: path, Want: "(some value)"})
-		} else if want != "" && got != want {
+		case want != "" && got != want:
 			diffs = append(diffs, trace.Diff{Path: path, Want: want, Got: got})
 		}
 	}
@@ -151,14 +153,16 @@ func (a *agreement) diff(fields leaves.Map) []trace.Diff {
 	return diffs
 }
 
-// trouble matches the conditions that tell of something amiss or under way. One that the
-// references lack says the same as they do once it is False again. A Ready that is False does not.
+// trouble matches the conditions that tell of something amiss or under way. Once one is False
+// again it says the same as its absence, since a fault can bring about or skip that passing state. A Ready that is False does not.
 var trouble = regexp.MustCompile(`onditions\[\w*(Degraded|Fail|Error|Stalled|Blocked|Invalid|Conflict|Missing|Not[A-Z]|Un[a-z]|ing\])[\w\]]*$`)
 
 func (a *agreement) allowsExtra(path string, fields leaves.Map) bool {
-	if slices.ContainsFunc(a.open, func(prefix string) bool { return leaves.Under(path, prefix) }) {
-		return true
-	}
+	return slices.ContainsFunc(a.open, func(prefix string) bool { return leaves.Under(path, prefix) }) || cleared(path, fields, a.known)
+}
+
+// cleared reports whether path lies in a condition of trouble that is False in one object and absent from the other.
+func cleared[V any](path string, one leaves.Map, other map[string]V) bool {
 	condition := leaves.Parent(path)
-	return trouble.MatchString(condition) && fields[condition+".status"] == `"False"` && !hasUnder(a.known, condition)
+	return trouble.MatchString(condition) && one[condition+".status"] == `"False"` && !hasUnder(other, condition)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/leaves"
 	"github.com/seatrial-dev/seatrial/internal/trace"
@@ -72,7 +73,15 @@ func Suggest(v trace.Violation, names Names) (Waiver, bool) {
 			w.Fields = nil
 			break
 		}
-		w.Fields = append(w.Fields, d.Path)
+		field := d.Path
+		// A condition that one side lacks is named once.
+		if item := leaves.Parent(field); strings.HasSuffix(item, "]") &&
+			slices.ContainsFunc(v.Diffs, func(d trace.Diff) bool { return d.Path == item+".type" && (d.Want == "" || d.Got == "") }) {
+			field = item
+		}
+		if !slices.Contains(w.Fields, field) {
+			w.Fields = append(w.Fields, field)
+		}
 	}
 	return w, !v.Fatal && slices.Contains(waivable, v.Check)
 }

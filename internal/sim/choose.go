@@ -10,7 +10,7 @@ import (
 // pick returns the next action and what the strategy does to it, or nil if none can run now.
 func (r *run) pick() (*action, trace.Choice) {
 	now := time.Now()
-	runnable := slices.DeleteFunc(slices.Clone(r.actions), func(a *action) bool { return a.held || now.Before(a.notBefore) })
+	runnable := slices.DeleteFunc(slices.Clone(r.actions), func(a *action) bool { return r.blocked(a) || now.Before(a.notBefore) })
 	lanes := make([]string, len(runnable))
 	for i, a := range runnable {
 		lanes[i] = a.offer.Lane

@@ -151,7 +151,7 @@ func (r *run) sleep() bool {
 func (r *run) nextWake(now time.Time) (time.Time, bool) {
 	var moments []time.Time
 	for _, a := range r.actions {
-		if !a.held {
+		if !r.blocked(a) {
 			moments = append(moments, a.notBefore)
 		}
 	}

@@ -83,6 +83,7 @@ func (r *run) still() bool {
 		r.fail(fmt.Errorf("the operator %w: the user interrupted", ErrBroken))
 	}
 	r.checkInvariants(false)
+	r.thaw()
 	r.arrange()
 	return !r.over
 }

@@ -115,7 +115,7 @@ func (r *run) instances() iter.Seq[*instance] {
 // standStarts proposes to start each process that is down.
 func (r *run) standStarts(stand func(standingID, func() *action)) {
 	for i, p := range r.places {
-		if p.instance != nil || r.stopped(r.next) && (r.stepping || r.ready() == nil) {
+		if p.instance != nil || r.keptDown() {
 			continue
 		}
 		stand(standingID{tie: "start " + p.name}, func() *action {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,8 @@ type user struct {
 	unsettled bool
 	// racing is set if the last step came before the ones before it were at rest.
 	racing bool
+	// frozen is set while the controllers do nothing but serve the webhooks that the steps need.
+	frozen bool
 	// waitsFor caches the next step's readiness, as of askedAt.
 	waitsFor error
 	askedAt  [2]int
@@ -45,7 +48,7 @@ func wrap(what string, err error) error { return fmt.Errorf("%s: %w", what, err)
 
 func (r *run) stepError(err error) error {
 	s := r.steps[r.next-1]
-	return fmt.Errorf("step %d (%s, %s): %w", r.next, s.Name, s.Site, err)
+	return fmt.Errorf("step %d (%s): %w", r.next, strings.TrimSuffix(s.Name+", "+s.Site, ", "), err)
 }
 
 // ready returns nil if the next step is possible now, and otherwise what it waits for.
@@ -90,8 +93,30 @@ func (r *run) pending(class trace.Class) bool {
 	return slices.ContainsFunc(r.actions, func(a *action) bool { return a.offer.Class == class })
 }
 
-// stopped reports whether the controllers are kept down across the gap before step i.
+// stopped reports whether the controllers are to miss the state before step i.
 func (r *run) stopped(i int) bool { return slices.Contains(r.req.Stopped, i) }
+
+// keptDown reports whether they are missing one now. They must go on if the step waits for them.
+func (r *run) keptDown() bool { return r.stopped(r.next) && (r.stepping || r.ready() == nil) }
+
+// thaw restarts the frozen controllers once the steps that they were to miss have been taken.
+func (r *run) thaw() {
+	if r.frozen && !r.stepping && !r.keptDown() {
+		r.frozen = false
+		for in := range r.instances() {
+			r.crash(in, "", "is restarted")
+		}
+	}
+}
+
+// blocked reports whether a must wait, however long: for the scenario to heal, or for a thaw.
+func (r *run) blocked(a *action) bool {
+	if a.held || !r.frozen || a.instance == nil {
+		return a.held
+	}
+	class := a.offer.Class
+	return class == trace.ClassEvent || class == trace.ClassReconcile || class != trace.ClassLease && r.hooksRunning == 0
+}
 
 // stepAtRest takes the next step when nothing is left that could make it possible.
 func (r *run) stepAtRest() {
@@ -142,11 +167,7 @@ func (r *run) step(move trace.Move) {
 			}
 		}
 	}
-	if r.stopped(r.next) {
-		for in := range r.instances() {
-			r.crash(in, "", "is stopped")
-		}
-	}
+	r.frozen = r.frozen || r.stopped(r.next)
 	if s.Do == nil {
 		return
 	}

@@ -81,10 +81,11 @@ func (r *reader) ancestry(obj object) (s *survey, g *ownership.Graph, self owner
 	}
 	u.SetGroupVersionKind(kind)
 	s = r.survey()
-	if err := s.addOwners(s.add(u)); err != nil {
+	uid := s.add(u)
+	if err := s.addOwners(uid); err != nil {
 		return nil, nil, self, err
 	}
 	g = s.graph()
-	self, _ = g.Get(u.GetUID())
+	self, _ = g.Get(uid)
 	return s, g, self, nil
 }

@@ -3,6 +3,7 @@ package matchers
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,8 +54,8 @@ func (r *reader) leftovers(owner object, labels []client.MatchingLabels) ([]stri
 	if err := s.addAll(client.InNamespace(owner.GetNamespace())); err != nil {
 		return nil, err
 	}
-	for o := range s.graph().All() {
-		if err := s.addOwners(o.GetUID()); err != nil {
+	for _, uid := range slices.Sorted(maps.Keys(s.objects)) {
+		if err := s.addOwners(uid); err != nil {
 			return nil, err
 		}
 	}
@@ -76,10 +77,10 @@ func (r *reader) leftovers(owner object, labels []client.MatchingLabels) ([]stri
 		}
 	}
 	var lines []string
-	for _, o := range slices.SortedFunc(g.All(), ownership.Compare) {
-		if reason := why[o.GetUID()]; reason != "" {
-			lines = append(lines, o.String()+" ("+reason+"; "+cmp.Or(terminating(o), "not deleted")+")")
-		}
+	left := slices.DeleteFunc(slices.Collect(g.All()), func(o ownership.Object) bool { return why[o.GetUID()] == "" })
+	slices.SortFunc(left, ownership.Compare)
+	for _, o := range left {
+		lines = append(lines, o.String()+" ("+why[o.GetUID()]+"; "+cmp.Or(terminating(o), "not deleted")+")")
 	}
 	return lines, nil
 }

@@ -97,10 +97,13 @@ func indent(text string) string {
 // unpaired pairs each of n wants with a different one of m candidates, as many
 // as can be, and returns the wants that are left.
 func unpaired(n, m int, fits func(want, candidate int) bool) (left []int) {
-	takenBy := make(map[int]int, m)
+	takenBy, firstFree := make(map[int]int, m), 0
 	var place func(want int, tried map[int]bool) bool
 	place = func(want int, tried map[int]bool) bool {
-		for candidate := range m {
+		for _, taken := takenBy[firstFree]; taken; _, taken = takenBy[firstFree] {
+			firstFree++
+		}
+		for candidate := firstFree; candidate < m; candidate++ {
 			if _, taken := takenBy[candidate]; !taken && fits(want, candidate) {
 				takenBy[candidate] = want
 				return true

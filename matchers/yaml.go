@@ -113,7 +113,7 @@ func (c comparison) compare(path []string, want, have any) (differences []string
 			return c.compareLists(path, want, items)
 		}
 	default:
-		if show(want) == show(have) { // numbers are equal whatever their Go type
+		if want == have || show(want) == show(have) { // numbers are equal whatever their Go type
 			return nil
 		}
 	}

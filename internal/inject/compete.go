@@ -10,16 +10,18 @@ import (
 // competitor is the field manager of competing writes.
 const competitor = "seatrial-competitor"
 
-// touch moves the resourceVersion and leaves no trace. It uses a label, since
-// an annotation would raise a Deployment's generation.
-var touch = []string{
-	`{"metadata":{"labels":{"seatrial.dev/competing-write":""}}}`,
-	`{"metadata":{"labels":{"seatrial.dev/competing-write":null}}}`,
+// Touch returns merge patches that together move the resourceVersion and leave no
+// trace. They use a label, since an annotation would raise a Deployment's generation.
+func Touch() []string {
+	return []string{
+		`{"metadata":{"labels":{"seatrial.dev/competing-write":""}}}`,
+		`{"metadata":{"labels":{"seatrial.dev/competing-write":null}}}`,
+	}
 }
 
 // compete writes to the object just ahead of the call, and leaves the verdict to the store.
 func compete(ctx context.Context, f Fault, p *passage, next func() error) error {
-	patches := touch
+	patches := Touch()
 	if f.Patch != "" {
 		patches = []string{f.Patch}
 	}

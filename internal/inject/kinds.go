@@ -77,7 +77,8 @@ func BuiltinKind(obj runtime.Object) (schema.GroupVersionKind, bool) {
 func IsBuiltinGroup(group string) bool { return builtin().groups[group] }
 
 // BuiltinListKinds gives the kinds of k8s.io/api that can be listed, once for each version.
-func BuiltinListKinds() []schema.GroupKind {
+// Callers must not modify the result.
+var BuiltinListKinds = sync.OnceValue(func() []schema.GroupKind {
 	var kinds []schema.GroupKind
 	for gvk := range builtin().scheme.AllKnownTypes() {
 		gvk.Kind, _ = strings.CutSuffix(gvk.Kind, "List")
@@ -87,4 +88,4 @@ func BuiltinListKinds() []schema.GroupKind {
 		}
 	}
 	return kinds
-}
+})

@@ -97,7 +97,17 @@ func crdsIn(file string, data []byte) ([]*apiextensionsv1.CustomResourceDefiniti
 	if ok {
 		return crds, nil
 	}
-	err := Documents(file, data, func(doc any) error {
+	crds, err := ParseCRDs(file, data)
+	if err == nil {
+		parsedCRDs.byContent[string(data)] = crds
+	}
+	return crds, err
+}
+
+// ParseCRDs returns the CustomResourceDefinitions in the content of one file.
+func ParseCRDs(name string, data []byte) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	var crds []*apiextensionsv1.CustomResourceDefinition
+	err := Documents(name, data, func(doc any) error {
 		fields, _ := doc.(map[string]any)
 		if fields["kind"] == nil && fields["apiVersion"] != apiextensionsv1.SchemeGroupVersion.String() {
 			return nil // a patch or a tool's settings
@@ -114,7 +124,6 @@ func crdsIn(file string, data []byte) ([]*apiextensionsv1.CustomResourceDefiniti
 	if err != nil {
 		return nil, err
 	}
-	parsedCRDs.byContent[string(data)] = crds
 	return crds, nil
 }
 

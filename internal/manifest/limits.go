@@ -1,15 +1,9 @@
 package manifest
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
 
 	"go.yaml.in/yaml/v3"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
 const (
@@ -24,50 +18,24 @@ var (
 	errTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
 )
 
-// checkYAML refuses what the Kubernetes decoder would misread or choke on: a
-// repeated key (usually a forgotten separator), text that it would drop, and
-// aliases that expand past room, which it lowers by the document's size.
-func checkYAML(chunk []byte, room *int) error {
-	var root yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(chunk))
-	err := decoder.Decode(&root)
-	if err == nil {
-		if err = decoder.Decode(new(yaml.Node)); err == nil {
-			err = errors.New("text follows the end of the document")
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return checkNode(&root, 0, room)
-	}
-	if utilyaml.IsJSONBuffer(chunk) && isJSONStream(chunk) {
-		return nil // JSON has no aliases, and not all of it is YAML
-	}
-	if lookalike := lookalikeSpace.Find(chunk); lookalike != nil {
-		return fmt.Errorf("%w (the document has %+q where YAML wants plain spaces)", err, bytes.TrimLeft(lookalike, " :"))
-	}
-	return err
-}
+// What a node counts for beyond its text. One that an alias repeats counts more,
+// so that a small file cannot ask for gigabytes.
+const (
+	plainCost   = 1
+	aliasedCost = 64
+)
 
-// lookalikeSpace finds the causes of a syntax error that cannot be seen in an editor.
-var lookalikeSpace = regexp.MustCompile(`(?m)^ *[\t\x{a0}]|:\x{a0}`)
-
-func isJSONStream(chunk []byte) bool {
-	for decoder := json.NewDecoder(bytes.NewReader(chunk)); ; {
-		if err := decoder.Decode(new(json.RawMessage)); err != nil {
-			return errors.Is(err, io.EOF)
-		}
-	}
-}
-
-func checkNode(n *yaml.Node, depth int, room *int) error {
-	if *room -= len(n.Value) + 1; *room < 0 {
+// checkNode refuses a repeated key, which is usually a forgotten separator, and
+// aliases that expand past room, which it lowers by the node's size.
+func checkNode(n *yaml.Node, depth, cost int, room *int) error {
+	if *room -= len(n.Value) + cost; *room < 0 {
 		return fmt.Errorf("with its aliases expanded, %w", errTooLarge)
 	}
 	if depth > MaxDepth+1 {
 		return errTooDeep
 	}
 	if n.Alias != nil {
-		return checkNode(n.Alias, depth, room)
+		return checkNode(n.Alias, depth, aliasedCost, room)
 	}
 	var lines map[string]int
 	if n.Kind == yaml.MappingNode {
@@ -80,7 +48,7 @@ func checkNode(n *yaml.Node, depth int, room *int) error {
 			}
 			lines[child.Value] = child.Line
 		}
-		if err := checkNode(child, depth+1, room); err != nil {
+		if err := checkNode(child, depth+1, cost, room); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
+	"github.com/seatrial-dev/seatrial/internal/inject"
 	"github.com/seatrial-dev/seatrial/internal/simcluster"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
@@ -58,7 +59,7 @@ func (s *remoteStore) watch(req *http.Request, gate watchGate, send sender) (*ht
 	return relayWatch(req, gate, send)
 }
 
-// touch adds a label and takes it off again. An annotation would raise a Deployment's generation.
+// touch moves an object's resourceVersion.
 func (s *remoteStore) touch(ctx context.Context, key trace.Key) {
 	obj, err := s.blank(key.GroupKind())
 	if err != nil {
@@ -66,8 +67,7 @@ func (s *remoteStore) touch(ctx context.Context, key trace.Key) {
 	}
 	obj.SetNamespace(key.Namespace)
 	obj.SetName(key.Name)
-	for _, value := range []string{`""`, "null"} {
-		patch := `{"metadata":{"labels":{"seatrial.dev/competing-write":` + value + `}}}`
+	for _, patch := range inject.Touch() {
 		_ = s.cluster.Client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, []byte(patch))) // it may be gone
 	}
 	s.catchUp(ctx, key)

@@ -186,7 +186,7 @@ func (it *item) send(ctx context.Context, c client.Client) (*unstructured.Unstru
 	case replace:
 		return obj, c.Update(ctx, obj)
 	case patch:
-		changes, err := object.GuardedPatch(it.live, it.live, it.next)
+		changes, err := object.GuardedPatch(it.live, it.live.Object, it.next.Object)
 		if err != nil {
 			return nil, err
 		}

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 )
 
 // Outline returns the fields that a manifest sets, with 0 for their values. The
@@ -67,7 +69,9 @@ func ThreeWay(previous map[string]any, manifest, live *unstructured.Unstructured
 			path.Set(manifest.Object, map[string]any{})
 		}
 	}
-	if goType := builtin(manifest.GroupVersionKind()); goType != nil {
+	// Secrets and ConfigMaps are often large, and have no list to merge by key.
+	kind := manifest.GroupVersionKind()
+	if goType := builtin(kind); goType != nil && kind.GroupKind() != object.Secret && kind.GroupKind() != object.ConfigMap {
 		// This fails on maps that the Go type does not describe, such as a newer
 		// server's fields. Such an object is merged as a custom resource is.
 		if merged, err := strategic(previous, manifest.Object, live.Object, goType); err == nil {

@@ -102,7 +102,12 @@ func LiveOwner(ctx context.Context, c client.Client, chosen client.Reader, owner
 func Edit[T client.Object](ctx context.Context, c client.Writer, read T, edit func(T)) (T, error) {
 	edited, stored := Copy(read), Blank(read)
 	edit(edited)
-	patch, err := GuardedPatch(read, read, edited)
+	before, beforeErr := runtime.DefaultUnstructuredConverter.ToUnstructured(read)
+	after, afterErr := runtime.DefaultUnstructuredConverter.ToUnstructured(edited)
+	if err := errors.Join(beforeErr, afterErr); err != nil {
+		return stored, err
+	}
+	patch, err := GuardedPatch(read, before, after)
 	if err != nil {
 		return stored, err
 	}

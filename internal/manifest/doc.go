@@ -5,6 +5,6 @@
 // in name order and, as with kubectl, not those of its subfolders. Hidden files
 // and kustomize's own configuration are passed over.
 //
-// Input past [MaxFileSize] or [MaxDepth] is refused. Every error names the
-// file, the document and the cause.
+// Input past [MaxFileSize], [MaxDepth] or a million lines and list items is
+// refused. Every error names the file, the document and the cause.
 package manifest

@@ -40,6 +40,9 @@ func Documents(name string, data []byte, visit func(doc any) error) error {
 		return fmt.Errorf("%s: %w", name, errTooLarge)
 	}
 	text, err := Text(data)
+	if err == nil && tooManyItems(text) {
+		err = errTooMany
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -114,11 +117,17 @@ func parseYAML(chunk []byte) (*yaml.Node, error) {
 	if errors.Is(err, io.EOF) {
 		return &root, nil
 	}
+	if stray := strayLine.FindSubmatch(chunk); stray != nil {
+		return nil, fmt.Errorf("%w (a line starts with %s, which is neither YAML nor JSON)", err, stray[1])
+	}
 	if lookalike := lookalikeSpace.Find(chunk); lookalike != nil {
 		return nil, fmt.Errorf("%w (the document has %+q where YAML wants plain spaces)", err, bytes.TrimLeft(lookalike, " :"))
 	}
 	return nil, err
 }
+
+// strayLine finds a Markdown fence, or a comment of another language.
+var strayLine = regexp.MustCompile("(?m)^[ \t]*(```|//|/\\*)")
 
 // lookalikeSpace finds the causes of a syntax error that cannot be seen in an editor.
 var lookalikeSpace = regexp.MustCompile(`(?m)^ *[\t\x{a0}]|:\x{a0}`)

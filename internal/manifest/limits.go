@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"fmt"
 
 	"go.yaml.in/yaml/v3"
@@ -9,14 +10,27 @@ import (
 const (
 	// MaxFileSize bounds a file, both as saved and with its YAML aliases expanded.
 	MaxFileSize = 32 << 20
+	// maxItems bounds the lines and list items of a file. Parsing takes some hundreds
+	// of bytes for each.
+	maxItems = 1_000_000
 	// MaxDepth bounds the nesting of maps and lists in a document.
 	MaxDepth = 200
 )
 
 var (
 	errTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxFileSize>>20)
+	errTooMany  = fmt.Errorf("more than the limit of %d lines and list items", maxItems)
 	errTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
 )
+
+// tooManyItems counts, without parsing, whatever could start a value.
+func tooManyItems(text []byte) bool {
+	items := 0
+	for _, mark := range []string{"\n", ",", "[", "{", "- ", "? "} {
+		items += bytes.Count(text, []byte(mark))
+	}
+	return items > maxItems
+}
 
 // What a node counts for beyond its text. One that an alias repeats counts more,
 // so that a small file cannot ask for gigabytes.

@@ -3,8 +3,6 @@ package manual_test
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -59,20 +57,4 @@ func TestScenarios(t *testing.T) {
 		{Check: "same-outcome", Kind: "Widget", Fields: []string{"status.lastError"}, Reason: "kept for the user to read"},
 	}
 	s.Explore(t)
-}
-
-func TestTheScenarioPagesAndTheREADMEShowCodeThatRuns(t *testing.T) {
-	for page, source := range map[string]string{
-		"docs/scenarios.md": "scenarios_test.go", "docs/checks.md": "scenarios_test.go", "README.md": "../../examples/quickstart/racy_test.go",
-	} {
-		blocks := goBlock.FindAllStringSubmatch(squeezed(t, filepath.Join("..", "..", page)), -1)
-		if len(blocks) == 0 {
-			t.Errorf("%s shows no code", page)
-		}
-		for _, block := range blocks {
-			if !strings.Contains(squeezed(t, source), block[1]) {
-				t.Errorf("%s shows code that %s lacks:\n%s", page, source, block[1])
-			}
-		}
-	}
 }

@@ -1,0 +1,3 @@
+package manual_test
+
+import _ "github.com/seatrial-dev/seatrial/fixtures/envtest"

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"text/tabwriter"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,17 +44,22 @@ var rows = []struct {
 	{"status update", among(population, deployment, updateStatus), fakePlain, 2},
 	{"merge patch", among(population, deployment, patching[*appsv1.Deployment](types.MergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain, 2},
 	{"strategic patch", among(population, deployment, patching[*appsv1.Deployment](types.StrategicMergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain, 0},
-	{"apply ConfigMap", applying, fakeDefault, 10},
+	{"apply ConfigMap", applying(nil), fakeDefault, 10},
 	{"list 1% by label", among(population, deployment, listShard), fakePlain, 100},
 	{"list all", among(population, deployment, listAll), fakePlain, 0},
 	{"get unstructured", among(population, deployment, getUnstructured), fakePlain, 0},
+	{"update unstructured", among(population, asUnstructured(deployment), relabel), fakePlain, 0},
+	{"list all metadata", among(population, deployment, listMetadata), fakePlain, 0},
 	{"custom create", creating(widget), fakeDefault, 10},
 	{"custom get", among(population, widget, get), fakePlain, 0},
 	{"custom update", among(population, widget, updateWidget), fakeDefault, 10},
 	{"custom status update", among(population, widget, updateWidgetStatus), fakeDefault, 10},
 	{"custom merge patch", among(population, widget, patching[*sample.Widget](types.MergePatchType, `{"spec":{"data":{"round":"%d"}}}`)), fakeDefault, 10},
+	{"custom list all", among(population, widget, listWidgets), fakePlain, 0},
 	{"500 KB get", among(5, large, get), fakePlain, 0},
 	{"500 KB update", among(5, large, updateLarge), fakePlain, 0},
+	{"500 KB label patch", among(5, large, patching[*corev1.ConfigMap](types.MergePatchType, `{"metadata":{"labels":{"round":"%d"}}}`)), fakePlain, 0},
+	{"500 KB apply", applying(large("", 0).Data), fakeDefault, 0},
 }
 
 func newTable(header string) *tabwriter.Writer {
@@ -67,7 +74,7 @@ func (l *lab) calls(ctx context.Context) error {
 		if !l.wanted.MatchString(row.name) {
 			continue
 		}
-		times, err := l.time(ctx, row.work, fmt.Sprint("row-", i), row.name != "apply ConfigMap")
+		times, err := l.time(ctx, row.work, fmt.Sprint("row-", i), !strings.Contains(row.name, "apply"))
 		if err != nil {
 			return fmt.Errorf("%s: %w", row.name, err)
 		}
@@ -102,17 +109,21 @@ func (l *lab) time(ctx context.Context, work workload, namespace string, plain b
 		}
 	}
 	var operations [columns]operation
+	var preparing errgroup.Group
 	for column, c := range clients {
 		if c == nil {
 			continue
 		}
-		err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
-		if err == nil {
-			operations[column], err = work(ctx, c, namespace)
-		}
-		if err != nil {
-			return nil, err
-		}
+		preparing.Go(func() error {
+			err := c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+			if err == nil {
+				operations[column], err = work(ctx, c, namespace)
+			}
+			return err
+		})
+	}
+	if err := preparing.Wait(); err != nil {
+		return nil, err
 	}
 	return measure(operations[:]...)
 }

@@ -29,11 +29,11 @@ var scheme = sample.Scheme()
 
 // A lab holds the servers that outlive one row.
 type lab struct {
-	wanted          *regexp.Regexp
-	envtest, socket client.Client // nil when left out
-	envtestConfig   *rest.Config
-	envtestStart    time.Duration
-	closers         []func() error
+	wanted                      *regexp.Regexp
+	envtest, socket             client.Client // nil when left out
+	envtestConfig, socketConfig *rest.Config
+	envtestStart                time.Duration
+	closers                     []func() error
 }
 
 func (l *lab) open() error {
@@ -56,7 +56,7 @@ func (l *lab) open() error {
 	if err != nil {
 		return err
 	}
-	l.closers = append(l.closers, stop)
+	l.socketConfig, l.closers = config, append(l.closers, stop)
 	l.socket, err = connect(config)
 	return err
 }

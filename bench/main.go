@@ -68,7 +68,7 @@ func run(ctx context.Context) (err error) {
 	if err := l.open(); err != nil {
 		return err
 	}
-	for _, section := range []func(context.Context) error{l.calls, l.starts, l.explored, l.searches, l.processes, l.scale, l.builds, l.libraries} {
+	for _, section := range []func(context.Context) error{l.calls, l.otherClients, l.starts, l.explored, l.searches, l.processes, l.scale, l.collecting, l.builds, l.libraries} {
 		if err := section(ctx); err != nil {
 			return err
 		}

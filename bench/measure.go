@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	rounds    = 9
-	roundTime = 100 * time.Millisecond
+	rounds    = 7
+	roundTime = 60 * time.Millisecond
 )
 
 var epoch = time.Now()

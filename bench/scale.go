@@ -4,15 +4,9 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"strconv"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
 )
 
 const crowd = 100_000
@@ -21,7 +15,7 @@ func (l *lab) scale(ctx context.Context) error {
 	for _, part := range []struct {
 		name string
 		run  func(context.Context) error
-	}{{"scale memory", memory}, {"scale crowd", crowded}, {"scale collect", collecting}} {
+	}{{"scale memory", memory}, {"scale crowd", crowded}} {
 		if l.wanted.MatchString(part.name) {
 			if err := part.run(ctx); err != nil {
 				return fmt.Errorf("%s: %w", part.name, err)
@@ -129,61 +123,4 @@ func crowded(ctx context.Context) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%.2fx\n", row.name, micros(times[0]), micros(times[1]), float64(times[1])/float64(times[0]))
 	}
 	return table.Flush()
-}
-
-func collecting(ctx context.Context) error {
-	table := newTable(fmt.Sprintf("ms to collect\t%d\t%d\t", crowd/10, crowd))
-	for _, shape := range []string{"wide", "deep"} {
-		var samples [2][]time.Duration
-		for range 5 {
-			for i, n := range []int{crowd / 10, crowd} {
-				took, err := collect(ctx, n, shape == "deep")
-				if err != nil {
-					return err
-				}
-				samples[i] = append(samples[i], took)
-			}
-		}
-		few, many := median(samples[0]), median(samples[1])
-		ratio := float64(many) / float64(few)
-		fmt.Fprintf(table, "%s\t%d\t%d\t%.1fx%s\n", shape, few.Milliseconds(), many.Milliseconds(), ratio, outcome(ratio <= 12, "12x"))
-	}
-	return table.Flush()
-}
-
-// collect times the removal of n dependents: all of one owner, or each of the one before.
-func collect(ctx context.Context, n int, deep bool) (time.Duration, error) {
-	cluster, err := simcluster.New(simcluster.Options{})
-	if err != nil {
-		return 0, err
-	}
-	c := cluster.Client()
-	var root, owner *corev1.ConfigMap
-	for i := range n + 1 {
-		m := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "node-" + strconv.Itoa(i)}}
-		if owner != nil {
-			m.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}}
-		}
-		if err := c.Create(ctx, m); err != nil {
-			return 0, err
-		}
-		if root == nil {
-			root, owner = m, m
-		} else if deep {
-			owner = m
-		}
-	}
-	cluster.Controllers.Drain(ctx)
-	runtime.GC()
-	started := clock()
-	if err := c.Delete(ctx, root); err != nil {
-		return 0, err
-	}
-	cluster.Controllers.Drain(ctx)
-	took := clock() - started
-	var left corev1.ConfigMapList
-	if err := c.List(ctx, &left); err != nil || len(left.Items) == 0 {
-		return took, err
-	}
-	return 0, fmt.Errorf("%d of %d dependents were not collected", len(left.Items), n)
 }

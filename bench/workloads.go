@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -108,11 +109,37 @@ func listAll(ctx context.Context, c client.Client, d *appsv1.Deployment, _ int) 
 	return c.List(ctx, &appsv1.DeploymentList{}, client.InNamespace(d.Namespace))
 }
 
-func applying(ctx context.Context, c client.Client, namespace string) (operation, error) {
-	return func(i int) error {
-		intent := corev1ac.ConfigMap("settings-"+strconv.Itoa(i%20), namespace).WithData(map[string]string{"round": strconv.Itoa(i)})
-		return c.Apply(ctx, intent, client.FieldOwner("bench"))
-	}, nil
+// applying times applies of a ConfigMap that holds some data and one key that changes.
+func applying(data map[string]string) workload {
+	return func(ctx context.Context, c client.Client, namespace string) (operation, error) {
+		return func(i int) error {
+			intent := corev1ac.ConfigMap("settings-"+strconv.Itoa(i%5), namespace).WithData(data).WithData(map[string]string{"round": strconv.Itoa(i)})
+			return c.Apply(ctx, intent, client.FieldOwner("bench"))
+		}, nil
+	}
+}
+
+func asUnstructured(build func(string, int) *appsv1.Deployment) func(string, int) *unstructured.Unstructured {
+	return func(namespace string, i int) *unstructured.Unstructured {
+		u := &unstructured.Unstructured{}
+		utilruntime.Must(scheme.Convert(build(namespace, i), u, nil))
+		return u
+	}
+}
+
+func relabel(ctx context.Context, c client.Client, u *unstructured.Unstructured, i int) error {
+	u.SetLabels(map[string]string{"round": strconv.Itoa(i)})
+	return c.Update(ctx, u)
+}
+
+func listMetadata(ctx context.Context, c client.Client, d *appsv1.Deployment, _ int) error {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("DeploymentList"))
+	return c.List(ctx, list, client.InNamespace(d.Namespace))
+}
+
+func listWidgets(ctx context.Context, c client.Client, w *sample.Widget, _ int) error {
+	return c.List(ctx, &sample.WidgetList{}, client.InNamespace(w.Namespace))
 }
 
 func updateWidget(ctx context.Context, c client.Client, w *sample.Widget, i int) error {

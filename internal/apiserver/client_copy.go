@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // sourceOf returns copies of a caller's object as they would arrive over HTTP.
@@ -19,19 +20,17 @@ func (r *request) sourceOf(obj client.Object) source {
 	}
 }
 
-func (r *request) receive(obj client.Object) (copied client.Object, err error) {
+func (r *request) receive(obj client.Object) (client.Object, error) {
 	if !r.body.Typed() {
 		return r.receiveCustom(obj)
 	}
 	if r.body.Holds(obj) {
-		err = catalog.Marshalled(obj, func(data []byte) (err error) {
-			if len(data) > maxBodySize {
-				return errBodyTooLarge
-			}
-			copied, err = r.decodeProtobuf(r.body.Kind, data)
-			return err
-		})
-		return copied, err
+		copied := values.Stored(obj)
+		if catalog.Size(copied) > maxBodySize {
+			return nil, errBodyTooLarge
+		}
+		r.canonical = true
+		return copied, r.accept(copied, nil)
 	}
 	data, err := jsonOf(obj)
 	if err != nil {

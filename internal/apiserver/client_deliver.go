@@ -13,6 +13,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // deliver overwrites a caller's object with a copy of a record's.
@@ -31,22 +32,36 @@ func (c *direct) deliver(r *request, record *store.Record, into client.Object) e
 		into.SetUnstructuredContent(fields)
 		return err
 	}
-	if r.body.Holds(into) {
-		r.body.CopyInto(into, obj)
-	} else {
-		// The caller's own type is decoded, as a real client would: its DeepCopy may be out of date.
-		data, err := (&encoder{server: c.server, request: r, media: mediaJSON}).item(record)
-		if err != nil {
-			return err
-		}
-		reflect.ValueOf(into).Elem().SetZero()
-		if err := unmarshal(data, into); err != nil {
+	if !r.body.Holds(into) || !values.CopyInto(into, obj) {
+		if err := c.decode(r, record, into); err != nil {
 			return err
 		}
 	}
 	// Clients drop the kind of what they decode, but not of the items of a custom list.
 	if r.verb != "list" || r.body.Typed() {
 		into.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	}
+	return nil
+}
+
+// decode fills the caller's own type from JSON, as a real client would. A read
+// leaves a copy with the record, since tests tend to ask again.
+func (c *direct) decode(r *request, record *store.Record, into client.Object) error {
+	cacheable := record.Resource == r.body
+	if known := record.Decoded.Load(); cacheable && known != nil && reflect.TypeOf(*known) == reflect.TypeOf(into) && values.CopyInto(into, *known) {
+		return nil
+	}
+	data, err := (&encoder{server: c.server, request: r, media: mediaJSON}).item(record)
+	if err != nil {
+		return err
+	}
+	target := reflect.ValueOf(into).Elem()
+	target.SetZero()
+	if err := unmarshal(data, into); err != nil || !cacheable || r.options != nil {
+		return err
+	}
+	if kept := reflect.New(target.Type()).Interface().(client.Object); values.CopyInto(kept, into) {
+		record.Decoded.Store(&kept)
 	}
 	return nil
 }

@@ -19,13 +19,15 @@ import (
 // decodeJSON reads an object of the request's kind. Unknown and duplicate
 // fields are dealt with as the request's field validation says.
 func (r *request) decodeJSON(data []byte) (client.Object, error) {
-	obj := r.body.New()
-	var into any = obj
-	if u, ok := obj.(*unstructured.Unstructured); ok {
-		u.Object = nil
-		into = &u.Object
+	if !r.body.Typed() {
+		return r.decodeOver(&unstructured.Unstructured{}, data)
 	}
-	strays, err := kjson.UnmarshalStrict(data, into)
+	return r.decodeOver(r.body.New(), data)
+}
+
+// decodeOver is decodeJSON into an object that keeps the fields that data lacks.
+func (r *request) decodeOver(obj client.Object, data []byte) (client.Object, error) {
+	strays, err := kjson.UnmarshalStrict(data, contentOf(obj))
 	if err != nil {
 		return nil, err
 	}
@@ -107,4 +109,12 @@ func (r *request) undecodable(err error) error {
 // unmarshal reads JSON as Kubernetes does: keys by their exact case, and whole numbers as int64.
 func unmarshal(data []byte, into any) error {
 	return kjson.UnmarshalCaseSensitivePreserveInts(data, into)
+}
+
+// contentOf returns a pointer to what holds the fields of obj.
+func contentOf(obj client.Object) any {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		return &u.Object
+	}
+	return obj
 }

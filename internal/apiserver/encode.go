@@ -73,12 +73,7 @@ func (e *encoder) itemKind() schema.GroupVersionKind {
 
 // item returns one object as JSON or as a bare protobuf message. The result is shared.
 func (e *encoder) item(record *store.Record) ([]byte, error) {
-	var format uint8
-	for i, set := range [...]bool{e.media == mediaProtobuf, e.as != "", e.request.managedFields} {
-		if set {
-			format |= 1 << i
-		}
-	}
+	format := store.Format{Protobuf: e.media == mediaProtobuf, MetadataOnly: e.as != "", ManagedFields: e.request.managedFields}
 	cacheable := record.Resource == e.request.body
 	if cached := record.Encoded.Load(); cacheable && cached != nil && cached.Format == format {
 		return cached.Data, nil

@@ -24,6 +24,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 const maxPatchOperations = 10_000
@@ -46,11 +47,16 @@ func (s *Server) patch(r *request, options *metav1.PatchOptions, kind types.Patc
 		}})
 	}
 	return s.modify(r, edit{next: func(old client.Object) (client.Object, error) {
-		patched, err := r.patchJSON(old, kind, patch)
+		rest, patched, err := r.patchJSON(old, kind, patch)
 		if err != nil {
 			return nil, err
 		}
-		obj, err := r.decodeJSON(patched)
+		var obj client.Object
+		if rest == nil {
+			obj, err = r.decodeJSON(patched)
+		} else {
+			obj, err = r.decodeOver(rest, patched)
+		}
 		if apierrors.IsInvalid(err) {
 			return nil, err
 		} else if err != nil {
@@ -60,42 +66,56 @@ func (s *Server) patch(r *request, options *metav1.PatchOptions, kind types.Patc
 	}})
 }
 
-// patchJSON returns the JSON of old after a patch other than an apply.
-func (r *request) patchJSON(old client.Object, kind types.PatchType, patch []byte) ([]byte, error) {
-	current, err := jsonOf(old)
-	if err != nil {
-		return nil, err
-	}
-	if kind == types.JSONPatchType {
-		operations, err := jsonpatch.DecodePatch(patch)
+// patchJSON applies a patch other than an apply to the JSON of old. Where the
+// patch names only parts of old, it returns their JSON and a copy of the rest.
+func (r *request) patchJSON(old client.Object, kind types.PatchType, patch []byte) (rest client.Object, patched []byte, err error) {
+	var document any = old
+	if kind != types.JSONPatchType {
+		var changes map[string]any
+		duplicates, err := kjson.UnmarshalStrict(patch, &changes)
 		if err != nil {
-			return nil, apierrors.NewBadRequest("error decoding patch: " + err.Error())
+			return nil, nil, apierrors.NewBadRequest("error decoding patch: " + err.Error())
 		}
-		if len(operations) > maxPatchOperations {
-			return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
+		if err := r.judge(duplicates); err != nil {
+			return nil, nil, invalidPatch(err)
 		}
-		patched, err := applyOperations(operations, current)
-		if err != nil {
-			return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", err.Error(), 0, false)
+		copied := old.DeepCopyObject().(client.Object)
+		if named, ok := values.Detach(contentOf(copied), changes); ok && changes != nil {
+			rest, document = copied, named
 		}
-		return patched, nil
 	}
-	var changes map[string]any
-	duplicates, err := kjson.UnmarshalStrict(patch, &changes)
+	current, err := jsonOf(document)
+	switch {
+	case err != nil:
+	case kind == types.JSONPatchType:
+		patched, err = applyJSONPatch(current, patch)
+	case kind == types.StrategicMergePatchType:
+		patched, err = applyStrategicPatch(current, patch, old)
+	default:
+		if patched, err = jsonpatch.MergePatch(current, patch); errors.Is(err, jsonpatch.ErrBadJSONPatch) {
+			err = apierrors.NewBadRequest(err.Error())
+		}
+	}
+	return rest, patched, err
+}
+
+func applyJSONPatch(current, patch []byte) ([]byte, error) {
+	operations, err := jsonpatch.DecodePatch(patch)
 	if err != nil {
 		return nil, apierrors.NewBadRequest("error decoding patch: " + err.Error())
 	}
-	if err := r.judge(duplicates); err != nil {
-		return nil, invalidPatch(err)
+	if len(operations) > maxPatchOperations {
+		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
 	}
-	if kind == types.MergePatchType {
-		patched, err := jsonpatch.MergePatch(current, patch)
-		if errors.Is(err, jsonpatch.ErrBadJSONPatch) {
-			return nil, apierrors.NewBadRequest(err.Error())
-		}
-		return patched, err
+	patched, err := applyOperations(operations, current)
+	if err != nil {
+		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", err.Error(), 0, false)
 	}
-	patched, err := strategicpatch.StrategicMergePatch(current, patch, old)
+	return patched, nil
+}
+
+func applyStrategicPatch(current, patch []byte, shape client.Object) ([]byte, error) {
+	patched, err := strategicpatch.StrategicMergePatch(current, patch, shape)
 	for _, malformed := range []error{
 		mergepatch.ErrBadJSONDoc, mergepatch.ErrBadPatchFormatForPrimitiveList, mergepatch.ErrBadPatchFormatForRetainKeys,
 		mergepatch.ErrBadPatchFormatForSetElementOrderList, mergepatch.ErrUnsupportedStrategicMergePatchFormat,

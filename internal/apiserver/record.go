@@ -1,11 +1,8 @@
 package apiserver
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"hash/maphash"
-	"reflect"
 	"strconv"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -14,6 +11,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/managed"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // The limits of a real server with a default etcd.
@@ -76,9 +74,7 @@ func (s *Server) save(r *request, old *store.Record, obj client.Object, write *m
 		}
 		stored.Default(obj)
 	}
-	if next, err = seal(stored, obj, r.canonical && stored == r.resource); err != nil {
-		return nil, err
-	}
+	next = seal(stored, obj, r.canonical && stored == r.resource)
 	if stored == r.resource {
 		sent = next.Object
 	}
@@ -97,17 +93,18 @@ func history(old *store.Record, write *managed.Write, obj client.Object) (*manag
 		write.New = obj
 	}
 	if old == nil {
-		return (*managed.History)(nil).Then(write)
+		return (*managed.History)(nil).Then(write, 0, nil)
 	}
-	return old.Pending.Then(write)
+	var packed []byte
+	if sent := old.Encoded.Load(); sent != nil && old.Resource == write.Resource && sent.Format == (store.Format{Protobuf: old.Resource.Typed()}) {
+		packed = sent.Data
+	}
+	return old.Pending.Then(write, old.Size, packed)
 }
 
 // restate stores obj, which the server itself has derived from old's object.
 func (s *Server) restate(r *request, old *store.Record, obj client.Object) (*store.Record, error) {
-	next, err := seal(old.Resource, obj, true)
-	if err != nil {
-		return nil, err
-	}
+	next := seal(old.Resource, obj, true)
 	next.Pending = old.Pending
 	return s.commit(r, old, next)
 }
@@ -128,30 +125,15 @@ func (s *Server) commit(r *request, old, next *store.Record) (*store.Record, err
 	return next, nil
 }
 
-var digestSeed = maphash.MakeSeed()
-
 // seal returns a record of obj as it would come back from storage, which drops
 // empty lists and fractions of seconds. A canonical object has none to drop.
-func seal(resource *catalog.Resource, obj client.Object, canonical bool) (*store.Record, error) {
-	record := &store.Record{Object: obj, Resource: resource}
-	if !resource.Typed() {
-		record.Size = catalog.Size(obj)
-		return record, nil
+func seal(resource *catalog.Resource, obj client.Object, canonical bool) *store.Record {
+	if resource.Typed() && !canonical {
+		obj = values.Stored(obj)
+		obj.GetObjectKind().SetGroupVersionKind(resource.Kind)
 	}
-	version := obj.GetResourceVersion()
-	obj.SetResourceVersion("")
-	err := catalog.Marshalled(obj, func(data []byte) (err error) {
-		if record.Size, record.Digest = len(data), maphash.Bytes(digestSeed, data); canonical {
-			return nil
-		}
-		// Quantities note their text when they are first measured, which must happen before they are shared.
-		record.Object, err = resource.Unmarshal(data)
-		catalog.Size(record.Object)
-		return err
-	})
-	obj.SetResourceVersion(version)
-	record.Object.SetResourceVersion(version)
-	return record, err
+	// Quantities note their text when they are first measured, which must happen before they are shared.
+	return &store.Record{Object: obj, Resource: resource, Size: catalog.Size(obj)}
 }
 
 // unchanged reports whether next differs from old in nothing but the times of its managedFields.
@@ -166,20 +148,8 @@ func unchanged(old, next *store.Record) bool {
 			return false
 		}
 		before = managed.With(before, entries)
-	} else if old.Digest != 0 && old.Digest != next.Digest {
-		return false
 	}
-	if !next.Resource.Typed() {
-		return reflect.DeepEqual(before, next.Object)
-	}
-	same := false
-	err := catalog.Marshalled(before, func(was []byte) error {
-		return catalog.Marshalled(next.Object, func(is []byte) error {
-			same = bytes.Equal(was, is)
-			return nil
-		})
-	})
-	return err == nil && same
+	return catalog.Identical(before, next.Object)
 }
 
 // remove takes old out of the store and returns it under the version of its removal.

@@ -41,7 +41,7 @@ type request struct {
 
 	// admitted says that admission has seen the change in another form, such as a Scale or an Eviction.
 	admitted bool
-	// canonical says that the object was last decoded from protobuf, and so is as storage would return it.
+	// canonical says that the object is as protobuf would return it, and so as storage would.
 	canonical bool
 
 	warnings []string

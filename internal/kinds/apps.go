@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 func deploymentRules() Rules {
@@ -20,7 +22,7 @@ func deploymentRules() Rules {
 	rules.PrepareUpdate = onUpdate(func(d, old *appsv1.Deployment) {
 		d.Status = old.Status
 		// Annotations count because they are copied to the ReplicaSets.
-		if !maps.Equal(d.Annotations, old.Annotations) || !same(&d.Spec, &old.Spec) {
+		if !maps.Equal(d.Annotations, old.Annotations) || !values.Same(&d.Spec, &old.Spec) {
 			d.Generation++
 		}
 	})

@@ -1,14 +1,14 @@
 package kinds
 
 import (
-	"bytes"
 	"iter"
 	"reflect"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // conventional returns the rules that most kinds follow: only a status write
@@ -23,7 +23,7 @@ func conventional() Rules {
 	}
 	rules.PrepareUpdate = func(obj, old runtime.Object) {
 		keepStatus(obj, old)
-		if spec := part(obj, "Spec"); spec.IsValid() && !same(spec.Addr().Interface(), part(old, "Spec").Addr().Interface()) {
+		if spec := part(obj, "Spec"); spec.IsValid() && !values.Same(spec.Addr().Interface(), part(old, "Spec").Addr().Interface()) {
 			raiseGeneration(obj.(metav1.Object))
 		}
 	}
@@ -56,22 +56,6 @@ func keep(name string, obj, old runtime.Object) {
 }
 
 func raiseGeneration(obj metav1.Object) { obj.SetGeneration(obj.GetGeneration() + 1) }
-
-// same reports whether a and b mean the same: empty equals nil, and
-// quantities are compared by value.
-func same[T any](a, b T) bool {
-	// For API structs, comparing the wire form is several times faster than
-	// reflection, and settles the common case.
-	type message interface{ Marshal() ([]byte, error) }
-	if x, ok := any(a).(message); ok && !reflect.ValueOf(a).IsZero() && !reflect.ValueOf(b).IsZero() {
-		first, err1 := x.Marshal()
-		second, err2 := any(b).(message).Marshal()
-		if err1 == nil && err2 == nil && bytes.Equal(first, second) {
-			return true
-		}
-	}
-	return equality.Semantic.DeepEqual(a, b)
-}
 
 // on adapts a function of one kind to any object.
 func on[T runtime.Object](f func(T)) func(runtime.Object) {

@@ -7,6 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 func daemonSetRules() Rules {
@@ -19,9 +21,9 @@ func daemonSetRules() Rules {
 	rules.PrepareUpdate = onUpdate(func(ds, old *appsv1.DaemonSet) {
 		ds.Status = old.Status
 		generation := templateGeneration(old)
-		if !same(&ds.Spec, &old.Spec) {
+		if !values.Same(&ds.Spec, &old.Spec) {
 			ds.Generation++
-			if !same(&ds.Spec.Template, &old.Spec.Template) {
+			if !values.Same(&ds.Spec.Template, &old.Spec.Template) {
 				generation++
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 func endpointsRules() Rules {
@@ -54,7 +56,7 @@ func endpointSliceRules() Rules {
 			dropTopology(s)
 		}),
 		PrepareUpdate: onUpdate(func(s, old *discoveryv1.EndpointSlice) {
-			if !same(s.Endpoints, old.Endpoints) || !same(s.Ports, old.Ports) || !same(s.Labels, old.Labels) {
+			if !values.Same(s.Endpoints, old.Endpoints) || !values.Same(s.Ports, old.Ports) || !values.Same(s.Labels, old.Labels) {
 				s.Generation++
 			}
 			dropTopology(s)

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/diff"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 func podRules() Rules {
@@ -40,7 +42,7 @@ func podTemplateRules() Rules {
 		Default:       on(func(t *corev1.PodTemplate) { defaultPodSpec(&t.Template.Spec) }),
 		PrepareCreate: on(func(t *corev1.PodTemplate) { t.Generation = 1 }),
 		PrepareUpdate: onUpdate(func(t, old *corev1.PodTemplate) {
-			if !same(&t.Template, &old.Template) {
+			if !values.Same(&t.Template, &old.Template) {
 				t.Generation++
 			}
 		}),
@@ -154,7 +156,7 @@ func preparePodUpdate(pod, old *corev1.Pod) {
 	tolerateNodeTrouble(&pod.Spec)
 	fill(&pod.Spec.Priority, old.Spec.Priority)
 	fill(&pod.Spec.PreemptionPolicy, old.Spec.PreemptionPolicy)
-	if !same(&pod.Spec, &old.Spec) {
+	if !values.Same(&pod.Spec, &old.Spec) {
 		pod.Generation++
 	}
 }
@@ -196,7 +198,7 @@ func (r *report) newPod(pod *corev1.Pod) {
 }
 
 func (r *report) podUpdate(pod, old *corev1.Pod) {
-	if same(&pod.Spec, &old.Spec) {
+	if values.Same(&pod.Spec, &old.Spec) {
 		return
 	}
 	// Whatever differs after undoing the permitted changes is forbidden.
@@ -253,7 +255,7 @@ func (r *report) podUpdate(pod, old *corev1.Pod) {
 		}
 	}
 	rest.ActiveDeadlineSeconds, rest.Tolerations, rest.SchedulingGates = before.ActiveDeadlineSeconds, before.Tolerations, before.SchedulingGates
-	if !same(rest, before) {
+	if !values.Same(rest, before) {
 		r.forbidden(specPath, "pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"+
 			"`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),"+
 			"`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)\n"+diff.Diff(before, rest))

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 var (
@@ -174,7 +176,7 @@ func optionalOneOf[T ~string](r *report, at *field.Path, value *T, allowed ...T)
 }
 
 func immutable[T any](r *report, at *field.Path, value, old T) {
-	if !same(value, old) {
+	if !values.Same(value, old) {
 		r.invalid(at, value, apivalidation.FieldImmutableErrorMsg)
 	}
 }

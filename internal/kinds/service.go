@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // serviceRules leave to the server the allocation of addresses and ports. The
@@ -181,7 +183,7 @@ func dropUnneeded(spec, before *corev1.ServiceSpec) {
 }
 
 func dropUnchanged[T any](field *T, before T) {
-	if same(*field, before) {
+	if values.Same(*field, before) {
 		var zero T
 		*field = zero
 	}

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 func statefulSetRules() Rules {
@@ -24,7 +26,7 @@ func statefulSetRules() Rules {
 	rules.ValidateUpdate = comparing(func(r *report, set, old *appsv1.StatefulSet) {
 		now, before := &set.Spec, &old.Spec
 		if now.ServiceName != before.ServiceName || now.PodManagementPolicy != before.PodManagementPolicy ||
-			!same(now.Selector, before.Selector) || !same(now.VolumeClaimTemplates, before.VolumeClaimTemplates) {
+			!values.Same(now.Selector, before.Selector) || !values.Same(now.VolumeClaimTemplates, before.VolumeClaimTemplates) {
 			r.forbidden(specPath, "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', "+
 				"'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")
 		}

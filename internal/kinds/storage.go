@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/diff"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // The finalizers that keep claims and volumes while they are in use.
@@ -112,7 +114,7 @@ func (r *report) claimUpdate(c, old *corev1.PersistentVolumeClaim) {
 		fixed.Resources.Requests[corev1.ResourceStorage] = size
 		fixed.VolumeAttributesClassName = c.Spec.VolumeAttributesClassName
 	}
-	if !same(&c.Spec, fixed) {
+	if !values.Same(&c.Spec, fixed) {
 		r.forbidden(specPath, "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims\n"+diff.Diff(fixed, &c.Spec))
 	}
 	if size.Cmp(before) < 0 && size.Cmp(old.Status.Capacity[corev1.ResourceStorage]) <= 0 {
@@ -146,7 +148,7 @@ func volumeRules() Rules {
 	})
 	rules.Validate = checking((*report).volume)
 	rules.ValidateUpdate = comparing(func(r *report, v, old *corev1.PersistentVolume) {
-		if now, before := &v.Spec.PersistentVolumeSource, &old.Spec.PersistentVolumeSource; !same(now, before) {
+		if now, before := &v.Spec.PersistentVolumeSource, &old.Spec.PersistentVolumeSource; !values.Same(now, before) {
 			r.forbidden(specPath.Child("persistentvolumesource"), "spec.persistentvolumesource is immutable after creation\n"+diff.Diff(before, now))
 		}
 		immutable(r, field.NewPath("volumeMode"), v.Spec.VolumeMode, old.Spec.VolumeMode)

@@ -7,6 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // hook points at the fields that both kinds of webhook have.
@@ -49,7 +51,7 @@ func mutatingWebhookRules() Rules {
 		}),
 		PrepareCreate: on(func(c *configuration) { c.Generation = 1 }),
 		PrepareUpdate: onUpdate(func(c, old *configuration) {
-			if !same(c.Webhooks, old.Webhooks) {
+			if !values.Same(c.Webhooks, old.Webhooks) {
 				c.Generation++
 			}
 		}),
@@ -64,7 +66,7 @@ func validatingWebhookRules() Rules {
 		Default:       on(func(c *configuration) { defaultHooks(validatingHooks(c)) }),
 		PrepareCreate: on(func(c *configuration) { c.Generation = 1 }),
 		PrepareUpdate: onUpdate(func(c, old *configuration) {
-			if !same(c.Webhooks, old.Webhooks) {
+			if !values.Same(c.Webhooks, old.Webhooks) {
 				c.Generation++
 			}
 		}),

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"reflect"
 	"strings"
 	"sync"
 
@@ -195,10 +194,6 @@ func (w row) resource(version string) *Resource {
 		Rules: kinds.For(kind), Storage: plural.GroupResource(), goType: Scheme().AllKnownTypes()[kind],
 	}
 	r.Stored = r
-	r.copier = sync.OnceValue(func() reflect.Value {
-		method, _ := reflect.PointerTo(r.goType).MethodByName("DeepCopyInto")
-		return method.Func
-	})
 	if w.verbs != "" {
 		r.Verbs = strings.Fields(w.verbs)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -23,6 +22,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/common"
 
 	"github.com/seatrial-dev/seatrial/internal/kinds"
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 func contentOf(obj runtime.Object) map[string]any { return obj.(*unstructured.Unstructured).Object }
@@ -54,7 +54,7 @@ func statusRules(hasStatus bool) kinds.Rules {
 			changed := len(u.Object) != len(before)
 			for name, value := range u.Object {
 				previous, had := before[name]
-				changed = changed || !had || name != "metadata" && !reflect.DeepEqual(value, previous)
+				changed = changed || !had || name != "metadata" && !values.SameJSON(value, previous)
 			}
 			if changed {
 				u.SetGeneration(u.GetGeneration() + 1)
@@ -72,7 +72,7 @@ func statusRules(hasStatus bool) kinds.Rules {
 
 func customRules(r *Resource, v *apiextensionsv1.CustomResourceDefinitionVersion) kinds.Rules {
 	rules := statusRules(r.Has("status"))
-	rules.Default = func(obj runtime.Object) { defaulting.Default(contentOf(obj), r.Structural()) }
+	rules.Default = func(obj runtime.Object) { defaulting.Default(contentOf(obj), r.schema().defaults) }
 	rules.Validate = func(obj runtime.Object) field.ErrorList {
 		if obj.(*unstructured.Unstructured).GetResourceVersion() != "" {
 			return nil // ValidateUpdate covers the whole object, and forgives what was invalid before
@@ -106,28 +106,31 @@ func Path(jsonPath string) []string { return strings.Split(strings.TrimPrefix(js
 func (r *Resource) validate(obj, old map[string]any, statusOnly bool) (errs field.ErrorList) {
 	c, ctx := r.schema(), context.Background()
 	var previous any
+	var pair *common.CorrelatedObject
 	var options []cel.Option
-	if old == nil {
-		errs = validation.ValidateCustomResource(nil, obj, c.validator)
-	} else {
-		pair := common.NewCorrelatedObject(obj, old, &model.Structural{Structural: c.structural})
+	if old != nil {
+		pair = common.NewCorrelatedObject(obj, old, &model.Structural{Structural: c.structural})
 		previous, options = old, []cel.Option{cel.WithRatcheting(pair)}
-		if !statusOnly {
-			errs = validation.ValidateCustomResourceUpdate(nil, obj, old, forChanges(*c.openAPI, obj, old), validation.WithRatcheting(pair))
-		} else if status, ok := obj["status"]; ok {
-			validator := forChanges(c.openAPI.Properties["status"], status, old["status"])
-			errs = validation.ValidateCustomResourceUpdate(field.NewPath("status"), status, old["status"], validator, validation.WithRatcheting(pair.Key("status")))
-		}
+	}
+	switch status, hasStatus := obj["status"]; {
+	case c.screen.passes(obj, previous):
+	case old == nil:
+		errs = validation.ValidateCustomResource(nil, obj, validation.NewSchemaValidatorFromOpenAPI(c.openAPI))
+	case !statusOnly:
+		errs = validation.ValidateCustomResourceUpdate(nil, obj, old, validation.NewSchemaValidatorFromOpenAPI(c.openAPI), validation.WithRatcheting(pair))
+	case hasStatus:
+		validator := validation.NewSchemaValidatorFromOpenAPI(new(c.openAPI.Properties["status"]))
+		errs = validation.ValidateCustomResourceUpdate(field.NewPath("status"), status, old["status"], validator, validation.WithRatcheting(pair.Key("status")))
 	}
 	sortByField(errs)
 	if r.Has("scale") {
 		errs = append(errs, validateScale(obj, r.Version().Subresources.Scale, statusOnly)...)
 	}
 	if !statusOnly {
-		errs = append(errs, sortByField(objectmeta.Validate(ctx, nil, obj, c.structural, false))...)
+		errs = append(errs, sortByField(objectmeta.Validate(ctx, nil, obj, c.embedded, false))...)
 	}
-	if duplicates := listtype.ValidateListSetsAndMaps(nil, c.structural, obj); len(duplicates) > 0 &&
-		(old == nil || len(listtype.ValidateListSetsAndMaps(nil, c.structural, old)) == 0) {
+	if duplicates := listtype.ValidateListSetsAndMaps(nil, c.lists, obj); len(duplicates) > 0 &&
+		(old == nil || len(listtype.ValidateListSetsAndMaps(nil, c.lists, old)) == 0) {
 		errs = append(errs, sortByField(duplicates)...)
 	}
 	rules := c.rules()

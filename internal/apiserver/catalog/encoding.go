@@ -1,8 +1,8 @@
 package catalog
 
 import (
+	"bytes"
 	"slices"
-	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // A Message is what the built-in types offer for protobuf.
@@ -45,20 +47,17 @@ func (r *Resource) Unpack(data []byte) client.Object {
 	return obj
 }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// Marshalled lends use the protobuf of a typed object, which it must not keep.
-func Marshalled(obj client.Object, use func(data []byte) error) error {
-	buffer, message := buffers.Get().(*[]byte), obj.(Message)
-	defer buffers.Put(buffer)
-	size := message.Size()
-	if cap(*buffer) < size {
-		*buffer = make([]byte, size+size/4)
+// Identical reports whether two objects of one resource would be stored as the same bytes.
+func Identical(a, b client.Object) bool {
+	if _, ok := a.(*unstructured.Unstructured); ok {
+		return values.SameJSON(contentOf(a), contentOf(b))
 	}
-	if _, err := message.MarshalToSizedBuffer((*buffer)[:size]); err != nil {
-		return err
+	if !values.Same(a, b) {
+		return false
 	}
-	return use((*buffer)[:size])
+	first, err1 := Pack(a) // 1Gi is the same as 1073741824, but not identical
+	second, err2 := Pack(b)
+	return err1 == nil && err2 == nil && bytes.Equal(first, second)
 }
 
 // Size returns the length at which a real server stores obj. For an

@@ -31,8 +31,7 @@ type Resource struct {
 	// Deprecation is the warning that every request for this version gets, if any.
 	Deprecation string
 
-	goType   reflect.Type         // nil when objects are unstructured
-	copier   func() reflect.Value // goType's method DeepCopyInto
+	goType   reflect.Type // nil when objects are unstructured
 	schema   func() *compiled
 	managers sync.Map // subresource to *managedfields.FieldManager
 }
@@ -63,11 +62,6 @@ func (r *Resource) PatchTypes() []string {
 
 // Holds reports whether obj has the resource's own Go struct type.
 func (r *Resource) Holds(obj client.Object) bool { return reflect.TypeOf(obj).Elem() == r.goType }
-
-// CopyInto makes into a deep copy of from. Both have the resource's own type.
-func (r *Resource) CopyInto(into, from client.Object) {
-	r.copier().Call([]reflect.Value{reflect.ValueOf(from), reflect.ValueOf(into)})
-}
 
 // New returns an object that is empty but for its kind.
 func (r *Resource) New() client.Object {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"reflect"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -16,14 +15,17 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/utils/ptr"
 )
 
 // compiled is the schema of one version of a custom resource, ready for use.
 type compiled struct {
 	structural *structuralschema.Structural
 	openAPI    *spec.Schema
-	validator  validation.SchemaValidator
-	rules      func() *cel.Validator // returns nil if the schema has none
+	screen     *screen
+	// Most walks of an object look for one feature, so each gets the branches that have it.
+	defaults, embedded, lists *structuralschema.Structural
+	rules                     func() *cel.Validator // returns nil if the schema has none
 }
 
 // compile cannot fail, because validating a definition takes the same steps.
@@ -34,34 +36,37 @@ func compile(v *apiextensionsv1.CustomResourceDefinitionVersion) *compiled {
 	utilruntime.Must(err)
 	c := &compiled{structural: structural.DeepCopy()}
 	utilruntime.Must(defaulting.PruneDefaults(c.structural))
-	c.validator, c.openAPI, err = validation.NewSchemaValidator(&props)
+	_, c.openAPI, err = validation.NewSchemaValidator(&props)
 	utilruntime.Must(err)
+	c.screen = newScreen(c.openAPI)
+	c.defaults = branches(c.structural, func(s *structuralschema.Structural) bool { return s.Default.Object != nil })
+	c.embedded = branches(c.structural, func(s *structuralschema.Structural) bool { return s.XEmbeddedResource })
+	c.lists = branches(c.structural, func(s *structuralschema.Structural) bool { return ptr.Deref(s.XListType, "atomic") != "atomic" })
 	c.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(c.structural, true, celconfig.PerCallLimit) })
 	return c
 }
 
-// forChanges returns a validator for the update of old to value. An update is
-// forgiven whatever is wrong with a field that it leaves alone, so the validator
-// does not look at such fields.
-func forChanges(s spec.Schema, value, old any) validation.SchemaValidator {
-	return validation.NewSchemaValidatorFromOpenAPI(new(withoutUnchanged(s, value, old)))
-}
-
-func withoutUnchanged(s spec.Schema, value, old any) spec.Schema {
-	fields, _ := value.(map[string]any)
-	before, _ := old.(map[string]any)
-	if fields == nil || before == nil || s.Properties == nil || s.AdditionalProperties != nil {
-		return s
+// branches returns the parts of a schema that lead to a wanted node, or nil if there are none.
+func branches(s *structuralschema.Structural, wanted func(*structuralschema.Structural) bool) *structuralschema.Structural {
+	if s == nil {
+		return nil
 	}
-	changed := map[string]spec.Schema{}
-	for name, field := range fields {
-		previous, had := before[name]
-		if property, known := s.Properties[name]; known && (!had || !reflect.DeepEqual(field, previous)) {
-			changed[name] = withoutUnchanged(property, field, previous)
+	kept := *s
+	kept.Items, kept.Properties, kept.AdditionalProperties = branches(s.Items, wanted), map[string]structuralschema.Structural{}, nil
+	if s.AdditionalProperties != nil {
+		if values := branches(s.AdditionalProperties.Structural, wanted); values != nil {
+			kept.AdditionalProperties = &structuralschema.StructuralOrBool{Structural: values}
 		}
 	}
-	s.Properties = changed
-	return s
+	for name, property := range s.Properties {
+		if branch := branches(&property, wanted); branch != nil {
+			kept.Properties[name] = *branch
+		}
+	}
+	if kept.Items == nil && kept.AdditionalProperties == nil && len(kept.Properties) == 0 && !wanted(s) {
+		return nil
+	}
+	return &kept
 }
 
 // Structural returns the schema of a custom resource, and nil for a built-in one.
@@ -75,21 +80,15 @@ func (r *Resource) Structural() *structuralschema.Structural {
 // Prune removes from an unstructured object what its schema does not know, and
 // returns the paths that it removed. It fails on malformed metadata.
 func (r *Resource) Prune(u *unstructured.Unstructured) (unknown []string, err error) {
-	metadata, found, unknown, err := objectmeta.GetObjectMetaWithOptions(u.Object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
-	if err != nil {
-		return nil, err
+	if unknown, err = coerceMetadata(u.Object); err != nil || r.schema == nil {
+		return unknown, err
 	}
-	if s := r.Structural(); s != nil {
-		unknown = append(unknown, pruning.PruneWithOptions(u.Object, s, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
-		defaulting.PruneNonNullableNullsWithoutDefaults(u.Object, s)
-		invalid, embedded := objectmeta.CoerceWithOptions(nil, u.Object, s, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
-		if invalid != nil {
-			return nil, invalid
-		}
-		unknown = append(unknown, embedded...)
+	c := r.schema()
+	unknown = append(unknown, pruning.PruneWithOptions(u.Object, c.structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+	defaulting.PruneNonNullableNullsWithoutDefaults(u.Object, c.structural)
+	invalid, embedded := objectmeta.CoerceWithOptions(nil, u.Object, c.embedded, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
+	if invalid != nil {
+		return nil, invalid
 	}
-	if found {
-		err = objectmeta.SetObjectMeta(u.Object, metadata)
-	}
-	return unknown, err
+	return append(unknown, embedded...), nil
 }

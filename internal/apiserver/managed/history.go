@@ -15,6 +15,8 @@ const (
 	foldDepth = 16
 	// Past either of these the history is worked out, which frees the states that it holds.
 	maxDepth, maxBytes = 64, 2 << 20
+	// A state larger than this is not packed: most of it is text, which it may share with the next.
+	maxPacked = 16 << 10
 )
 
 // A History is a list of writes whose managedFields are not yet known. It is
@@ -26,13 +28,14 @@ type History struct {
 	mu      sync.Mutex
 	parent  *History
 	write   *Write // nil once entries is known
-	old     []byte // stands in for write.Old
+	old     []byte // stands in for write.Old where that is nil
 	entries []metav1.ManagedFieldsEntry
 }
 
-// Then returns the history followed by one more write, which it keeps. States
-// that are no longer current are kept packed, at a tenth of their size.
-func (h *History) Then(w *Write) (_ *History, err error) {
+// Then returns the history followed by one more write, which it keeps. size is
+// the stored size of w.Old, and packed is w.Old as catalog.Pack gives it, or nil.
+// States that are no longer current are kept packed, at a tenth of their size.
+func (h *History) Then(w *Write, size int, packed []byte) (_ *History, err error) {
 	next := &History{parent: h, write: w}
 	if h == nil {
 		return next, nil
@@ -42,20 +45,25 @@ func (h *History) Then(w *Write) (_ *History, err error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	old, last := w.Old, h.write
-	w.Old, next.shared = nil, h.shared || last == nil || last.Manager != w.Manager
+	last := h.write
+	next.shared = h.shared || last == nil || last.Manager != w.Manager
 	if h.depth >= foldDepth && !next.shared && last.Resource == w.Resource && last.Subresource == w.Subresource {
-		next.parent, next.old, next.depth, next.bytes = h.parent, h.old, h.depth, h.bytes
+		w.Old, next.parent, next.old, next.depth, next.bytes = last.Old, h.parent, h.old, h.depth, h.bytes
 		return next, nil
 	}
-	if next.old, err = catalog.Pack(old); err != nil || last == nil {
-		return next, err
+	if last != nil {
+		next.depth, next.bytes = h.depth+1, h.bytes+int32(size)
 	}
-	if last.New == old {
-		last.New, last.Packed = nil, next.old
+	if packed == nil && size <= maxPacked {
+		packed, err = catalog.Pack(w.Old)
 	}
-	next.depth, next.bytes = h.depth+1, h.bytes+int32(len(next.old))
-	return next, nil
+	if packed != nil {
+		if last != nil && last.New == w.Old {
+			last.New, last.Packed = nil, packed
+		}
+		w.Old, next.old = nil, packed
+	}
+	return next, err
 }
 
 // Entries returns the managedFields after the last write. The caller must not modify them.
@@ -68,8 +76,10 @@ func (h *History) Entries() []metav1.ManagedFieldsEntry {
 	if h.write != nil {
 		w := *h.write
 		if h.parent != nil {
-			w.Old = w.Resource.Unpack(h.old)
-			w.Old.SetManagedFields(h.parent.Entries())
+			if w.Old == nil {
+				w.Old = w.Resource.Unpack(h.old)
+			}
+			w.Old = With(w.Old, h.parent.Entries())
 		}
 		h.entries, h.write, h.parent, h.old = w.Entries(), nil, nil, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // A Write is one create, update or patch other than an apply.
@@ -67,7 +68,7 @@ func differences(old, next client.Object) (_, _ client.Object) {
 	}
 	b := next.(*unstructured.Unstructured)
 	for name, value := range a.Object {
-		if other, ok := b.Object[name]; ok && name != "metadata" && name != "kind" && name != "apiVersion" && reflect.DeepEqual(value, other) {
+		if other, ok := b.Object[name]; ok && name != "metadata" && name != "kind" && name != "apiVersion" && values.SameJSON(value, other) {
 			delete(a.Object, name)
 			delete(b.Object, name)
 		}

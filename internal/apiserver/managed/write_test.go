@@ -49,7 +49,7 @@ func TestAHistoryAgreesWithTheFieldManager(t *testing.T) {
 		for range 10 {
 			want, err := deployments.FieldManager("").Update(tracked, current.DeepCopy(), write.Manager)
 			if err == nil {
-				history, err = history.Then(write)
+				history, err = history.Then(write, rapid.SampledFrom([]int{100, 100_000}).Draw(t, "size"), nil)
 			}
 			if err != nil {
 				t.Fatal(err)

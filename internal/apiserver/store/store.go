@@ -29,8 +29,6 @@ type Record struct {
 	Pending *managed.History
 	// Size is the length of the object's stored encoding.
 	Size int
-	// Digest is a hash of that encoding, or zero if none was taken.
-	Digest uint64
 
 	// Commit sets the remaining fields.
 	Key     client.ObjectKey
@@ -41,13 +39,18 @@ type Record struct {
 	Encoded atomic.Pointer[Encoding]
 	// Fields caches a typed object as unstructured content.
 	Fields atomic.Pointer[map[string]any]
+	// Decoded caches the object in the Go type that a client last asked for.
+	Decoded atomic.Pointer[client.Object]
 }
 
 // An Encoding is a record in one wire format.
 type Encoding struct {
-	Format uint8
+	Format Format
 	Data   []byte
 }
+
+// A Format says how a record was encoded. Its zero value is the object's JSON.
+type Format struct{ Protobuf, MetadataOnly, ManagedFields bool }
 
 // An Event is a committed write. Old is nil for a creation and New for a removal.
 type Event struct {

@@ -1,0 +1,6 @@
+// Package values copies, compares and takes apart the Go structs of API objects.
+//
+// It gives the results of encoding an object and decoding it again without
+// doing either: what a type needs is worked out once, and strings are shared.
+// Its tests hold it to the real encodings on random objects of every built-in kind.
+package values

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -62,10 +63,23 @@ var rows = []struct {
 	{"500 KB apply", applying(large("", 0).Data), fakeDefault, 0},
 }
 
-func newTable(header string) *tabwriter.Writer {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\n%s\n", header)
-	return table
+// A table prints its rows aligned, and nothing if it has none.
+type table struct {
+	header string
+	rows   bytes.Buffer
+}
+
+func newTable(header string) *table { return &table{header: header} }
+
+func (t *table) Write(row []byte) (int, error) { return t.rows.Write(row) }
+
+func (t *table) Flush() error {
+	if t.rows.Len() == 0 {
+		return nil
+	}
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(out, "\n%s\n%s", t.header, &t.rows)
+	return out.Flush()
 }
 
 func (l *lab) calls(ctx context.Context) error {

@@ -3,6 +3,7 @@ package main
 import (
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -57,10 +58,14 @@ func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err e
 		return "", nil, err
 	}
 	go catalog.MergeSchema() // so that the first write need not wait for it
+	// A cluster starts with so small a heap that a few large requests would each cost a garbage collection.
+	// Memory that is never written takes no room.
+	headroom := make([]byte, 64<<20)
 	stopCluster := cluster.Start()
 	return socket.Config().Host, func() {
 		os.Remove(kubeconfig)
 		stopCluster()
 		socket.Close()
+		runtime.KeepAlive(headroom)
 	}, nil
 }

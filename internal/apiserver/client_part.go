@@ -9,7 +9,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
@@ -107,21 +109,15 @@ func (p part) patch(ctx context.Context, obj, body client.Object, patch client.P
 }
 
 func (p part) apply(ctx context.Context, obj, body runtime.ApplyConfiguration, options *client.ApplyOptions) error {
-	var target struct {
-		metav1.TypeMeta
-		Metadata client.ObjectKey `json:"metadata"`
-	}
-	data, err := json.Marshal(obj)
+	kind, key, err := targetOf(obj)
+	var data []byte
 	if err == nil {
-		err = json.Unmarshal(data, &target)
-	}
-	if err == nil && body != obj {
 		data, err = json.Marshal(body)
 	}
 	if err != nil {
 		return fmt.Errorf("failed to create apply request: %w", err)
 	}
-	r, err := p.direct.request(ctx, target.GroupVersionKind(), call{verb: "patch", subresource: p.name, key: target.Metadata})
+	r, err := p.direct.request(ctx, kind, call{verb: "patch", subresource: p.name, key: key})
 	if err != nil {
 		return err
 	}
@@ -133,6 +129,23 @@ func (p part) apply(ctx context.Context, obj, body runtime.ApplyConfiguration, o
 		return err
 	}
 	return json.Unmarshal(data, body)
+}
+
+// targetOf returns the object that an apply configuration is about.
+func targetOf(obj runtime.ApplyConfiguration) (schema.GroupVersionKind, client.ObjectKey, error) {
+	switch obj := obj.(type) {
+	case client.Object:
+		return obj.GetObjectKind().GroupVersionKind(), client.ObjectKeyFromObject(obj), nil
+	case interface {
+		GetAPIVersion() *string
+		GetKind() *string
+		GetNamespace() *string
+		GetName() *string
+	}:
+		return schema.FromAPIVersionAndKind(ptr.Deref(obj.GetAPIVersion(), ""), ptr.Deref(obj.GetKind(), "")),
+			client.ObjectKey{Namespace: ptr.Deref(obj.GetNamespace(), ""), Name: ptr.Deref(obj.GetName(), "")}, nil
+	}
+	return schema.GroupVersionKind{}, client.ObjectKey{}, fmt.Errorf("%T is a runtime.ApplyConfiguration but not an applyConfiguration", obj)
 }
 
 // reply ends a request by writing its record, if it has one, to body.

@@ -33,7 +33,14 @@ func (s *Server) delete(r *request, options *metav1.DeleteOptions) (record *stor
 		if old == nil {
 			return nil, r.notFound()
 		}
-		obj, options := catalog.ShallowCopy(old.Object), options.DeepCopy()
+		obj, options, finalizers := old.Object, new(*options), old.Object.GetFinalizers()
+		if r.resource.Storage != events {
+			finalizers = collectorFinalizers(finalizers, options, r.resource.Rules.OrphanByDefault)
+		}
+		mayLinger := len(finalizers) > 0 || r.resource.Rules.GracePeriod != nil || r.resource.Storage == namespaces || r.resource.Storage == definitions
+		if mayLinger {
+			obj, options = catalog.ShallowCopy(obj), options.DeepCopy()
+		}
 		graceful, waiting, err := rest.BeforeDelete(deleteStrategy(old.Resource), r.ctx, obj, options)
 		if err != nil || waiting {
 			return old, err
@@ -44,13 +51,12 @@ func (s *Server) delete(r *request, options *metav1.DeleteOptions) (record *stor
 		if r.resource.Kind.Kind == "Job" && r.resource.Rules.OrphanByDefault && options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // old clients still send it
 			r.warn("child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning")
 		}
-		if r.resource.Storage != events {
-			obj.SetFinalizers(collectorFinalizers(obj.GetFinalizers(), options, r.resource.Rules.OrphanByDefault))
-		}
-		held := terminate(obj, graceful)
-		if held || graceful {
-			if old, err = s.restate(r, old, obj); err != nil || held || *options.GracePeriodSeconds > 0 {
-				return old, err
+		if mayLinger {
+			obj.SetFinalizers(finalizers)
+			if held := terminate(obj, graceful); held || graceful {
+				if old, err = s.restate(r, old, obj); err != nil || held || *options.GracePeriodSeconds > 0 {
+					return old, err
+				}
 			}
 		}
 		old, err = s.remove(r, old)
@@ -108,6 +114,10 @@ func terminate(obj client.Object, graceful bool) (held bool) {
 	return held
 }
 
+var policyFinalizers = map[metav1.DeletionPropagation]string{
+	metav1.DeletePropagationOrphan: metav1.FinalizerOrphanDependents, metav1.DeletePropagationForeground: metav1.FinalizerDeleteDependents,
+}
+
 // collectorFinalizers returns finalizers with the one, if any, that tells the garbage collector the deletion's policy.
 func collectorFinalizers(finalizers []string, options *metav1.DeleteOptions, orphanByDefault bool) []string {
 	const orphan, foreground = metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents
@@ -118,7 +128,7 @@ func collectorFinalizers(finalizers []string, options *metav1.DeleteOptions, orp
 			want = orphan
 		}
 	case options.PropagationPolicy != nil:
-		want = map[metav1.DeletionPropagation]string{metav1.DeletePropagationOrphan: orphan, metav1.DeletePropagationForeground: foreground}[*options.PropagationPolicy]
+		want = policyFinalizers[*options.PropagationPolicy]
 	case slices.Contains(finalizers, orphan) || slices.Contains(finalizers, foreground):
 		return finalizers
 	case orphanByDefault:

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -71,12 +70,12 @@ func (e *encoder) itemKind() schema.GroupVersionKind {
 	return e.request.body.Kind
 }
 
-// item returns one object as JSON or as a bare protobuf message. The result is shared.
-func (e *encoder) item(record *store.Record) ([]byte, error) {
+// encoding returns one object as JSON or as protobuf. The result is shared.
+func (e *encoder) encoding(record *store.Record) (*store.Encoding, error) {
 	format := store.Format{Protobuf: e.media == mediaProtobuf, MetadataOnly: e.as != "", ManagedFields: e.request.managedFields}
 	cacheable := record.Resource == e.request.body
 	if cached := record.Encoded.Load(); cacheable && cached != nil && cached.Format == format {
-		return cached.Data, nil
+		return cached, nil
 	}
 	obj, err := e.server.present(e.request, record)
 	if err != nil {
@@ -85,11 +84,40 @@ func (e *encoder) item(record *store.Record) ([]byte, error) {
 	if e.as != "" {
 		obj = metadataOf(obj)
 	}
-	data, err := e.marshal(obj)
-	if err == nil && cacheable {
-		record.Encoded.Store(&store.Encoding{Format: format, Data: data})
+	encoded := &store.Encoding{Format: format}
+	if format.Protobuf {
+		message := obj.(catalog.Message)
+		encoded.Document, encoded.Data = envelope(e.itemKind(), message.Size())
+		_, err = message.MarshalToSizedBuffer(encoded.Data)
+	} else {
+		encoded.Data, err = jsonOf(obj)
 	}
-	return data, err
+	if err == nil && cacheable {
+		record.Encoded.Store(encoded)
+	}
+	return encoded, err
+}
+
+// item returns one object as JSON or as a bare protobuf message. The result is shared.
+func (e *encoder) item(record *store.Record) ([]byte, error) {
+	encoded, err := e.encoding(record)
+	if err != nil {
+		return nil, err
+	}
+	return encoded.Data, nil
+}
+
+// envelope returns a protobuf document, a runtime.Unknown, and the room in it for a message.
+func envelope(kind schema.GroupVersionKind, size int) (document, message []byte) {
+	version := kind.GroupVersion().String()
+	field := func(out []byte, number protowire.Number, size int) []byte {
+		return protowire.AppendVarint(protowire.AppendTag(out, number, protowire.BytesType), uint64(size))
+	}
+	out := append(make([]byte, 0, len(version)+len(kind.Kind)+size+32), protobufMagic...)
+	out = field(out, 1, 2+protowire.SizeBytes(len(version))+protowire.SizeBytes(len(kind.Kind)))
+	out = append(field(out, 1, len(version)), version...)
+	out = field(append(field(out, 2, len(kind.Kind)), kind.Kind...), 2, size)
+	return out[:len(out)+size], out[len(out) : len(out)+size]
 }
 
 // metadataOf returns the metadata of obj, sharing memory with it.
@@ -105,11 +133,9 @@ func (e *encoder) wrap(kind schema.GroupVersionKind, data []byte) ([]byte, error
 	case mediaYAML:
 		return yaml.JSONToYAML(data)
 	case mediaProtobuf:
-		envelope := runtime.Unknown{Raw: data}
-		envelope.SetGroupVersionKind(kind)
-		out := append(make([]byte, 0, len(protobufMagic)+envelope.Size()), protobufMagic...)
-		_, err := envelope.MarshalToSizedBuffer(out[len(out):cap(out)])
-		return out[:cap(out)], err
+		document, message := envelope(kind, len(data))
+		copy(message, data)
+		return document, nil
 	}
 	return data, nil
 }
@@ -126,11 +152,14 @@ func (e *encoder) one(record *store.Record) ([]byte, error) {
 	if e.as == asTable {
 		return e.table(&page{ListMeta: metav1.ListMeta{ResourceVersion: record.Object.GetResourceVersion()}, records: []*store.Record{record}})
 	}
-	data, err := e.item(record)
+	encoded, err := e.encoding(record)
 	if err != nil {
 		return nil, err
 	}
-	return e.wrap(e.itemKind(), data)
+	if encoded.Document != nil {
+		return encoded.Document, nil
+	}
+	return e.wrap(e.itemKind(), encoded.Data)
 }
 
 func (e *encoder) many(p *page) (_ []byte, err error) {
@@ -178,73 +207,4 @@ func (e *encoder) many(p *page) (_ []byte, err error) {
 		out = append(out, item...)
 	}
 	return e.wrap(kind, append(out, "]}"...))
-}
-
-func (e *encoder) respond(data []byte, err error) (*response, error) {
-	code := http.StatusOK
-	if e.request.created {
-		code = http.StatusCreated
-	}
-	return &response{code: code, contentType: e.media, body: data}, err
-}
-
-func (e *encoder) record(record *store.Record, err error) (*response, error) {
-	if err != nil {
-		return nil, err
-	}
-	if record == nil {
-		return e.status(&metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusCreated}), nil
-	}
-	return e.respond(e.one(record))
-}
-
-func (e *encoder) page(p *page, err error) (*response, error) {
-	if err != nil {
-		return nil, err
-	}
-	return e.respond(e.many(p))
-}
-
-func (e *encoder) stream(w *stream, err error) (*response, error) {
-	if err != nil {
-		return nil, err
-	}
-	contentType := e.media
-	if e.media == mediaProtobuf {
-		contentType += ";stream=watch"
-	}
-	return &response{code: http.StatusOK, contentType: contentType, events: &eventReader{stream: w, encoder: e}}, nil
-}
-
-func (e *encoder) status(status *metav1.Status) *response {
-	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	answer := &response{code: cmp.Or(int(status.Code), http.StatusOK), contentType: e.media}
-	answer.body, _ = e.document(status) // a Status always marshals
-	if status.Details != nil {
-		answer.retryAfter = status.Details.RetryAfterSeconds
-	}
-	return answer
-}
-
-func (e *encoder) event(next event) ([]byte, error) {
-	data, err := e.one(next.record)
-	if err != nil {
-		return nil, err
-	}
-	return e.frame(next.kind, data)
-}
-
-func (e *encoder) errorEvent(err error) ([]byte, error) {
-	return e.frame(watch.Error, e.status(statusFor(err)).body)
-}
-
-func (e *encoder) frame(kind watch.EventType, document []byte) ([]byte, error) {
-	if e.media != mediaProtobuf {
-		return slices.Concat([]byte(`{"type":"`+kind+`","object":`), document, []byte("}\n")), nil
-	}
-	message := metav1.WatchEvent{Type: string(kind), Object: runtime.RawExtension{Raw: document}}
-	frame := make([]byte, 4+message.Size())
-	binary.BigEndian.PutUint32(frame, uint32(len(frame)-4))
-	_, err := message.MarshalToSizedBuffer(frame[4:])
-	return frame, err
 }

@@ -1,7 +1,6 @@
 package apiserver
 
 import (
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -213,12 +212,4 @@ func (s *Server) serveDelete(e *encoder, b body, query url.Values, selection *me
 		answer.code = http.StatusAccepted
 	}
 	return answer, err
-}
-
-func jsonResponse(contentType string, value any) (*response, error) {
-	data, err := jsonOf(value)
-	if err != nil {
-		return nil, fmt.Errorf("encoding the response: %w", err)
-	}
-	return &response{code: http.StatusOK, contentType: contentType, body: data}, nil
 }

@@ -152,7 +152,7 @@ func unchanged(old, next *store.Record) bool {
 	return catalog.Identical(before, next.Object)
 }
 
-// remove takes old out of the store and returns it under the version of its removal.
+// remove takes old out of the store and returns it, under the version of its removal if a client will see it.
 func (s *Server) remove(r *request, old *store.Record) (*store.Record, error) {
 	if r.dryRun {
 		return old, nil
@@ -161,7 +161,9 @@ func (s *Server) remove(r *request, old *store.Record) (*store.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.settle(r.ctx, old)
+	if s.settle(r.ctx, old); !r.resource.Rules.ReturnDeleted {
+		return old, nil
+	}
 	return at(old, version), nil
 }
 

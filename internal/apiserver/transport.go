@@ -8,31 +8,8 @@ import (
 	"runtime/debug"
 	"strconv"
 
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 )
-
-// A response is the answer of the HTTP door, before it meets a socket or a caller.
-type response struct {
-	code        int
-	contentType string
-	retryAfter  int32
-	warnings    []string
-	body        []byte
-	events      *eventReader // in place of body, for a watch
-}
-
-func (r *response) fill(header http.Header) {
-	header["Content-Type"] = []string{r.contentType}
-	if r.retryAfter > 0 {
-		header.Set("Retry-After", strconv.Itoa(int(r.retryAfter)))
-	}
-	for _, text := range r.warnings {
-		if value, err := utilnet.NewWarningHeader(299, "-", text); err == nil {
-			header.Add("Warning", value)
-		}
-	}
-}
 
 // Handler returns the API for serving on a socket. A request without a service
 // account's token is an administrator's, so the caller must guard the socket.

@@ -68,7 +68,7 @@ func (s *Set) collect(ctx context.Context, uid types.UID) error {
 			if asked || s.graph.SawRemoval(o, ref) {
 				return owner, true
 			}
-			unknown = &ref
+			unknown = new(ref)
 			return nil, false
 		})
 		s.mu.Unlock()
@@ -122,22 +122,17 @@ func (s *Set) send(ctx context.Context, w ownership.Write) error {
 	target := handle(o.Kind, o.GetNamespace(), o.GetName())
 	uid, version := o.GetUID(), o.GetResourceVersion()
 	if w.Policy != "" {
-		return ignoreGone(s.client.Delete(ctx, target,
-			client.PropagationPolicy(w.Policy), client.Preconditions{UID: &uid, ResourceVersion: &version}))
+		return ignoreGone(s.client.Delete(ctx, target, client.PropagationPolicy(w.Policy), client.Preconditions{UID: &uid, ResourceVersion: &version}))
 	}
 
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string                  `json:"resourceVersion"`
-			OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
-			Finalizers      []string                `json:"finalizers"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.ResourceVersion = version
 	// Appending to nil turns an empty list into null, which drops the field.
-	patch.Metadata.OwnerReferences = append(patch.Metadata.OwnerReferences, w.Owners...)
-	patch.Metadata.Finalizers = append(patch.Metadata.Finalizers, w.Finalizers...)
-	body, err := json.Marshal(patch)
+	metadata := map[string]any{"resourceVersion": version}
+	if slices.Equal(w.Finalizers, o.GetFinalizers()) {
+		metadata["ownerReferences"] = append([]metav1.OwnerReference(nil), w.Owners...)
+	} else {
+		metadata["finalizers"] = append([]string(nil), w.Finalizers...)
+	}
+	body, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
 		return err
 	}

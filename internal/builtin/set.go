@@ -124,7 +124,12 @@ func (s *Set) NextDue() (time.Time, bool) {
 
 // Run takes one small step of a pending task, such as deleting one dependent.
 // A task that fails falls due again after a delay that doubles each time.
-func (s *Set) Run(ctx context.Context, task Task) error {
+func (s *Set) Run(ctx context.Context, task Task) error { return s.run(quiet(ctx), task) }
+
+// quiet keeps the server's warnings from the user, for whom they are not meant.
+func quiet(ctx context.Context) context.Context { return logr.NewContext(ctx, logr.Discard()) }
+
+func (s *Set) run(ctx context.Context, task Task) error {
 	s.mu.Lock()
 	w, ok := s.queue.take(task)
 	if ok {
@@ -134,7 +139,7 @@ func (s *Set) Run(ctx context.Context, task Task) error {
 	if !ok {
 		return nil
 	}
-	err := w(logr.NewContext(ctx, logr.Discard())) // The server's warnings are not for the user.
+	err := w(ctx)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -152,7 +157,7 @@ func (s *Set) Run(ctx context.Context, task Task) error {
 // Drain runs tasks until none is due or ctx ends. Those that fail are left
 // delayed.
 func (s *Set) Drain(ctx context.Context) {
-	for ctx.Err() == nil {
+	for ctx := quiet(ctx); ctx.Err() == nil; {
 		s.mu.Lock()
 		s.queue.promote(time.Now())
 		front := s.queue.order.Front()
@@ -160,7 +165,7 @@ func (s *Set) Drain(ctx context.Context) {
 		if front == nil {
 			return
 		}
-		_ = s.Run(ctx, front.Value.(*entry).task) // Run has arranged the retry.
+		_ = s.run(ctx, front.Value.(*entry).task) // It has arranged the retry.
 	}
 }
 

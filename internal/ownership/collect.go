@@ -8,7 +8,7 @@ import (
 )
 
 // Write is one request of the garbage collector: a delete if Policy is set,
-// and otherwise a replacement of the object's references and finalizers.
+// and otherwise a change of either the object's references or its finalizers.
 type Write struct {
 	Object     Object
 	Policy     metav1.DeletionPropagation
@@ -53,7 +53,7 @@ func (g *Graph) collect(n *node, lookup Lookup) (Write, bool) {
 	for _, ref := range refs {
 		var owner metav1.Object
 		if known, ok := g.Get(ref.UID); ok && identifies(ref, n.object, known) {
-			owner = known
+			owner = known.Object
 		} else if owner, ok = lookup(ref); !ok {
 			return Write{}, false
 		}

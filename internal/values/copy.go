@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"time"
+	"unsafe"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,9 +13,9 @@ import (
 // Stored returns a deep copy of a built-in object as it would come back from
 // protobuf: without its kind, empty lists or fractions of seconds.
 func Stored[T any](obj T) T {
-	from := reflect.ValueOf(obj).Elem()
-	to := reflect.New(from.Type())
-	storing.copy(to.Elem(), from)
+	from := reflect.ValueOf(obj)
+	to := reflect.New(from.Type().Elem())
+	storing.copy(to, from)
 	return to.Interface().(T)
 }
 
@@ -22,12 +23,12 @@ func Stored[T any](obj T) T {
 // type. It does not rely on the type's DeepCopy, which may be out of date. It
 // returns false, and into is not to be used, if unexported fields are in the way.
 func CopyInto[T any](into, from T) bool {
-	return copying.copy(reflect.ValueOf(into).Elem(), reflect.ValueOf(from).Elem())
+	return copying.copy(reflect.ValueOf(into), reflect.ValueOf(from))
 }
 
 // A deepener makes a shallow copy deep, in place, and reports whether it could.
 // It is nil for a type that shares no memory.
-type deepener func(v reflect.Value) bool
+type deepener func(p unsafe.Pointer) bool
 
 type copier struct {
 	plans plans[deepener]
@@ -59,13 +60,13 @@ var (
 				}
 			}), true
 		}
-		return throughProtobuf, t == reflect.TypeFor[metav1.MicroTime]() || opaque(t)
+		return throughProtobuf(t), t == reflect.TypeFor[metav1.MicroTime]() || opaque(t)
 	}}
 )
 
 func setting[T any](set func(*T)) deepener {
-	return func(v reflect.Value) bool {
-		set(at[T](v))
+	return func(p unsafe.Pointer) bool {
+		set((*T)(p))
 		return true
 	}
 }
@@ -80,22 +81,29 @@ func opaque(t reflect.Type) bool {
 	return false
 }
 
-func throughProtobuf(v reflect.Value) bool {
-	message := v.Addr().Interface().(interface {
-		Marshal() ([]byte, error)
-		Unmarshal([]byte) error
-	})
-	data, err := message.Marshal()
-	v.SetZero()
-	return err == nil && message.Unmarshal(data) == nil
+func throughProtobuf(t reflect.Type) deepener {
+	return func(p unsafe.Pointer) bool {
+		message := reflect.NewAt(t, p).Interface().(interface {
+			Marshal() ([]byte, error)
+			Unmarshal([]byte) error
+		})
+		data, err := message.Marshal()
+		at(t, p).SetZero()
+		return err == nil && message.Unmarshal(data) == nil
+	}
+}
+
+// unused is the deepener of a value that can be copied only while it is zero.
+func unused(t reflect.Type) deepener {
+	return func(p unsafe.Pointer) bool { return at(t, p).IsZero() }
 }
 
 func (c *copier) copy(to, from reflect.Value) bool {
-	to.Set(from)
-	return c.plans.of(to.Type(), c.build).run(to)
+	to.Elem().Set(from.Elem())
+	return c.plans.of(to.Type().Elem(), c.build).run(to.UnsafePointer())
 }
 
-func (d deepener) run(v reflect.Value) bool { return d == nil || d(v) }
+func (d deepener) run(p unsafe.Pointer) bool { return d == nil || d(p) }
 
 func (c *copier) build(t reflect.Type) deepener {
 	if d, ok := c.special(t); ok {
@@ -109,46 +117,35 @@ func (c *copier) build(t reflect.Type) deepener {
 	case reflect.Map:
 		return c.entries(t)
 	case reflect.Pointer:
-		element := t.Elem()
-		deepen := c.plans.within(element, c.build)
-		return func(v reflect.Value) bool {
-			if v.IsNil() {
-				return true
-			}
-			copied := reflect.New(element)
-			copied.Elem().Set(v.Elem())
-			v.Set(copied)
-			return deepen.run(copied.Elem())
-		}
+		return c.pointee(t.Elem())
 	case reflect.Array, reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer:
-		return reflect.Value.IsZero
+		return unused(t)
 	}
 	return nil
 }
 
 func (c *copier) fields(t reflect.Type) deepener {
 	type field struct {
-		index    int
+		offset   uintptr
 		deepen   deepener
-		optional bool // a nil one needs nothing
+		optional bool // it starts with a pointer, and needs nothing if that is nil
 	}
 	var fields []field
-	for i := range t.NumField() {
-		f := t.Field(i)
+	for f := range t.Fields() {
 		switch deepen, kind := c.build(f.Type), f.Type.Kind(); {
 		case deepen == nil:
 		case f.IsExported():
-			fields = append(fields, field{i, deepen, kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map})
+			fields = append(fields, field{f.Offset, deepen, kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map})
 		default:
-			fields = append(fields, field{index: i, deepen: reflect.Value.IsZero})
+			fields = append(fields, field{offset: f.Offset, deepen: unused(f.Type)})
 		}
 	}
 	if fields == nil {
 		return nil
 	}
-	return func(v reflect.Value) bool {
+	return func(p unsafe.Pointer) bool {
 		for _, f := range fields {
-			if value := v.Field(f.index); (!f.optional || !value.IsNil()) && !f.deepen(value) {
+			if p := unsafe.Add(p, f.offset); (!f.optional || *(*unsafe.Pointer)(p) != nil) && !f.deepen(p) {
 				return false
 			}
 		}
@@ -156,9 +153,40 @@ func (c *copier) fields(t reflect.Type) deepener {
 	}
 }
 
+func scalar[T any](p **T) {
+	if *p != nil {
+		*p = new(**p)
+	}
+}
+
+func (c *copier) pointee(t reflect.Type) deepener {
+	switch t.Kind() {
+	case reflect.Bool:
+		return setting(scalar[bool])
+	case reflect.Int32:
+		return setting(scalar[int32])
+	case reflect.Int64:
+		return setting(scalar[int64])
+	case reflect.String:
+		return setting(scalar[string])
+	}
+	deepen := c.plans.within(t, c.build)
+	return func(p unsafe.Pointer) bool {
+		pointer := (*unsafe.Pointer)(p)
+		if *pointer == nil {
+			return true
+		}
+		copied := reflect.New(t)
+		copied.Elem().Set(at(t, *pointer))
+		*pointer = copied.UnsafePointer()
+		return deepen.run(*pointer)
+	}
+}
+
 func (c *copier) items(t reflect.Type) deepener {
-	deepen, dropEmpty := c.plans.within(t.Elem(), c.build), c.dropEmpty && t.Elem().Kind() != reflect.Uint8
-	return func(v reflect.Value) bool {
+	deepen, size, dropEmpty := c.plans.within(t.Elem(), c.build), t.Elem().Size(), c.dropEmpty && t.Elem().Kind() != reflect.Uint8
+	return func(p unsafe.Pointer) bool {
+		v := at(t, p)
 		n := v.Len()
 		if v.IsNil() || n == 0 && dropEmpty {
 			v.SetZero()
@@ -168,7 +196,7 @@ func (c *copier) items(t reflect.Type) deepener {
 		reflect.Copy(copied, v)
 		v.Set(copied)
 		for i := 0; i < n && *deepen != nil; i++ {
-			if !deepen.run(copied.Index(i)) {
+			if !deepen.run(unsafe.Add(copied.UnsafePointer(), uintptr(i)*size)) {
 				return false
 			}
 		}
@@ -177,21 +205,25 @@ func (c *copier) items(t reflect.Type) deepener {
 }
 
 func (c *copier) entries(t reflect.Type) deepener {
-	deepen, plain := c.plans.within(t.Elem(), c.build), t == reflect.TypeFor[map[string]string]()
-	return func(v reflect.Value) bool {
-		switch {
-		case v.IsNil() || c.dropEmpty && v.Len() == 0:
+	if t == reflect.TypeFor[map[string]string]() {
+		return setting(func(m *map[string]string) {
+			if c.dropEmpty && len(*m) == 0 {
+				*m = nil
+			}
+			*m = maps.Clone(*m)
+		})
+	}
+	deepen := c.plans.within(t.Elem(), c.build)
+	return func(p unsafe.Pointer) bool {
+		v := at(t, p)
+		if v.IsNil() || c.dropEmpty && v.Len() == 0 {
 			v.SetZero()
 			return true
-		case plain:
-			m := at[map[string]string](v)
-			*m = maps.Clone(*m)
-			return true
 		}
-		copied, key, value := reflect.MakeMapWithSize(t, v.Len()), reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
-		for entry := v.MapRange(); entry.Next(); {
+		copied, key, slot := reflect.MakeMapWithSize(t, v.Len()), reflect.New(t.Key()).Elem(), reflect.New(t.Elem())
+		for entry, value := v.MapRange(), slot.Elem(); entry.Next(); {
 			key.SetIterKey(entry)
-			if value.SetIterValue(entry); !deepen.run(value) {
+			if value.SetIterValue(entry); !deepen.run(slot.UnsafePointer()) {
 				return false
 			}
 			if c.dropEmpty && value.Kind() == reflect.Slice && value.IsNil() {

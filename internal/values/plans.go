@@ -3,6 +3,7 @@ package values
 import (
 	"reflect"
 	"sync"
+	"unsafe"
 )
 
 // plans remembers a function for each type. Types may refer to themselves, so
@@ -39,5 +40,5 @@ func (p *plans[F]) within(t reflect.Type, build func(reflect.Type) F) *F {
 	return f
 }
 
-// at returns the address of a value whose type is T.
-func at[T any](v reflect.Value) *T { return v.Addr().Interface().(*T) }
+// at returns the value of type t that lies at an address.
+func at(t reflect.Type, p unsafe.Pointer) reflect.Value { return reflect.NewAt(t, p).Elem() }

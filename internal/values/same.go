@@ -6,19 +6,19 @@ import (
 	"reflect"
 	"slices"
 	"time"
+	"unsafe"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Same is equality.Semantic.DeepEqual, several times faster: empty equals nil,
+// Same is equality.Semantic.DeepEqual, many times faster: empty equals nil,
 // and quantities and times are compared by value.
 func Same[T any](a, b T) bool {
-	x, y := reflect.ValueOf(&a).Elem(), reflect.ValueOf(&b).Elem()
-	if x.Kind() == reflect.Interface && x.Elem().Kind() == reflect.Pointer && !y.IsNil() && x.Elem().Type() == y.Elem().Type() {
-		x, y = x.Elem(), y.Elem()
+	if x, y := reflect.ValueOf(a), reflect.ValueOf(b); x.Kind() == reflect.Pointer && y.IsValid() && x.Type() == y.Type() && !x.IsNil() && !y.IsNil() {
+		return comparers.of(x.Type().Elem(), comparerFor)(x.UnsafePointer(), y.UnsafePointer())
 	}
-	return comparers.of(x.Type(), comparerFor)(x, y)
+	return comparers.of(reflect.TypeFor[T](), comparerFor)(unsafe.Pointer(new(a)), unsafe.Pointer(new(b)))
 }
 
 // SameJSON reports whether two decoded JSON values are equal.
@@ -34,14 +34,16 @@ func SameJSON(a, b any) bool {
 	return a == b
 }
 
-// A comparer takes two values of one type, which are addressable unless they are pointers.
-type comparer func(a, b reflect.Value) bool
+// A comparer takes the addresses of two values of one type.
+type comparer func(a, b unsafe.Pointer) bool
 
 var comparers plans[comparer]
 
 func by[T any](equal func(a, b T) bool) comparer {
-	return func(a, b reflect.Value) bool { return equal(*at[T](a), *at[T](b)) }
+	return func(a, b unsafe.Pointer) bool { return equal(*(*T)(a), *(*T)(b)) }
 }
+
+func equal[T comparable](a, b unsafe.Pointer) bool { return *(*T)(a) == *(*T)(b) }
 
 func comparerFor(t reflect.Type) comparer {
 	switch t {
@@ -54,45 +56,41 @@ func comparerFor(t reflect.Type) comparer {
 	case reflect.TypeFor[[]byte]():
 		return by(bytes.Equal)
 	}
-	switch kind := t.Kind(); {
-	case kind == reflect.String:
-		return func(a, b reflect.Value) bool { return a.String() == b.String() }
-	case kind <= reflect.Complex128:
-		return reflect.Value.Equal
-	case kind == reflect.Struct && !opaque(t):
-		return compareFields(t)
-	case kind == reflect.Map:
+	switch t.Kind() {
+	case reflect.String:
+		return equal[string]
+	case reflect.Bool:
+		return equal[bool]
+	case reflect.Int32:
+		return equal[int32]
+	case reflect.Int64:
+		return equal[int64]
+	case reflect.Map:
 		return compareEntries(t)
-	case kind == reflect.Pointer:
+	case reflect.Slice:
+		return compareItems(t)
+	case reflect.Pointer:
 		same := comparers.within(t.Elem(), comparerFor)
-		return func(a, b reflect.Value) bool {
-			return a.UnsafePointer() == b.UnsafePointer() || !a.IsNil() && !b.IsNil() && (*same)(a.Elem(), b.Elem())
-		}
-	case kind == reflect.Slice:
-		same := comparers.within(t.Elem(), comparerFor)
-		return func(a, b reflect.Value) bool {
-			if a.Len() != b.Len() {
-				return false
-			}
-			for i := 0; i < a.Len() && a.UnsafePointer() != b.UnsafePointer(); i++ {
-				if !(*same)(a.Index(i), b.Index(i)) {
-					return false
-				}
-			}
-			return true
+		return by(func(a, b unsafe.Pointer) bool { return a == b || a != nil && b != nil && (*same)(a, b) })
+	case reflect.Struct:
+		if !opaque(t) {
+			return compareFields(t)
 		}
 	}
-	return func(a, b reflect.Value) bool { return equality.Semantic.DeepEqual(a.Interface(), b.Interface()) }
+	return func(a, b unsafe.Pointer) bool {
+		return equality.Semantic.DeepEqual(at(t, a).Interface(), at(t, b).Interface())
+	}
 }
 
 func compareFields(t reflect.Type) comparer {
-	fields := make([]comparer, t.NumField())
-	for i := range fields {
-		fields[i] = comparerFor(t.Field(i).Type)
+	var offsets []uintptr
+	var fields []comparer
+	for f := range t.Fields() {
+		offsets, fields = append(offsets, f.Offset), append(fields, comparerFor(f.Type))
 	}
-	return func(a, b reflect.Value) bool {
+	return func(a, b unsafe.Pointer) bool {
 		for i, same := range fields {
-			if !same(a.Field(i), b.Field(i)) {
+			if !same(unsafe.Add(a, offsets[i]), unsafe.Add(b, offsets[i])) {
 				return false
 			}
 		}
@@ -100,21 +98,39 @@ func compareFields(t reflect.Type) comparer {
 	}
 }
 
+func compareItems(t reflect.Type) comparer {
+	same, size := comparers.within(t.Elem(), comparerFor), t.Elem().Size()
+	// Every slice has the same header, whatever its items.
+	return by(func(a, b []struct{}) bool {
+		x, y := unsafe.Pointer(unsafe.SliceData(a)), unsafe.Pointer(unsafe.SliceData(b))
+		for i := 0; i < len(a) && len(a) == len(b) && x != y; i++ {
+			if !(*same)(unsafe.Add(x, uintptr(i)*size), unsafe.Add(y, uintptr(i)*size)) {
+				return false
+			}
+		}
+		return len(a) == len(b)
+	})
+}
+
 func compareEntries(t reflect.Type) comparer {
 	same := comparers.within(t.Elem(), comparerFor)
-	return func(a, b reflect.Value) bool {
-		if a.Len() != b.Len() || a.Len() == 0 || a.UnsafePointer() == b.UnsafePointer() {
-			return a.Len() == b.Len()
+	return func(p, q unsafe.Pointer) bool {
+		if equal[unsafe.Pointer](p, q) {
+			return true
 		}
-		key, x, y := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem(), reflect.New(t.Elem()).Elem()
+		a, b := at(t, p), at(t, q)
+		if a.Len() != b.Len() {
+			return false
+		}
+		key, x, y := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()), reflect.New(t.Elem())
 		for entry := a.MapRange(); entry.Next(); {
 			key.SetIterKey(entry)
 			other := b.MapIndex(key)
 			if !other.IsValid() {
 				return false
 			}
-			x.SetIterValue(entry)
-			if y.Set(other); !(*same)(x, y) {
+			x.Elem().SetIterValue(entry)
+			if y.Elem().Set(other); !(*same)(x.UnsafePointer(), y.UnsafePointer()) {
 				return false
 			}
 		}

@@ -47,6 +47,8 @@ type Record struct {
 type Encoding struct {
 	Format Format
 	Data   []byte
+	// Document is the protobuf envelope that Data is a part of, and nil for JSON.
+	Document []byte
 }
 
 // A Format says how a record was encoded. Its zero value is the object's JSON.

@@ -15,8 +15,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/simcluster"
 )
 
-// A family is an owner with all its dependents, or with a chain of them, and how it is deleted.
-type family struct {
+// A lineage is an owner with all its dependents, or with a chain of them, and how it is deleted.
+type lineage struct {
 	deep   bool
 	policy metav1.DeletionPropagation
 }
@@ -25,13 +25,13 @@ func (l *lab) collecting(ctx context.Context) error {
 	table := newTable(fmt.Sprintf("ms to collect\t%d\t%d\t", crowd/10, crowd))
 	for _, row := range []struct {
 		name string
-		family
+		lineage
 	}{
-		{"wide", family{false, metav1.DeletePropagationBackground}},
-		{"deep", family{true, metav1.DeletePropagationBackground}},
-		{"wide, in the foreground", family{false, metav1.DeletePropagationForeground}},
-		{"deep, in the foreground", family{true, metav1.DeletePropagationForeground}},
-		{"wide, orphaned", family{false, metav1.DeletePropagationOrphan}},
+		{"wide", lineage{false, metav1.DeletePropagationBackground}},
+		{"deep", lineage{true, metav1.DeletePropagationBackground}},
+		{"wide, in the foreground", lineage{false, metav1.DeletePropagationForeground}},
+		{"deep, in the foreground", lineage{true, metav1.DeletePropagationForeground}},
+		{"wide, orphaned", lineage{false, metav1.DeletePropagationOrphan}},
 	} {
 		if !l.wanted.MatchString("scale collect " + row.name) {
 			continue
@@ -54,7 +54,7 @@ func (l *lab) collecting(ctx context.Context) error {
 }
 
 // collect times the deletion of the owner of n dependents, until the collector rests.
-func (f family) collect(ctx context.Context, n int) (time.Duration, error) {
+func (f lineage) collect(ctx context.Context, n int) (time.Duration, error) {
 	cluster, err := simcluster.New(simcluster.Options{})
 	if err != nil {
 		return 0, err

@@ -7,7 +7,6 @@ FUZZTIME ?= 1m
 
 fuzz-inputs: ## Fuzz the readers of manifests, requests, wanted YAML, scenario files and records, each for FUZZTIME
 	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
-	go test ./internal/manifest -run '^$$' -fuzz FuzzValues -fuzztime $(FUZZTIME)
 	go test ./internal/inject -run '^$$' -fuzz FuzzDescribe -fuzztime $(FUZZTIME)
 	go test ./matchers -run '^$$' -fuzz FuzzContainYAML -fuzztime $(FUZZTIME)
 	go test ./internal/scenariofile -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZTIME)

@@ -7,16 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
 var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -46,7 +43,7 @@ func Documents(name string, data []byte, visit func(doc any) error) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	reader := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
 	room := MaxFileSize
 	for number, line := 1, 1; ; number++ {
 		chunk, err := reader.Read()
@@ -82,66 +79,30 @@ func decodeAt(chunk []byte, line int, room *int) ([]any, error) {
 // decode decodes what lies between two separators: one YAML document, or any
 // number of JSON values.
 func decode(chunk []byte, room *int) ([]any, error) {
-	root, err := parseYAML(chunk)
-	if err == nil {
-		if err := checkNode(root, 0, plainCost, room); err != nil {
-			return nil, err
-		}
+	if err := checkYAML(chunk, room); err != nil {
+		return nil, err
 	}
-	docs, isJSON := decodeJSON(chunk) // not all of JSON is YAML
-	if !isJSON {
-		docs = make([]any, 1)
-		if err == nil {
-			docs[0], err = values{}.of(root)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if slices.ContainsFunc(docs, func(doc any) bool { return deeperThan(doc, MaxDepth) }) {
-		return nil, errTooDeep
-	}
-	return slices.DeleteFunc(docs, func(doc any) bool { return doc == nil }), nil
-}
-
-// parseYAML refuses text after the document, which the Kubernetes decoder would drop.
-func parseYAML(chunk []byte) (*yaml.Node, error) {
-	var root yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(chunk))
-	err := decoder.Decode(&root)
-	if err == nil {
-		if err = decoder.Decode(new(yaml.Node)); err == nil {
-			err = errors.New("text follows the end of the document")
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return &root, nil
-	}
-	if stray := strayLine.FindSubmatch(chunk); stray != nil {
-		return nil, fmt.Errorf("%w (a line starts with %s, which is neither YAML nor JSON)", err, stray[1])
-	}
-	if lookalike := lookalikeSpace.Find(chunk); lookalike != nil {
-		return nil, fmt.Errorf("%w (the document has %+q where YAML wants plain spaces)", err, bytes.TrimLeft(lookalike, " :"))
-	}
-	return nil, err
-}
-
-// strayLine finds a Markdown fence, or a comment of another language.
-var strayLine = regexp.MustCompile("(?m)^[ \t]*(```|//|/\\*)")
-
-// lookalikeSpace finds the causes of a syntax error that cannot be seen in an editor.
-var lookalikeSpace = regexp.MustCompile(`(?m)^ *[\t\x{a0}]|:\x{a0}`)
-
-func decodeJSON(chunk []byte) (docs []any, ok bool) {
-	if !utilyaml.IsJSONBuffer(chunk) {
-		return nil, false
-	}
-	for decoder := json.NewDecoder(bytes.NewReader(chunk)); ; {
+	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(chunk), 4096)
+	var docs []any
+	for {
 		var raw json.RawMessage
-		var doc any
-		if err := decoder.Decode(&raw); err != nil || utiljson.Unmarshal(raw, &doc) != nil {
-			return docs, errors.Is(err, io.EOF)
+		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+			return docs, nil
+		} else if err != nil {
+			return nil, err
 		}
-		docs = append(docs, doc)
+		if len(raw) == 0 {
+			continue
+		}
+		var doc any
+		if err := utiljson.Unmarshal(raw, &doc); err != nil {
+			return nil, err
+		}
+		if deeperThan(doc, MaxDepth) {
+			return nil, errTooDeep
+		}
+		if doc != nil {
+			docs = append(docs, doc)
+		}
 	}
 }

@@ -51,8 +51,8 @@ const (
 	StoredLater Outcome = "-stored-later"
 )
 
-// DefaultDelay is the delay of a fault that [Named] returns, if it takes one.
-const DefaultDelay = time.Second
+// defaultDelay is the delay of a fault that [Named] returns, if it takes one.
+const defaultDelay = time.Second
 
 // Fault is a named thing that goes wrong.
 type Fault struct {
@@ -125,7 +125,7 @@ func Named(name string) (Fault, bool) {
 		}
 	}
 	if kinds[f.Kind].delays || f.Outcome == StoredLater {
-		f.Delay = DefaultDelay
+		f.Delay = defaultDelay
 	}
 	return f, f.validate() == nil
 }

@@ -66,19 +66,6 @@ func (in *Injector) Fired(r *Rule) (times int) {
 	return times
 }
 
-// Unfired lists the rules, removed ones too, that never fired and are not optional.
-func (in *Injector) Unfired() []*Rule {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	var rules []*Rule
-	for _, a := range in.all {
-		if a.missed() {
-			rules = append(rules, a.Rule)
-		}
-	}
-	return rules
-}
-
 func (a *armed) missed() bool { return a.fired == 0 && !a.Optional }
 
 // Verify reports each rule that should have fired and did not, and each fault

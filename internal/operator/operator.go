@@ -45,7 +45,7 @@ type Options struct {
 	Webhooks bool
 	// WebhookPort is by default a free one if the command has the placeholder, and otherwise 9443.
 	WebhookPort int
-	// Log, if not nil, gets the output of all its lives, up to [MaxLog].
+	// Log, if not nil, gets the output of all its lives, up to 64 MiB.
 	Log io.Writer
 }
 
@@ -69,7 +69,7 @@ func New(o Options) (_ *Operator, err error) {
 	if _, err := exec.LookPath(o.Command[0]); err != nil {
 		return nil, fmt.Errorf("the operator cannot be run: %w", err)
 	}
-	op := &Operator{options: o, log: &boundedLog{to: cmp.Or(o.Log, io.Discard), room: MaxLog}}
+	op := &Operator{options: o, log: &boundedLog{to: cmp.Or(o.Log, io.Discard), room: maxLog}}
 	if op.dir, err = os.MkdirTemp("", "seatrial-"); err != nil {
 		return nil, err
 	}

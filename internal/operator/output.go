@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// MaxLog is how much of an operator's output is logged.
-	MaxLog = 64 << 20
+	// maxLog is how much of an operator's output is logged.
+	maxLog = 64 << 20
 
 	tailBytes = 8 << 10
 	tailLines = 20
@@ -55,7 +55,7 @@ func (l *boundedLog) Write(p []byte) (int, error) {
 	if l.room > 0 {
 		_, _ = l.to.Write(p[:min(len(p), l.room)])
 		if l.room -= len(p); l.room <= 0 {
-			fmt.Fprintf(l.to, "\n--- seatrial logs no more than %d MiB\n", MaxLog>>20)
+			fmt.Fprintf(l.to, "\n--- seatrial logs no more than %d MiB\n", maxLog>>20)
 		}
 	}
 	return len(p), nil

@@ -49,6 +49,9 @@ var (
 // concurrently.
 type Syncer[T client.Object] struct {
 	Client client.Client
+	// Reader reads past the cache, where a stale answer would do harm. The default
+	// reads unstructured objects through Client, which a manager's does not cache.
+	Reader client.Reader
 	// Object names the object, and is the starting point if it must be created.
 	// It is never modified.
 	Object T
@@ -109,7 +112,7 @@ func (p *pass[T]) run(ctx context.Context) error {
 			return err
 		}
 		// The cache has yet to see it, as happens just after its creation.
-		read, err = object.Get(ctx, p.Client, nil, p.Object)
+		read, err = object.Get(ctx, p.Client, p.Reader, p.Object)
 	}
 	if err != nil {
 		return err
@@ -149,7 +152,7 @@ func (p *pass[T]) vanished(ctx context.Context, read T, writeErr error, orReplac
 	if !apierrors.IsNotFound(writeErr) && !apierrors.IsConflict(writeErr) {
 		return false
 	}
-	live, err := object.Get(ctx, p.Client, nil, read)
+	live, err := object.Get(ctx, p.Client, p.Reader, read)
 	return apierrors.IsNotFound(err) || orReplaced && err == nil && live.GetUID() != read.GetUID()
 }
 
@@ -212,7 +215,7 @@ func (p *pass[T]) checkAdoption(ctx context.Context, from, to T) error {
 	if p.Owner == nil || p.Owner.GetResourceVersion() == "" || metav1.IsControlledBy(from, p.Owner) || !metav1.IsControlledBy(to, p.Owner) {
 		return nil
 	}
-	_, err := object.LiveOwner(ctx, p.Client, nil, p.Owner)
+	_, err := object.LiveOwner(ctx, p.Client, p.Reader, p.Owner)
 	return err
 }
 

@@ -66,8 +66,9 @@ func TestACacheThatMissesTheObjectIsNoFailure(t *testing.T) {
 func TestAStaleOwnerDoesNotTakeBackWhatItOrphaned(t *testing.T) {
 	b := testbed.New(t)
 	owner, child := testbed.Create(b, sample.NewWidget("default", "owner")), testbed.Create(b, testbed.ConfigMap("child"))
+	b.Faults.Add(faults.On(faults.Get, owner).Forbidden().Optional()) // only the Reader may be asked
 	b.Terminate(owner.DeepCopy())
-	s := syncer.Syncer[*corev1.ConfigMap]{Client: b.Client, Owner: owner, Object: testbed.ConfigMap("child")}
+	s := syncer.Syncer[*corev1.ConfigMap]{Client: b.Client, Reader: b.Admin, Owner: owner, Object: testbed.ConfigMap("child")}
 	_, err := s.Sync(b.Ctx)
 	b.Expect(err).To(MatchError(syncer.ErrStaleOwner))
 	b.Expect(testbed.Live(b, child).OwnerReferences).To(BeEmpty())

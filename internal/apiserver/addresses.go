@@ -113,7 +113,7 @@ func (s *Server) allocate(r *request, obj client.Object) (release func(), err er
 }
 
 func (c *claim) clusterIP(r *request, spec *corev1.ServiceSpec) error {
-	if spec.ClusterIP == "" {
+	if spec.ClusterIP == "" && len(spec.ClusterIPs) == 0 {
 		// The first 256 addresses are left for Services that name their own.
 		free, ok := c.takeAny(1<<16-257, func(n uint64) address { return address{ip: netip.AddrFrom4([4]byte{10, 0, byte(n>>8) + 1, byte(n)})} })
 		if !ok {

@@ -1,9 +1,7 @@
 package apiserver
 
 import (
-	"cmp"
-
-	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission"
@@ -13,10 +11,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 )
 
-const podSecurityLabel = "pod-security.kubernetes.io/enforce"
-
-func (s *Server) newChain() admit.Chain {
-	return admit.Chain{
+func (s *Server) newChain() *admit.Chain {
+	return &admit.Chain{
 		Store: s.store, Catalog: s.catalog.Load, Convert: s.convert,
 		Caller: &admit.Caller{Route: s.options.Webhooks, NewUID: s.random.uid},
 		Decode: func(resource *catalog.Resource, data []byte) (client.Object, error) {
@@ -88,8 +84,14 @@ func (s *Server) review(r *request, obj, old client.Object) error {
 	if err := s.admission.CheckResize(obj, old); err != nil {
 		return r.forbidden(obj, err)
 	}
-	if namespace, ok := obj.(*corev1.Namespace); ok && cmp.Or(namespace.Labels[podSecurityLabel], "privileged") != "privileged" {
-		r.warn("the in-memory cluster does not enforce " + podSecurityLabel)
+	if r.body == r.resource && !r.admitted {
+		warnings, err := s.admission.CheckPodSecurity(r.ctx, r.resource, r.subresource, obj, old)
+		for _, text := range warnings {
+			r.warn(text)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	if r.user != administrator {
 		if err := s.authorizer().CheckEscalation(r.user, obj, old); err != nil {
@@ -100,4 +102,15 @@ func (s *Server) review(r *request, obj, old client.Object) error {
 		return s.admission.Validate(r.ctx, a)
 	}
 	return nil
+}
+
+// charge holds a reviewed write to the quotas. The caller calls release when the write is over, however it ends.
+func (s *Server) charge(r *request, obj, old client.Object) (release func(), err error) {
+	if r.subresource != "" && r.subresource != "resize" {
+		return func() {}, nil
+	}
+	if release, err = s.admission.Charge(r.resource.Storage, obj, old); err != nil {
+		err = apierrors.NewForbidden(r.resource.GroupResource(), r.name, err)
+	}
+	return release, err
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // The resources that the server itself reads or treats specially.
@@ -36,6 +37,7 @@ func builtin(resource schema.GroupResource) *catalog.Resource {
 // bootstrap fills a new server from templates that the process prepares once.
 func (s *Server) bootstrap() error {
 	templates := slices.Clip(systemObjects())
+	prepareTogether(s.options.CRDs)
 	var defined []*catalog.Definition
 	for _, crd := range s.options.CRDs {
 		prepared, err := prepareDefinition(crd)
@@ -123,7 +125,7 @@ func prepareDefinition(crd *apiextensionsv1.CustomResourceDefinition) (preparedD
 	prepare, ok := preparedDefinitions.Load(crd)
 	if !ok {
 		prepare, _ = preparedDefinitions.LoadOrStore(crd, sync.OnceValues(func() (preparedDefinition, error) {
-			record, err := template(builtin(definitions), crd.DeepCopy())
+			record, err := template(builtin(definitions), values.Stored(crd))
 			if err != nil {
 				return preparedDefinition{}, err
 			}
@@ -134,4 +136,15 @@ func prepareDefinition(crd *apiextensionsv1.CustomResourceDefinition) (preparedD
 		}))
 	}
 	return prepare.(func() (preparedDefinition, error))()
+}
+
+// prepareTogether spreads over the processors the definitions that are new to the process.
+func prepareTogether(crds []*apiextensionsv1.CustomResourceDefinition) {
+	var preparing sync.WaitGroup
+	for _, crd := range crds {
+		if _, known := preparedDefinitions.Load(crd); !known {
+			preparing.Go(func() { _, _ = prepareDefinition(crd) }) // which remembers any error
+		}
+	}
+	preparing.Wait()
 }

@@ -99,6 +99,11 @@ func (s *Server) insert(r *request, obj client.Object, write *managed.Write) (*s
 	if err := s.review(r, obj, nil); err != nil {
 		return nil, err
 	}
+	settled, err := s.charge(r, obj, nil)
+	defer settled()
+	if err != nil {
+		return nil, err
+	}
 	if n, err := parseVersion(version); r.verb == "create" && !r.dryRun && err == nil && n != 0 {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}

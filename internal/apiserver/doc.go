@@ -5,7 +5,7 @@
 // a call into a request and the resulting record into an answer: authorisation,
 // defaulting, admission, validation and storage lie on one path behind both.
 //
-// A server starts no goroutine, and takes all its randomness from
+// A server leaves no goroutine running, and takes all its randomness from
 // [Options.Seed] and its time from [time.Now], so it can run inside a
 // testing/synctest bubble and behave the same way each time.
 package apiserver

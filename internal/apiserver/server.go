@@ -50,7 +50,7 @@ type Server struct {
 	random    random
 	addresses addresses
 	mapper    mapper
-	admission admit.Chain
+	admission *admit.Chain
 	closed    chan struct{}
 	closing   sync.Once
 }

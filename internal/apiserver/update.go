@@ -116,6 +116,11 @@ func (s *Server) rewrite(r *request, e edit) (*store.Record, error) {
 			}
 			return last, err
 		}
+		settled, err := s.charge(r, obj, old)
+		defer settled()
+		if err != nil {
+			return nil, err
+		}
 		return s.save(r, record, obj, write)
 	})
 }

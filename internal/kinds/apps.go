@@ -196,6 +196,7 @@ func replicationControllerRules() Rules {
 			r.required(selectorPath, "")
 		}
 		nonNegative(r, specPath.Child("replicas"), rc.Spec.Replicas)
+		nonNegative(r, specPath.Child("minReadySeconds"), &rc.Spec.MinReadySeconds)
 		if rc.Spec.Template == nil {
 			r.required(templatePath, "")
 			return

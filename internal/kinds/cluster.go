@@ -1,7 +1,6 @@
 package kinds
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,6 +104,9 @@ func nodeRules() Rules {
 		}
 	})
 	rules.Validate = checking(func(r *report, n *corev1.Node) {
+		for i, cidr := range n.Spec.PodCIDRs {
+			r.add(validation.IsValidCIDRForLegacyField(specPath.Child("podCIDRs").Index(i), cidr, false, nil)...)
+		}
 		for i, taint := range n.Spec.Taints {
 			at := metadataPath.Child("taints").Index(i)
 			r.format(at.Child("key"), taint.Key, validation.IsQualifiedName)
@@ -140,36 +142,13 @@ func leaseRules() Rules {
 	}
 }
 
-func quotaRules() Rules {
-	rules := withStatus()
-	rules.ReturnDeleted = true
-	rules.Validate = checking(func(r *report, quota *corev1.ResourceQuota) {
-		for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
-			r.quantity(specPath.Child("hard").Key(string(name)), quota.Spec.Hard[name])
-		}
-	})
-	return rules
-}
-
-func limitRangeRules() Rules {
-	return Rules{
-		Default: on(func(limits *corev1.LimitRange) {
-			for _, item := range each(limits.Spec.Limits) {
-				if item.Type == corev1.LimitTypeContainer {
-					fillResources(&item.Default, item.Max)
-					fillResources(&item.DefaultRequest, item.Default)
-					fillResources(&item.DefaultRequest, item.Min)
-				}
-			}
-		}),
-		CreateOnUpdate: true,
-	}
-}
-
 func priorityClassRules() Rules {
 	return Rules{
 		Default:       on(func(c *schedulingv1.PriorityClass) { fillPtr(&c.PreemptionPolicy, corev1.PreemptLowerPriority) }),
 		PrepareCreate: on(func(c *schedulingv1.PriorityClass) { c.Generation = 1 }),
+		Validate: checking(func(r *report, c *schedulingv1.PriorityClass) {
+			optionalOneOf(r, field.NewPath("preemptionPolicy"), c.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)
+		}),
 		ValidateUpdate: comparing(func(r *report, c, old *schedulingv1.PriorityClass) {
 			if c.Value != old.Value {
 				r.forbidden(field.NewPath("value"), "may not be changed in an update.")
@@ -181,7 +160,17 @@ func priorityClassRules() Rules {
 
 func runtimeClassRules() Rules {
 	return Rules{
-		Validate: checking(func(r *report, c *nodev1.RuntimeClass) { r.format(field.NewPath("handler"), c.Handler, dnsLabel) }),
+		Validate: checking(func(r *report, c *nodev1.RuntimeClass) {
+			if r.format(field.NewPath("handler"), c.Handler, dnsLabel); c.Overhead != nil {
+				r.containerResources(field.NewPath("overhead", "limits"), c.Overhead.PodFixed)
+			}
+			if at := field.NewPath("scheduling"); c.Scheduling != nil {
+				r.labels(at.Child("nodeSelector"), c.Scheduling.NodeSelector)
+				for i, t := range each(c.Scheduling.Tolerations) {
+					r.toleration(at.Child("tolerations", "tolerations").Index(i), t)
+				}
+			}
+		}),
 		ValidateUpdate: comparing(func(r *report, c, old *nodev1.RuntimeClass) {
 			immutable(r, field.NewPath("handler"), c.Handler, old.Handler)
 		}),

@@ -52,11 +52,26 @@ func (r *report) container(at *field.Path, c *corev1.Container, volumes seen[str
 		at := at.Child("securityContext")
 		r.id(at.Child("runAsUser"), sc.RunAsUser)
 		r.id(at.Child("runAsGroup"), sc.RunAsGroup)
+		r.windows(at, sc.WindowsOptions)
 		r.seccomp(at, sc.SeccompProfile)
 		r.appArmor(at, sc.AppArmorProfile)
 		optionalOneOf(r, at.Child("procMount"), sc.ProcMount, corev1.DefaultProcMount, corev1.UnmaskedProcMount)
 		if !ptr.Deref(sc.AllowPrivilegeEscalation, true) && ptr.Deref(sc.Privileged, false) {
 			r.invalid(at, sc, "cannot set `allowPrivilegeEscalation` to false and `privileged` to true")
+		}
+	}
+}
+
+// claimed checks that a container uses only the resource claims of its Pod.
+func (r *report) claimed(container *field.Path, c *corev1.Container, claims []corev1.PodResourceClaim) {
+	for i, used := range c.Resources.Claims {
+		at := container.Child("resources", "claims").Index(i)
+		if r.present(at, used.Name) && !slices.ContainsFunc(claims, func(claim corev1.PodResourceClaim) bool { return claim.Name == used.Name }) {
+			missing := field.NotFound(at, used.Name)
+			if missing.Detail = "must be one of the names in pod.spec.resourceClaims"; len(claims) == 0 {
+				missing.Detail += " which is empty"
+			}
+			r.add(missing)
 		}
 	}
 }

@@ -4,6 +4,7 @@ package kinds
 import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/seatrial-dev/seatrial/internal/values"
@@ -75,11 +76,13 @@ func endpointSliceRules() Rules {
 						r.routableIP(at.Index(j), address)
 					}
 				}
+				r.endpointPlace(field.NewPath("endpoints").Index(i), endpoint)
 			}
 			for i, port := range s.Ports {
 				at := field.NewPath("ports").Index(i)
 				r.optional(at.Child("name"), *port.Name, dnsLabel)
 				r.protocol(at.Child("protocol"), *port.Protocol)
+				r.formatIfSet(at.Child("appProtocol"), port.AppProtocol, validation.IsQualifiedName)
 			}
 		}),
 		ValidateUpdate: comparing(func(r *report, s, old *discoveryv1.EndpointSlice) {
@@ -92,5 +95,18 @@ func endpointSliceRules() Rules {
 func dropTopology(s *discoveryv1.EndpointSlice) {
 	for _, endpoint := range each(s.Endpoints) {
 		endpoint.DeprecatedTopology = nil
+	}
+}
+
+func (r *report) endpointPlace(at *field.Path, endpoint *discoveryv1.Endpoint) {
+	r.formatIfSet(at.Child("nodeName"), endpoint.NodeName, dnsSubdomain)
+	r.formatIfSet(at.Child("hostname"), endpoint.Hostname, dnsLabel)
+	if hints := endpoint.Hints; hints != nil {
+		for i, zone := range hints.ForZones {
+			r.format(at.Child("hints", "forZones").Index(i).Child("name"), zone.Name, validation.IsValidLabelValue)
+		}
+		for i, node := range hints.ForNodes {
+			r.format(at.Child("hints", "forNodes").Index(i).Child("name"), node.Name, dnsSubdomain)
+		}
 	}
 }

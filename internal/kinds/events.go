@@ -34,6 +34,14 @@ func structuredEventRules() Rules {
 			short("reportingInstance", e.ReportingInstance)
 			short("action", e.Action)
 			short("reason", e.Reason)
+			if series := e.Series; series != nil {
+				if series.Count < 2 {
+					r.invalid(field.NewPath("series", "count"), "", "should be at least 2")
+				}
+				if series.LastObservedTime.IsZero() {
+					r.required(field.NewPath("series", "lastObservedTime"), "")
+				}
+			}
 			if len(e.Note) > 1024 {
 				r.invalid(field.NewPath("message"), "", "can have at most 1024 characters")
 			}

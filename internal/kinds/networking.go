@@ -172,3 +172,27 @@ func (r *report) traffic(rule *field.Path, ports []networkingv1.NetworkPolicyPor
 		}
 	}
 }
+
+func ingressClassRules() Rules {
+	rules, controller := conventional(), specPath.Child("controller")
+	rules.Default = on(func(c *networkingv1.IngressClass) {
+		if c.Spec.Parameters != nil {
+			fillPtr(&c.Spec.Parameters.Scope, networkingv1.IngressClassParametersReferenceScopeCluster)
+		}
+	})
+	rules.Validate = checking(func(r *report, c *networkingv1.IngressClass) {
+		r.add(validation.IsDomainPrefixedPath(controller, c.Spec.Controller)...)
+		if at, p := specPath.Child("parameters"), c.Spec.Parameters; p != nil {
+			r.formatIfSet(at.Child("apiGroup"), p.APIGroup, dnsSubdomain)
+			r.present(at.Child("kind"), p.Kind)
+			r.present(at.Child("name"), p.Name)
+			if oneOf(r, at.Child("scope"), *p.Scope, "Cluster", "Namespace"); *p.Scope == "Cluster" && p.Namespace != nil {
+				r.forbidden(at.Child("namespace"), "`parameters.scope` is set to 'Cluster'")
+			}
+		}
+	})
+	rules.ValidateUpdate = comparing(func(r *report, c, old *networkingv1.IngressClass) {
+		immutable(r, controller, c.Spec.Controller, old.Spec.Controller)
+	})
+	return rules
+}

@@ -28,6 +28,7 @@ func (r *report) podSpec(at *field.Path, spec *corev1.PodSpec) {
 	for i, c := range each(spec.Containers) {
 		at := at.Child("containers").Index(i)
 		r.container(at, c, volumes)
+		r.claimed(at, c, spec.ResourceClaims)
 		unique(r, at.Child("name"), c.Name, names)
 		r.hostPorts(at, c, spec.HostNetwork, hostPorts)
 		r.probesAndHooks(at, c, *spec.TerminationGracePeriodSeconds)
@@ -35,6 +36,7 @@ func (r *report) podSpec(at *field.Path, spec *corev1.PodSpec) {
 	for i, c := range each(spec.InitContainers) {
 		at := at.Child("initContainers").Index(i)
 		r.container(at, c, volumes)
+		r.claimed(at, c, spec.ResourceClaims)
 		unique(r, at.Child("name"), c.Name, names)
 		r.initContainer(at, c, *spec.TerminationGracePeriodSeconds)
 	}
@@ -73,13 +75,18 @@ func (r *report) podSpec(at *field.Path, spec *corev1.PodSpec) {
 		}
 	}
 	r.optional(at.Child("priorityClassName"), spec.PriorityClassName, dnsSubdomain)
-	if spec.RuntimeClassName != nil {
-		r.format(at.Child("runtimeClassName"), *spec.RuntimeClassName, dnsSubdomain)
-	}
+	r.formatIfSet(at.Child("runtimeClassName"), spec.RuntimeClassName, dnsSubdomain)
 	optionalOneOf(r, at.Child("preemptionPolicy"), spec.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)
 	if spec.Resources != nil {
 		r.resources(at.Child("resources"), spec.Resources)
+		if len(spec.Resources.Claims) > 0 {
+			r.forbidden(at.Child("resources", "claims"), "claims may not be set for Resources at pod-level")
+		}
 	}
+	if len(spec.Overhead) > 0 {
+		r.containerResources(at.Child("overhead", "limits"), spec.Overhead)
+	}
+	r.hostProcesses(at, spec)
 	for i, claim := range spec.ResourceClaims {
 		at := at.Child("resourceClaims").Index(i)
 		r.mandatory(at.Child("name"), claim.Name, dnsLabel)
@@ -116,47 +123,5 @@ func (r *report) dnsConfig(pod *field.Path, spec *corev1.PodSpec) {
 		if option.Name == "" {
 			r.required(at.Child("options").Index(i), "must not be empty")
 		}
-	}
-}
-
-func (r *report) id(at *field.Path, id *int64) { within(r, at, id, 0, math.MaxInt32) }
-
-func (r *report) podSecurity(at *field.Path, sc *corev1.PodSecurityContext) {
-	if sc == nil {
-		return
-	}
-	r.id(at.Child("fsGroup"), sc.FSGroup)
-	r.id(at.Child("runAsUser"), sc.RunAsUser)
-	r.id(at.Child("runAsGroup"), sc.RunAsGroup)
-	for i, group := range each(sc.SupplementalGroups) {
-		r.id(at.Child("supplementalGroups").Index(i), group)
-	}
-	optionalOneOf(r, at.Child("fsGroupChangePolicy"), sc.FSGroupChangePolicy, corev1.FSGroupChangeAlways, corev1.FSGroupChangeOnRootMismatch)
-	optionalOneOf(r, at.Child("supplementalGroupsPolicy"), sc.SupplementalGroupsPolicy, "Merge", "Strict")
-	r.seccomp(at, sc.SeccompProfile)
-	r.appArmor(at, sc.AppArmorProfile)
-}
-
-func (r *report) appArmor(context *field.Path, profile *corev1.AppArmorProfile) {
-	if profile != nil {
-		oneOf(r, context.Child("appArmorProfile", "type"), profile.Type, "Localhost", "RuntimeDefault", "Unconfined")
-	}
-}
-
-func (r *report) seccomp(context *field.Path, profile *corev1.SeccompProfile) {
-	if profile == nil {
-		return
-	}
-	at := context.Child("seccompProfile")
-	if profile.Type == "" {
-		r.required(at.Child("type"), "type is required when seccompProfile is set")
-	} else {
-		oneOf(r, at.Child("type"), profile.Type, corev1.SeccompProfileTypeLocalhost, corev1.SeccompProfileTypeRuntimeDefault, corev1.SeccompProfileTypeUnconfined)
-	}
-	switch local := profile.Type == corev1.SeccompProfileTypeLocalhost; {
-	case local && profile.LocalhostProfile == nil:
-		r.required(at.Child("localhostProfile"), "must be set when seccomp type is Localhost")
-	case !local && profile.LocalhostProfile != nil:
-		r.invalid(at.Child("localhostProfile"), profile, "can only be set when seccomp type is Localhost")
 	}
 }

@@ -119,14 +119,18 @@ func (r *report) projected(at *field.Path, v *corev1.ProjectedVolumeSource) {
 			r.downwardFiles(from.Child("downwardAPI"), s.Items)
 		}
 		if s := source.ServiceAccountToken; s != nil {
-			if seconds := ptr.Deref(s.ExpirationSeconds, 600); seconds < 600 {
-				r.invalid(from.Child("serviceAccountToken", "expirationSeconds"), seconds, "may not specify a duration less than 10 minutes")
-			}
+			r.tokenLife(from.Child("serviceAccountToken"), s.ExpirationSeconds)
 			r.present(at.Child("path"), s.Path)
 		}
 		if count(source.Secret != nil, source.ConfigMap != nil, source.DownwardAPI != nil, source.ServiceAccountToken != nil) > 1 {
 			r.forbidden(from, "may not specify more than 1 volume type per source")
 		}
+	}
+}
+
+func (r *report) tokenLife(token *field.Path, seconds *int64) {
+	if seconds != nil && *seconds < 600 {
+		r.invalid(token.Child("expirationSeconds"), *seconds, "may not specify a duration less than 10 minutes")
 	}
 }
 

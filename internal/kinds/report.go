@@ -81,6 +81,13 @@ func (r *report) optional(at *field.Path, value string, rule func(string) []stri
 	}
 }
 
+// formatIfSet is format for a value that may be absent.
+func (r *report) formatIfSet(at *field.Path, value *string, rule func(string) []string) {
+	if value != nil {
+		r.format(at, *value, rule)
+	}
+}
+
 // mandatory is format for a value that is required.
 func (r *report) mandatory(at *field.Path, value string, rule func(string) []string) {
 	if r.present(at, value) {

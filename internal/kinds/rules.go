@@ -100,7 +100,6 @@ var tables = map[string]func() Rules{
 	"apps/v1 StatefulSet":        statefulSetRules,
 
 	"autoscaling/v1 HorizontalPodAutoscaler": autoscalerV1Rules,
-
 	"autoscaling/v2 HorizontalPodAutoscaler": autoscalerRules,
 
 	"batch/v1 CronJob": cronJobRules,
@@ -115,6 +114,7 @@ var tables = map[string]func() Rules{
 	"events.k8s.io/v1 Event": structuredEventRules,
 
 	"networking.k8s.io/v1 Ingress":       ingressRules,
+	"networking.k8s.io/v1 IngressClass":  ingressClassRules,
 	"networking.k8s.io/v1 NetworkPolicy": networkPolicyRules,
 
 	"node.k8s.io/v1 RuntimeClass": runtimeClassRules,
@@ -133,8 +133,8 @@ var tables = map[string]func() Rules{
 	"scheduling.k8s.io/v1 PriorityClass": priorityClassRules,
 
 	"storage.k8s.io/v1 CSIDriver":          csiDriverRules,
-	"storage.k8s.io/v1 CSINode":            driverRecordRules,
+	"storage.k8s.io/v1 CSINode":            csiNodeRules,
 	"storage.k8s.io/v1 CSIStorageCapacity": storageCapacityRules,
 	"storage.k8s.io/v1 StorageClass":       storageClassRules,
-	"storage.k8s.io/v1 VolumeAttachment":   driverRecordRules,
+	"storage.k8s.io/v1 VolumeAttachment":   attachmentRules,
 }

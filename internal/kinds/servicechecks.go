@@ -65,7 +65,9 @@ func (r *report) externalName(spec *corev1.ServiceSpec) {
 }
 
 func (r *report) addresses(spec *corev1.ServiceSpec) {
-	if len(spec.ClusterIPs) > 0 && spec.ClusterIPs[0] != spec.ClusterIP {
+	if len(spec.ClusterIPs) > 0 && spec.ClusterIP == "" {
+		r.invalid(clusterIPsPath, spec.ClusterIPs, "must be empty when `clusterIP` is not specified")
+	} else if len(spec.ClusterIPs) > 0 && spec.ClusterIPs[0] != spec.ClusterIP {
 		r.invalid(clusterIPsPath, spec.ClusterIPs, "first value must match `clusterIP`")
 	}
 	if headless(spec) && len(spec.Selector) == 0 {

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -55,7 +56,12 @@ func mutatingWebhookRules() Rules {
 				c.Generation++
 			}
 		}),
-		Validate:       checking(func(r *report, c *configuration) { r.hooks(mutatingHooks(c)) }),
+		Validate: checking(func(r *report, c *configuration) {
+			r.hooks(mutatingHooks(c))
+			for i, w := range each(c.Webhooks) {
+				optionalOneOf(r, field.NewPath("webhooks").Index(i).Child("reinvocationPolicy"), w.ReinvocationPolicy, "IfNeeded", "Never")
+			}
+		}),
 		RequireVersion: true,
 	}
 }
@@ -72,37 +78,6 @@ func validatingWebhookRules() Rules {
 		}),
 		Validate:       checking(func(r *report, c *configuration) { r.hooks(validatingHooks(c)) }),
 		RequireVersion: true,
-	}
-}
-
-func policyRules() Rules {
-	rules := conventional()
-	rules.RequireVersion = true
-	rules.Default = on(func(policy *admissionv1.ValidatingAdmissionPolicy) {
-		fillPtr(&policy.Spec.FailurePolicy, admissionv1.Fail)
-		defaultMatch(policy.Spec.MatchConstraints)
-	})
-	return rules
-}
-
-func policyBindingRules() Rules {
-	rules := conventional()
-	rules.RequireVersion = true
-	rules.Default = on(func(binding *admissionv1.ValidatingAdmissionPolicyBinding) { defaultMatch(binding.Spec.MatchResources) })
-	return rules
-}
-
-func defaultMatch(match *admissionv1.MatchResources) {
-	if match == nil {
-		return
-	}
-	fillPtr(&match.MatchPolicy, admissionv1.Equivalent)
-	fillPtr(&match.NamespaceSelector, metav1.LabelSelector{})
-	fillPtr(&match.ObjectSelector, metav1.LabelSelector{})
-	for _, rules := range [][]admissionv1.NamedRuleWithOperations{match.ResourceRules, match.ExcludeResourceRules} {
-		for _, rule := range each(rules) {
-			fillPtr(&rule.Scope, admissionv1.AllScopes)
-		}
 	}
 }
 
@@ -148,15 +123,34 @@ func (r *report) hooks(hooks []hook) {
 		}
 		optionalOneOf(r, at.Child("matchPolicy"), *h.matchPolicy, admissionv1.Equivalent, admissionv1.Exact)
 		for j, rule := range h.rules {
-			at := at.Child("rules").Index(j)
-			optionalOneOf(r, at.Child("scope"), rule.Scope, "*", "Cluster", "Namespaced")
-			for k, operation := range rule.Operations {
-				oneOf(r, at.Child("operations").Index(k), operation, "*", "CONNECT", "CREATE", "DELETE", "UPDATE")
+			r.admissionRule(at.Child("rules").Index(j), rule)
+		}
+		if s := h.client.Service; s != nil {
+			for _, detail := range validation.IsValidPortNum(int(*s.Port)) {
+				r.invalid(at.Child("clientConfig", "service", "port"), *s.Port, "port is not valid: "+detail)
 			}
 		}
 		if len(h.versions) == 0 {
 			r.required(at.Child("admissionReviewVersions"), "must specify one of v1, v1beta1")
+		} else if !slices.Contains(h.versions, "v1") && !slices.Contains(h.versions, "v1beta1") {
+			r.invalid(at.Child("admissionReviewVersions"), h.versions, "must include at least one of v1, v1beta1")
 		}
 		unique(r, at.Child("name"), h.name, names)
 	}
+}
+
+func (r *report) admissionRule(at *field.Path, rule admissionv1.RuleWithOperations) {
+	listed := func(name string, n int) {
+		if n == 0 {
+			r.required(at.Child(name), "")
+		}
+	}
+	listed("operations", len(rule.Operations))
+	for i, operation := range rule.Operations {
+		oneOf(r, at.Child("operations").Index(i), operation, "*", "CONNECT", "CREATE", "DELETE", "UPDATE")
+	}
+	listed("apiGroups", len(rule.APIGroups))
+	listed("apiVersions", len(rule.APIVersions))
+	listed("resources", len(rule.Resources))
+	optionalOneOf(r, at.Child("scope"), rule.Scope, "*", "Cluster", "Namespaced")
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
 // Complete gives a new object what a real server's admission plugins take from
@@ -27,8 +28,8 @@ func (c *Chain) Complete(obj client.Object) error {
 		if err := c.prioritize(&obj.Spec); err != nil {
 			return err
 		}
-		if name := obj.Spec.RuntimeClassName; name != nil && c.Store.Get(nodev1.Resource("runtimeclasses"), client.ObjectKey{Name: *name}) == nil {
-			return fmt.Errorf("pod rejected: RuntimeClass %q not found", *name)
+		if err := c.addOverhead(&obj.Spec); err != nil {
+			return fmt.Errorf("pod rejected: %w", err)
 		}
 		return c.limit(obj)
 	case *corev1.PersistentVolumeClaim:
@@ -92,5 +93,26 @@ func (c *Chain) prioritize(spec *corev1.PodSpec) error {
 		return fmt.Errorf("the integer value of priority (%d) must not be provided in pod spec; priority admission controller computed %d from the given PriorityClass name", *spec.Priority, priority)
 	}
 	spec.Priority = &priority
+	return nil
+}
+
+// addOverhead gives a Pod the overhead of its RuntimeClass, and allows it no other.
+func (c *Chain) addOverhead(spec *corev1.PodSpec) error {
+	var overhead *nodev1.Overhead
+	if name := spec.RuntimeClassName; name != nil {
+		class := c.Store.Get(nodev1.Resource("runtimeclasses"), client.ObjectKey{Name: *name})
+		if class == nil {
+			return fmt.Errorf("RuntimeClass %q not found", *name)
+		}
+		overhead = class.Object.(*nodev1.RuntimeClass).Overhead
+	}
+	switch {
+	case overhead != nil && (len(spec.Overhead) == 0 || values.Same(spec.Overhead, overhead.PodFixed)):
+		spec.Overhead = overhead.PodFixed.DeepCopy()
+	case overhead != nil:
+		return errors.New("Pod's Overhead doesn't match RuntimeClass's defined Overhead") //nolint:staticcheck // the real server's words
+	case len(spec.Overhead) > 0:
+		return errors.New("Pod Overhead set without corresponding RuntimeClass defined Overhead") //nolint:staticcheck // the real server's words
+	}
 	return nil
 }

@@ -3,6 +3,7 @@ package admit
 import (
 	"context"
 	"slices"
+	"sync"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -29,6 +30,8 @@ type Chain struct {
 	Convert func(ctx context.Context, obj client.Object, from, to *catalog.Resource) (client.Object, error)
 	// Decode reads and defaults the JSON of an object.
 	Decode func(resource *catalog.Resource, data []byte) (client.Object, error)
+
+	charging sync.Mutex
 }
 
 // Active reports whether the cluster has any webhook or policy.

@@ -116,7 +116,7 @@ func definitionRules() kinds.Rules {
 				if from == nil {
 					continue
 				}
-				if err := Scheme().Convert(from.DeepCopyObject(), &converted[i], nil); err != nil {
+				if err := Scheme().Convert(from, &converted[i], nil); err != nil {
 					return field.ErrorList{field.Invalid(field.NewPath("spec"), field.OmitValueType{}, err.Error())}
 				}
 			}

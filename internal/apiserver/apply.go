@@ -14,6 +14,9 @@ import (
 func (r *request) apply(old client.Object, patch []byte, force bool) (client.Object, error) {
 	intent := &unstructured.Unstructured{Object: map[string]any{}}
 	data, err := yaml.ToJSON(patch)
+	if err := checkDepth(data); err != nil {
+		return nil, err
+	}
 	if err == nil {
 		err = unmarshal(data, &intent.Object)
 	}

@@ -108,3 +108,8 @@ func (b body) decodeOptions(into *metav1.DeleteOptions) (err error) {
 	}
 	return err // a real server answers these with 500
 }
+
+func unsupportedMedia(accepted []string) error {
+	return failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
+		"the body of the request was in an unknown format - accepted media types include: "+strings.Join(accepted, ", "))
+}

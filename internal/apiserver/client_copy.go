@@ -54,7 +54,7 @@ func (r *request) receiveCustom(obj client.Object) (client.Object, error) {
 		}
 	}
 	var size int
-	plain, err := plainJSON(fields, &size)
+	plain, err := plainJSON(fields, 1, &size)
 	if err != nil {
 		return nil, err
 	}
@@ -70,9 +70,12 @@ func (r *request) receiveCustom(obj client.Object) (client.Object, error) {
 
 // plainJSON returns a deep copy of value as it would be after a trip through
 // JSON, and adds to size roughly the length of that JSON.
-func plainJSON(value any, size *int) (_ any, err error) {
+func plainJSON(value any, depth int, size *int) (_ any, err error) {
 	if *size += 3; *size > maxBodySize {
-		return nil, errBodyTooLarge // which also ends a value that contains itself
+		return nil, errBodyTooLarge
+	}
+	if depth > maxDepth+1 {
+		return nil, errTooDeep // which also ends a value that contains itself
 	}
 	switch v := value.(type) {
 	case nil, bool, int64:
@@ -92,7 +95,7 @@ func plainJSON(value any, size *int) (_ any, err error) {
 		copied := make(map[string]any, len(v))
 		for key, item := range v {
 			*size += len(key) + 3
-			if copied[key], err = plainJSON(item, size); err != nil {
+			if copied[key], err = plainJSON(item, depth+1, size); err != nil {
 				return nil, err
 			}
 		}
@@ -103,7 +106,7 @@ func plainJSON(value any, size *int) (_ any, err error) {
 		}
 		copied := make([]any, len(v))
 		for i, item := range v {
-			if copied[i], err = plainJSON(item, size); err != nil {
+			if copied[i], err = plainJSON(item, depth+1, size); err != nil {
 				return nil, err
 			}
 		}

@@ -27,6 +27,9 @@ func (r *request) decodeJSON(data []byte) (client.Object, error) {
 
 // decodeOver is decodeJSON into an object that keeps the fields that data lacks.
 func (r *request) decodeOver(obj client.Object, data []byte) (client.Object, error) {
+	if err := checkDepth(data); err != nil {
+		return nil, err
+	}
 	strays, err := kjson.UnmarshalStrict(data, contentOf(obj))
 	if err != nil {
 		return nil, err

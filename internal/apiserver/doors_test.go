@@ -119,3 +119,15 @@ func TestACacheSyncsByStreamingList(t *testing.T) {
 	g.Expect(informers.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "before"}, &corev1.ConfigMap{})).To(Succeed())
 	g.Expect(informers.List(t.Context(), &sample.WidgetList{})).To(Succeed())
 }
+
+func TestReadersOfACustomObjectShareNothing(t *testing.T) {
+	g, c, w := NewWithT(t), newServer(t, apiserver.Options{}).Client(), sample.NewWidget("default", "a")
+	w.Spec.Data = map[string]string{"k": "v"}
+	g.Expect(c.Create(t.Context(), w)).To(Succeed())
+	for range 3 {
+		var got sample.Widget
+		g.Expect(c.Get(t.Context(), client.ObjectKeyFromObject(w), &got)).To(Succeed())
+		g.Expect(&got).To(Equal(w))
+		got.Spec.Data["k"] = "changed"
+	}
+}

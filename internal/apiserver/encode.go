@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -207,4 +209,14 @@ func (e *encoder) many(p *page) (_ []byte, err error) {
 		out = append(out, item...)
 	}
 	return e.wrap(kind, append(out, "]}"...))
+}
+
+func jsonOf(value any) ([]byte, error) {
+	switch obj := value.(type) {
+	case *unstructured.Unstructured:
+		value = obj.Object
+	case client.Object:
+		value = catalog.AsJSON(obj)
+	}
+	return json.Marshal(value)
 }

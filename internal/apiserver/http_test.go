@@ -45,6 +45,7 @@ func TestBadRequestsGetAStatusAndChangeNothing(t *testing.T) {
 		aliases += "a" + string(i) + ": &a" + string(i) + " [" + strings.Repeat("*a"+string(i-1)+",", 9) + "x]\n"
 	}
 	doubling := `[{"op":"add","path":"/x","value":["xxxxxxxx"]}` + strings.Repeat(`,{"op":"copy","from":"/x","path":"/x/0"}`, 60) + "]"
+	deep := `{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":{"name":"a"},"x":` + strings.Repeat(`{"\"}":`, 9000) + "1" + strings.Repeat("}", 9001)
 	s := withObjects(t)
 	for _, c := range []struct {
 		name, method, path, media, body string
@@ -59,6 +60,10 @@ func TestBadRequestsGetAStatusAndChangeNothing(t *testing.T) {
 		{"odd metadata", "POST", widgets, "", `{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":7}`, 400},
 		{"no metadata", "POST", widgets, "", `{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget"}`, 422},
 		{"deep", "POST", widgets, "", strings.Repeat(`{"a":`, 20000), 400},
+		{"deep update", "PUT", widgets + "/a", "", deep, 400},
+		{"deep YAML", "PUT", widgets + "/a", "yaml", deep, 400},
+		{"deep patch", "PATCH", widgets + "/a", "merge-patch+json", deep, 400},
+		{"deep apply", "PATCH", widgets + "/a?fieldManager=m", "apply-patch+yaml", deep, 400},
 		{"aliases", "POST", configMaps, "yaml", aliases, 400},
 		{"applied aliases", "PATCH", configMaps + "/a?fieldManager=m", "apply-patch+yaml", aliases, 400},
 		{"bad protobuf", "POST", configMaps, "vnd.kubernetes.protobuf", "k8s\x00\xff\xff", 400},
@@ -90,6 +95,12 @@ func TestBadRequestsGetAStatusAndChangeNothing(t *testing.T) {
 			g.Expect(s.Version()).To(Equal(before))
 		})
 	}
+}
+
+func TestAnObjectThatContainsItselfIsRefused(t *testing.T) {
+	u := object(`{apiVersion: sample.seatrial.dev/v1, kind: Widget, metadata: {namespace: default, name: b}}`)
+	u.Object["self"] = u.Object
+	NewWithT(t).Expect(withObjects(t).Client().Create(t.Context(), u)).To(MatchError(ContainSubstring("limit of 200 levels")))
 }
 
 // FuzzWrite checks that no body breaks the server, and that a refused one changes nothing.

@@ -2,17 +2,14 @@ package apiserver
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/apiserver/store"
 	"github.com/seatrial-dev/seatrial/internal/values"
 )
@@ -69,6 +65,9 @@ func (s *Server) patch(r *request, options *metav1.PatchOptions, kind types.Patc
 // patchJSON applies a patch other than an apply to the JSON of old. Where the
 // patch names only parts of old, it returns their JSON and a copy of the rest.
 func (r *request) patchJSON(old client.Object, kind types.PatchType, patch []byte) (rest client.Object, patched []byte, err error) {
+	if err := checkDepth(patch); err != nil {
+		return nil, nil, err
+	}
 	var document any = old
 	if kind != types.JSONPatchType {
 		var changes map[string]any
@@ -152,21 +151,4 @@ func applyOperations(operations jsonpatch.Patch, document []byte) (_ []byte, err
 // invalidPatch leaves out the patched object, which a real server quotes: it may be a Secret.
 func invalidPatch(err error) error {
 	return apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error())})
-}
-
-var errBodyTooLarge = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", maxBodySize))
-
-func unsupportedMedia(accepted []string) error {
-	return failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType,
-		"the body of the request was in an unknown format - accepted media types include: "+strings.Join(accepted, ", "))
-}
-
-func jsonOf(value any) ([]byte, error) {
-	switch obj := value.(type) {
-	case *unstructured.Unstructured:
-		value = obj.Object
-	case client.Object:
-		value = catalog.AsJSON(obj)
-	}
-	return json.Marshal(value)
 }

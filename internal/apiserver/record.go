@@ -14,13 +14,6 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/values"
 )
 
-// The limits of a real server with a default etcd.
-const (
-	maxBodySize     = 3 << 20
-	maxObjectSize   = 3 << 19
-	tooLargeToStore = "etcdserver: request is too large"
-)
-
 // revise returns a record like old that holds obj, which the server itself has derived from old's object.
 func revise(old *store.Record, obj client.Object) *store.Record {
 	return &store.Record{Object: obj, Resource: old.Resource, Pending: old.Pending, Size: old.Size}

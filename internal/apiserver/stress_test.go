@@ -182,3 +182,18 @@ func TestConcurrentServicesNeverShareAnAddress(t *testing.T) {
 	g.Expect(c.DeleteAllOf(t.Context(), &corev1.Service{}, client.InNamespace("default"))).To(Succeed())
 	g.Expect(create("later")).To(Succeed())
 }
+
+func TestConcurrentCreationsNeverExceedAQuota(t *testing.T) {
+	g, c := NewWithT(t), newServer(t, apiserver.Options{}).Client()
+	g.Expect(c.Create(t.Context(), object(`{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: default, name: q}, spec: {hard: {configmaps: 3}}}`))).To(Succeed())
+	var running sync.WaitGroup
+	for i := range 32 {
+		running.Go(func() { _ = c.Create(t.Context(), configMap(fmt.Sprint("m", i))) })
+	}
+	running.Wait()
+	var list corev1.ConfigMapList
+	g.Expect(c.List(t.Context(), &list)).To(Succeed())
+	g.Expect(list.Items).To(HaveLen(3))
+	g.Expect(c.Delete(t.Context(), &list.Items[0])).To(Succeed())
+	g.Expect(c.Create(t.Context(), configMap("later"))).To(Succeed())
+}

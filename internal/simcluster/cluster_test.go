@@ -16,6 +16,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/internal/loopback"
+	"github.com/seatrial-dev/seatrial/internal/manifest"
 	"github.com/seatrial-dev/seatrial/internal/simcluster"
 )
 
@@ -37,6 +38,21 @@ func TestInitialObjectsKeepStatusAndOwners(t *testing.T) {
 	g.Expect(c.Delete(ctx, owner)).To(Succeed())
 	cluster.Controllers.Drain(ctx)
 	g.Expect(c.Get(ctx, client.ObjectKeyFromObject(child), child)).To(MatchError(apierrors.IsNotFound, "not found"))
+}
+
+func TestInitialObjectsThatCannotBeRightAreRefused(t *testing.T) {
+	for text, complaint := range map[string]string{
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {k: v}}`:                                                   `unknown field "dta"`,
+		`{apiVersion: sample.seatrial.dev/v1, kind: Widget, metadata: {name: a}, spec: {sise: 2}}`:                              `unknown field "spec.sise"`,
+		`{apiVersion: sample.seatrial.dev/v1, kind: Widget, metadata: {name: a}, status: {fase: Ready}}`:                        `unknown field "status.fase"`,
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: a}]}}`: "owns its own owner",
+	} {
+		g := NewWithT(t)
+		objects, err := manifest.Parse("objects", []byte(text))
+		g.Expect(err).NotTo(HaveOccurred())
+		_, err = simcluster.New(simcluster.Options{Objects: []client.Object{sample.CRD(), objects[0]}})
+		g.Expect(err).To(MatchError(And(ContainSubstring("loading "+objects[0].GetKind()+" a"), ContainSubstring(complaint))))
+	}
 }
 
 func TestTheOperatorHoldsOnlyItsBoundRoles(t *testing.T) {
@@ -105,7 +121,7 @@ func TestAThousandClustersLeaveNothing(t *testing.T) {
 	use(true)
 	goroutines, files := runtime.NumGoroutine(), openFiles()
 	for i := range 1000 {
-		use(i%50 == 0)
+		use(i%5 == 0)
 	}
 	g.Eventually(runtime.NumGoroutine, time.Minute).Should(BeNumerically("<=", goroutines))
 	g.Eventually(openFiles, time.Minute).Should(BeNumerically("<=", files))

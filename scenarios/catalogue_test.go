@@ -71,6 +71,17 @@ func conformance(t *testing.T, p pass) scenarios.Scenario {
 	return s
 }
 
+// plainly runs a pass under a manager of its own, so that the scheduler sees no reconciles.
+func plainly(p pass) func(context.Context, *rest.Config) error {
+	return func(ctx context.Context, config *rest.Config) error {
+		mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: cluster.Scheme, Metrics: server.Options{BindAddress: "0"}, Controller: ctrlconfig.Controller{SkipNameValidation: new(true)}})
+		if err != nil {
+			return err
+		}
+		return errors.Join(setup(1, p)(mgr), mgr.Start(ctx))
+	}
+}
+
 func runCase(t *testing.T, s scenarios.Scenario, name string) spy.Result {
 	cases := s.Catalogue(widget, resize(2))
 	i := slices.IndexFunc(cases, func(c scenarios.Case) bool { return c.Name == name })
@@ -180,13 +191,7 @@ func TestEachCaseFailsAControllerThatBreaksIt(t *testing.T) {
 	}
 	t.Run("a leak where no reconcile is seen", func(t *testing.T) {
 		s := conformance(t, nil)
-		s.Setup, s.Start = nil, func(ctx context.Context, config *rest.Config) error {
-			mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: cluster.Scheme, Metrics: server.Options{BindAddress: "0"}, Controller: ctrlconfig.Controller{SkipNameValidation: new(true)}})
-			if err != nil {
-				return err
-			}
-			return errors.Join(setup(1, loose)(mgr), mgr.Start(ctx))
-		}
+		s.Setup, s.Start = nil, plainly(loose)
 		wantFailure(t, runCase(t, s, "delete-background"), "check no-leaks failed: ConfigMap default/app outlives")
 	})
 	t.Run("rbac", func(t *testing.T) {
@@ -263,5 +268,20 @@ func TestAForeignObjectCanStandInForAnyChild(t *testing.T) {
 			}
 			wantFailure(t, runCase(t, conformance(t, seizing), "foreign-object"), "check valid-owners failed", "takes over")
 		})
+	}
+}
+
+// Such a controller makes no call at all in that case, and no reconcile of it can be seen.
+func TestAPlainControllerMayLeaveAForeignObjectAlone(t *testing.T) {
+	s := conformance(t, nil)
+	s.Setup, s.Start = nil, plainly(func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		if config := configOf(w); c.Get(ctx, client.ObjectKeyFromObject(w), config) == nil && !metav1.IsControlledBy(config, w) {
+			return ctrl.Result{}, nil
+		}
+		return correct(ctx, c, w)
+	})
+	got := runCase(t, s, "foreign-object")
+	if wantPass(t, got); strings.Contains(got.Log, "not applicable") {
+		t.Error(got.Log)
 	}
 }

@@ -6,12 +6,14 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/seatrial-dev/seatrial/internal/conform"
 	"github.com/seatrial-dev/seatrial/internal/host"
 	"github.com/seatrial-dev/seatrial/internal/operator"
+	"github.com/seatrial-dev/seatrial/internal/sim"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -57,6 +59,10 @@ The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no ver
 			default:
 				if flags.log == "" && ctx.Err() == nil && slices.ContainsFunc(results, conform.Result.Bad) {
 					cmd.PrintErrln("seatrial: --operator-log FILE keeps the operator's own output")
+				}
+				named := slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "{kubeconfig}") })
+				if !named && len(results) > 0 && strings.Contains(results[0].Text, sim.ErrBroken.Error()) {
+					cmd.PrintErrln("seatrial: if the operator does not read KUBECONFIG, give it the path in an argument, as in --kubeconfig={kubeconfig}")
 				}
 				return &exitError{couldNotRun, err}
 			}

@@ -47,6 +47,7 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&search.Runs, "runs", 0, "make `N` runs in each search for faults")
 	flags.DurationVar(&search.Duration, "duration", 0, "end each search for faults after this long")
 	flags.Uint64Var(&search.Seed, "seed", 0, "the `SEED` of the search (default 1)")
+	flags.StringArrayVar(&search.Without, "without", nil, "leave the `MOVE` out of each search for faults, as in timeout-stored-later (repeatable)")
 	flags.StringVar(&search.Dir, "replay-dir", "", "keep replay files in `FOLDER` (default testdata/seatrial)")
 	flags.StringVar(&search.Replay, "replay", "", "run the replay `FILE` of one failure")
 

@@ -70,6 +70,7 @@ func TestConformGivesNoVerdictOnAnOperatorThatExits(t *testing.T) {
 	secret := fileWith(t, "secret.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: hunter2}}")
 	status, output := conforming(t, []string{"indiscreet"}, "--object", widgetFile, "--prerequisites", secret, "--json", report)
 	g.Expect(status).To(Equal(couldNotRun), output)
+	g.Expect(output).To(ContainSubstring("--kubeconfig={kubeconfig}"))
 	saved, _ := os.ReadFile(report)
 	for _, text := range []string{output, string(saved)} {
 		g.Expect(text).To(And(ContainSubstring("keeps exiting"), ContainSubstring("cannot log in with"), ContainSubstring("not run"), Not(ContainSubstring("hunter2"))))

@@ -46,6 +46,9 @@ func (x *Explorer) inspect(run *trace.Run) error {
 			x.note("the run rests with " + key.String() + " never ready")
 		}
 	}
+	if x.acts {
+		return nil
+	}
 	return checkedNothing(run)
 }
 

@@ -26,6 +26,8 @@ type Explorer struct {
 	label     string
 	// pause is the longest that the controller waits before a change, once a real-clock run has shown it.
 	pause *time.Duration
+	// acts is set if the controller is known to act, so that a run in which it does nothing is its choice.
+	acts bool
 	coverage
 }
 
@@ -87,8 +89,9 @@ func (x *Explorer) single(req sim.Request, refine Refinement) Result {
 	return result
 }
 
-// Inherit spares a real-clock explorer the patient first run, where another has made it with the same controller.
-func (x *Explorer) Inherit(from *Explorer) { x.pause = from.pause }
+// Inherit takes over what another explorer has learnt of the same controller: that it acts
+// at all, and how long it takes, which spares a real clock the patient first run.
+func (x *Explorer) Inherit(from *Explorer) { x.acts, x.pause = from.summary.Passed > 0, from.pause }
 
 // realPatience lets every poll of a real-clock run come on time, and still cuts its rests short.
 const realPatience = sim.FullPatience - 1

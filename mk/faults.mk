@@ -4,11 +4,13 @@ bench-faults: ## Measure what a fault adapter adds to a call that no rule select
 	go test ./faults -run '^$$' -bench Overhead
 
 FUZZTIME ?= 1m
+# By default, minimising one interesting input may take the whole minute.
+FUZZFLAGS = -fuzztime $(FUZZTIME) -fuzzminimizetime 10x
 
 fuzz-inputs: ## Fuzz the readers of manifests, requests, wanted YAML, scenario files and records, each for FUZZTIME
-	go test ./internal/manifest -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
-	go test ./internal/inject -run '^$$' -fuzz FuzzDescribe -fuzztime $(FUZZTIME)
-	go test ./matchers -run '^$$' -fuzz FuzzContainYAML -fuzztime $(FUZZTIME)
-	go test ./internal/scenariofile -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZTIME)
-	go test ./keeper/tracker -run '^$$' -fuzz FuzzRecord -fuzztime $(FUZZTIME)
-	go test ./keeper/internal/merge -run '^$$' -fuzz FuzzParsePath -fuzztime $(FUZZTIME)
+	go test ./internal/manifest -run '^$$' -fuzz FuzzParse $(FUZZFLAGS)
+	go test ./internal/inject -run '^$$' -fuzz FuzzDescribe $(FUZZFLAGS)
+	go test ./matchers -run '^$$' -fuzz FuzzContainYAML $(FUZZFLAGS)
+	go test ./internal/scenariofile -run '^$$' -fuzz FuzzDecode $(FUZZFLAGS)
+	go test ./keeper/tracker -run '^$$' -fuzz FuzzRecord $(FUZZFLAGS)
+	go test ./keeper/internal/merge -run '^$$' -fuzz FuzzParsePath $(FUZZFLAGS)

@@ -63,6 +63,7 @@ func (p part) get(ctx context.Context, key client.ObjectKey, obj, body client.Ob
 	if err != nil {
 		return err
 	}
+	defer spareRequests.Put(r)
 	record, err := p.direct.server.get(r, options)
 	return p.reply(r, record, err, body)
 }

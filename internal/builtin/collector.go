@@ -65,7 +65,7 @@ func (s *Set) collect(ctx context.Context, uid types.UID) error {
 		o, _ := s.graph.Get(uid)
 		write, ok := s.graph.Next(uid, func(ref metav1.OwnerReference) (metav1.Object, bool) {
 			owner, asked := owners[identify(ref)]
-			if asked || s.graph.SawRemoval(o, ref) {
+			if asked || s.graph.SawRemoval(o.Object, ref) {
 				return owner, true
 			}
 			unknown = new(ref)

@@ -52,7 +52,7 @@ func (g *Graph) collect(n *node, lookup Lookup) (Write, bool) {
 	awaited := false
 	for _, ref := range refs {
 		var owner metav1.Object
-		if known, ok := g.Get(ref.UID); ok && identifies(ref, n.object, known) {
+		if known, ok := g.Get(ref.UID); ok && identifies(ref, n.object.Object, known) {
 			owner = known.Object
 		} else if owner, ok = lookup(ref); !ok {
 			return Write{}, false
@@ -78,7 +78,7 @@ func (g *Graph) collect(n *node, lookup Lookup) (Write, bool) {
 		}
 		return Write{Object: n.object, Policy: metav1.DeletePropagationForeground}, true
 	}
-	return Write{Object: n.object, Policy: ownPolicy(n.object)}, true
+	return Write{Object: n.object, Policy: ownPolicy(n.object.Object)}, true
 }
 
 // ownPolicy returns the policy that an object's finalizers ask for.

@@ -240,11 +240,11 @@ func (g *Graph) wakeOwner(n *node) {
 }
 
 func (n *node) waiting() bool {
-	return n.present && heldBy(n.object, metav1.FinalizerDeleteDependents)
+	return n.present && heldBy(n.object.Object, metav1.FinalizerDeleteDependents)
 }
 
 func (n *node) orphaning() bool {
-	return n.present && heldBy(n.object, metav1.FinalizerOrphanDependents)
+	return n.present && heldBy(n.object.Object, metav1.FinalizerOrphanDependents)
 }
 
 func heldBy(o metav1.Object, finalizer string) bool {

@@ -3,6 +3,7 @@ package values
 import (
 	"maps"
 	"reflect"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -184,6 +185,14 @@ func (c *copier) pointee(t reflect.Type) deepener {
 }
 
 func (c *copier) items(t reflect.Type) deepener {
+	if t.Elem().Kind() == reflect.String {
+		return setting(func(s *[]string) {
+			if c.dropEmpty && len(*s) == 0 {
+				*s = nil
+			}
+			*s = slices.Clip(slices.Clone(*s))
+		})
+	}
 	deepen, size, dropEmpty := c.plans.within(t.Elem(), c.build), t.Elem().Size(), c.dropEmpty && t.Elem().Kind() != reflect.Uint8
 	return func(p unsafe.Pointer) bool {
 		v := at(t, p)

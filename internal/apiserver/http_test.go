@@ -103,34 +103,48 @@ func TestAnObjectThatContainsItselfIsRefused(t *testing.T) {
 	NewWithT(t).Expect(withObjects(t).Client().Create(t.Context(), u)).To(MatchError(ContainSubstring("limit of 200 levels")))
 }
 
-// FuzzWrite checks that no body breaks the server, and that a refused one changes nothing.
-func FuzzWrite(f *testing.F) {
-	paths := []string{configMaps, deployments, widgets}
-	subresources := []string{"", "/status", "/scale"}
-	forms := [][2]string{
+var (
+	writePaths = []string{configMaps, deployments, widgets}
+	writeParts = []string{"", "/status", "/scale"}
+	writeForms = [][2]string{
 		{"POST", "json"}, {"PUT", "json"}, {"PUT", "yaml"}, {"PUT", "vnd.kubernetes.protobuf"}, {"DELETE", "json"},
 		{"PATCH", "merge-patch+json"}, {"PATCH", "json-patch+json"}, {"PATCH", "strategic-merge-patch+json"}, {"PATCH", "apply-patch+yaml"},
 	}
-	for choice := range len(paths) * len(subresources) * len(forms) {
-		for _, body := range []string{
-			`null`, `{"metadata":null}`, `{"spec":null,"status":null}`, `[{"op":"replace","path":"","value":null}]`, `[{"op":"test","path":"/spec"}]`,
-			`{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":{"name":"a","managedFields":[{}]},"spec":{"size":2},"status":{"conditions":[null]}}`,
-			`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"a"},"spec":{"template":{"spec":{"containers":[{"name":{},"$patch":"delete"}]}}}}`,
-		} {
-			f.Add(uint8(choice), body)
+	writeChoices = len(writePaths) * len(writeParts) * len(writeForms)
+	oddBodies    = []string{
+		`null`, `{"metadata":null}`, `{"spec":null,"status":null}`, `[{"op":"replace","path":"","value":null}]`, `[{"op":"test","path":"/spec"}]`,
+		`{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":{"name":"a","managedFields":[{}]},"spec":{"size":2},"status":{"conditions":[null]}}`,
+		`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"a"},"spec":{"template":{"spec":{"containers":[{"name":{},"$patch":"delete"}]}}}}`,
+	}
+)
+
+// write checks that a body does not break the server, and changes nothing if it is refused.
+func write(t *testing.T, choice uint8, body string) {
+	n := int(choice)
+	path, form := writePaths[n%len(writePaths)], writeForms[n/len(writePaths)/len(writeParts)%len(writeForms)]
+	if form[0] != http.MethodPost {
+		path += "/a" + writeParts[n/len(writePaths)%len(writeParts)]
+	}
+	s := withObjects(t)
+	before := s.Version()
+	answer := send(s, form[0], path+"?fieldManager=m", form[1], body)
+	if !json.Valid(answer.Body.Bytes()) || answer.Code >= 400 && s.Version() != before {
+		t.Fatalf("%v %s answered %d: %s", form, path, answer.Code, answer.Body)
+	}
+}
+
+func TestOddBodiesInEveryKindOfWrite(t *testing.T) {
+	for choice := range writeChoices {
+		for _, body := range oddBodies {
+			write(t, uint8(choice), body)
 		}
 	}
-	f.Fuzz(func(t *testing.T, choice uint8, body string) {
-		n := int(choice)
-		path, form := paths[n%len(paths)], forms[n/len(paths)/len(subresources)%len(forms)]
-		if form[0] != http.MethodPost {
-			path += "/a" + subresources[n/len(paths)%len(subresources)]
-		}
-		s := withObjects(t)
-		before := s.Version()
-		answer := send(s, form[0], path+"?fieldManager=m", form[1], body)
-		if !json.Valid(answer.Body.Bytes()) || answer.Code >= 400 && s.Version() != before {
-			t.Fatalf("%v %s answered %d: %s", form, path, answer.Code, answer.Body)
-		}
-	})
+}
+
+// FuzzWrite has few seeds, because the fuzzer takes a tenth of a second to note the coverage of each.
+func FuzzWrite(f *testing.F) {
+	for choice := 0; choice < writeChoices; choice += 2 {
+		f.Add(uint8(choice), oddBodies[choice%len(oddBodies)])
+	}
+	f.Fuzz(write)
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"runtime"
@@ -8,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/loopback"
@@ -38,15 +41,20 @@ func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err e
 	options := f.options
 	// Suites written for envtest finalize namespaces themselves, and fail if a controller is there first.
 	options.Seed, options.NamespaceDelay = rand.Uint64(), time.Second
-	objects, err := manifest.Read(nil, f.objects...)
-	if err != nil {
-		return "", nil, err
-	}
-	for _, obj := range objects {
-		options.Objects = append(options.Objects, obj)
+	origins := map[client.Object]string{}
+	for _, path := range f.objects {
+		objects, err := manifest.Read(nil, path)
+		if err != nil {
+			return "", nil, err
+		}
+		for _, obj := range objects {
+			options.Objects, origins[obj] = append(options.Objects, obj), path
+		}
 	}
 	cluster, err := simcluster.New(options)
-	if err != nil {
+	if refused, ok := errors.AsType[*simcluster.LoadError](err); ok {
+		return "", nil, fmt.Errorf("%s: %w", origins[refused.Object], err)
+	} else if err != nil {
 		return "", nil, err
 	}
 	socket, err := loopback.Serve(cluster.Handler(), cluster.Issued)

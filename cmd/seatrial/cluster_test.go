@@ -90,6 +90,7 @@ func TestMisuseIsExplained(t *testing.T) {
 		{[]string{"exec"}, couldNotRun, "needs a command"},
 		{[]string{"exec", "--", "no-such-program"}, notFound, "no-such-program"},
 		{[]string{"exec", "--crds", "no-such-folder", "--", "go"}, couldNotRun, "no-such-folder"},
+		{[]string{"exec", "--objects", fileWith(t, "bad.yaml", "{apiVersion: v1, kind: Gadget, metadata: {name: a}}"), "--", "go"}, couldNotRun, "bad.yaml: loading Gadget a"},
 		{[]string{"exec", "--bare", "--workloads", "--", "go"}, couldNotRun, "bare"},
 	} {
 		status, output := invoke(t.Context(), c.args...)

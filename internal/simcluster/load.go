@@ -92,8 +92,16 @@ type pending struct {
 	kind           schema.GroupVersionKind
 }
 
+// A LoadError says which of the objects given to [Load] it failed on.
+type LoadError struct {
+	Object client.Object
+	error
+}
+
+func (e *LoadError) Unwrap() error { return e.error }
+
 func (p *pending) failed(err error) error {
-	return fmt.Errorf("loading %s %s: %w", p.kind.Kind, p.given.GetName(), err)
+	return &LoadError{p.given, fmt.Errorf("loading %s %s: %w", p.kind.Kind, p.given.GetName(), err)}
 }
 
 type loader struct {

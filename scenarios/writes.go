@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -83,7 +84,7 @@ func UpdateStatus[O client.Object](obj O, edit func(O)) Step {
 var conflictRetries = wait.Backoff{Steps: 100, Duration: retry.DefaultRetry.Duration}
 
 func update[O client.Object](verb string, obj O, edit func(O), write func(context.Context, client.Client, O) error) Step {
-	return onExisting(verb, "", obj, func(ctx context.Context, env script.Env, t target) error {
+	return onExisting(verb, nil, obj, func(ctx context.Context, env script.Env, t target) error {
 		return retry.OnError(conflictRetries, apierrors.IsConflict, func() error {
 			live, err := t.get(ctx, env)
 			if err != nil {
@@ -97,11 +98,8 @@ func update[O client.Object](verb string, obj O, edit func(O), write func(contex
 
 // Delete deletes the live object that obj names. It does not wait for it to go.
 func Delete(obj client.Object, opts ...client.DeleteOption) Step {
-	var manner string
-	if policy := new(client.DeleteOptions).ApplyOptions(opts).PropagationPolicy; policy != nil {
-		manner = " (" + string(*policy) + ")"
-	}
-	return onExisting("delete ", manner, obj, func(ctx context.Context, env script.Env, t target) error {
+	policy := new(client.DeleteOptions).ApplyOptions(opts).PropagationPolicy
+	return onExisting("delete ", policy, obj, func(ctx context.Context, env script.Env, t target) error {
 		live, err := t.get(ctx, env)
 		if err != nil {
 			return err
@@ -110,18 +108,22 @@ func Delete(obj client.Object, opts ...client.DeleteOption) Step {
 	})
 }
 
-// onExisting makes a step that waits for its target to exist.
-func onExisting(verb, manner string, obj client.Object, do func(context.Context, script.Env, target) error) Step {
+// onExisting makes a step that waits for its target to exist. Policy is that of a delete, or nil.
+func onExisting(verb string, policy *metav1.DeletionPropagation, obj client.Object, do func(context.Context, script.Env, target) error) Step {
 	obj = snapshot(obj)
 	return newStep(func(scheme *runtime.Scheme) (script.Step, error) {
 		t, err := newTarget(obj, scheme)
 		if err != nil {
 			return script.Step{}, err
 		}
-		return script.Step{
-			Name: verb + t.String() + manner, Target: t.key(),
+		step := script.Step{
+			Name: verb + t.String(), Target: t.key(),
 			Ready: func(ctx context.Context, env script.Env) error { return t.exists(ctx, env) },
 			Do:    func(ctx context.Context, env script.Env) error { return do(ctx, env, t) },
-		}, nil
+		}
+		if policy != nil {
+			step.Name, step.Orphans = step.Name+" ("+string(*policy)+")", *policy == metav1.DeletePropagationOrphan
+		}
+		return step, nil
 	})
 }

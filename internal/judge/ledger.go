@@ -189,6 +189,8 @@ func (l *ledger) change(c trace.Change, e *trace.Entry) {
 	if it == nil {
 		return
 	}
+	// A real collector can take its finalizer off again before the run has seen it.
+	it.orphans = it.orphans || e.Orphans
 	if c.New == nil {
 		it.gone = true
 	} else {

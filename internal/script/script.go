@@ -38,6 +38,8 @@ type Step struct {
 	Timing Timing
 	// Target is the object that it acts on, if it has one.
 	Target trace.Key
+	// Orphans marks a delete of Target with the orphan policy.
+	Orphans bool
 	// Span is how long the step lets the clock run.
 	Span time.Duration
 	// Ready returns nil once the step is possible, and otherwise what it waits for.

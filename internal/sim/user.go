@@ -150,7 +150,7 @@ func (r *run) step(move trace.Move) {
 	r.next++
 	r.choices = 0
 	clear(r.counts)
-	e := r.record(&trace.Entry{Role: trace.User, Actor: "user", Verb: trace.VerbStep, Key: s.Target, Text: s.Name, Site: s.Site})
+	e := r.record(&trace.Entry{Role: trace.User, Actor: "user", Verb: trace.VerbStep, Key: s.Target, Orphans: s.Orphans, Text: s.Name, Site: s.Site})
 	if move != "" {
 		e.Moves = []trace.Move{move}
 	}

@@ -100,6 +100,8 @@ type Entry struct {
 	Key         Key
 	Subresource string
 	DryRun      bool
+	// Orphans marks a step that deletes Key with the orphan policy.
+	Orphans bool
 	// Cached marks a read that the cache answered.
 	Cached bool
 	// Site is the file:line of the code that acted.

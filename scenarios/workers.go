@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/seatrial-dev/seatrial/internal/search"
@@ -104,7 +105,9 @@ func runWorker(ctx context.Context, j job, selection string) (a answer, err erro
 	encoded, _ := json.Marshal(j) // strings and numbers
 	var output bytes.Buffer
 	cmd := exec.Command(binary, selection)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), jobVariable+"="+string(encoded)), &output, &output
+	// A run does one thing at a time, and waking other processors for it costs a fifth. The user's own setting wins.
+	cmd.Env = slices.Concat([]string{"GOMAXPROCS=1"}, os.Environ(), []string{jobVariable + "=" + string(encoded)})
+	cmd.Stdout, cmd.Stderr = &output, &output
 	pipe, err := cmd.StdinPipe()
 	if err != nil {
 		return a, err

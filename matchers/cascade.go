@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/ownership"
+	"github.com/seatrial-dev/seatrial/internal/redact"
 )
 
 // CascadeMatcher predicts what deleting an owner would do to an object. It
@@ -113,7 +114,7 @@ func (m *CascadeMatcher) predict(obj, owner object) (collected bool, seen string
 	case "":
 		return false, "it is not in that owner's tree" + tree + "\nand " + references(self, nil), nil
 	}
-	return false, "", errors.New("it would neither go nor stay: the deletion never ends" + printable(tree))
+	return false, "", errors.New("it would neither go nor stay: the deletion never ends" + redact.Lines(tree))
 }
 
 // readFamily reads the owner's descendants, and every other owner that could keep one alive.

@@ -2,11 +2,12 @@ package matchers
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/onsi/gomega/types"
+
+	"github.com/seatrial-dev/seatrial/internal/redact"
 )
 
 // verdict is the result of one match. It reads as "Expected SUBJECT to WANT, but SEEN".
@@ -55,25 +56,12 @@ func (b *base) FailureMessage(any) string { return b.message("to") }
 func (b *base) NegatedFailureMessage(any) string { return b.message("not to") }
 
 // GomegaString is how the matcher appears in the messages of matchers that hold it.
-func (b *base) GomegaString() string { return printable(b.want()) }
+func (b *base) GomegaString() string { return redact.Lines(b.want()) }
 
 func (b *base) message(to string) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return printable(fmt.Sprintf("Expected %s\n%s %s\nbut %s", b.last.subject, to, b.want(), b.last.seen))
-}
-
-// printable escapes what a terminal would act on.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if r == '\n' || strconv.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
+	return redact.Lines(fmt.Sprintf("Expected %s\n%s %s\nbut %s", b.last.subject, to, b.want(), b.last.seen))
 }
 
 // maxLines keeps a message about a huge list readable.

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/ownership"
 )
 
 // BeOwnedBy matches an object with a reference that the garbage collector would
@@ -26,7 +28,7 @@ func BeControlledBy(owner client.Object) types.GomegaMatcher {
 
 // BlockOwnerDeletion is [BeOwnedBy] for a reference that holds up a foreground deletion of owner.
 func BlockOwnerDeletion(owner client.Object) types.GomegaMatcher {
-	return referenceMatcher("BlockOwnerDeletion", "block the deletion of", owner, blocks)
+	return referenceMatcher("BlockOwnerDeletion", "block the deletion of", owner, ownership.Blocks)
 }
 
 // BeOrphaned matches an object with no owner references.
@@ -37,7 +39,6 @@ func BeOrphaned() types.GomegaMatcher {
 }
 
 func isController(ref metav1.OwnerReference) bool { return ptr.Deref(ref.Controller, false) }
-func blocks(ref metav1.OwnerReference) bool       { return ptr.Deref(ref.BlockOwnerDeletion, false) }
 
 func referenceMatcher(name, phrase string, owner client.Object, has func(metav1.OwnerReference) bool) types.GomegaMatcher {
 	return &base{name: name, want: naming(phrase, owner), check: withOwner(owner, func(obj, owner object) (bool, string, error) {
@@ -92,7 +93,7 @@ func references(obj metav1.Object, remark func(metav1.OwnerReference) string) st
 		if isController(ref) {
 			line += ", controller"
 		}
-		if blocks(ref) {
+		if ownership.Blocks(ref) {
 			line += ", blocks deletion"
 		}
 		if remark != nil && remark(ref) != "" {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/host"
+	"github.com/seatrial-dev/seatrial/internal/redact"
 	"github.com/seatrial-dev/seatrial/internal/report"
 	"github.com/seatrial-dev/seatrial/internal/search"
 	"github.com/seatrial-dev/seatrial/internal/sim"
@@ -87,11 +88,7 @@ func conclude(t T, v host.Verdict) {
 // abort ends with no verdict on the controller.
 func abort(t T, err error) {
 	t.Helper()
-	lines := strings.Split(err.Error(), "\n")
-	for i, line := range lines {
-		lines[i] = report.Printable(line)
-	}
-	conclude(t, host.Verdict{Status: host.Unjudged, Text: "seatrial: " + strings.Join(lines, "\n")})
+	conclude(t, host.Verdict{Status: host.Unjudged, Text: "seatrial: " + redact.Lines(err.Error())})
 }
 
 func inapplicable(t T, why string) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/host"
+	"github.com/seatrial-dev/seatrial/internal/redact"
 	"github.com/seatrial-dev/seatrial/internal/report"
 	"github.com/seatrial-dev/seatrial/internal/search"
 	"github.com/seatrial-dev/seatrial/internal/sim"
@@ -51,7 +52,7 @@ func (s *session) notes(summary search.Summary) []string {
 	}
 	secrets := report.Secrets(append(s.References(), s.latest)...)
 	for i, note := range notes {
-		notes[i] = report.Printable(secrets.Text(note))
+		notes[i] = redact.Line(secrets.Text(note))
 	}
 	return append(notes, s.limits()...)
 }

@@ -29,7 +29,7 @@ func openFake(ctx context.Context, o simcluster.Options) (*Cluster, error) {
 		return nil, errors.New("the fake client has no workloads, RBAC or webhooks")
 	}
 	// An in-memory server reads the CRDs, and knows every kind's scope.
-	definitions := slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool { return !isCRD(obj) })
+	definitions := slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool { return !simcluster.IsDefinition(obj) })
 	server, err := simcluster.New(simcluster.Options{CRDs: o.CRDs, Objects: definitions, Bare: true})
 	if err != nil {
 		return nil, err
@@ -62,15 +62,10 @@ func openFake(ctx context.Context, o simcluster.Options) (*Cluster, error) {
 		WithRESTMapper(meta.FirstHitRESTMapper{MultiRESTMapper: meta.MultiRESTMapper{server.RESTMapper(), undefined}}).
 		WithInterceptorFuncs(interceptor.Funcs{Create: createWithUID}).
 		Build()
-	if err := simcluster.Load(ctx, c, slices.DeleteFunc(slices.Clone(o.Objects), isCRD)); err != nil {
+	if err := simcluster.Load(ctx, c, slices.DeleteFunc(slices.Clone(o.Objects), simcluster.IsDefinition)); err != nil {
 		return nil, err
 	}
 	return &Cluster{Client: c, Close: func(bool) error { return nil }}, nil
-}
-
-func isCRD(obj client.Object) bool {
-	_, typed := obj.(*apiextensionsv1.CustomResourceDefinition)
-	return typed || obj.GetObjectKind().GroupVersionKind().GroupKind() == apiextensionsv1.Kind("CustomResourceDefinition")
 }
 
 func blank(kind schema.GroupVersionKind) client.Object {

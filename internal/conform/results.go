@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/host"
-	"github.com/seatrial-dev/seatrial/internal/report"
+	"github.com/seatrial-dev/seatrial/internal/redact"
 )
 
 // notRun is the status of a case that was left out after an interrupt or an error.
@@ -41,7 +41,7 @@ type Results []Result
 // CouldNotStart gives the results for an error before the first case, so that
 // CI finds a report, and not that of an earlier run.
 func CouldNotStart(err error) Results {
-	return Results{{Name: "setup", Verdict: host.Verdict{Status: host.Unjudged, Text: report.Printable(err.Error())}}}
+	return Results{{Name: "setup", Verdict: host.Verdict{Status: host.Unjudged, Text: redact.Line(err.Error())}}}
 }
 
 func (rs Results) count(status host.Status) (n int) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/host"
-	"github.com/seatrial-dev/seatrial/internal/report"
+	"github.com/seatrial-dev/seatrial/internal/redact"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 
@@ -30,7 +30,7 @@ type Runner struct {
 func (r Runner) Run(ctx context.Context, cases []scenarios.Case) Results {
 	var results Results
 	for i, c := range cases {
-		result := Result{Name: report.Printable(c.Name), Verdict: host.Verdict{Status: notRun}}
+		result := Result{Name: redact.Line(c.Name), Verdict: host.Verdict{Status: notRun}}
 		switch {
 		case ctx.Err() != nil:
 			result.Text = "interrupted"
@@ -40,7 +40,7 @@ func (r Runner) Run(ctx context.Context, cases []scenarios.Case) Results {
 			began := time.Now()
 			t := &trial{Runner: r, ctx: ctx, name: c.Name}
 			result.Verdict = t.play(c.Run)
-			result.Duration, result.Command = time.Since(began), report.Printable(t.Command(t.replayFile))
+			result.Duration, result.Command = time.Since(began), redact.Line(t.Command(t.replayFile))
 			fmt.Fprintf(r.Progress, "[%d/%d] %s: %s (%s)\n", i+1, len(cases), result.Name, result.Status, result.Duration.Round(100*time.Millisecond))
 		}
 		results = append(results, result)
@@ -105,10 +105,10 @@ func (t *trial) Conclude(v host.Verdict) {
 }
 
 func (t *trial) Logf(format string, args ...any) {
-	fmt.Fprintln(t.Progress, report.Printable("  "+t.name+": "+fmt.Sprintf(format, args...)))
+	fmt.Fprintln(t.Progress, redact.Line("  "+t.name+": "+fmt.Sprintf(format, args...)))
 }
 
 func (t *trial) Fatalf(format string, args ...any) {
-	t.Conclude(host.Verdict{Status: host.Unjudged, Text: report.Printable(fmt.Sprintf(format, args...))})
+	t.Conclude(host.Verdict{Status: host.Unjudged, Text: redact.Line(fmt.Sprintf(format, args...))})
 	runtime.Goexit()
 }

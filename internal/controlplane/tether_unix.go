@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // A tether ties programs to the life of this process.
@@ -46,12 +47,11 @@ func newTether(dir string) (*tether, error) {
 
 // wrap returns a program that runs the one at path, tethered.
 func (t *tether) wrap(name, path string) (string, error) {
-	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 	wrapper := filepath.Join(t.dir, name)
 	// A fork while the script is open for writing would make it unfit to run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return wrapper, os.WriteFile(wrapper, fmt.Appendf(nil, script, quote(t.dir), quote(path)), 0o700)
+	return wrapper, os.WriteFile(wrapper, fmt.Appendf(nil, script, shellescape.Quote(t.dir), shellescape.Quote(path)), 0o700)
 }
 
 func (t *tether) cut() { t.pipe.Close() }

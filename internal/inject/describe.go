@@ -44,11 +44,11 @@ func (c *Call) needsBody() bool {
 func (c Call) withBody(get bodyGetter) Call {
 	if c.Verb == Create {
 		var obj metav1.PartialObjectMetadata
-		_ = decodeInto(readBody(get), &obj)
+		_ = decodeInto(ReadBody(get), &obj)
 		c.Name = cmp.Or(obj.Name, obj.GenerateName)
 	} else {
 		var options metav1.DeleteOptions
-		_ = decodeInto(readBody(get), &options)
+		_ = decodeInto(ReadBody(get), &options)
 		c.DryRun = c.DryRun || len(options.DryRun) > 0
 	}
 	return c
@@ -128,7 +128,8 @@ func asksToWatch(req *http.Request) bool {
 
 type bodyGetter = func() (io.ReadCloser, error)
 
-func readBody(get bodyGetter) []byte {
+// ReadBody returns what a request's GetBody gives, or nil.
+func ReadBody(get bodyGetter) []byte {
 	if get == nil {
 		return nil
 	}

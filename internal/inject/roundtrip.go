@@ -63,7 +63,7 @@ func (r *roundTrip) send(context.Context) error {
 }
 
 func (r *roundTrip) detach() (func(context.Context) error, error) {
-	req := withBody(r.req.Context(), r.req, readBody(r.req.GetBody))
+	req := withBody(r.req.Context(), r.req, ReadBody(r.req.GetBody))
 	return func(ctx context.Context) error {
 		_, err := r.complete(req.WithContext(ctx))
 		return err
@@ -73,9 +73,9 @@ func (r *roundTrip) detach() (func(context.Context) error, error) {
 func (r *roundTrip) inspect(req *Request) {
 	switch query := r.req.URL.Query(); r.call.Verb {
 	case Create, Update, Apply:
-		req.Object = decodeObject(readBody(r.req.GetBody))
+		req.Object = decodeObject(ReadBody(r.req.GetBody))
 	case Patch:
-		req.Patch = readBody(r.req.GetBody)
+		req.Patch = ReadBody(r.req.GetBody)
 	default:
 		req.LabelSelector, req.FieldSelector = query.Get("labelSelector"), query.Get("fieldSelector")
 		req.page = query.Get("limit") + query.Get("continue")

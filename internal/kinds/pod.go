@@ -60,7 +60,7 @@ func defaultPod(pod *corev1.Pod) {
 		// The Pod requests what its containers do, or else its limit.
 		sum := corev1.ResourceList{}
 		for _, c := range each(spec.Containers) {
-			fillResources(&c.Resources.Requests, c.Resources.Limits)
+			FillResources(&c.Resources.Requests, c.Resources.Limits)
 			for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 				if request, ok := c.Resources.Requests[name]; ok {
 					request = request.DeepCopy()
@@ -69,12 +69,12 @@ func defaultPod(pod *corev1.Pod) {
 				}
 			}
 		}
-		fillResources(&whole.Requests, sum)
-		fillResources(&whole.Requests, whole.Limits)
+		FillResources(&whole.Requests, sum)
+		FillResources(&whole.Requests, whole.Limits)
 	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for _, c := range each(containers) {
-			fillResources(&c.Resources.Requests, c.Resources.Limits)
+			FillResources(&c.Resources.Requests, c.Resources.Limits)
 			for _, port := range each(c.Ports) {
 				if spec.HostNetwork {
 					fill(&port.HostPort, port.ContainerPort)

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -165,14 +166,17 @@ func roundUp(lists ...corev1.ResourceList) {
 	}
 }
 
-// fillResources gives list each resource of from that it lacks.
-func fillResources(list *corev1.ResourceList, from corev1.ResourceList) {
+// FillResources gives list each resource of from that it lacks, and returns their names.
+func FillResources(list *corev1.ResourceList, from corev1.ResourceList) string {
+	var added []string
 	for name, quantity := range from {
 		if _, ok := (*list)[name]; !ok {
 			if *list == nil {
 				*list = corev1.ResourceList{}
 			}
-			(*list)[name] = quantity.DeepCopy()
+			(*list)[name], added = quantity.DeepCopy(), append(added, string(name))
 		}
 	}
+	slices.Sort(added)
+	return strings.Join(added, ", ")
 }

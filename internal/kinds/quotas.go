@@ -47,9 +47,9 @@ func limitRangeRules() Rules {
 		Default: on(func(limits *corev1.LimitRange) {
 			for _, item := range each(limits.Spec.Limits) {
 				if item.Type == corev1.LimitTypeContainer {
-					fillResources(&item.Default, item.Max)
-					fillResources(&item.DefaultRequest, item.Default)
-					fillResources(&item.DefaultRequest, item.Min)
+					FillResources(&item.Default, item.Max)
+					FillResources(&item.DefaultRequest, item.Default)
+					FillResources(&item.DefaultRequest, item.Min)
 				}
 			}
 		}),

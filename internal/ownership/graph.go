@@ -185,7 +185,7 @@ func (g *Graph) link(n *node, refs []metav1.OwnerReference) {
 	n.up = make([]*edge, len(refs))
 	for i, ref := range refs {
 		owner := g.node(ref.UID)
-		e := &edge{owner: owner, dependent: n, at: len(owner.down), blocks: blocks(ref)}
+		e := &edge{owner: owner, dependent: n, at: len(owner.down), blocks: Blocks(ref)}
 		n.up[i], owner.down = e, append(owner.down, e)
 		if e.blocks {
 			owner.blockers++
@@ -251,6 +251,7 @@ func heldBy(o metav1.Object, finalizer string) bool {
 	return o.GetDeletionTimestamp() != nil && slices.Contains(o.GetFinalizers(), finalizer)
 }
 
-func blocks(ref metav1.OwnerReference) bool {
+// Blocks reports whether a reference holds up the foreground deletion of its owner.
+func Blocks(ref metav1.OwnerReference) bool {
 	return ref.BlockOwnerDeletion != nil && *ref.BlockOwnerDeletion
 }

@@ -1,4 +1,4 @@
-// Package redact keeps the values of Secrets out of what Seatrial prints.
+// Package redact keeps the values of Secrets, and control characters, out of what Seatrial prints.
 //
 // A value is hidden whole and with no digest, which for a short password would
 // give it away. Compare values first, and hide them only to show them.

@@ -18,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/simcluster"
 )
 
 // offspring are the kinds that Kubernetes makes for a test's objects, owners first.
@@ -50,7 +52,7 @@ func (v *visit) close() error {
 		switch {
 		case a.resource.Group == "admissionregistration.k8s.io":
 			webhooks = append(webhooks, made)
-		case a.resource == namespaces, isDefinition(made):
+		case a.resource == namespaces, simcluster.IsDefinition(made):
 			containers = append(containers, made)
 		default:
 			content = append(content, made)

@@ -23,17 +23,12 @@ import (
 
 type definition = apiextensionsv1.CustomResourceDefinition
 
-func isDefinition(obj client.Object) bool {
-	_, typed := obj.(*definition)
-	return typed || obj.GetObjectKind().GroupVersionKind().GroupKind() == apiextensionsv1.Kind("CustomResourceDefinition")
-}
-
 // definitions returns the CRDs of the options as an in-memory cluster has them:
 // checked, defaulted, and converting through the scheme where they can.
 func definitions(o simcluster.Options) ([]*definition, error) {
 	model, err := simcluster.New(simcluster.Options{
 		Scheme: o.Scheme, CRDs: o.CRDs, Route: o.Route, Bare: true,
-		Objects: slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool { return !isDefinition(obj) }),
+		Objects: slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool { return !simcluster.IsDefinition(obj) }),
 	})
 	if err != nil {
 		return nil, err

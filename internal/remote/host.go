@@ -98,7 +98,7 @@ func (h *Host) Open(ctx context.Context, o simcluster.Options) (_ *backend.Clust
 	if cluster.Client, err = h.client(cluster.Config, o.Scheme); err != nil {
 		return nil, err
 	}
-	if err := v.load(ctx, cluster.Client, slices.DeleteFunc(slices.Clone(o.Objects), isDefinition)); err != nil {
+	if err := v.load(ctx, cluster.Client, slices.DeleteFunc(slices.Clone(o.Objects), simcluster.IsDefinition)); err != nil {
 		return nil, err
 	}
 	cluster.Operator, err = v.loadControls(ctx, own, cluster.Config, o)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/seatrial-dev/seatrial/internal/redact"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -19,7 +20,7 @@ func FirstDifference(a, b *trace.Run, stable func(string) bool) string {
 		if !stable(key.Name) {
 			key.Name = "*"
 		}
-		return Printable(strings.Join(strings.Fields(fmt.Sprint(e.Actor, " ", e.Verb, " ", key, " ", e.Site)), " "))
+		return redact.Line(strings.Join(strings.Fields(fmt.Sprint(e.Actor, " ", e.Verb, " ", key, " ", e.Site)), " "))
 	}
 	for i := range max(len(a.History), len(b.History)) {
 		if x, y := summary(a, i), summary(b, i); x != y {

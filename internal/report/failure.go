@@ -1,9 +1,7 @@
 package report
 
 import (
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/seatrial-dev/seatrial/internal/judge"
 	"github.com/seatrial-dev/seatrial/internal/leaves"
@@ -55,16 +53,12 @@ func (f *Failure) clean(text string) string {
 	if len(text) > maxText {
 		text = strings.ToValidUTF8(text[:maxText], "") + "…"
 	}
-	return Printable(text)
+	return redact.Line(text)
 }
 
 // block is clean for a message of several lines, such as a matcher's.
 func (f *Failure) block(text string) string {
-	lines := strings.Split(f.hide(text), "\n")
-	for i, line := range lines {
-		lines[i] = Printable(strings.ReplaceAll(line, "\t", "    "))
-	}
-	return strings.Join(lines, "\n    ")
+	return redact.Lines(strings.NewReplacer("\t", "    ", "\n", "\n    ").Replace(f.hide(text)))
 }
 
 func (f *Failure) hide(text string) string {
@@ -93,19 +87,6 @@ func Secrets(runs ...*trace.Run) *redact.Values {
 		}
 	}
 	return values
-}
-
-// Printable escapes what a terminal would act on.
-func Printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
 }
 
 // diff makes a difference in an object fit to print.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/leaves"
+	"github.com/seatrial-dev/seatrial/internal/redact"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -91,7 +92,7 @@ func (f *Failure) row(e *trace.Entry, lanes *[]string) row {
 	}
 	for _, c := range e.Changes {
 		diffs := leaves.Changed(c)
-		d := difference{Object: changeVerb(c) + " " + Printable(c.Key.String()), More: max(len(diffs)-maxFields, 0)}
+		d := difference{Object: changeVerb(c) + " " + redact.Line(c.Key.String()), More: max(len(diffs)-maxFields, 0)}
 		for _, field := range diffs[:len(diffs)-d.More] {
 			d.Fields = append(d.Fields, f.diff(c.Key, field))
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/leaves"
+	"github.com/seatrial-dev/seatrial/internal/redact"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -37,7 +38,7 @@ var moveMarks = map[trace.Move]string{
 }
 
 func (f *Failure) line(e *trace.Entry) line {
-	l := line{entry: e, actor: Printable(e.Actor), text: f.describe(e), site: e.Site}
+	l := line{entry: e, actor: redact.Line(e.Actor), text: f.describe(e), site: e.Site}
 	if e.Role == trace.Cache {
 		l.actor = "cache"
 	}
@@ -59,13 +60,13 @@ func (f *Failure) describe(e *trace.Entry) string {
 	case trace.VerbStep, trace.VerbProcess:
 		return f.clean(e.Text)
 	case trace.VerbProbe:
-		return "probe: " + Printable(e.Text)
+		return "probe: " + redact.Line(e.Text)
 	case trace.VerbRest:
 		return "at rest"
 	case trace.VerbReconcile:
-		return Printable("reconcile " + strings.TrimPrefix(e.Pass.Request.String(), "/"))
+		return redact.Line("reconcile " + strings.TrimPrefix(e.Pass.Request.String(), "/"))
 	case trace.VerbDeliver:
-		return Printable("hears that " + e.Key.String() + " was " + e.Text)
+		return redact.Line("hears that " + e.Key.String() + " was " + e.Text)
 	case trace.VerbReturn:
 		if e.Failure != "" {
 			return "  return error: " + f.clean(e.Failure)
@@ -103,7 +104,7 @@ func (f *Failure) describe(e *trace.Entry) string {
 	if e.Pass != nil && e.Text == "" {
 		text = "  " + text
 	}
-	if text = Printable(text); e.Text != "" {
+	if text = redact.Line(text); e.Text != "" {
 		text += ": " + e.Text
 	}
 	if e.Failure != "" {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/seatrial-dev/seatrial/internal/redact"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -51,7 +52,7 @@ func (f *Failure) Text() string {
 		fmt.Fprintf(&b, "\nNote: %s\n", f.clean(note))
 	}
 	if f.Page != "" {
-		fmt.Fprintf(&b, "\nAs a page: %s\n", Printable(f.Page))
+		fmt.Fprintf(&b, "\nAs a page: %s\n", redact.Line(f.Page))
 	}
 	if f.Command != "" {
 		fmt.Fprintf(&b, "\nReplay:\n  %s\n", f.Command)
@@ -114,9 +115,9 @@ type difference struct {
 func (f *Failure) differences() []difference {
 	var all []difference
 	for _, v := range f.shown() {
-		object := Printable(v.Key.String())
+		object := redact.Line(v.Key.String())
 		if !f.Names.Stable(v.Key.Name) && len(v.Diffs) > 0 && v.Diffs[0].Path == "" {
-			object = Printable(trace.Key{Kind: v.Key.Kind, Namespace: v.Key.Namespace}.String())
+			object = redact.Line(trace.Key{Kind: v.Key.Kind, Namespace: v.Key.Namespace}.String())
 		}
 		// A second check on the same object would only say the same again.
 		if len(v.Diffs) == 0 || v.Diffs[0].Path == "" && slices.ContainsFunc(all, func(d difference) bool { return d.Object == object }) {

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/ownership"
+	"github.com/seatrial-dev/seatrial/internal/redact"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -45,7 +46,7 @@ func (f *Failure) tree() []*node {
 			key, undrawn := keys[obj.GetUID()]
 			if dependents := graph.Dependents(obj.GetUID()); undrawn && (involved[key] || len(obj.GetOwnerReferences())+len(dependents) > 0) {
 				delete(keys, obj.GetUID())
-				nodes = append(nodes, &node{Printable(key.String()), notesOn(obj, graph), f.concerns(key), draw(dependents)})
+				nodes = append(nodes, &node{redact.Line(key.String()), notesOn(obj, graph), f.concerns(key), draw(dependents)})
 			}
 		}
 		return nodes
@@ -70,10 +71,10 @@ func notesOn(obj ownership.Object, graph *ownership.Graph) []string {
 		notes = append(notes, "terminating")
 	}
 	for _, finalizer := range obj.GetFinalizers() {
-		notes = append(notes, "finalizer "+Printable(finalizer))
+		notes = append(notes, "finalizer "+redact.Line(finalizer))
 	}
 	for _, ref := range goneOwners(obj, graph) {
-		notes = append(notes, Printable("its owner "+ref.Kind+" "+ref.Name+" is gone"))
+		notes = append(notes, redact.Line("its owner "+ref.Kind+" "+ref.Name+" is gone"))
 	}
 	return notes
 }

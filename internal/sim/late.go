@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/seatrial-dev/seatrial/internal/inject"
 	"github.com/seatrial-dev/seatrial/internal/trace"
 )
 
@@ -14,7 +15,7 @@ const lateWriteDelay = time.Second
 
 // storeLater proposes a write whose caller has given up on it. It outlives the instance.
 func (t *transport) storeLater(req *http.Request, timedOut *trace.Entry) {
-	r, body := t.instance.run, bodyOf(req)
+	r, body := t.instance.run, inject.ReadBody(req.GetBody)
 	e := &trace.Entry{
 		Role: trace.Controller, Actor: timedOut.Actor, Pass: timedOut.Pass, Site: timedOut.Site,
 		Verb: timedOut.Verb, Key: timedOut.Key, Subresource: timedOut.Subresource, Text: "the write that timed out arrives now",

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/inject"
 	"github.com/seatrial-dev/seatrial/internal/simcluster"
@@ -110,7 +110,7 @@ func (s *remoteStore) refresh(ctx context.Context, kind schema.GroupVersionKind)
 	now := map[trace.Key]client.Object{}
 	s.known[kind.GroupKind()] = now
 	for i := range list.Items {
-		obj := typed(&list.Items[i])
+		obj := catalog.AsStored(kind, &list.Items[i]) // reports know Secrets by their type
 		key := trace.KeyOf(kind.GroupKind(), obj)
 		now[key] = obj
 		switch old := before[key]; {
@@ -131,15 +131,6 @@ func (s *remoteStore) refresh(ctx context.Context, kind schema.GroupVersionKind)
 		}
 	}
 	return nil
-}
-
-// typed converts a built-in object, as the in-memory cluster stores it. Reports know Secrets by their type.
-func typed(obj *unstructured.Unstructured) client.Object {
-	made, err := clientgoscheme.Scheme.New(obj.GroupVersionKind())
-	if converted, ok := made.(client.Object); err == nil && ok && clientgoscheme.Scheme.Convert(obj, converted, nil) == nil {
-		return converted
-	}
-	return obj
 }
 
 func (s *remoteStore) report(ctx context.Context, c trace.Change) {

@@ -108,22 +108,10 @@ func faultsOf(call inject.Call, req *http.Request) []trace.Move {
 	switch {
 	case call.Verb&inject.Write == 0 || call.DryRun:
 		return readFaults
-	case call.Verb == inject.Update, call.Verb&(inject.Patch|inject.Apply) != 0 && bytes.Contains(bodyOf(req), []byte("resourceVersion\"")):
+	case call.Verb == inject.Update, call.Verb&(inject.Patch|inject.Apply) != 0 && bytes.Contains(inject.ReadBody(req.GetBody), []byte("resourceVersion\"")):
 		return lockedFaults
 	}
 	return writeFaults
-}
-
-func bodyOf(req *http.Request) []byte {
-	if req.GetBody == nil {
-		return nil
-	}
-	body, err := req.GetBody()
-	if err != nil {
-		return nil
-	}
-	data, _ := io.ReadAll(body) // client-go's bodies are in memory
-	return data
 }
 
 // send makes the call, with the fault that the scheduler or the scenario chose.

@@ -22,6 +22,12 @@ import (
 // knownDefinitions gives equal definitions one pointer, under which the server compiles them once.
 var knownDefinitions sync.Map // protobuf to *apiextensionsv1.CustomResourceDefinition
 
+// IsDefinition reports whether obj is a CustomResourceDefinition, in any Go type.
+func IsDefinition(obj client.Object) bool {
+	_, typed := obj.(*apiextensionsv1.CustomResourceDefinition)
+	return typed || obj.GetObjectKind().GroupVersionKind().GroupKind() == apiextensionsv1.Kind("CustomResourceDefinition")
+}
+
 func splitDefinitions(all []client.Object) (crds []*apiextensionsv1.CustomResourceDefinition, others []client.Object, err error) {
 	for i, obj := range all {
 		if value := reflect.ValueOf(obj); !value.IsValid() || value.IsNil() {

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+
+	"github.com/seatrial-dev/seatrial/internal/kinds"
 )
 
 // limit gives a Pod's containers the default resources of its namespace's
@@ -31,10 +33,10 @@ func (c *Chain) limit(pod *corev1.Pod) error {
 		for j := range containers {
 			resources, whose := &containers[j].Resources, []string{"container ", "init container "}[i]+containers[j].Name
 			for _, item := range items {
-				if added := fillResources(&resources.Requests, item.DefaultRequest); added != "" {
+				if added := kinds.FillResources(&resources.Requests, item.DefaultRequest); added != "" {
 					notes = append(notes, added+" request for "+whose)
 				}
-				if added := fillResources(&resources.Limits, item.Default); added != "" {
+				if added := kinds.FillResources(&resources.Limits, item.Default); added != "" {
 					notes = append(notes, added+" limit for "+whose)
 				}
 			}
@@ -47,20 +49,6 @@ func (c *Chain) limit(pod *corev1.Pod) error {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "kubernetes.io/limit-ranger", "LimitRanger plugin set: "+strings.Join(notes, "; "))
 	}
 	return utilerrors.NewAggregate(breaches)
-}
-
-// fillResources adds the defaults that a list lacks, and returns their names.
-func fillResources(list *corev1.ResourceList, defaults corev1.ResourceList) string {
-	var added []string
-	for _, name := range slices.Sorted(maps.Keys(defaults)) {
-		if _, ok := (*list)[name]; !ok {
-			if *list == nil {
-				*list = corev1.ResourceList{}
-			}
-			(*list)[name], added = defaults[name].DeepCopy(), append(added, string(name))
-		}
-	}
-	return strings.Join(added, ", ")
 }
 
 func outOfRange(item corev1.LimitRangeItem, resources corev1.ResourceRequirements) (breaches []error) {

@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -108,4 +109,12 @@ func FromJSON(obj client.Object) {
 			set.Spec.VolumeClaimTemplates[i].TypeMeta = metav1.TypeMeta{}
 		}
 	}
+}
+
+// AsStored returns an object of another cluster in the Go type in which this one stores its kind.
+func AsStored(kind schema.GroupVersionKind, obj client.Object) client.Object {
+	if typed, err := Scheme().New(kind); err == nil && Scheme().Convert(obj, typed, nil) == nil {
+		return typed.(client.Object)
+	}
+	return obj
 }

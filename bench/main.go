@@ -45,7 +45,9 @@ func run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if *byCPU {
+	if *byCPU && *cold {
+		return errors.New("-cold times other processes, which -cpu cannot")
+	} else if *byCPU {
 		if _, err := cpuTime(); err != nil {
 			return err
 		}

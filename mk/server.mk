@@ -11,7 +11,7 @@ test-upstream: bin/seatrial ## Run controller-runtime's own envtest suites, uned
 	$(UNDER_SEATRIAL) $(UPSTREAM)/client $(UPSTREAM)/builder $(UPSTREAM)/controller/controllerutil
 	$(UNDER_SEATRIAL) $(UPSTREAM)/cache -ginkgo.flake-attempts=2
 
-bench: bin/seatrial controlplane ## Measure the cluster beside the fake client and envtest (BENCHFLAGS: -run REGEXP, -cpu)
+bench: bin/seatrial controlplane ## Measure the cluster beside the fake client and envtest (BENCHFLAGS: -run REGEXP, -cpu, -cold)
 	go run ./bench -seatrial bin/seatrial $(BENCHFLAGS)
 
 fuzz-server: ## Fuzz the API server's request bodies for FUZZTIME

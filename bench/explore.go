@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -108,8 +109,16 @@ func exploring(poll, horizon time.Duration) operation {
 // onServer plays the same story once with no faults, as a test on envtest does: it starts a manager and polls every millisecond.
 func onServer(ctx context.Context, server *rest.Config, c client.Client) operation {
 	return func(i int) error {
+		// The other rows have left thousands of Widgets on the server.
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "story"}}
+		if i == 0 {
+			if err := c.Create(ctx, namespace); err != nil {
+				return err
+			}
+		}
 		mgr, err := ctrl.NewManager(server, ctrl.Options{
 			Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+			Cache: cache.Options{DefaultNamespaces: map[string]cache.Config{namespace.Name: {}}},
 		})
 		if err != nil {
 			return err
@@ -121,7 +130,7 @@ func onServer(ctx context.Context, server *rest.Config, c client.Client) operati
 		stopped := make(chan error)
 		go func() { stopped <- mgr.Start(ctx) }()
 
-		w := sample.NewWidget("default", fmt.Sprint("app-", i))
+		w := sample.NewWidget(namespace.Name, fmt.Sprint("app-", i))
 		applied := func() error {
 			return wait.PollUntilContextCancel(ctx, time.Millisecond, true, func(ctx context.Context) (bool, error) {
 				err := c.Get(ctx, client.ObjectKeyFromObject(w), w)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -49,6 +50,10 @@ func (s *session) explore() {
 	options := s.options(0)
 	options.Saved, options.Progress = plans, s.progress(began)
 
+	// Where the workers take every other processor, this process too is faster with one.
+	if procs := runtime.GOMAXPROCS(0); procs > 1 && s.search.Processes >= procs {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	}
 	workers := s.startWorkers(ctx)
 	found := s.Explore(workers.ctx, options)
 	summary, found, err := workers.collect(s, found)

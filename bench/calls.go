@@ -40,7 +40,8 @@ var rows = []struct {
 	target float64
 }{
 	{"create", creating(deployment), fakeDefault, 50},
-	{"get", among(population, deployment, get), fakePlain, 5},
+	{"get into a new object", among(population, deployment, getNew), fakePlain, 5},
+	{"get into a used one", among(population, deployment, get), fakePlain, 5},
 	{"update", among(population, deployment, update), fakePlain, 2},
 	{"status update", among(population, deployment, updateStatus), fakePlain, 2},
 	{"merge patch", among(population, deployment, patching[*appsv1.Deployment](types.MergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain, 2},

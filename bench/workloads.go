@@ -75,6 +75,10 @@ func get[T client.Object](ctx context.Context, c client.Client, obj T, _ int) er
 	return c.Get(ctx, client.ObjectKeyFromObject(obj), obj)
 }
 
+func getNew(ctx context.Context, c client.Client, d *appsv1.Deployment, _ int) error {
+	return c.Get(ctx, client.ObjectKeyFromObject(d), &appsv1.Deployment{})
+}
+
 func getUnstructured(ctx context.Context, c client.Client, d *appsv1.Deployment, _ int) error {
 	u := &unstructured.Unstructured{}
 	u.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("Deployment"))

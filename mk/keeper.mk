@@ -1,12 +1,12 @@
 .PHONY: keeper-explore keeper-campaign keeper-bench keeper-real bin/widget-operator
 
-keeper-explore: ## Explore the keeper's sample operator in 150 runs a story, as CI does
+keeper-explore: ## Explore the keeper's sample operator in 150 runs a story
 	SEATRIAL_RUNS=150 go test -count=1 ./examples/operator -run '^TestExplore$$'
 
 # Shorter stories get more runs. Together they make 100,000.
 KEEPER_STORIES ?= brief:60000 second-cluster:10000 adoption:8000 drift:7000 namesake:7000 sharing:7000 rollout:1000
 
-keeper-campaign: ## Explore the keeper's sample operator in 100,000 runs (about an hour of CPU)
+keeper-campaign: ## Explore the keeper's sample operator in 100,000 runs (about 40 minutes)
 	@set -e; for story in $(KEEPER_STORIES); do \
 		SEATRIAL_RUNS=$${story#*:} GOGC=400 go test -count=1 -timeout 0 -v ./examples/operator -run "^TestExplore$$/^$${story%:*}$$"; \
 	done

@@ -102,12 +102,7 @@ func LiveOwner(ctx context.Context, c client.Client, chosen client.Reader, owner
 func Edit[T client.Object](ctx context.Context, c client.Writer, read T, edit func(T)) (T, error) {
 	edited, stored := Copy(read), Blank(read)
 	edit(edited)
-	before, beforeErr := runtime.DefaultUnstructuredConverter.ToUnstructured(read)
-	after, afterErr := runtime.DefaultUnstructuredConverter.ToUnstructured(edited)
-	if err := errors.Join(beforeErr, afterErr); err != nil {
-		return stored, err
-	}
-	patch, err := GuardedPatch(read, before, after)
+	patch, err := GuardedPatch(read, read, edited)
 	if err != nil {
 		return stored, err
 	}

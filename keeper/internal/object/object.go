@@ -5,9 +5,9 @@ package object
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -100,37 +100,23 @@ func Exactly(read client.Object) client.Preconditions {
 // GuardedPatch returns the JSON merge patch from before to after, which fails
 // with a conflict unless the stored object has the UID and resourceVersion of
 // read. Unlike a strategic merge patch, it suits custom resources.
-func GuardedPatch(read client.Object, before, after map[string]any) (client.Patch, error) {
+func GuardedPatch[V any](read client.Object, before, after V) (client.Patch, error) {
 	if read.GetResourceVersion() == "" {
 		return nil, fmt.Errorf("%q has no resourceVersion: read it from the cluster first", read.GetName())
 	}
-	patch := changes(before, after)
-	metadata, _ := patch["metadata"].(map[string]any)
-	guarded := map[string]any{}
-	maps.Copy(guarded, metadata)
-	guarded["uid"], guarded["resourceVersion"], patch["metadata"] = read.GetUID(), read.GetResourceVersion(), guarded
-	data, err := json.Marshal(patch)
-	return client.RawPatch(types.MergePatchType, data), err
-}
-
-// changes shares memory with after. It encodes nothing, so a small change to a
-// large object is cheap.
-func changes(before, after map[string]any) map[string]any {
-	patch := map[string]any{}
-	for key := range before {
-		if _, kept := after[key]; !kept {
-			patch[key] = nil
-		}
+	from, err := json.Marshal(before)
+	if err != nil {
+		return nil, err
 	}
-	for key, value := range after {
-		old, wasMap := before[key].(map[string]any)
-		if fields, isMap := value.(map[string]any); wasMap && isMap {
-			if within := changes(old, fields); len(within) > 0 {
-				patch[key] = within
-			}
-		} else if !reflect.DeepEqual(before[key], value) {
-			patch[key] = value
-		}
+	to, err := json.Marshal(after)
+	if err != nil {
+		return nil, err
 	}
-	return patch
+	changes, err := jsonpatch.CreateMergePatch(from, to)
+	if err != nil {
+		return nil, err
+	}
+	guard := fmt.Appendf(nil, `{"metadata":{"uid":%q,"resourceVersion":%q}}`, read.GetUID(), read.GetResourceVersion())
+	patch, err := jsonpatch.MergeMergePatches(changes, guard)
+	return client.RawPatch(types.MergePatchType, patch), err
 }

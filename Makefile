@@ -14,7 +14,7 @@ test: ## run every test that needs only Go
 	$(GO) test ./...
 
 test-race: ## run the tests of concurrency and determinism under the race detector
-	$(GO) test -race ./internal/sim ./internal/bubble ./internal/apiserver/... ./internal/simcluster ./internal/values ./faults ./fixtures
+	$(GO) test -race ./internal/engine/scheduler ./internal/engine/bubble ./internal/cluster/apiserver/... ./internal/cluster/memory ./internal/cluster/values ./faults ./fixtures
 	$(GO) test -race ./scenarios -run 'Mutex|Ginkgo|Expectations|RealClock|Panics'
 
 test-install: ## get, install and use the last commit from outside the checkout

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 )
 
 // A lineage is an owner with all its dependents, or with a chain of them, and how it is deleted.
@@ -55,7 +55,7 @@ func (l *lab) collecting(ctx context.Context) error {
 
 // collect times the deletion of the owner of n dependents, until the collector rests.
 func (f lineage) collect(ctx context.Context, n int) (time.Duration, error) {
-	cluster, err := simcluster.New(simcluster.Options{})
+	cluster, err := memory.New(memory.Options{})
 	if err != nil {
 		return 0, err
 	}

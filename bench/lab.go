@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 )
 
 const crds = "fixtures/sample/crds"
@@ -99,8 +99,8 @@ func serve() (config *rest.Config, stop func() error, err error) {
 }
 
 // start returns a cluster as a test gets it, with its collector running.
-func start() (*simcluster.Cluster, func(), error) {
-	cluster, err := simcluster.New(simcluster.Options{Scheme: scheme, CRDs: []string{crds}})
+func start() (*memory.Cluster, func(), error) {
+	cluster, err := memory.New(memory.Options{Scheme: scheme, CRDs: []string{crds}})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
-	"github.com/seatrial-dev/seatrial/internal/manifest"
-	"github.com/seatrial-dev/seatrial/internal/spy"
+	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
+	"github.com/seatrial-dev/seatrial/internal/testutil/spy"
 	"github.com/seatrial-dev/seatrial/matchers"
 )
 

@@ -15,7 +15,7 @@ func (l *lab) scale(ctx context.Context) error {
 	for _, part := range []struct {
 		name string
 		run  func(context.Context) error
-	}{{"scale memory", memory}, {"scale crowd", crowded}} {
+	}{{"scale memory", heapUse}, {"scale crowd", crowded}} {
 		if l.wanted.MatchString(part.name) {
 			if err := part.run(ctx); err != nil {
 				return fmt.Errorf("%s: %w", part.name, err)
@@ -25,8 +25,8 @@ func (l *lab) scale(ctx context.Context) error {
 	return nil
 }
 
-// memory compares a cluster's heap with that of the objects that it returns.
-func memory(ctx context.Context) error {
+// heapUse compares a cluster's heap with that of the objects that it returns.
+func heapUse(ctx context.Context) error {
 	before := liveHeap()
 	cluster, stop, err := start()
 	if err != nil {

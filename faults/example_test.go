@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/seatrial-dev/seatrial/faults"
-	"github.com/seatrial-dev/seatrial/internal/spy"
+	"github.com/seatrial-dev/seatrial/internal/testutil/spy"
 )
 
 func Example() {

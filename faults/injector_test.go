@@ -23,7 +23,7 @@ import (
 	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
-	"github.com/seatrial-dev/seatrial/internal/spy"
+	"github.com/seatrial-dev/seatrial/internal/testutil/spy"
 )
 
 func failure(t *testing.T, body func(spy.T)) string {

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/ownership"
+	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
 )
 
 // BeDescendantOf matches an object from which a chain of valid owner references

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/seatrial-dev/seatrial/internal/redact"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // APIErrorMatcher is the matcher of [BeAPIError].

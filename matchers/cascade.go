@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/ownership"
-	"github.com/seatrial-dev/seatrial/internal/redact"
+	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // CascadeMatcher predicts what deleting an owner would do to an object. It

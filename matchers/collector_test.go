@@ -16,7 +16,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 	"github.com/seatrial-dev/seatrial/matchers"
 )
 
@@ -44,7 +44,7 @@ func drawFamily(t *rapid.T, c client.Client) []*corev1.ConfigMap {
 
 func TestPredictionsAreWhatTheCollectorDoes(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		cluster := must(simcluster.New(simcluster.Options{}))
+		cluster := must(memory.New(memory.Options{}))
 		defer cluster.Close()
 		c := cluster.Client()
 		family := drawFamily(t, c)

@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/seatrial-dev/seatrial/internal/ownership"
+	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
 )
 
 // BeGone matches an object that no longer exists; a namesake with another UID

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/redact"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // EventMatcher is the matcher of [HaveEvent].

@@ -7,7 +7,7 @@ import (
 
 	"github.com/onsi/gomega/types"
 
-	"github.com/seatrial-dev/seatrial/internal/redact"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // verdict is the result of one match. It reads as "Expected SUBJECT to WANT, but SEEN".

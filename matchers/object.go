@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/inject"
-	"github.com/seatrial-dev/seatrial/internal/ownership"
-	"github.com/seatrial-dev/seatrial/internal/redact"
+	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // object is an object with as much of its kind as can be told without a scheme.

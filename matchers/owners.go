@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/ownership"
+	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
 )
 
 // BeOwnedBy matches an object with a reference that the garbage collector would

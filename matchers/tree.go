@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/inject"
-	"github.com/seatrial-dev/seatrial/internal/ownership"
+	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
 )
 
 // Node is a wanted dependent in [OwnTree].

@@ -11,8 +11,8 @@ import (
 
 	"github.com/onsi/gomega/types"
 
-	"github.com/seatrial-dev/seatrial/internal/manifest"
-	"github.com/seatrial-dev/seatrial/internal/redact"
+	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // ContainYAML matches an object that has every field of the given YAML or JSON.

@@ -4,14 +4,14 @@ test-kubebuilder: ## scaffold Kubebuilder's Memcached operator, explore it, and 
 	sh hack/kubebuilder.sh
 
 test-kuberay: ## explore KubeRay's RayCluster controller, from a module of its own
-	cd examples/kuberay && $(GO) test -v -timeout 60m ./...
+	cd test/operators/kuberay && $(GO) test -v -timeout 60m ./...
 
 bugs: ## find each of the 24 public bugs with 20 seeds, replay each 100 times, and print the table
-	cd internal/bugs && $(GO) test -timeout 60m -run Found -seeds 20 -replays 100 -table
+	cd test/bugs && $(GO) test -timeout 60m -run Found -seeds 20 -replays 100 -table
 
 no-alarms: ## explore each of the 24 fixed controllers for 10,000 runs
-	cd internal/bugs && $(GO) test -timeout 180m -v -run Accused -fixed-runs 10000
+	cd test/bugs && $(GO) test -timeout 180m -v -run Accused -fixed-runs 10000
 
 determinism: ## repeat 1,000 seeds, also under the race detector, and watch the heap over 10,000 runs
-	$(GO) test -timeout 60m -v ./internal/sim -repeats 1000 -leak-runs 10000
-	$(GO) test -timeout 60m -v -race ./internal/sim -repeats 1000 -run Seed
+	$(GO) test -timeout 60m -v ./internal/engine/scheduler -repeats 1000 -leak-runs 10000
+	$(GO) test -timeout 60m -v -race ./internal/engine/scheduler -repeats 1000 -run Seed

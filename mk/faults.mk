@@ -8,9 +8,9 @@ FUZZTIME ?= 1m
 FUZZFLAGS = -fuzztime $(FUZZTIME) -fuzzminimizetime 10x
 
 fuzz-inputs: ## Fuzz the readers of manifests, requests, wanted YAML, scenario files and records, each for FUZZTIME
-	go test ./internal/manifest -run '^$$' -fuzz FuzzParse $(FUZZFLAGS)
+	go test ./internal/kube/manifest -run '^$$' -fuzz FuzzParse $(FUZZFLAGS)
 	go test ./internal/inject -run '^$$' -fuzz FuzzDescribe $(FUZZFLAGS)
 	go test ./matchers -run '^$$' -fuzz FuzzContainYAML $(FUZZFLAGS)
-	go test ./internal/scenariofile -run '^$$' -fuzz FuzzDecode $(FUZZFLAGS)
+	go test ./internal/cli/scenariofile -run '^$$' -fuzz FuzzDecode $(FUZZFLAGS)
 	go test ./keeper/tracker -run '^$$' -fuzz FuzzRecord $(FUZZFLAGS)
 	go test ./keeper/internal/merge -run '^$$' -fuzz FuzzParsePath $(FUZZFLAGS)

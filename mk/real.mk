@@ -19,10 +19,10 @@ test-real: controlplane ## run the tests that need the real control plane
 	$(GO) test -tags real -timeout 30m $(REAL_PACKAGES)
 
 record: controlplane ## record the real server's answers to the differential cases
-	$(GO) test -tags real -count=1 -run TestRecordings ./internal/differential -record
+	$(GO) test -tags real -count=1 -run TestRecordings ./test/differential -record
 
 fuzz-real: controlplane ## compare many random request sequences and ownership graphs with the real control plane
-	$(GO) test -tags real -count=1 -timeout 2h -run TestRandom ./internal/differential -rapid.checks=1000 -rapid.seed=0
+	$(GO) test -tags real -count=1 -timeout 2h -run TestRandom ./test/differential -rapid.checks=1000 -rapid.seed=0
 
 .PHONY: test-kind
 test-kind: ## run the kind backend on Docker

@@ -15,4 +15,4 @@ bench: bin/seatrial controlplane ## Measure the cluster beside the fake client a
 	go run ./bench -seatrial bin/seatrial $(BENCHFLAGS)
 
 fuzz-server: ## Fuzz the API server's request bodies for FUZZTIME
-	go test ./internal/apiserver -run '^$$' -fuzz FuzzWrite -fuzzminimizetime 1x -fuzztime $(or $(FUZZTIME),1m)
+	go test ./internal/cluster/apiserver -run '^$$' -fuzz FuzzWrite -fuzzminimizetime 1x -fuzztime $(or $(FUZZTIME),1m)

@@ -15,9 +15,9 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/sim"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // handle returns what finds a child of the reference again in another run, or nil if nothing does.
@@ -152,7 +152,7 @@ func (c *catalogue) foreignObject(t T) {
 			return append(trespasses(run, child.Key), found...)
 		})
 		// Where the cluster or a webhook refuses such an object, the controller cannot meet one.
-		return ses, result, !errors.Is(result.Err, sim.ErrRefused)
+		return ses, result, !errors.Is(result.Err, scheduler.ErrRefused)
 	})
 }
 

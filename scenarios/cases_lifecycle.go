@@ -11,11 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
-	"github.com/seatrial-dev/seatrial/internal/judge"
-	"github.com/seatrial-dev/seatrial/internal/script"
-	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/sim"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/checks"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // withoutErrors holds a fault-free run of a valid sample to ending with no error.
@@ -32,7 +32,7 @@ func withoutErrors(run *trace.Run, found []trace.Violation) []trace.Violation {
 // onReference gives the verdict on the shared run of the creation, with further findings.
 func (c *catalogue) onReference(ses *session, found []trace.Violation) {
 	ses.t.Helper()
-	ses.settle(search.Result{Run: c.reference.Run, Violations: judge.Waive(found, c.base.waivers())})
+	ses.settle(search.Result{Run: c.reference.Run, Violations: checks.Waive(found, c.base.waivers())})
 }
 
 func (c *catalogue) create(t T) {
@@ -83,15 +83,15 @@ func (c *catalogue) update(t T) {
 
 // atOnce takes all the steps in the first, before the controller sees any, and rests in place of the others.
 func atOnce(steps []Step) Step {
-	return Step{build: func(scheme *runtime.Scheme) ([]script.Step, error) {
+	return Step{build: func(scheme *runtime.Scheme) ([]story.Step, error) {
 		each, err := compile(steps, scheme)
 		if err != nil {
 			return nil, err
 		}
-		packed := slices.Repeat([]script.Step{{Name: "settle", Timing: script.Observes}}, len(each))
-		packed[0] = script.Step{Name: each[0].Name + ", already updated", Target: each[0].Target, Do: func(ctx context.Context, env script.Env) error {
+		packed := slices.Repeat([]story.Step{{Name: "settle", Timing: story.Observes}}, len(each))
+		packed[0] = story.Step{Name: each[0].Name + ", already updated", Target: each[0].Target, Do: func(ctx context.Context, env story.Env) error {
 			for _, step := range each {
-				if step.Timing != script.Races {
+				if step.Timing != story.Races {
 					continue
 				}
 				if err := step.Do(ctx, env); err != nil {
@@ -168,10 +168,10 @@ func (c *catalogue) namespaceDeletion(t T) {
 	if created == nil {
 		return
 	}
-	name, move := c.object.GetNamespace(), func(*sim.Config) {}
+	name, move := c.object.GetNamespace(), func(*scheduler.Config) {}
 	if inDefault(name) { // "default" cannot be deleted
 		name = "seatrial-conformance"
-		move = func(cfg *sim.Config) { cfg.Namespace = name }
+		move = func(cfg *scheduler.Config) { cfg.Namespace = name }
 	}
 	switch {
 	case c.subject(c.reference.Run).Namespace == "":

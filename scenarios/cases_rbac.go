@@ -8,8 +8,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // rbac fails on a right that the roles deny, and lists those that they grant and no case so far has needed.
@@ -46,7 +46,7 @@ func describeRight(r trace.Right) string {
 }
 
 func (c *catalogue) unusedRights() []string {
-	objects, _, err := simcluster.RoleObjects(c.base.Cluster.RBAC...)
+	objects, _, err := memory.RoleObjects(c.base.Cluster.RBAC...)
 	if err != nil {
 		return nil // the run has reported it
 	}

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/sim"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // A Case is one entry of the conformance catalogue.
@@ -94,7 +94,7 @@ func (c *catalogue) lifecycle() Scenario {
 	return c.with(slices.Concat([]Step{Create(c.object)}, c.updates, []Step{Delete(c.object)})...)
 }
 
-func (c *catalogue) open(t T, s Scenario, exploring bool, edits ...func(*sim.Config)) *session {
+func (c *catalogue) open(t T, s Scenario, exploring bool, edits ...func(*scheduler.Config)) *session {
 	t.Helper()
 	ses := s.open(t, exploring, edits...)
 	if ses != nil {

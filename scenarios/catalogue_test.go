@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
-	"github.com/seatrial-dev/seatrial/internal/spy"
+	"github.com/seatrial-dev/seatrial/internal/testutil/spy"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 

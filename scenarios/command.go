@@ -12,7 +12,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/seatrial-dev/seatrial/internal/host"
+	"github.com/seatrial-dev/seatrial/internal/engine/host"
 )
 
 // replayCommand returns the command that replays a file. go test runs in the package's

@@ -8,21 +8,21 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
-	"github.com/seatrial-dev/seatrial/internal/judge"
-	"github.com/seatrial-dev/seatrial/internal/script"
-	"github.com/seatrial-dev/seatrial/internal/sim"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/checks"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // config checks the scenario, and puts it in the runner's terms.
-func (s Scenario) config() (sim.Config, error) {
+func (s Scenario) config() (scheduler.Config, error) {
 	s.Cluster.Scheme = cmp.Or(s.Cluster.Scheme, s.Manager.Scheme)
 	cluster, err := backend.Options(s.Cluster).Resolve()
 	if err != nil {
-		return sim.Config{}, err
+		return scheduler.Config{}, err
 	}
 	name := backend.Choose(s.Cluster.Backend)
-	cfg := sim.Config{
+	cfg := scheduler.Config{
 		Cluster: cluster, Backend: name, RealClock: s.RealClock || name != backend.Sim,
 		Reset: s.Reset, Outside: s.Outside, OlderView: s.OlderView, StallTimeout: s.StallTimeout,
 		Horizon: s.Horizon, MaxWrites: cmp.Or(s.MaxWrites, 1000),
@@ -40,59 +40,59 @@ func (s Scenario) config() (sim.Config, error) {
 		if inv.Check == nil {
 			return cfg, fmt.Errorf("invariant %q has no Check", inv.Name)
 		}
-		cfg.Invariants = append(cfg.Invariants, script.Invariant(inv))
+		cfg.Invariants = append(cfg.Invariants, story.Invariant(inv))
 	}
 	waivers := s.waivers()
 	for i, w := range waivers {
-		if err := judge.Validate(w); err != nil {
+		if err := checks.Validate(w); err != nil {
 			return cfg, fmt.Errorf("waiver %d: %w", i+1, err)
 		}
 	}
-	cfg.Restless = func(key trace.Key, path string) bool { return judge.Waived(waivers, trace.Converges, key, path) }
+	cfg.Restless = func(key trace.Key, path string) bool { return checks.Waived(waivers, trace.Converges, key, path) }
 	if cfg.Horizon = cmp.Or(cfg.Horizon, defaultHorizon(cfg)); cfg.RealClock {
 		cfg.MaxWrites = cmp.Or(s.MaxWrites, 200)
 	}
-	if i := slices.IndexFunc(cfg.Steps, func(step script.Step) bool { return step.Span > maxRealAdvance }); i >= 0 && cfg.RealClock {
+	if i := slices.IndexFunc(cfg.Steps, func(step story.Step) bool { return step.Span > maxRealAdvance }); i >= 0 && cfg.RealClock {
 		return cfg, fmt.Errorf("step %d (%s) needs the virtual clock: a real one is not advanced by more than %v", i+1, cfg.Steps[i].Name, maxRealAdvance)
 	}
 	return cfg, nil
 }
 
-func (s Scenario) waivers() []judge.Waiver {
-	all := make([]judge.Waiver, len(s.Waivers))
+func (s Scenario) waivers() []checks.Waiver {
+	all := make([]checks.Waiver, len(s.Waivers))
 	for i, w := range s.Waivers {
-		all[i] = judge.Waiver(w)
+		all[i] = checks.Waiver(w)
 	}
 	return all
 }
 
 const maxRealAdvance = time.Minute
 
-func defaultHorizon(cfg sim.Config) time.Duration {
+func defaultHorizon(cfg scheduler.Config) time.Duration {
 	switch {
 	case cfg.Backend != backend.Sim:
 		return 3 * time.Second
 	case cfg.RealClock:
 		return 2 * time.Second
-	case slices.ContainsFunc(cfg.Steps, func(step script.Step) bool { return step.Span > 0 }):
+	case slices.ContainsFunc(cfg.Steps, func(step story.Step) bool { return step.Span > 0 }):
 		return time.Minute
 	}
 	return 20 * time.Minute
 }
 
-func (s Scenario) processes() ([]sim.Process, error) {
-	var all []sim.Process
+func (s Scenario) processes() ([]scheduler.Process, error) {
+	var all []scheduler.Process
 	main := Process{Name: "controller", Setup: s.Setup, Manager: s.Manager, Start: s.Start, Replicas: s.Replicas}
 	for _, p := range append([]Process{main}, s.Others...) {
 		switch {
-		case p.Name == "" || slices.ContainsFunc(all, func(other sim.Process) bool { return other.Name == p.Name }):
+		case p.Name == "" || slices.ContainsFunc(all, func(other scheduler.Process) bool { return other.Name == p.Name }):
 			return nil, errors.New("each of the scenario's Others needs a Name of its own")
 		case (p.Setup == nil) == (p.Start == nil):
 			return nil, fmt.Errorf("%s needs either Setup or Start", p.Name)
 		case p.Replicas < 0:
 			return nil, fmt.Errorf("%s has %d replicas", p.Name, p.Replicas)
 		}
-		all = append(all, sim.Process{Name: p.Name, Setup: p.Setup, Options: p.Manager, Start: p.Start, Replicas: max(p.Replicas, 1)})
+		all = append(all, scheduler.Process{Name: p.Name, Setup: p.Setup, Options: p.Manager, Start: p.Start, Replicas: max(p.Replicas, 1)})
 	}
 	return all, nil
 }

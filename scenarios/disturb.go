@@ -10,20 +10,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/seatrial-dev/seatrial/faults"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/inject"
-	"github.com/seatrial-dev/seatrial/internal/script"
 )
 
 // Advance waits for rest, and lets at least d pass.
 func Advance(d time.Duration) Step {
-	return fixedStep(script.Step{
-		Name: "advance the clock by " + d.String(), Timing: script.Rested, Span: d,
-		Do: func(_ context.Context, env script.Env) error { return env.Advance(d) },
+	return fixedStep(story.Step{
+		Name: "advance the clock by " + d.String(), Timing: story.Rested, Span: d,
+		Do: func(_ context.Context, env story.Env) error { return env.Advance(d) },
 	})
 }
 
 // Restart waits for rest, and crashes every controller process. They start again with empty memory.
-func Restart() Step { return rested("restart the controller", nil, script.Env.Restart) }
+func Restart() Step { return rested("restart the controller", nil, story.Env.Restart) }
 
 // Inject waits for rest, and applies the rules to the controller's calls until they are
 // spent, or until [Heal] or the end of the scenario. Until then the search adds no fault
@@ -38,7 +38,7 @@ func Inject(rules ...faults.Rule) Step {
 		specs[i], names[i] = inject.Handle(rule).Rule(), rule.String()
 		mistakes = errors.Join(mistakes, specs[i].Validate())
 	}
-	return rested("inject "+strings.Join(names, "; "), mistakes, func(env script.Env) error { return env.Inject(specs...) })
+	return rested("inject "+strings.Join(names, "; "), mistakes, func(env story.Env) error { return env.Inject(specs...) })
 }
 
 // Hold waits for rest, and then parks the controller's calls with the given verbs on obj
@@ -46,14 +46,14 @@ func Inject(rules ...faults.Rule) Step {
 // cache goes stale. An object with no name means its whole kind. A hold that catches nothing fails the test.
 func Hold(verbs faults.Verb, obj runtime.Object) Step {
 	target, err := inject.TargetOf(obj)
-	return rested(fmt.Sprintf("hold %s %s", verbs, target), err, func(env script.Env) error { return env.Hold(verbs, target) })
+	return rested(fmt.Sprintf("hold %s %s", verbs, target), err, func(env story.Env) error { return env.Hold(verbs, target) })
 }
 
 // Heal waits until nothing else can happen, and then ends every [Inject] and [Hold].
-func Heal() Step { return rested("heal", nil, script.Env.Heal) }
+func Heal() Step { return rested("heal", nil, story.Env.Heal) }
 
-func rested(name string, mistake error, do func(script.Env) error) Step {
-	return newStep(func(*runtime.Scheme) (script.Step, error) {
-		return script.Step{Name: name, Timing: script.Rested, Do: func(_ context.Context, env script.Env) error { return do(env) }}, mistake
+func rested(name string, mistake error, do func(story.Env) error) Step {
+	return newStep(func(*runtime.Scheme) (story.Step, error) {
+		return story.Step{Name: name, Timing: story.Rested, Do: func(_ context.Context, env story.Env) error { return do(env) }}, mistake
 	})
 }

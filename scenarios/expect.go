@@ -14,33 +14,33 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/redact"
-	"github.com/seatrial-dev/seatrial/internal/script"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // Expect waits for rest, and then matches the live object that obj names. If obj is a list,
 // it is filled using opts. Matchers from package matchers read the run's cluster with
 // no need for In, and matchers.BeGone expects the object not to exist.
 func Expect(obj runtime.Object, matcher types.GomegaMatcher, opts ...client.ListOption) Step {
-	return matching("expect ", obj, matcher, opts, func(step *script.Step, holds check) {
-		step.Timing, step.Do = script.Observes, holds
+	return matching("expect ", obj, matcher, opts, func(step *story.Step, holds check) {
+		step.Timing, step.Do = story.Observes, holds
 	})
 }
 
 // Until waits only until the object matches, and the write after it follows at once.
 // If faults make a run skip that state, the run goes on from rest.
 func Until(obj runtime.Object, matcher types.GomegaMatcher, opts ...client.ListOption) Step {
-	return matching("wait for ", obj, matcher, opts, func(step *script.Step, holds check) {
-		step.Timing, step.Ready = script.Awaits, holds
+	return matching("wait for ", obj, matcher, opts, func(step *story.Step, holds check) {
+		step.Timing, step.Ready = story.Awaits, holds
 	})
 }
 
 // Verify waits for rest, and fails the check named expect if verify returns an error.
 // It must not write.
 func Verify(name string, verify func(context.Context, client.Client) error) Step {
-	return fixedStep(script.Step{Name: name, Timing: script.Observes, Do: func(ctx context.Context, env script.Env) error {
+	return fixedStep(story.Step{Name: name, Timing: story.Observes, Do: func(ctx context.Context, env story.Env) error {
 		if err := verify(ctx, env.Client()); err != nil {
-			return &script.Unmet{Message: err.Error()}
+			return &story.Unmet{Message: err.Error()}
 		}
 		return nil
 	}})
@@ -50,12 +50,12 @@ func Verify(name string, verify func(context.Context, client.Client) error) Step
 // an error that the matcher accepts.
 func ExpectError(obj client.Object, matcher types.GomegaMatcher) Step {
 	obj = snapshot(obj)
-	return newStep(func(scheme *runtime.Scheme) (script.Step, error) {
+	return newStep(func(scheme *runtime.Scheme) (story.Step, error) {
 		t, err := newTarget(obj, scheme)
 		if err != nil || matcher == nil {
-			return script.Step{}, cmp.Or(err, errNoMatcher)
+			return story.Step{}, cmp.Or(err, errNoMatcher)
 		}
-		do := func(_ context.Context, env script.Env) error {
+		do := func(_ context.Context, env story.Env) error {
 			namespace, err := t.namespace(env)
 			if err != nil {
 				return err
@@ -64,7 +64,7 @@ func ExpectError(obj client.Object, matcher types.GomegaMatcher) Step {
 			if err != nil {
 				return err
 			}
-			err = &script.Unmet{Message: "its latest reconcile did not fail"}
+			err = &story.Unmet{Message: "its latest reconcile did not fail"}
 			for _, failure := range failures {
 				if err = match(matcher, failure); err == nil {
 					break
@@ -72,22 +72,22 @@ func ExpectError(obj client.Object, matcher types.GomegaMatcher) Step {
 			}
 			return err
 		}
-		return script.Step{Name: "expect an error for " + t.String(), Timing: script.Observes, Target: t.key(), Do: do}, nil
+		return story.Step{Name: "expect an error for " + t.String(), Timing: story.Observes, Target: t.key(), Do: do}, nil
 	})
 }
 
 var errNoMatcher = errors.New("the matcher is nil")
 
-type check = func(context.Context, script.Env) error
+type check = func(context.Context, story.Env) error
 
-func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts []client.ListOption, place func(*script.Step, check)) Step {
+func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts []client.ListOption, place func(*story.Step, check)) Step {
 	obj = snapshot(obj)
-	return newStep(func(scheme *runtime.Scheme) (step script.Step, err error) {
+	return newStep(func(scheme *runtime.Scheme) (step story.Step, err error) {
 		kind, err := kindOf(obj, scheme)
 		if err != nil || matcher == nil {
 			return step, cmp.Or(err, errNoMatcher)
 		}
-		var read func(context.Context, script.Env) (runtime.Object, error)
+		var read func(context.Context, story.Env) (runtime.Object, error)
 		switch o := obj.(type) {
 		case client.Object:
 			t, err := newTarget(o, scheme)
@@ -95,10 +95,10 @@ func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts
 				return step, err
 			}
 			step.Name, step.Target = verb+t.String(), t.key()
-			read = func(ctx context.Context, env script.Env) (runtime.Object, error) { return t.get(ctx, env) }
+			read = func(ctx context.Context, env story.Env) (runtime.Object, error) { return t.get(ctx, env) }
 		case client.ObjectList:
 			step.Name = verb + kind.Kind
-			read = func(ctx context.Context, env script.Env) (runtime.Object, error) {
+			read = func(ctx context.Context, env story.Env) (runtime.Object, error) {
 				list, options := snapshot(o), new(client.ListOptions).ApplyOptions(opts)
 				if options.Namespace != "" {
 					options.Namespace = within(env, options.Namespace)
@@ -109,7 +109,7 @@ func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts
 			return step, fmt.Errorf("%T is neither an object nor a list", obj)
 		}
 		secret := redact.IsSecret(schema.GroupKind{Group: kind.Group, Kind: strings.TrimSuffix(kind.Kind, "List")})
-		place(&step, func(ctx context.Context, env script.Env) error {
+		place(&step, func(ctx context.Context, env story.Env) error {
 			live, err := read(ctx, env)
 			switch bound := bind(matcher, env.Client()); {
 			case apierrors.IsNotFound(err) && bound && live != nil:
@@ -119,7 +119,7 @@ func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts
 				return err
 			}
 			if err = match(matcher, live); err != nil && secret && !isOurs(matcher) {
-				return &script.Unmet{Message: fmt.Sprintf("%T does not match; its message is withheld, since it would show a Secret", matcher)}
+				return &story.Unmet{Message: fmt.Sprintf("%T does not match; its message is withheld, since it would show a Secret", matcher)}
 			}
 			return err
 		})
@@ -127,14 +127,14 @@ func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts
 	})
 }
 
-// match returns nil if the matcher accepts actual, and otherwise an [*script.Unmet].
+// match returns nil if the matcher accepts actual, and otherwise an [*story.Unmet].
 func match(matcher types.GomegaMatcher, actual any) error {
 	ok, err := matcher.Match(actual)
 	if err != nil {
-		return &script.Unmet{Message: "the matcher failed: " + err.Error()}
+		return &story.Unmet{Message: "the matcher failed: " + err.Error()}
 	}
 	if !ok {
-		return &script.Unmet{Message: matcher.FailureMessage(actual)}
+		return &story.Unmet{Message: matcher.FailureMessage(actual)}
 	}
 	return nil
 }
@@ -142,7 +142,7 @@ func match(matcher types.GomegaMatcher, actual any) error {
 // matchAbsent hands the NotFound error only to a matcher that is about errors. Any other,
 // such as a negated one, could accept it by accident.
 func matchAbsent(matcher types.GomegaMatcher, notFound error) (err error) {
-	err = &script.Unmet{Message: "it does not exist"}
+	err = &story.Unmet{Message: "it does not exist"}
 	defer func() { _ = recover() }() // a matcher for objects may panic on an error
 	if match(matcher, notFound) == nil && match(matcher, errors.New("another error")) != nil {
 		return nil

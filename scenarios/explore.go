@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/host"
-	"github.com/seatrial-dev/seatrial/internal/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/host"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
 )
 
 // Run plays the steps once, with no faults and a rest after each. It applies the

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/seatrial-dev/seatrial/internal/report"
-	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/report"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // repeats is how often a failure is run again, to see that it replays.

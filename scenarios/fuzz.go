@@ -3,9 +3,9 @@ package scenarios
 import (
 	"testing"
 
-	"github.com/seatrial-dev/seatrial/internal/script"
-	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // Fuzz lets go test -fuzz make the choices that Explore draws from its seed, guided
@@ -20,7 +20,7 @@ func (s Scenario) Fuzz(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint8, choices []byte) {
 		t.Helper()
 		ses.t = t
-		plan := trace.Plan{Seed: uint64(seed) + 1, Order: int(seed) % script.Orders(ses.cfg.Steps), Probe: trace.ProbeReconcile}
+		plan := trace.Plan{Seed: uint64(seed) + 1, Order: int(seed) % story.Orders(ses.cfg.Steps), Probe: trace.ProbeReconcile}
 		result := ses.Try(plan, search.FromBytes(choices))
 		if len(result.Violations) > 0 {
 			result = ses.Shrink(t.Context(), result)

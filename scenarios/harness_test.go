@@ -18,7 +18,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
-	"github.com/seatrial-dev/seatrial/internal/spy"
+	"github.com/seatrial-dev/seatrial/internal/testutil/spy"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
-	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 var explorations sync.Map // a running test's name, to how often it has called Explore

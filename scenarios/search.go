@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // Search holds the options of [Scenario.Explore]. The zero value works. The

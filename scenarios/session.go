@@ -4,12 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/seatrial-dev/seatrial/internal/host"
-	"github.com/seatrial-dev/seatrial/internal/redact"
-	"github.com/seatrial-dev/seatrial/internal/report"
-	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/sim"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/host"
+	"github.com/seatrial-dev/seatrial/internal/engine/report"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // A session is one call of Run or Explore, or one case of the catalogue. It ends
@@ -17,7 +17,7 @@ import (
 type session struct {
 	*search.Explorer
 	t      T
-	cfg    sim.Config
+	cfg    scheduler.Config
 	search Search
 	// ordinal counts the test's earlier calls of Explore.
 	ordinal int
@@ -29,7 +29,7 @@ type session struct {
 }
 
 // open returns nil if there is nothing to do, or the test has failed.
-func (s Scenario) open(t T, exploring bool, edits ...func(*sim.Config)) *session {
+func (s Scenario) open(t T, exploring bool, edits ...func(*scheduler.Config)) *session {
 	t.Helper()
 	cfg, err := s.config()
 	if err != nil {

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
-	"github.com/seatrial-dev/seatrial/internal/host"
-	"github.com/seatrial-dev/seatrial/internal/redact"
-	"github.com/seatrial-dev/seatrial/internal/report"
-	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/sim"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/host"
+	"github.com/seatrial-dev/seatrial/internal/engine/report"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // summarize says what a search covered.
@@ -62,7 +62,7 @@ func (s *session) limits() []string {
 	var limits []string
 	for _, p := range s.cfg.Processes {
 		if _, isCommand := s.t.(host.Host); p.Start != nil && !isCommand { // the command's manual says it once
-			limits = append(limits, "Seatrial does not own the queue of "+p.Name+", so "+sim.PlainLimits)
+			limits = append(limits, "Seatrial does not own the queue of "+p.Name+", so "+scheduler.PlainLimits)
 		}
 	}
 	if len(s.cfg.Without) > 0 {

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/seatrial-dev/seatrial/internal/script"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // childAnnotation holds the ancestor of an object that [Child] made.
@@ -93,7 +93,7 @@ func (t target) String() string {
 }
 
 // namespace is the target's, where none means "default" as it does to kubectl.
-func (t target) namespace(env script.Env) (string, error) {
+func (t target) namespace(env story.Env) (string, error) {
 	namespaced, err := apiutil.IsGVKNamespaced(t.kind, env.Client().RESTMapper())
 	if err != nil {
 		return "", fmt.Errorf("%w; is its CRD among the cluster's CRDs?", err)
@@ -105,7 +105,7 @@ func (t target) namespace(env script.Env) (string, error) {
 }
 
 // within gives the run's own namespace in place of "default".
-func within(env script.Env, namespace string) string {
+func within(env story.Env, namespace string) string {
 	if namespace == "" || namespace == metav1.NamespaceDefault {
 		return env.Namespace()
 	}
@@ -113,7 +113,7 @@ func within(env script.Env, namespace string) string {
 }
 
 // get returns the live object, in the target's Go type.
-func (t target) get(ctx context.Context, env script.Env) (client.Object, error) {
+func (t target) get(ctx context.Context, env story.Env) (client.Object, error) {
 	c := env.Client()
 	namespace, err := t.namespace(env)
 	if err != nil {
@@ -132,7 +132,7 @@ func (t target) get(ctx context.Context, env script.Env) (client.Object, error) 
 	return live, c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, live)
 }
 
-func (t target) exists(ctx context.Context, env script.Env) error {
+func (t target) exists(ctx context.Context, env story.Env) error {
 	t.object = &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		Namespace: t.object.GetNamespace(), Name: t.object.GetName(), Labels: t.object.GetLabels(),
 	}}

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/seatrial-dev/seatrial/internal/search"
-	"github.com/seatrial-dev/seatrial/internal/trace"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // jobVariable turns a copy of the test binary into a worker.

@@ -14,24 +14,24 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
-	"github.com/seatrial-dev/seatrial/internal/script"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 )
 
 // Create creates the object, once a namesake has gone. With no namespace it goes into
 // "default". An owner reference with no UID gets that of the living owner of its name.
 func Create(obj client.Object) Step {
 	obj = snapshot(obj)
-	return newStep(func(scheme *runtime.Scheme) (script.Step, error) {
+	return newStep(func(scheme *runtime.Scheme) (story.Step, error) {
 		kind, err := kindOf(obj, scheme)
 		if err != nil {
-			return script.Step{}, err
+			return story.Step{}, err
 		}
 		t := target{object: obj, kind: kind}
-		step := script.Step{Name: "create " + t.String(), Target: t.key(), Do: func(ctx context.Context, env script.Env) error {
+		step := story.Step{Name: "create " + t.String(), Target: t.key(), Do: func(ctx context.Context, env story.Env) error {
 			return t.create(ctx, env)
 		}}
 		if obj.GetName() != "" {
-			step.Ready = func(ctx context.Context, env script.Env) error {
+			step.Ready = func(ctx context.Context, env story.Env) error {
 				err := t.exists(ctx, env)
 				if err == nil {
 					return errors.New("it exists already")
@@ -43,7 +43,7 @@ func Create(obj client.Object) Step {
 	})
 }
 
-func (t target) create(ctx context.Context, env script.Env) error {
+func (t target) create(ctx context.Context, env story.Env) error {
 	c := env.Client()
 	namespace, err := t.namespace(env)
 	if err != nil {
@@ -84,7 +84,7 @@ func UpdateStatus[O client.Object](obj O, edit func(O)) Step {
 var conflictRetries = wait.Backoff{Steps: 100, Duration: retry.DefaultRetry.Duration}
 
 func update[O client.Object](verb string, obj O, edit func(O), write func(context.Context, client.Client, O) error) Step {
-	return onExisting(verb, nil, obj, func(ctx context.Context, env script.Env, t target) error {
+	return onExisting(verb, nil, obj, func(ctx context.Context, env story.Env, t target) error {
 		return retry.OnError(conflictRetries, apierrors.IsConflict, func() error {
 			live, err := t.get(ctx, env)
 			if err != nil {
@@ -99,7 +99,7 @@ func update[O client.Object](verb string, obj O, edit func(O), write func(contex
 // Delete deletes the live object that obj names. It does not wait for it to go.
 func Delete(obj client.Object, opts ...client.DeleteOption) Step {
 	policy := new(client.DeleteOptions).ApplyOptions(opts).PropagationPolicy
-	return onExisting("delete ", policy, obj, func(ctx context.Context, env script.Env, t target) error {
+	return onExisting("delete ", policy, obj, func(ctx context.Context, env story.Env, t target) error {
 		live, err := t.get(ctx, env)
 		if err != nil {
 			return err
@@ -109,17 +109,17 @@ func Delete(obj client.Object, opts ...client.DeleteOption) Step {
 }
 
 // onExisting makes a step that waits for its target to exist. Policy is that of a delete, or nil.
-func onExisting(verb string, policy *metav1.DeletionPropagation, obj client.Object, do func(context.Context, script.Env, target) error) Step {
+func onExisting(verb string, policy *metav1.DeletionPropagation, obj client.Object, do func(context.Context, story.Env, target) error) Step {
 	obj = snapshot(obj)
-	return newStep(func(scheme *runtime.Scheme) (script.Step, error) {
+	return newStep(func(scheme *runtime.Scheme) (story.Step, error) {
 		t, err := newTarget(obj, scheme)
 		if err != nil {
-			return script.Step{}, err
+			return story.Step{}, err
 		}
-		step := script.Step{
+		step := story.Step{
 			Name: verb + t.String(), Target: t.key(),
-			Ready: func(ctx context.Context, env script.Env) error { return t.exists(ctx, env) },
-			Do:    func(ctx context.Context, env script.Env) error { return do(ctx, env, t) },
+			Ready: func(ctx context.Context, env story.Env) error { return t.exists(ctx, env) },
+			Do:    func(ctx context.Context, env story.Env) error { return do(ctx, env, t) },
 		}
 		if policy != nil {
 			step.Name, step.Orphans = step.Name+" ("+string(*policy)+")", *policy == metav1.DeletePropagationOrphan

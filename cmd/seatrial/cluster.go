@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/apiserver/catalog"
-	"github.com/seatrial-dev/seatrial/internal/loopback"
-	"github.com/seatrial-dev/seatrial/internal/manifest"
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/catalog"
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
+	"github.com/seatrial-dev/seatrial/internal/kube/loopback"
+	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
 )
 
 // endSignals are the signals after which a command still cleans up.
@@ -23,7 +23,7 @@ var endSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, sysc
 
 // clusterFlags describe the cluster of serve and exec.
 type clusterFlags struct {
-	options simcluster.Options
+	options memory.Options
 	objects []string
 }
 
@@ -51,8 +51,8 @@ func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err e
 			options.Objects, origins[obj] = append(options.Objects, obj), path
 		}
 	}
-	cluster, err := simcluster.New(options)
-	if refused, ok := errors.AsType[*simcluster.LoadError](err); ok {
+	cluster, err := memory.New(options)
+	if refused, ok := errors.AsType[*memory.LoadError](err); ok {
 		return "", nil, fmt.Errorf("%s: %w", origins[refused.Object], err)
 	} else if err != nil {
 		return "", nil, err

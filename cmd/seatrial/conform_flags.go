@@ -11,7 +11,7 @@ import (
 	_ "github.com/seatrial-dev/seatrial/fixtures/existing" // for --backend
 	_ "github.com/seatrial-dev/seatrial/fixtures/kind"     // for --backend
 	"github.com/seatrial-dev/seatrial/internal/backend"
-	"github.com/seatrial-dev/seatrial/internal/conform"
+	"github.com/seatrial-dev/seatrial/internal/cli/conform"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
-	"github.com/seatrial-dev/seatrial/internal/widgets"
+	"github.com/seatrial-dev/seatrial/internal/testutil/widgets"
 )
 
 // asOperator, as the first argument, makes the test binary an operator.

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	widgetFile = "../../internal/scenariofile/testdata/widget.yaml"
-	scaleFile  = "../../internal/scenariofile/testdata/scale.yaml"
+	widgetFile = "../../internal/cli/scenariofile/testdata/widget.yaml"
+	scaleFile  = "../../internal/cli/scenariofile/testdata/scale.yaml"
 )
 
 // conforming runs conform on the test binary, as an operator of the given manner.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/seatrial-dev/seatrial/internal/loopback"
+	"github.com/seatrial-dev/seatrial/internal/kube/loopback"
 )
 
 func newServe() *cobra.Command {

@@ -9,14 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/faults"
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 )
 
 // edge is the second cluster of a scenario. It outlives the operator's crashes.
 type edge struct{ cluster client.Client }
 
 func (e *edge) reset() {
-	cluster, err := simcluster.New(simcluster.Options{Bare: true})
+	cluster, err := memory.New(memory.Options{Bare: true})
 	if err != nil {
 		panic(err)
 	}

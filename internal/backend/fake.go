@@ -16,21 +16,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 	"github.com/seatrial-dev/seatrial/internal/inject"
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
 )
 
 func init() { Register(Fake, openFake) }
 
 // openFake sets up controller-runtime's fake client with what it is usually
 // missing: scopes, status subresources and UIDs.
-func openFake(ctx context.Context, o simcluster.Options) (*Cluster, error) {
+func openFake(ctx context.Context, o memory.Options) (*Cluster, error) {
 	if o.Workloads || len(o.RBAC) > 0 || len(o.Webhooks) > 0 {
 		return nil, errors.New("the fake client has no workloads, RBAC or webhooks")
 	}
 	// An in-memory server reads the CRDs, and knows every kind's scope.
-	definitions := slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool { return !simcluster.IsDefinition(obj) })
-	server, err := simcluster.New(simcluster.Options{CRDs: o.CRDs, Objects: definitions, Bare: true})
+	definitions := slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool { return !memory.IsDefinition(obj) })
+	server, err := memory.New(memory.Options{CRDs: o.CRDs, Objects: definitions, Bare: true})
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func openFake(ctx context.Context, o simcluster.Options) (*Cluster, error) {
 		WithRESTMapper(meta.FirstHitRESTMapper{MultiRESTMapper: meta.MultiRESTMapper{server.RESTMapper(), undefined}}).
 		WithInterceptorFuncs(interceptor.Funcs{Create: createWithUID}).
 		Build()
-	if err := simcluster.Load(ctx, c, slices.DeleteFunc(slices.Clone(o.Objects), simcluster.IsDefinition)); err != nil {
+	if err := memory.Load(ctx, c, slices.DeleteFunc(slices.Clone(o.Objects), memory.IsDefinition)); err != nil {
 		return nil, err
 	}
 	return &Cluster{Client: c, Close: func(bool) error { return nil }}, nil

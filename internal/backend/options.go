@@ -11,7 +11,7 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 )
 
 // Options has the fields of fixtures.Options, which converts to it.
@@ -25,20 +25,20 @@ type Options struct {
 }
 
 // Resolve gives the options as drivers and the scheduler take them.
-func (o Options) Resolve() (simcluster.Options, error) {
+func (o Options) Resolve() (memory.Options, error) {
 	o.Scheme, o.Objects = cmp.Or(o.Scheme, clientgoscheme.Scheme), slices.Clone(o.Objects)
 	for i, obj := range o.Objects {
 		if value := reflect.ValueOf(obj); !value.IsValid() || value.IsNil() {
-			return simcluster.Options{}, fmt.Errorf("the option Objects[%d] is nil", i)
+			return memory.Options{}, fmt.Errorf("the option Objects[%d] is nil", i)
 		}
 		if slices.ContainsFunc(obj.GetOwnerReferences(), lacksVersion) {
 			o.Objects[i] = obj.DeepCopyObject().(client.Object)
 			if err := CompleteOwners(o.Objects[i], o.Scheme); err != nil {
-				return simcluster.Options{}, err
+				return memory.Options{}, err
 			}
 		}
 	}
-	return simcluster.Options{
+	return memory.Options{
 		Scheme: o.Scheme, CRDs: o.CRDs, Objects: o.Objects, Workloads: o.Workloads, Bare: o.Bare, RBAC: o.RBAC, Webhooks: o.Webhooks,
 	}, nil
 }

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/builtin"
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/cluster/controllers"
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 )
 
 // The names of the backends.
@@ -32,7 +32,7 @@ const Variable = "SEATRIAL_BACKEND"
 // A Driver opens a cluster that has what o describes: its CRDs, objects, roles
 // and webhooks. It returns an error for an option that it cannot honour. The
 // context bounds the opening only. o.Scheme is not nil.
-type Driver func(ctx context.Context, o simcluster.Options) (*Cluster, error)
+type Driver func(ctx context.Context, o memory.Options) (*Cluster, error)
 
 // A Cluster is what a driver opened.
 type Cluster struct {
@@ -47,7 +47,7 @@ type Cluster struct {
 	// Namespace is where objects that name none go. If empty, Open sets it to "default".
 	Namespace string
 	// Controllers are Seatrial's own, if they are what runs there. The driver runs them.
-	Controllers *builtin.Set
+	Controllers *controllers.Set
 	// Close gives up the cluster and removes what was made for it. Failed says
 	// that the test failed, so that logs are worth keeping.
 	Close func(failed bool) error
@@ -72,7 +72,7 @@ func Choose(option string) string {
 }
 
 // Open opens a cluster on the named backend.
-func Open(ctx context.Context, name string, o simcluster.Options) (*Cluster, error) {
+func Open(ctx context.Context, name string, o memory.Options) (*Cluster, error) {
 	driver, ok := drivers.Load(name)
 	if !ok && packages[name] != "" {
 		return nil, fmt.Errorf("the %s backend is not linked in: add import _ %q to the test", name, "github.com/seatrial-dev/seatrial/fixtures/"+packages[name])

@@ -4,16 +4,16 @@ import (
 	"context"
 	"math/rand/v2"
 
-	"github.com/seatrial-dev/seatrial/internal/simcluster"
+	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 )
 
 func init() { Register(Sim, openSim) }
 
-func openSim(_ context.Context, o simcluster.Options) (*Cluster, error) {
+func openSim(_ context.Context, o memory.Options) (*Cluster, error) {
 	if o.Seed == 0 {
 		o.Seed = rand.Uint64() // two clusters in one test must not share UIDs
 	}
-	sim, err := simcluster.New(o)
+	sim, err := memory.New(o)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"github.com/seatrial-dev/seatrial/internal/loopback"
+	"github.com/seatrial-dev/seatrial/internal/kube/loopback"
 )
 
 const (

@@ -1,0 +1,153 @@
+// Package conform runs the conformance catalogue, and scenario files, against an
+// operator's binary, and reports the verdicts to people and to CI systems.
+package conform
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/cli/scenariofile"
+	"github.com/seatrial-dev/seatrial/scenarios"
+)
+
+// Inputs are the files that say what to test, and the choice among the cases.
+type Inputs struct {
+	// Object holds the sample. Without one, only the scenario files run.
+	Object                                     string
+	Updates, Prerequisites, Waivers, Scenarios []string
+	// Namespace is for objects that name none.
+	Namespace string
+	// Only and Skip are patterns for the names of cases.
+	Only, Skip []string
+}
+
+// Plan reads every file, and returns the chosen cases. Base has the cluster,
+// the operator and the options that they share.
+func Plan(base scenarios.Scenario, in Inputs) ([]scenarios.Case, error) {
+	if in.Object == "" && (len(in.Scenarios) == 0 || len(in.Updates) > 0) {
+		return nil, errors.New("name a sample object with --object, or a scenario with --scenario")
+	}
+	cluster, err := scenariofile.NewCluster(base.Cluster.CRDs, in.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range in.Waivers {
+		waivers, err := scenariofile.ReadWaivers(file)
+		if err != nil {
+			return nil, err
+		}
+		base.Waivers = append(base.Waivers, waivers...)
+	}
+	prerequisites, err := cluster.Objects(in.Prerequisites...)
+	if err != nil {
+		return nil, err
+	}
+	base = withObjects(base, prerequisites, in.Namespace)
+
+	var cases []scenarios.Case
+	if in.Object != "" {
+		if cases, err = catalogue(base, cluster, in); err != nil {
+			return nil, err
+		}
+	}
+	for _, file := range in.Scenarios {
+		c, err := scenarioCase(base, cluster, file)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(cases, func(other scenarios.Case) bool { return other.Name == c.Name }) {
+			return nil, fmt.Errorf("%s: there is a case named %q already; give the scenario another name", file, c.Name)
+		}
+		cases = append(cases, c)
+	}
+	return choose(cases, in, base.Search.Replay)
+}
+
+// withObjects adds objects that exist from the start, and the namespaces that are named.
+func withObjects(s scenarios.Scenario, objects []*unstructured.Unstructured, namespace string) scenarios.Scenario {
+	all := slices.Clone(s.Cluster.Objects)
+	for _, obj := range objects {
+		all = append(all, obj)
+	}
+	isNamespace := func(obj client.Object) bool {
+		return obj.GetObjectKind().GroupVersionKind().Kind == "Namespace" && obj.GetName() == namespace
+	}
+	if namespace != "" && namespace != "default" && !slices.ContainsFunc(all, isNamespace) {
+		all = append(all, &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": namespace}}})
+	}
+	s.Cluster.Objects = all
+	return s
+}
+
+// catalogue takes the sample's file to hold one custom resource and, it may be, what that needs.
+func catalogue(base scenarios.Scenario, cluster *scenariofile.Cluster, in Inputs) ([]scenarios.Case, error) {
+	objects, err := cluster.Objects(in.Object)
+	if err != nil {
+		return nil, err
+	}
+	samples := objects
+	if len(objects) > 1 {
+		samples = slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return !cluster.Custom(obj) })
+	}
+	if len(samples) != 1 {
+		return nil, fmt.Errorf("%s holds %d custom resources: leave the sample there, and give the others with --prerequisites", in.Object, len(samples))
+	}
+	sample := samples[0]
+	if sample.GetName() == "" {
+		return nil, fmt.Errorf("%s: the %s has no name", in.Object, sample.GetKind())
+	}
+	updates, err := scenariofile.ReadUpdates(sample, cluster, in.Updates...)
+	if err != nil {
+		return nil, err
+	}
+	others := slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return obj == sample })
+	return withObjects(base, others, sample.GetNamespace()).Catalogue(sample, updates...), nil
+}
+
+func scenarioCase(base scenarios.Scenario, cluster *scenariofile.Cluster, path string) (scenarios.Case, error) {
+	file, err := scenariofile.Read(path, cluster)
+	s := withObjects(base, file.Objects, "")
+	s.Steps, s.Waivers, s.Horizon = file.Steps, slices.Concat(s.Waivers, file.Waivers), max(s.Horizon, file.Horizon)
+	if file.Explore || s.Search.Replay != "" {
+		return scenarios.Case{Name: file.Name, Run: s.Explore}, err
+	}
+	return scenarios.Case{Name: file.Name, Run: s.Run}, err
+}
+
+// choose refuses a pattern that fits no case, which would otherwise pass in silence.
+func choose(cases []scenarios.Case, in Inputs, replay string) ([]scenarios.Case, error) {
+	var names []string
+	for _, c := range cases {
+		names = append(names, c.Name)
+	}
+	fits := func(pattern, name string) bool {
+		ok, _ := path.Match(pattern, name) // a malformed pattern fits nothing
+		return ok || pattern == name
+	}
+	for _, pattern := range slices.Concat(in.Only, in.Skip) {
+		if !slices.ContainsFunc(names, func(name string) bool { return fits(pattern, name) }) {
+			return nil, fmt.Errorf("no case is named %q; the cases are %s", pattern, strings.Join(names, ", "))
+		}
+	}
+	if folder := filepath.Base(filepath.Dir(replay)); replay != "" && len(in.Only) == 0 && slices.Contains(names, folder) {
+		in.Only = []string{folder}
+	}
+	cases = slices.DeleteFunc(cases, func(c scenarios.Case) bool {
+		isFor := func(pattern string) bool { return fits(pattern, c.Name) }
+		return len(in.Only) > 0 && !slices.ContainsFunc(in.Only, isFor) || slices.ContainsFunc(in.Skip, isFor)
+	})
+	switch {
+	case len(cases) == 0:
+		return nil, errors.New("every case is skipped")
+	case replay != "" && len(cases) > 1:
+		return nil, errors.New("a replay file is for one case: name it with --case")
+	}
+	return cases, nil
+}

@@ -1,0 +1,130 @@
+package conform
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/host"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
+)
+
+// notRun is the status of a case that was left out after an interrupt or an error.
+const notRun host.Status = "not run"
+
+// A Result is the verdict on one case.
+type Result struct {
+	Name string
+	host.Verdict
+	Duration time.Duration
+	// Command repeats the case.
+	Command string
+}
+
+// Bad reports whether the case failed or could not be judged.
+func (r Result) Bad() bool { return r.Status == host.Failed || r.Status == host.Unjudged }
+
+// Brief says in one line what the verdict rests on.
+func (r Result) Brief() string {
+	if r.Status == host.Failed {
+		return strings.Join(r.Checks, ", ")
+	}
+	line, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(r.Text), "seatrial: "), "\n")
+	return line
+}
+
+// Results are those of all the chosen cases, in order.
+type Results []Result
+
+// CouldNotStart gives the results for an error before the first case, so that
+// CI finds a report, and not that of an earlier run.
+func CouldNotStart(err error) Results {
+	return Results{{Name: "setup", Verdict: host.Verdict{Status: host.Unjudged, Text: redact.Line(err.Error())}}}
+}
+
+func (rs Results) count(status host.Status) (n int) {
+	for _, r := range rs {
+		if r.Status == status {
+			n++
+		}
+	}
+	return n
+}
+
+func (rs Results) total() (runs int, took time.Duration) {
+	for _, r := range rs {
+		runs, took = runs+r.Runs, took+r.Duration
+	}
+	return runs, took
+}
+
+// Status is Failed if any case failed, and Passed only if every case was judged and one passed.
+func (rs Results) Status() host.Status {
+	switch {
+	case rs.count(host.Failed) > 0:
+		return host.Failed
+	case rs.count(host.Passed) > 0 && rs.count(host.Passed)+rs.count(host.Inapplicable) == len(rs):
+		return host.Passed
+	}
+	return host.Unjudged
+}
+
+// Summary sums the results up in one line.
+func (rs Results) Summary() string {
+	var counts []string
+	for _, status := range []host.Status{host.Passed, host.Failed, host.Unjudged, host.Inapplicable, notRun} {
+		if n := rs.count(status); n > 0 {
+			counts = append(counts, fmt.Sprint(n, " ", status))
+		}
+	}
+	verdict := map[host.Status]string{host.Passed: "PASS", host.Failed: "FAIL", host.Unjudged: "NO VERDICT"}[rs.Status()]
+	if rs.count(host.Inapplicable) == len(rs) {
+		verdict += " (nothing was checked)"
+	}
+	runs, took := rs.total()
+	return fmt.Sprintf("%s: %s; %d runs in %s", verdict, strings.Join(counts, ", "), runs, took.Round(100*time.Millisecond))
+}
+
+// Print writes each distinct failure, the notes, and then a table of all cases.
+func (rs Results) Print(w io.Writer) {
+	first, noted := map[string]string{}, map[string]bool{}
+	for _, r := range rs {
+		if !r.Bad() {
+			continue
+		}
+		text := r.Text
+		if r.Command != "" {
+			text = strings.ReplaceAll(text, r.Command, "")
+		}
+		if earlier, ok := first[text]; ok {
+			fmt.Fprintf(w, "=== %s: as %s\n\n", r.Name, earlier)
+			continue
+		}
+		first[text] = r.Name
+		fmt.Fprintf(w, "=== %s\n%s\n\n", r.Name, strings.TrimSpace(r.Text))
+	}
+	for _, r := range rs {
+		for _, note := range r.Notes {
+			if !noted[note] {
+				noted[note] = true
+				fmt.Fprintf(w, "note (%s): %s\n", r.Name, note)
+			}
+		}
+	}
+	if len(noted) > 0 {
+		fmt.Fprintln(w)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "CASE\tVERDICT\tRUNS\tTIME\tDETAIL")
+	for _, r := range rs {
+		brief := []rune(r.Brief())
+		if len(brief) > 100 {
+			brief = append(brief[:97], '.', '.', '.')
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%.1fs\t%s\n", r.Name, r.Status, r.Runs, r.Duration.Seconds(), string(brief))
+	}
+	table.Flush()
+	fmt.Fprintf(w, "\n%s\n", rs.Summary())
+}

@@ -1,0 +1,183 @@
+// Package operator runs an operator's binary against a cluster, and can kill it
+// and start it again.
+//
+// The process is kept from every other cluster, its output is kept within a
+// bound, and it never outlives the call that started it.
+package operator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/host"
+	"github.com/seatrial-dev/seatrial/internal/inject"
+)
+
+// The placeholders in a command's arguments.
+const (
+	kubeconfigPlaceholder = "{kubeconfig}"
+	certsPlaceholder      = "{webhook-certs}"
+	portPlaceholder       = "{webhook-port}"
+)
+
+// Options describe the process.
+type Options struct {
+	// Command is the program and its arguments, in which {kubeconfig},
+	// {webhook-certs} and {webhook-port} are replaced.
+	Command []string
+	// Namespace is that of the kubeconfig's context.
+	Namespace string
+	// Webhooks says that it serves webhooks, which a WebhookPort or its placeholder implies.
+	Webhooks bool
+	// WebhookPort is by default a free one if the command has the placeholder, and otherwise 9443.
+	WebhookPort int
+	// Log, if not nil, gets the output of all its lives, up to 64 MiB.
+	Log io.Writer
+}
+
+// An Operator is a program that has one life at a time.
+type Operator struct {
+	options  Options
+	dir      string
+	log      *boundedLog
+	webhooks *webhooks
+
+	life   sync.Mutex
+	closed context.Context
+	close  context.CancelFunc
+}
+
+// New prepares the program's surroundings, and starts nothing.
+func New(o Options) (_ *Operator, err error) {
+	if len(o.Command) == 0 {
+		return nil, errors.New("there is no operator to run")
+	}
+	if _, err := exec.LookPath(o.Command[0]); err != nil {
+		return nil, fmt.Errorf("the operator cannot be run: %w", err)
+	}
+	op := &Operator{options: o, log: &boundedLog{to: cmp.Or(o.Log, io.Discard), room: maxLog}}
+	if op.dir, err = os.MkdirTemp("", "seatrial-"); err != nil {
+		return nil, err
+	}
+	op.closed, op.close = context.WithCancel(context.Background())
+	defer func() {
+		if err != nil {
+			op.Close()
+		}
+	}()
+	if err := makeHome(op.home()); err != nil {
+		return nil, err
+	}
+	// The certificates are always there, since a server with none does not start.
+	roots, err := writeCertificates(op.certs())
+	if err != nil {
+		return nil, err
+	}
+	anyPort := strings.Contains(strings.Join(o.Command, " "), portPlaceholder)
+	if o.Webhooks || o.WebhookPort != 0 || anyPort {
+		if !anyPort {
+			o.WebhookPort = cmp.Or(o.WebhookPort, defaultWebhookPort)
+		}
+		op.webhooks, err = newWebhooks(o.WebhookPort, roots)
+	}
+	return op, err
+}
+
+func (op *Operator) home() string       { return filepath.Join(op.dir, "home") }
+func (op *Operator) temp() string       { return filepath.Join(op.dir, "tmp") }
+func (op *Operator) kubeconfig() string { return filepath.Join(op.home(), ".kube", "config") }
+
+// certs is where controller-runtime looks by default.
+func (op *Operator) certs() string {
+	return filepath.Join(op.temp(), "k8s-webhook-server", "serving-certs")
+}
+
+// Webhooks returns the way to the program's webhook server, or nil if it has none.
+func (op *Operator) Webhooks() host.Webhooks {
+	if op.webhooks == nil {
+		return nil
+	}
+	return op.webhooks
+}
+
+// Close kills the program if it runs, and removes its files.
+func (op *Operator) Close() {
+	op.close()
+	op.life.Lock()
+	defer op.life.Unlock()
+	os.RemoveAll(op.dir)
+}
+
+// Start runs the program against the cluster of config until ctx ends, and then
+// kills it and its children at once. If it exits by itself, even with status 0,
+// that is an error, which has the end of its output.
+func (op *Operator) Start(ctx context.Context, config *rest.Config) error {
+	op.life.Lock()
+	defer op.life.Unlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(op.closed, cancel)()
+	if ctx.Err() != nil || op.closed.Err() != nil {
+		return nil
+	}
+
+	proxy, err := inject.NewProxy(config, func(rt http.RoundTripper) http.RoundTripper { return rt })
+	if err != nil {
+		return err
+	}
+	defer proxy.Close()
+	if err := proxy.WriteKubeconfig(op.kubeconfig(), op.options.Namespace); err != nil {
+		return err
+	}
+	if op.webhooks != nil {
+		defer op.webhooks.watch(ctx)()
+	}
+	return op.run(ctx)
+}
+
+func (op *Operator) run(ctx context.Context) error {
+	// Linux ties the child's life to the thread that started it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	port := ""
+	if op.webhooks != nil {
+		port = strconv.Itoa(op.webhooks.port)
+	}
+	placeholders := strings.NewReplacer(kubeconfigPlaceholder, op.kubeconfig(), certsPlaceholder, op.certs(), portPlaceholder, port)
+	child := exec.CommandContext(ctx, op.options.Command[0])
+	for _, arg := range op.options.Command[1:] {
+		child.Args = append(child.Args, placeholders.Replace(arg))
+	}
+	output := new(tail)
+	child.Env, child.SysProcAttr = op.environment(os.Environ()), ownGroup()
+	child.Stdout = io.MultiWriter(output, op.log)
+	child.Stderr = child.Stdout
+	child.Cancel = func() error { return killGroup(child.Process) }
+	child.WaitDelay = time.Second // a process that it left behind may hold the pipe open
+
+	fmt.Fprintf(op.log, "--- seatrial starts the operator at %s\n", time.Now().Format(time.RFC3339Nano))
+	if err := child.Start(); err != nil {
+		return err
+	}
+	_ = child.Wait()             // ProcessState says how it ended
+	_ = killGroup(child.Process) // it fails if nothing is left
+	if ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("%s%s", child.ProcessState, output)
+}

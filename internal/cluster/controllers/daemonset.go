@@ -1,0 +1,92 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+func (s *Set) syncDaemonSet(ctx context.Context, ds *appsv1.DaemonSet) error {
+	w := workload{ds, daemonSetKind, ds.Spec.Selector}
+	nodes, err := s.nodesFor(ctx, &ds.Spec.Template.Spec)
+	if err != nil {
+		return err
+	}
+	pods, err := s.podsOf(ctx, w)
+	if err != nil {
+		return err
+	}
+	revisions, err := s.record(ctx, w, &ds.Spec.Template, appsv1.DefaultDaemonSetUniqueLabelKey)
+	if err != nil {
+		return err
+	}
+	hash := revisions.latest().Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
+
+	var placed, surplus []*corev1.Pod
+	vacant := slices.Clone(nodes)
+	for _, pod := range pods {
+		i := slices.Index(vacant, pod.Spec.NodeName)
+		if i >= 0 {
+			vacant, placed = slices.Delete(vacant, i, i+1), append(placed, pod)
+		}
+		if (i < 0 || finished(pod)) && !terminating(pod) {
+			surplus = append(surplus, pod)
+		}
+	}
+	available := availability{minReadySeconds: ds.Spec.MinReadySeconds}
+	status := appsv1.DaemonSetStatus{
+		ObservedGeneration:     ds.Generation,
+		DesiredNumberScheduled: int32(len(nodes)),
+		CurrentNumberScheduled: int32(len(placed)),
+		NumberMisscheduled:     int32(len(pods) - len(placed)),
+		NumberReady:            count(placed, ready),
+		NumberAvailable:        count(placed, available.of),
+		UpdatedNumberScheduled: count(placed, func(pod *corev1.Pod) bool { return podRevision(pod) == hash }),
+	}
+	status.NumberUnavailable = status.DesiredNumberScheduled - status.NumberAvailable
+
+	if rolling := ds.Spec.UpdateStrategy.RollingUpdate; ds.Spec.UpdateStrategy.Type == appsv1.RollingUpdateDaemonSetStrategyType {
+		serving := func(pod *corev1.Pod) bool { return !terminating(pod) && available.of(pod) }
+		allowed, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, len(nodes), true)
+		room := len(nodes)-int(count(placed, serving)) < max(1, allowed)
+		surplus = append(surplus, filter(placed, func(pod *corev1.Pod) bool {
+			return podRevision(pod) != hash && !terminating(pod) && (room || !serving(pod))
+		})...)
+	}
+	switch {
+	case terminating(ds):
+	case len(vacant) > 0:
+		pod := w.newPod(&ds.Spec.Template, map[string]string{appsv1.DefaultDaemonSetUniqueLabelKey: hash})
+		pod.Spec.NodeName = vacant[0]
+		err = s.client.Create(ctx, pod)
+	case len(surplus) > 0:
+		err = s.remove(ctx, surplus[0])
+	case status.UpdatedNumberScheduled == status.DesiredNumberScheduled:
+		err = s.forget(ctx, revisions, *ds.Spec.RevisionHistoryLimit, func(*appsv1.ControllerRevision) bool { return false })
+	}
+	s.revisit(daemonSetKind, ds, available.next)
+	return errors.Join(err, setStatus(ctx, s, ds, &ds.Status, status))
+}
+
+// nodesFor returns the names of the Nodes that suit a Pod. A cluster without
+// Nodes has one place for it.
+func (s *Set) nodesFor(ctx context.Context, spec *corev1.PodSpec) ([]string, error) {
+	var nodes corev1.NodeList
+	if err := s.client.List(ctx, &nodes); err != nil {
+		return nil, err
+	}
+	if len(nodes.Items) == 0 {
+		return []string{NodeName}, nil
+	}
+	var names []string
+	for _, node := range nodes.Items {
+		if suits(&node, spec) {
+			names = append(names, node.Name)
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,135 @@
+package checks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+)
+
+// leaks finds what a reconcile created that outlives the object it was for.
+func (l *ledger) leaks(present []*life) []trace.Violation {
+	var suspects []*life
+	for _, it := range present {
+		maker := it.subject
+		if maker == nil && it.birth != nil && it.birth.Role == trace.Controller {
+			maker = it.owner
+		}
+		if maker != nil && maker.gone && !maker.orphans && !it.released && !it.deleted && !l.owned(it) {
+			suspects = append(suspects, it)
+		}
+	}
+	var found []trace.Violation
+	for _, it := range suspects {
+		if l.used(it, present, suspects) {
+			continue
+		}
+		maker := it.owner
+		if it.subject != nil {
+			maker = it.subject
+		}
+		found = append(found, trace.Violation{
+			Check: trace.NoLeaks, Key: it.key, Diffs: []leaves.Difference{{Want: "gone", Got: "present"}},
+			Message: fmt.Sprintf("%s, created%s, outlives %s", it.key, cmp.Or(at(it.birth), " by "+it.birth.Actor), maker.key),
+		})
+	}
+	return found
+}
+
+func (l *ledger) owned(it *life) bool {
+	return slices.ContainsFunc(it.latest.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+		owner := l.lives[ref.UID]
+		return owner != nil && !owner.gone
+	})
+}
+
+// used reports whether a living object's reconcile touches it, or a living object names it or lies in it.
+func (l *ledger) used(it *life, present, suspects []*life) bool {
+	for _, u := range l.touched {
+		if subject := u.pass.Subject; subject.Object != nil && subject.Key != it.key && u.keys[it.key] {
+			if user := l.lives[subject.GetUID()]; user != nil && !user.gone && !slices.Contains(suspects, user) {
+				return true
+			}
+		}
+	}
+	name, word := strconv.Quote(it.key.Name), strings.ToLower(strings.TrimPrefix(it.key.Kind, "PersistentVolume"))
+	if word == "" {
+		word = "volume"
+	}
+	for _, other := range present {
+		if other.birth == nil || slices.Contains(suspects, other) {
+			continue
+		}
+		if it.key.Kind == "Namespace" && other.key.Namespace == it.key.Name {
+			return true
+		}
+		if it.key.Namespace != "" && other.key.Namespace != "" && other.key.Namespace != it.key.Namespace {
+			continue
+		}
+		// Children are often named like their owner, as are labels, so the field must also speak of the kind.
+		fields := leaves.Of(other.latest, nil)
+		for path, value := range fields {
+			if value == name && !leaves.Under(path, "metadata") &&
+				(strings.Contains(strings.ToLower(path), word) || fields[leaves.Parent(path)+".kind"] == strconv.Quote(it.key.Kind)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// stuck finds the objects that wait for a finalizer of a tested controller, by id.
+func (l *ledger) stuck(present []*life) map[string]trace.Violation {
+	found := map[string]trace.Violation{}
+	for _, it := range present {
+		if it.latest.GetDeletionTimestamp() == nil {
+			continue
+		}
+		for _, finalizer := range it.latest.GetFinalizers() {
+			if controller, ours := l.finalizers[finalizer]; ours {
+				found[it.id] = trace.Violation{
+					Check: trace.Finalizes, Key: it.key, Diffs: []leaves.Difference{{Want: "gone", Got: "terminating"}},
+					Message: fmt.Sprintf("%s is stuck on the finalizer %q of %s", it.key, finalizer, controller),
+				}
+			}
+		}
+	}
+	return found
+}
+
+// probed finds what changed while the system at rest was probed.
+func probed(run *trace.Run, rest *trace.Rest) []trace.Violation {
+	var found []trace.Violation
+	for _, e := range run.History[rest.Entries:rest.Probed] {
+		for _, c := range e.Changes {
+			if e.Role != trace.Controller {
+				continue
+			}
+			v := trace.Violation{Check: trace.Idempotent, Key: c.Key, Entries: rest.Probed}
+			verb := "changes"
+			switch {
+			case c.Old == nil:
+				verb, v.Diffs = "creates", []leaves.Difference{{Want: "absent", Got: "present"}}
+			case c.New == nil:
+				verb, v.Diffs = "deletes", []leaves.Difference{{Want: "present", Got: "gone"}}
+			default:
+				v.Diffs = c.Diffs()
+			}
+			probe := "one more reconcile"
+			if run.Plan.Probe == trace.ProbeRestart {
+				probe = "a restart"
+			}
+			v.Message = fmt.Sprintf("at rest, %s %s %s%s", probe, verb, c.Key, at(e))
+			if len(v.Diffs) > 0 {
+				found = append(found, v)
+			}
+		}
+	}
+	return found
+}

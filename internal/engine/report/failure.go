@@ -1,0 +1,109 @@
+package report
+
+import (
+	"strings"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/checks"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
+)
+
+// A Failure is a run that did not pass, with what a reader needs around it.
+type Failure struct {
+	Run *trace.Run
+	// Violations is empty if Err says why the run could not be judged.
+	Violations []trace.Violation
+	Err        error
+	// References are the runs that expected values come from.
+	References []*trace.Run
+	Names      checks.Names
+	// Origin says how the run was found.
+	Origin string
+	// Unsteady says how a repeat of the run differed, if it did.
+	Unsteady string
+	// Notes are further things that the reader should know.
+	Notes []string
+	// Command replays the run, and Page is the path of the HTML page. Both may be empty.
+	Command, Page string
+	// YAML prints waivers as scenario files hold them, and not as Go.
+	YAML bool
+
+	secrets *redact.Values
+}
+
+// end returns the length of the part of the history that leads to the failure.
+func (f *Failure) end() int {
+	if len(f.Violations) == 0 {
+		return len(f.Run.History)
+	}
+	end := 0
+	for _, v := range f.Violations {
+		end = max(end, v.Entries)
+	}
+	return min(end, len(f.Run.History))
+}
+
+// maxText bounds one value or message, which can be a whole file.
+const maxText = 600
+
+// clean makes text from the user's objects or code fit to print on one line.
+func (f *Failure) clean(text string) string {
+	text = f.hide(text)
+	if len(text) > maxText {
+		text = strings.ToValidUTF8(text[:maxText], "") + "…"
+	}
+	return redact.Line(text)
+}
+
+// block is clean for a message of several lines, such as a matcher's.
+func (f *Failure) block(text string) string {
+	return redact.Lines(strings.NewReplacer("\t", "    ", "\n", "\n    ").Replace(f.hide(text)))
+}
+
+func (f *Failure) hide(text string) string {
+	if f.secrets == nil {
+		f.secrets = Secrets(append(f.References[:len(f.References):len(f.References)], f.Run)...)
+	}
+	return f.secrets.Text(text)
+}
+
+// Secrets returns the values of every Secret that the runs stored.
+func Secrets(runs ...*trace.Run) *redact.Values {
+	values := &redact.Values{}
+	for _, run := range runs {
+		if run == nil {
+			continue
+		}
+		for _, obj := range run.Initial {
+			values.Add(obj.Object)
+		}
+		for _, e := range run.History {
+			for _, c := range e.Changes {
+				if c.New != nil {
+					values.Add(c.New)
+				}
+			}
+		}
+	}
+	return values
+}
+
+// diff makes a difference in an object fit to print.
+func (f *Failure) diff(key trace.Key, d leaves.Difference) leaves.Difference {
+	secret := redact.IsSecret(key.GroupKind()) && (leaves.Under(d.Path, "data") || leaves.Under(d.Path, "stringData") || leaves.Under(d.Path, "metadata.annotations"))
+	value := func(text string) string {
+		switch {
+		case text == "":
+			return "(absent)"
+		case secret:
+			return redact.Hidden
+		}
+		return f.clean(text)
+	}
+	shown := leaves.Difference{Path: f.clean(d.Path), Want: value(d.Want), Got: value(d.Got)}
+	if shown.Want == redact.Hidden && shown.Got == redact.Hidden {
+		shown.Got = "another value"
+	}
+	return shown
+}

@@ -1,0 +1,145 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
+)
+
+// A line is an entry of the history in words.
+type line struct {
+	entry *trace.Entry // nil for a line that stands for several
+	actor string
+	text  string
+	site  string
+	// marks name the faults and stale reads.
+	marks []string
+	// pinned lines survive the cut of a long history.
+	pinned bool
+}
+
+var moveMarks = map[trace.Move]string{
+	trace.Delay:        "LATE: it was held back until here",
+	trace.NextStep:     "EARLY: the controller is not at rest",
+	trace.Conflict:     "FAULT: another writer got there first",
+	trace.ServerError:  "FAULT: server error",
+	trace.Timeout:      "FAULT: timeout, and nothing was done",
+	trace.LostReply:    "FAULT: timeout, but the write was stored",
+	trace.LateWrite:    "FAULT: timeout, and the write is still on its way",
+	trace.Crash:        "FAULT: crash",
+	trace.CrashAfter:   "FAULT: crash before the reply arrives",
+	trace.RestartOlder: "FAULT: restart onto an older view",
+	trace.CloseWatch:   "FAULT: the watch closes instead, and resumes",
+	trace.ExpireWatch:  "FAULT: the watch ends instead with 410 Gone, and the cache relists",
+	trace.LoseLease:    "FAULT: lease lost",
+}
+
+func (f *Failure) line(e *trace.Entry) line {
+	l := line{entry: e, actor: redact.Line(e.Actor), text: f.describe(e), site: e.Site}
+	if e.Role == trace.Cache {
+		l.actor = "cache"
+	}
+	for _, move := range e.Moves {
+		l.marks = append(l.marks, moveMarks[move])
+	}
+	for _, name := range e.Injected {
+		l.marks = append(l.marks, "FAULT: "+name)
+	}
+	if e.Stale != "" {
+		l.marks = append(l.marks, "STALE: the cache "+f.clean(e.Stale))
+	}
+	return l
+}
+
+func (f *Failure) describe(e *trace.Entry) string {
+	var text string
+	switch e.Verb {
+	case trace.VerbStep, trace.VerbProcess:
+		return f.clean(e.Text)
+	case trace.VerbProbe:
+		return "probe: " + redact.Line(e.Text)
+	case trace.VerbRest:
+		return "at rest"
+	case trace.VerbReconcile:
+		return redact.Line("reconcile " + strings.TrimPrefix(e.Pass.Request.String(), "/"))
+	case trace.VerbDeliver:
+		return redact.Line("hears that " + e.Key.String() + " was " + e.Text)
+	case trace.VerbReturn:
+		if e.Failure != "" {
+			return "  return error: " + f.clean(e.Failure)
+		}
+		return strings.TrimSuffix("  return, "+e.Text, ", ")
+	case trace.VerbTask:
+		var parts []string
+		for _, c := range e.Changes {
+			parts = append(parts, changeVerb(c)+" "+c.Key.String()+touched(c))
+		}
+		if len(parts) == 0 {
+			parts = []string{"look at " + e.Text}
+		}
+		return f.clean(strings.Join(parts, "; "))
+	case "create":
+		if text = "create " + e.Key.String(); strings.HasSuffix(text, "-") { // the name was left to the server
+			text += "*"
+		} else if e.Subresource != "" {
+			text = "create " + e.Subresource + " of " + e.Key.String()
+		}
+	case "call":
+		text = "call " + e.Key.String()
+	default:
+		text = e.Verb + " " + e.Key.String()
+		if e.Subresource != "" {
+			text = e.Verb + " " + e.Subresource + " of " + e.Key.String()
+		}
+		if len(e.Changes) == 1 {
+			text += touched(e.Changes[0])
+		}
+	}
+	if e.DryRun {
+		text += " (dry run)"
+	}
+	if e.Pass != nil && e.Text == "" {
+		text = "  " + text
+	}
+	if text = redact.Line(text); e.Text != "" {
+		text += ": " + e.Text
+	}
+	if e.Failure != "" {
+		text += ": " + f.clean(e.Failure)
+	}
+	return text
+}
+
+func changeVerb(c trace.Change) string {
+	switch {
+	case c.Old == nil:
+		return "create"
+	case c.New == nil || c.Old.GetDeletionTimestamp() == nil && c.New.GetDeletionTimestamp() != nil:
+		return "delete"
+	}
+	return "update"
+}
+
+// touched names the parts of an object that an update changed, as in " (spec.replicas)".
+func touched(c trace.Change) string {
+	if c.Old == nil || c.New == nil {
+		return ""
+	}
+	var parts []string
+	for _, d := range c.Diffs() {
+		part, _, _ := strings.Cut(d.Path, "[")
+		words := strings.SplitN(strings.TrimPrefix(part, "metadata."), ".", 3)
+		if part = strings.Join(words[:min(len(words), 2)], "."); !slices.Contains(parts, part) {
+			parts = append(parts, part)
+		}
+	}
+	if len(parts) > 3 {
+		parts = append(parts[:2], "…")
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}

@@ -1,0 +1,134 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
+)
+
+// The most violations of one check, and differences in one object, that a report spells out.
+const (
+	maxPerCheck = 3
+	maxDiffs    = 8
+)
+
+// Text renders the failure: the broken checks, the history, the difference from
+// the expected state, and the command that replays it.
+func (f *Failure) Text() string {
+	var b strings.Builder
+	for _, headline := range f.headlines() {
+		fmt.Fprintln(&b, headline)
+	}
+	if f.Run == nil {
+		return b.String()
+	}
+	if lines := f.story(); len(lines) > 0 {
+		fmt.Fprintf(&b, "\nHistory (%s):\n", f.Origin)
+		writeLines(&b, lines)
+	}
+	if differences := f.differences(); len(differences) > 0 {
+		fmt.Fprintln(&b, "\nDifference from the expected state:")
+		for _, d := range differences {
+			fmt.Fprintf(&b, "  %s\n", d.Object)
+			for _, field := range d.Fields {
+				fmt.Fprintf(&b, "    %swant %s, got %s\n", strings.TrimPrefix(field.Path+": ", ": "), field.Want, field.Got)
+			}
+			if d.More > 0 {
+				fmt.Fprintf(&b, "    and %d more\n", d.More)
+			}
+		}
+	}
+	if waivers := f.waivers(); len(waivers) > 0 {
+		fmt.Fprintf(&b, "\nIf this is meant, add to the scenario's waivers:\n  %s\n", strings.Join(waivers, "\n  "))
+	}
+	if f.Unsteady != "" {
+		fmt.Fprintf(&b, "\n%s\n", f.Unsteady)
+	}
+	for _, note := range f.Notes {
+		fmt.Fprintf(&b, "\nNote: %s\n", f.clean(note))
+	}
+	if f.Page != "" {
+		fmt.Fprintf(&b, "\nAs a page: %s\n", redact.Line(f.Page))
+	}
+	if f.Command != "" {
+		fmt.Fprintf(&b, "\nReplay:\n  %s\n", f.Command)
+	}
+	return b.String()
+}
+
+// shown returns the violations that the report spells out.
+func (f *Failure) shown() []trace.Violation {
+	var shown []trace.Violation
+	counts := map[trace.Check]int{}
+	for _, v := range f.Violations {
+		if counts[v.Check]++; counts[v.Check] <= maxPerCheck {
+			shown = append(shown, v)
+		}
+	}
+	return shown
+}
+
+func (f *Failure) headlines() []string {
+	if len(f.Violations) == 0 {
+		return []string{"seatrial: the run could not be judged: " + f.block(f.Err.Error())}
+	}
+	var lines []string
+	for _, v := range f.shown() {
+		lines = append(lines, fmt.Sprintf("seatrial: check %s failed: %s", v.Check, f.block(v.Message)))
+	}
+	if more := len(f.Violations) - len(lines); more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more of the same", more))
+	}
+	return lines
+}
+
+func writeLines(b *strings.Builder, lines []line) {
+	const widest = 72 // longer texts push their site out, and not everyone's
+	var actorWidth, textWidth int
+	for _, l := range lines {
+		actorWidth = max(actorWidth, utf8.RuneCountInString(l.actor))
+		if n := utf8.RuneCountInString(l.text); l.site != "" && n <= widest {
+			textWidth = max(textWidth, n)
+		}
+	}
+	for i, l := range lines {
+		row := fmt.Sprintf("%4d  %-*s  %-*s  %s", i+1, actorWidth, l.actor, textWidth, l.text, l.site)
+		fmt.Fprintln(b, strings.TrimRight(row, " "))
+		for _, mark := range l.marks {
+			indent := len(l.text) - len(strings.TrimLeft(l.text, " "))
+			fmt.Fprintf(b, "%*s^ %s\n", 8+actorWidth+indent, "", mark)
+		}
+	}
+}
+
+// A difference is how one object departs from the expected state.
+type difference struct {
+	Object string
+	Fields []leaves.Difference
+	More   int
+}
+
+func (f *Failure) differences() []difference {
+	var all []difference
+	for _, v := range f.shown() {
+		object := redact.Line(v.Key.String())
+		if !f.Names.Stable(v.Key.Name) && len(v.Diffs) > 0 && v.Diffs[0].Path == "" {
+			object = redact.Line(trace.Key{Kind: v.Key.Kind, Namespace: v.Key.Namespace}.String())
+		}
+		// A second check on the same object would only say the same again.
+		if len(v.Diffs) == 0 || v.Diffs[0].Path == "" && slices.ContainsFunc(all, func(d difference) bool { return d.Object == object }) {
+			continue
+		}
+		d := difference{Object: object, More: max(len(v.Diffs)-maxDiffs, 0)}
+		for _, field := range v.Diffs[:len(v.Diffs)-d.More] {
+			d.Fields = append(d.Fields, f.diff(v.Key, field))
+		}
+		all = append(all, d)
+	}
+	return all
+}

@@ -1,0 +1,167 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"reflect"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/seatrial-dev/seatrial/internal/backend"
+	"github.com/seatrial-dev/seatrial/internal/engine/bubble"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+)
+
+// runManager is the main function of a controller-runtime process.
+func (in *instance) runManager(config *rest.Config) error {
+	mgr, err := manager.New(config, in.managerOptions())
+	if err != nil {
+		return fmt.Errorf("creating the manager: %w", err)
+	}
+	if err := in.process.Setup(&ownedManager{mgr, in}); err != nil {
+		return wrap("Setup", err)
+	}
+	return mgr.Start(in.ctx)
+}
+
+// managerOptions returns the user's options, less everything that needs a socket or hides a bug.
+func (in *instance) managerOptions() manager.Options {
+	r, o := in.run, in.process.Options
+	o.Scheme = cmp.Or(o.Scheme, r.cluster.client.Scheme())
+	o.Metrics = metricsserver.Options{BindAddress: "0"}
+	o.HealthProbeBindAddress, o.PprofBindAddress = "", ""
+	o.Controller.SkipNameValidation = new(true)
+	o.LeaderElection = o.LeaderElection || in.process.Replicas > 1
+	o.LeaderElectionID = cmp.Or(o.LeaderElectionID, in.process.Name)
+	o.LeaderElectionNamespace = cmp.Or(o.LeaderElectionNamespace, "default")
+	o.LeaderElectionConfig = nil
+	o.BaseContext = func() context.Context { return context.WithoutCancel(in.ctx) }
+	if o.MapperProvider == nil {
+		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return r.cluster.client.RESTMapper(), nil }
+	}
+	if o.Logger.GetSink() == nil {
+		o.Logger = in.logger()
+	}
+
+	hooks := &backend.WebhookServer{}
+	o.WebhookServer = hooks
+	r.locked(func() { in.webhooks = hooks })
+
+	// controller-runtime writes its defaults into these, and the next instance needs them as given.
+	o.Cache.ByObject, o.Cache.DefaultNamespaces = maps.Clone(o.Cache.ByObject), maps.Clone(o.Cache.DefaultNamespaces)
+	for obj, by := range o.Cache.ByObject {
+		by.Namespaces = maps.Clone(by.Namespaces)
+		o.Cache.ByObject[obj] = by
+	}
+	if o.Client.Cache != nil {
+		o.Client.Cache = new(*o.Client.Cache)
+	}
+	o.Cache.SyncPeriod = new(time.Duration(0)) // a periodic resync would hide lost wake-ups
+	o.Cache.NewInformer = in.watchSharing(o.Cache.NewInformer)
+	o.NewCache = in.gateCache(o.NewCache)
+	return o
+}
+
+// An ownedManager hands the queue and reconciler of each controller to the scheduler.
+type ownedManager struct {
+	manager.Manager
+	instance *instance
+}
+
+// Context returns a context that ends when the instance crashes.
+func (m *ownedManager) Context() context.Context { return m.instance.ctx }
+
+type queueFactory = func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+const controllerPackage = "sigs.k8s.io/controller-runtime/pkg/internal/controller"
+
+func (m *ownedManager) Add(runnable manager.Runnable) error {
+	if v := reflect.Indirect(reflect.ValueOf(runnable)); v.IsValid() && v.Type().PkgPath() == controllerPackage {
+		if err := m.own(v); err != nil {
+			return err
+		}
+		return m.Manager.Add(runnable)
+	}
+	guarded := guardedRunnable{runnable, m.instance}
+	switch special := runnable.(type) {
+	case interface{ GetCache() cache.Cache }:
+		return m.Manager.Add(otherCluster{guarded, &mortalCache{special.GetCache(), m.instance}})
+	case *manager.Server, webhook.Server, interface{ Warmup(context.Context) error }:
+		return m.Manager.Add(runnable) // the manager tells these by their type
+	}
+	return m.Manager.Add(guarded)
+}
+
+func (m *ownedManager) own(controller reflect.Value) error {
+	in := m.instance
+	name, do, newQueue := controller.FieldByName("Name"), controller.FieldByName("Do"), controller.FieldByName("NewQueue")
+	if !name.CanSet() || !do.CanSet() || !newQueue.CanSet() {
+		return errors.New("this version of controller-runtime's controller lacks the fields Name, Do and NewQueue, which Seatrial needs to schedule it")
+	}
+	reconciler, ok := do.Interface().(reconcile.Reconciler)
+	if !ok || newQueue.Type() != reflect.TypeFor[queueFactory]() {
+		in.run.locked(func() {
+			in.run.note("controller " + name.String() + " has its own request type, so Seatrial does not own its queue, and " + PlainLimits)
+		})
+		return nil
+	}
+	q := newOwnedQueue(in, name.String())
+	observed := &observedReconciler{Reconciler: reconciler, queue: q, goroutine: bubble.GoroutineID}
+	// Asking is slow, and a lone worker is always the same goroutine.
+	if workers := controller.FieldByName("MaxConcurrentReconciles"); workers.CanInt() && workers.Int() == 1 {
+		observed.goroutine = sync.OnceValue(bubble.GoroutineID)
+	}
+	in.run.locked(func() { in.queues = append(in.queues, q) })
+	do.Set(reflect.ValueOf(observed))
+	newQueue.Set(reflect.ValueOf(func(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+		q.limiter = limiter
+		return q
+	}))
+	return nil
+}
+
+// PlainLimits says what cannot be checked where the scheduler sees no reconciles.
+const PlainLimits = "cache-untouched does not apply, nor do the parts of no-leaks (objects with no owner reference), " +
+	"converges (lasting errors) and finalizes (dropped finalizers) that need to see a reconcile"
+
+// A guardedRunnable reports a panic that would otherwise end the test binary.
+type guardedRunnable struct {
+	manager.Runnable
+	instance *instance
+}
+
+func (g guardedRunnable) Start(ctx context.Context) (result error) {
+	guard(func() error { return g.Runnable.Start(ctx) }, func(err error) {
+		result = err
+		if _, ok := errors.AsType[*panicError](err); ok && !g.instance.dead.Load() {
+			r := g.instance.run
+			r.locked(func() { r.violate(trace.NoPanic, trace.Key{}, "%v", err) })
+		}
+	})
+	return result
+}
+
+func (g guardedRunnable) NeedLeaderElection() bool {
+	elected, ok := g.Runnable.(manager.LeaderElectionRunnable)
+	return !ok || elected.NeedLeaderElection()
+}
+
+type otherCluster struct {
+	guardedRunnable
+	cache cache.Cache
+}
+
+func (c otherCluster) GetCache() cache.Cache { return c.cache }

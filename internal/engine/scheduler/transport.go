@@ -1,0 +1,183 @@
+package scheduler
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/inject"
+)
+
+var (
+	readFaults  = []trace.Move{trace.ServerError, trace.Timeout}
+	writeFaults = []trace.Move{trace.ServerError, trace.Timeout, trace.LostReply, trace.LateWrite, trace.CrashAfter}
+	// lockedFaults are those of a write that carries a resourceVersion.
+	lockedFaults = append([]trace.Move{trace.Conflict}, writeFaults...)
+
+	replies = map[trace.Move]inject.Fault{
+		trace.ServerError: {Kind: inject.ServerError},
+		trace.Timeout:     {Kind: inject.Timeout},
+		trace.LostReply:   {Kind: inject.Timeout, Outcome: inject.Stored},
+		trace.LateWrite:   {Kind: inject.Timeout},
+	}
+)
+
+// A transport is an instance's only way to the cluster.
+type transport struct {
+	instance *instance
+	next     http.RoundTripper
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	growStack()
+	in, r := t.instance, t.instance.run
+	call, isResource := inject.Describe(req)
+	if isResource && call.Kind == "" {
+		kind, _ := r.cluster.client.RESTMapper().KindFor(schema.GroupVersionResource{Group: call.Group, Version: call.Version, Resource: call.Resource})
+		call.Kind = kind.Kind
+	}
+	key := trace.Key{Group: call.Group, Kind: call.Kind, Namespace: call.Namespace, Name: call.Name}
+	isEvent := call.Kind == "Event" && !key.IsState() && call.Verb&inject.Write != 0
+	switch {
+	case in.dead.Load() && isEvent: // it is dropped without an error, which the recorder would log and retry
+		header := http.Header{"Content-Type": {"application/json"}}
+		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(strings.NewReader("{}"))}, nil
+	case in.dead.Load():
+		return nil, in.refuse()
+	case !isResource: // discovery holds a lock
+		return t.next.RoundTrip(req)
+	case isEvent: // they are written in the background
+		resp, err := t.next.RoundTrip(req)
+		r.noteRight(call, resp)
+		return resp, err
+	}
+	in.connected.Store(true)
+
+	e := &trace.Entry{Verb: call.Verb.String(), Key: key, Subresource: call.Subresource, Site: callsite.Here()}
+	if e.DryRun = call.DryRun; call.Verb == inject.Watch {
+		return t.feedCache(req, call, e)
+	}
+	p := in.passOf(req.Context())
+	switch {
+	case call.Verb == inject.List && p == nil && e.Site == "" && isInformers(req):
+		return t.feedCache(req, call, e)
+	case call.Kind == "Lease" && !key.IsState() && p == nil:
+		return t.renew(req, call, e)
+	}
+
+	a := in.callAction(p, trace.ClassCall, e)
+	a.call, a.faults = call, faultsOf(call, req)
+	if call.Verb&inject.Write != 0 {
+		r.locked(func() { r.landBefore(e) })
+	}
+	move, err := r.park(req.Context(), a)
+	if err != nil {
+		return nil, err
+	}
+	r.busy.Add(1)
+	defer r.done()
+	ctx := withCause(req.Context(), e, p)
+	r.cluster.catchUp(r.ctx, key)
+	resp, err := t.send(req.WithContext(ctx), call, e, move)
+	if call.Verb&inject.Write != 0 {
+		r.cluster.catchUp(ctx, key)
+	}
+	r.locked(func() { r.recordReply(p, e, req, resp, err) })
+	if in.crashAfter(move) {
+		if err == nil {
+			resp.Body.Close()
+		}
+		return nil, errCrashed
+	}
+	return resp, err
+}
+
+// isInformers tells an informer's list, which comes in pages or from a version, from a reconciler's.
+func isInformers(req *http.Request) bool {
+	query := req.URL.Query()
+	return query.Has("resourceVersion") || query.Has("limit")
+}
+
+func faultsOf(call inject.Call, req *http.Request) []trace.Move {
+	switch {
+	case call.Verb&inject.Write == 0 || call.DryRun:
+		return readFaults
+	case call.Verb == inject.Update, call.Verb&(inject.Patch|inject.Apply) != 0 && bytes.Contains(inject.ReadBody(req.GetBody), []byte("resourceVersion\"")):
+		return lockedFaults
+	}
+	return writeFaults
+}
+
+// send makes the call, with the fault that the scheduler or the scenario chose.
+func (t *transport) send(req *http.Request, call inject.Call, e *trace.Entry, move trace.Move) (resp *http.Response, err error) {
+	r := t.instance.run
+	defer func() { r.noteRight(call, resp) }()
+	switch move {
+	case trace.Conflict:
+		// Controllers may rely on the competing write's event to wake them, so it is a real write.
+		r.cluster.touch(withCause(r.ctx, &trace.Entry{Role: trace.Harness}, nil), e.Key)
+	case trace.LateWrite:
+		r.locked(func() { t.storeLater(req, e) })
+	}
+	if fault, ok := replies[move]; ok {
+		return fault.RoundTrip(call, req, t.next)
+	}
+	if injector := r.rules(); injector != nil {
+		return injector.RoundTrip(call, req, t.next)
+	}
+	return t.next.RoundTrip(req)
+}
+
+func (r *run) rules() (injector *inject.Injector) {
+	r.locked(func() { injector = r.injector })
+	return injector
+}
+
+// crashAfter carries out that move, and reports whether it was the one chosen.
+func (in *instance) crashAfter(move trace.Move) bool {
+	if move == trace.CrashAfter {
+		in.run.locked(func() { in.run.crash(in, "", "crashes") })
+	}
+	return move == trace.CrashAfter
+}
+
+func (r *run) recordReply(p *pass, e *trace.Entry, req *http.Request, resp *http.Response, err error) {
+	if r.over {
+		return
+	}
+	if e.Verb == "create" && e.Subresource == "" && len(e.Changes) > 0 {
+		e.Key = e.Changes[0].Key
+	}
+	if e.Failure = failureOf(e.Verb, resp, err); e.Failure != "" && e.Failure != "NotFound" {
+		return
+	}
+	var selector labels.Selector
+	if e.Key.Name == "" {
+		selector, _ = labels.Parse(req.URL.Query().Get("labelSelector")) // the server has accepted it
+	}
+	p.saw(e, r.find(e.Key, selector))
+}
+
+func failureOf(verb string, resp *http.Response, err error) string {
+	switch {
+	case err != nil:
+		return err.Error()
+	case resp.StatusCode < http.StatusBadRequest:
+		return ""
+	case resp.StatusCode == http.StatusConflict && verb == "create":
+		return "AlreadyExists"
+	case resp.StatusCode == http.StatusNotFound:
+		return "NotFound"
+	case resp.StatusCode == http.StatusUnprocessableEntity:
+		return "Invalid"
+	case resp.StatusCode == http.StatusGatewayTimeout:
+		return "Timeout"
+	}
+	return http.StatusText(resp.StatusCode)
+}

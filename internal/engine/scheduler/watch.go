@@ -1,0 +1,156 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/inject"
+)
+
+// slowListDelay is how late the first list of a probe's slow kind is.
+const slowListDelay = 5 * time.Second
+
+var errForbidden = errors.New("forbidden; grant it in the operator's roles")
+
+// feedCache makes an informer's list or watch call.
+func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entry) (*http.Response, error) {
+	in, r := t.instance, t.instance.run
+	query := req.URL.Query()
+	query.Del("timeout")
+	query.Del("timeoutSeconds") // it is random
+	s := &stream{instance: in, call: call, ctx: req.Context(), id: req.URL.Path + "?" + query.Encode() + req.Header.Get("Accept")}
+	if query.Get("sendInitialEvents") == "true" {
+		e.Verb = "list"
+	}
+
+	a := in.callAction(nil, trace.ClassList, e)
+	e.Role, a.tie, a.offer.Lane = trace.Cache, s.id, s.lane()
+	r.locked(func() {
+		if r.probing && r.req.Plan.SlowList == call.Kind {
+			a.notBefore = time.Now().Add(slowListDelay)
+			e.Injected = []string{"slow"}
+		}
+	})
+	if _, err := r.park(req.Context(), a); err != nil {
+		return nil, err
+	}
+
+	r.busy.Add(1)
+	defer r.done()
+	r.cluster.catchUp(r.ctx, e.Key)
+	ctx := withCause(req.Context(), e, nil)
+	if s.opened = time.Now(); s.opened.Before(in.viewUntil) && e.Verb == "list" {
+		ctx = apiserver.WithView(ctx, in.view)
+	}
+	send := func(req *http.Request) (*http.Response, error) { return t.send(req, call, e, "") }
+	var resp *http.Response
+	var err error
+	if req = req.WithContext(ctx); call.Verb == inject.Watch {
+		resp, err = r.cluster.watch(req, s.gate, send)
+	} else {
+		resp, err = send(req)
+	}
+	r.locked(func() {
+		if lost, expired := in.relisting[call.Kind]; expired && r.youngestGone[call.Kind] >= lost {
+			in.blind = true
+		}
+		delete(in.relisting, call.Kind)
+		delete(in.problems, call.Resource)
+		switch e.Failure = failureOf(e.Verb, resp, err); e.Failure {
+		case http.StatusText(http.StatusForbidden):
+			in.problems[call.Resource] = errForbidden
+		case "NotFound":
+			in.problems[call.Resource] = errors.New("the cluster does not serve it; add its CRD to the cluster's CRDs")
+		}
+	})
+	return resp, err
+}
+
+// A stream is one open watch. It delivers in order, so one late event holds up those behind it.
+type stream struct {
+	instance  *instance
+	call      inject.Call
+	ctx       context.Context
+	id        string
+	opened    time.Time
+	delivered int
+}
+
+func (s *stream) lane() string { return "watch of " + s.call.Kind + s.instance.suffix }
+
+var (
+	eventFaults = []trace.Move{trace.ExpireWatch, trace.CloseWatch}
+	eventNames  = map[watch.EventType]string{watch.Added: "added", watch.Modified: "modified", watch.Deleted: "deleted"}
+)
+
+// gate parks a watch event on its way to the cache.
+func (s *stream) gate(event apiserver.WatchEvent) error {
+	if event.Initial || event.Type == watch.Bookmark {
+		return nil
+	}
+	in, r := s.instance, s.instance.run
+	key := trace.KeyOf(schema.GroupKind{Group: s.call.Group, Kind: s.call.Kind}, event.Object)
+	e := &trace.Entry{Role: trace.Cache, Actor: in.name, Verb: trace.VerbDeliver, Key: key, Text: eventNames[event.Type]}
+	a := &action{
+		offer: trace.Offer{
+			Point: trace.Point{Name: "event " + r.label(key) + " " + e.Text + in.suffix}, Class: trace.ClassEvent, Lane: s.lane(),
+		},
+		instance: in, entry: e, rank: event.Version, tie: s.id, faults: eventFaults, notBefore: in.viewUntil, call: s.call,
+	}
+	a.call.Namespace, a.call.Name = key.Namespace, key.Name
+	// client-go takes a watch that ends at once with no event for an error, and relists.
+	if s.delivered == 0 && time.Since(s.opened) < time.Second {
+		a.faults = eventFaults[:1]
+	}
+	move, err := r.park(s.ctx, a)
+	if err != nil {
+		// Ending the stream before its informer stops would only make client-go log a warning.
+		select {
+		case <-s.ctx.Done():
+		case <-r.ctx.Done():
+		}
+		return io.EOF
+	}
+	if injector := r.rules(); injector != nil {
+		move = s.scripted(injector.Event(withCause(s.ctx, e, nil), s.call, event.Object))
+	}
+	switch move {
+	case trace.CloseWatch:
+		return io.EOF
+	case trace.ExpireWatch:
+		r.locked(func() { in.relisting[s.call.Kind] = event.Version })
+		return apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d (%d)", event.Version-1, event.Version))
+	}
+	s.delivered++
+	return nil
+}
+
+// scripted applies what the scenario's own rules do to an event.
+func (s *stream) scripted(fault inject.EventFault) trace.Move {
+	time.Sleep(fault.Lag)
+	switch {
+	case fault.Err != nil:
+		return trace.ExpireWatch
+	case fault.End:
+		return trace.CloseWatch
+	}
+	return ""
+}
+
+// lags reports whether the instance's cache of a kind has yet to hear of some change.
+func (in *instance) lags(kind string) bool {
+	return in.relisting[kind] != 0 || slices.ContainsFunc(in.run.actions, func(a *action) bool {
+		return a.instance == in && a.entry.Role == trace.Cache && a.entry.Key.Kind == kind
+	})
+}

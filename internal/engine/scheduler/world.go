@@ -1,0 +1,143 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+)
+
+// The world mirrors the cluster's state.
+type world struct {
+	live map[trace.Key]client.Object
+	// versions holds every stored object by its resourceVersion.
+	versions map[string]client.Object
+	// births holds the version at which each object was created, and youngestGone the latest of those among each kind's removed objects.
+	births       map[types.UID]uint64
+	youngestGone map[string]uint64
+	// timeline holds the cluster's version before each change.
+	timeline []uint64
+	// checked is the length of the timeline when the invariants were last checked.
+	checked int
+	// writes counts the changes since the last user step, but for the lagWrites made while a fault held something back.
+	writes    tally
+	lagWrites int
+	// webhookConfigs counts the admission webhook configurations.
+	webhookConfigs int
+}
+
+// A cause ties a request to the line of the history that it belongs to.
+type cause struct {
+	entry *trace.Entry
+	pass  *pass
+}
+
+type causeKey struct{}
+
+func withCause(ctx context.Context, e *trace.Entry, p *pass) context.Context {
+	return context.WithValue(ctx, causeKey{}, cause{e, p})
+}
+
+// preexisting notes an object that is no doing of the run's.
+func (r *run) preexisting(key trace.Key, obj client.Object) {
+	if key.IsState() {
+		r.mirror(trace.Change{Key: key, New: obj})
+		r.rec.Initial = append(r.rec.Initial, trace.Object{Key: key, Object: obj})
+	}
+}
+
+// observe takes in a change. Version is the cluster's before it.
+func (r *run) observe(ctx context.Context, change trace.Change, version uint64) {
+	if !change.Key.IsState() {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.over {
+		return
+	}
+	r.mirror(change)
+	r.timeline = append(r.timeline, version)
+	why, ok := ctx.Value(causeKey{}).(cause)
+	if !ok {
+		why.entry = r.last()
+	}
+	why.entry.Changes = append(why.entry.Changes, change)
+	r.signal()
+	if why.entry.Role == trace.Harness && r.probing || r.isHeartbeat(change, why) {
+		return
+	}
+	if why.pass != nil {
+		r.rec.Patience = max(r.rec.Patience, why.pass.idlePolls)
+	}
+	if why.entry.Role == trace.Controller && r.next > 0 {
+		r.rec.Pause = max(r.rec.Pause, time.Since(r.stirred))
+	}
+	r.stir()
+	if why.entry.Role != trace.User {
+		r.countWrite(change, why.entry)
+	}
+}
+
+func (r *run) mirror(c trace.Change) {
+	before := len(r.live)
+	if c.Old == nil {
+		r.births[c.New.GetUID()], _ = strconv.ParseUint(c.New.GetResourceVersion(), 10, 64) // real servers count too
+	}
+	if c.New == nil {
+		delete(r.live, c.Key)
+		r.youngestGone[c.Key.Kind] = max(r.youngestGone[c.Key.Kind], r.births[c.Old.GetUID()])
+	} else {
+		r.live[c.Key], r.versions[c.New.GetResourceVersion()] = c.New, c.New
+	}
+	if strings.HasSuffix(c.Key.Kind, "WebhookConfiguration") {
+		r.webhookConfigs += len(r.live) - before
+	}
+}
+
+// find returns the live objects that a read of key would return, in order.
+func (r *run) find(key trace.Key, selector labels.Selector) []trace.Object {
+	if key.Name != "" {
+		if obj, ok := r.live[key]; ok {
+			return []trace.Object{{Key: key, Object: obj}}
+		}
+		return nil
+	}
+	var found []trace.Object
+	for k, obj := range r.live {
+		if k.GroupKind() == key.GroupKind() && (key.Namespace == "" || k.Namespace == key.Namespace) &&
+			(selector == nil || selector.Matches(labels.Set(obj.GetLabels()))) {
+			found = append(found, trace.Object{Key: k, Object: obj})
+		}
+	}
+	slices.SortFunc(found, func(a, b trace.Object) int { return a.Key.Compare(b.Key) })
+	return found
+}
+
+// staleness says how what a cache returned differs from what the cluster holds, or "".
+func (r *run) staleness(seen, current []trace.Object) string {
+	var notes []string
+	for _, obj := range current {
+		if !slices.ContainsFunc(seen, func(s trace.Object) bool { return s.Key == obj.Key }) {
+			notes = append(notes, "misses "+obj.Key.Name)
+		}
+	}
+	for _, obj := range seen {
+		switch now, ok := r.live[obj.Key]; {
+		case !ok:
+			notes = append(notes, "shows "+obj.Key.Name+", which is gone")
+		case now.GetUID() != obj.GetUID():
+			notes = append(notes, "shows an earlier "+obj.Key.Name)
+		case now.GetResourceVersion() != obj.GetResourceVersion():
+			notes = append(notes, "shows an old version of "+obj.Key.Name)
+		}
+	}
+	return strings.Join(notes, "; ")
+}

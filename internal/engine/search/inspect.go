@@ -1,0 +1,113 @@
+package search
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+)
+
+// inspect looks at a fault-free run that broke no check for signs that it tested
+// nothing, or less than its author thinks.
+func (x *Explorer) inspect(run *trace.Run) error {
+	for _, rest := range run.Rests {
+		if rest.Disturbed {
+			continue
+		}
+		for _, p := range rest.Failing {
+			if slices.Contains(run.ExpectedErrors, p.Request) {
+				continue
+			}
+			err := fmt.Errorf("after step %d, %s keeps failing to reconcile %s: %w", rest.Steps, p.Controller, p.Request, p.Err)
+			if advice := misconfiguration(p.Err, rest.Final); advice != "" {
+				return fmt.Errorf("%w; %s", err, advice)
+			}
+			if x.summary.Passed == 0 { // the text may hold UIDs, and so differ in every run
+				x.note("without any fault, " + err.Error())
+			}
+		}
+		for key, obj := range rest.Objects {
+			if rest.Final && obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 && x.summary.Passed == 0 {
+				x.note(fmt.Sprintf("the run ends with %s terminating on %q, which finalizes leaves alone unless a tested controller added it", key, obj.GetFinalizers()))
+			}
+		}
+		if key, ok := unready(rest); ok && !x.runner.Cluster.Workloads {
+			x.note("the run rests with " + key.String() + " never ready, so code that waits for it is not reached; set Cluster.Workloads to run it")
+		} else if ok {
+			x.note("the run rests with " + key.String() + " never ready")
+		}
+	}
+	if x.acts {
+		return nil
+	}
+	return checkedNothing(run)
+}
+
+// misconfiguration returns advice if err says that the scenario lacks something.
+func misconfiguration(err error, final bool) string {
+	for cause := err; cause != nil; cause = errors.Unwrap(cause) {
+		if runtime.IsNotRegisteredError(cause) {
+			return "add the type to the cluster's Scheme"
+		}
+	}
+	switch {
+	case meta.IsNoMatchError(err) && final:
+		return "add the kind's CRD to the cluster's CRDs"
+	case apierrors.IsInvalid(err) && final && !errors.Is(err, reconcile.TerminalError(nil)):
+		return "retrying cannot help, so fix the write, or expect the error with ExpectError"
+	case apierrors.IsForbidden(err) && final:
+		return "grant that in the operator's roles, or expect the error with ExpectError"
+	}
+	return ""
+}
+
+func checkedNothing(run *trace.Run) error {
+	var failure error
+	for _, e := range run.History {
+		switch {
+		case e.Role != trace.Controller:
+		case len(e.Changes) > 0 || e.Pass == nil || e.Verb == trace.VerbReturn && e.Pass.Err == nil:
+			return nil
+		case e.Verb == trace.VerbReturn && slices.Contains(run.ExpectedErrors, e.Pass.Request):
+			return nil
+		case e.Verb == trace.VerbReturn:
+			failure = e.Pass.Err
+		}
+	}
+	if failure != nil {
+		return fmt.Errorf("nothing was checked: no reconcile succeeded or wrote anything, and the last failed with: %w", failure)
+	}
+	return errors.New("nothing was checked: no controller reconciled anything. Is one registered, and does it watch a kind that the steps write?")
+}
+
+// unready returns the first workload that a rest holds with fewer ready Pods than it wants.
+func unready(rest *trace.Rest) (trace.Key, bool) {
+	var keys []trace.Key
+	for key, obj := range rest.Objects {
+		var waiting bool
+		switch o := obj.(type) {
+		case *appsv1.Deployment:
+			waiting = o.Status.ReadyReplicas < ptr.Deref(o.Spec.Replicas, 1)
+		case *appsv1.StatefulSet:
+			waiting = o.Status.ReadyReplicas < ptr.Deref(o.Spec.Replicas, 1)
+		case *corev1.Pod:
+			waiting = o.Status.Phase == corev1.PodPending
+		}
+		if waiting {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
+		return trace.Key{}, false
+	}
+	return slices.MinFunc(keys, trace.Key.Compare), true
+}

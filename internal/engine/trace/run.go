@@ -1,0 +1,210 @@
+package trace
+
+import (
+	"cmp"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+)
+
+// A Key identifies an object, or with no Name a collection.
+type Key struct {
+	Group, Kind, Namespace, Name string
+}
+
+// KeyOf returns the key of an object of the given kind.
+func KeyOf(kind schema.GroupKind, obj client.Object) Key {
+	return Key{Group: kind.Group, Kind: kind.Kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}
+}
+
+// GroupKind returns the key's kind.
+func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }
+
+func (k Key) String() string {
+	switch {
+	case k.Name == "" && k.Namespace == "":
+		return k.Kind
+	case k.Name == "":
+		return k.Kind + " in " + k.Namespace
+	case k.Namespace == "":
+		return k.Kind + " " + k.Name
+	}
+	return k.Kind + " " + k.Namespace + "/" + k.Name
+}
+
+// Compare orders keys by kind, namespace and name.
+func (k Key) Compare(o Key) int {
+	return cmp.Or(cmp.Compare(k.Kind, o.Kind), cmp.Compare(k.Group, o.Group),
+		cmp.Compare(k.Namespace, o.Namespace), cmp.Compare(k.Name, o.Name))
+}
+
+// IsState reports whether objects of this kind count as state. Events and Leases do not.
+func (k Key) IsState() bool {
+	switch k.Kind {
+	case "Event":
+		return k.Group != "" && k.Group != "events.k8s.io"
+	case "Lease":
+		return k.Group != "coordination.k8s.io"
+	}
+	return true
+}
+
+// An Object is one stored version of an object. It is shared and never modified.
+type Object struct {
+	Key Key
+	client.Object
+}
+
+// A Change is one stored write. Old is nil for a creation and New for a removal.
+type Change struct {
+	Key      Key
+	Old, New client.Object
+}
+
+// Diffs returns the fields that the write changed.
+func (c Change) Diffs() []leaves.Difference {
+	return leaves.Diff(leaves.Of(c.Old, nil), leaves.Of(c.New, nil))
+}
+
+// A Pass is one call of a reconciler.
+type Pass struct {
+	Controller string
+	Request    types.NamespacedName
+	// Subject is the object being reconciled: the first that the pass read under
+	// the request's name. Its Object is nil if that was not found.
+	Subject Object
+	// Err is what the reconciler returned.
+	Err error
+	// Done is false for a pass that a crash or the end of the run cut short.
+	Done bool
+}
+
+// A Role says who acted.
+type Role int
+
+// The roles.
+const (
+	User Role = iota
+	Controller
+	Builtin
+	Cache
+	Harness
+)
+
+// An Entry is one line of a run's history.
+type Entry struct {
+	Role Role
+	// Actor names the controller, process or built-in controller that acted.
+	Actor string
+	// Pass is the reconcile that the entry belongs to, if any.
+	Pass *Pass
+	// Verb is an API verb, or one of the constants below.
+	Verb        string
+	Key         Key
+	Subresource string
+	DryRun      bool
+	// Orphans marks a step that deletes Key with the orphan policy.
+	Orphans bool
+	// Cached marks a read that the cache answered.
+	Cached bool
+	// Site is the file:line of the code that acted.
+	Site string
+	// Steps counts the user steps taken, this one included.
+	Steps int
+	// At is the time since the run began.
+	At time.Duration
+	// Seen holds what a read returned, or what a write answered with.
+	Seen []Object
+	// Changes holds what was stored.
+	Changes []Change
+	// Failure is the error that the actor got, if any.
+	Failure string
+	// Stale says how a cached read differed from the cluster.
+	Stale string
+	// Moves holds the choices that were applied here.
+	Moves []Move
+	// Injected names the faults that the scenario's own rules applied.
+	Injected []string
+	// Probing marks what happened during a probe.
+	Probing bool
+	// Text describes what is not an API call.
+	Text string
+	// Logs holds what the controller logged after this entry, where logs are kept.
+	Logs []string
+}
+
+// The verbs of entries that are not API calls.
+const (
+	VerbStep      = "step"
+	VerbReconcile = "reconcile"
+	VerbReturn    = "return"
+	VerbDeliver   = "deliver"
+	VerbTask      = "task"
+	VerbProcess   = "process"
+	VerbRest      = "rest"
+	VerbProbe     = "probe"
+)
+
+// A Rest is the state at a moment when nothing was left to happen.
+type Rest struct {
+	// Steps counts the user steps taken.
+	Steps int
+	// At is the time since the run began.
+	At time.Duration
+	// Entries is the length of the history at that moment, and Probed its length after the probe.
+	Entries, Probed int
+	// Final marks the rest that ends the run.
+	Final bool
+	// Disturbed marks a rest during which the scenario itself held or failed calls.
+	Disturbed bool
+	Objects   map[Key]client.Object
+	// Failing holds the passes whose error is the latest word on their key.
+	Failing []*Pass
+	// Outside is the observed state of other systems.
+	Outside map[string]string
+}
+
+// A Run is the record of one execution.
+type Run struct {
+	// Plan holds the choices that took effect: following it repeats the run.
+	Plan Plan
+	// Offers lists the actions in the order in which they were first offered.
+	Offers []*Offer
+	// Namespace is where the objects that name none went.
+	Namespace string
+	// Initial holds the objects that were there before the run.
+	Initial []Object
+	History []*Entry
+	Rests   []*Rest
+	// Raced lists the steps, counted from 0, that were taken without a rest before them.
+	Raced []int
+	// Noticed holds the broken checks that only the runner could see, and that let the run go on.
+	Noticed []Violation
+	// Violation is a broken check that ended the run early.
+	Violation *Violation
+	// Err says why the run could not go on, which is no verdict on the controller.
+	Err error
+	// Rights holds the rights that the controllers needed, with true for one that their roles denied.
+	Rights map[Right]bool
+	// ExpectedErrors holds the requests whose reconciles the scenario expects to fail.
+	ExpectedErrors []types.NamespacedName
+	// Hurried is set if a rest was cut short, so that a failure needs a patient run to confirm it.
+	Hurried bool
+	// Patience is the most polls in a row that changed nothing before one did.
+	Patience int
+	// Pause is the longest silence after a user step that a change by a controller ended.
+	Pause time.Duration
+	// Writes is how near the run came to its bound on the changes between two user steps.
+	Writes int
+	// Notes are things that the user should know about a run that passed.
+	Notes []string
+}
+
+// A Right is a verb on a resource, as roles grant them.
+type Right struct {
+	Verb, Group, Resource string
+}

@@ -15,7 +15,6 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
@@ -152,7 +151,7 @@ func (c *catalogue) foreignObject(t T) {
 			return append(trespasses(run, child.Key), found...)
 		})
 		// Where the cluster or a webhook refuses such an object, the controller cannot meet one.
-		return ses, result, !errors.Is(result.Err, scheduler.ErrRefused)
+		return ses, result, !errors.Is(result.Err, trace.ErrRefused)
 	})
 }
 

@@ -113,7 +113,7 @@ func (c *catalogue) resync(t T) {
 	var result search.Result
 	for _, probe := range []trace.Probe{trace.ProbeReconcile, trace.ProbeRestart} {
 		// Slow lets the clock reach another second, so that a fresh timestamp shows.
-		plan := trace.Plan{Seed: ses.search.Seed, Probe: probe, ProbeAfter: len(ses.cfg.Steps) - 2, Slow: !ses.cfg.RealClock}
+		plan := trace.Plan{Seed: ses.search.Seed, Probe: probe, ProbeAfter: len(ses.cfg.Steps) - 2, Slow: ses.cfg.Environment.Traits().Exact}
 		if result = ses.Probe(plan); !result.Passed() {
 			break
 		}
@@ -177,7 +177,7 @@ func (c *catalogue) namespaceDeletion(t T) {
 	case c.subject(c.reference.Run).Namespace == "":
 		inapplicable(t, "the object is not namespaced")
 		return
-	case created.cfg.Backend == backend.Existing:
+	case backend.Choose(c.base.Cluster.Backend) == backend.Existing:
 		inapplicable(t, "an existing cluster gives each run one namespace")
 		return
 	}

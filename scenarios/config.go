@@ -22,10 +22,16 @@ func (s Scenario) config() (scheduler.Config, error) {
 		return scheduler.Config{}, err
 	}
 	name := backend.Choose(s.Cluster.Backend)
+	var env scheduler.Environment = scheduler.VirtualTime{}
+	if name != backend.Sim {
+		env = scheduler.Remote{Backend: name}
+	} else if s.RealClock {
+		env = scheduler.RealTime{}
+	}
 	cfg := scheduler.Config{
-		Cluster: cluster, Backend: name, RealClock: s.RealClock || name != backend.Sim,
+		Cluster: cluster, Environment: env,
 		Reset: s.Reset, Outside: s.Outside, OlderView: s.OlderView, StallTimeout: s.StallTimeout,
-		Horizon: s.Horizon, MaxWrites: cmp.Or(s.MaxWrites, 1000),
+		Horizon: s.Horizon, MaxWrites: cmp.Or(s.MaxWrites, env.Traits().MaxWrites),
 	}
 	if s.Horizon < 0 || s.MaxWrites < 0 || s.StallTimeout < 0 {
 		return cfg, errors.New("the scenario's Horizon, MaxWrites and StallTimeout cannot be negative")
@@ -49,11 +55,9 @@ func (s Scenario) config() (scheduler.Config, error) {
 		}
 	}
 	cfg.Restless = func(key trace.Key, path string) bool { return checks.Waived(waivers, trace.Converges, key, path) }
-	if cfg.Horizon = cmp.Or(cfg.Horizon, defaultHorizon(cfg)); cfg.RealClock {
-		cfg.MaxWrites = cmp.Or(s.MaxWrites, 200)
-	}
-	if i := slices.IndexFunc(cfg.Steps, func(step story.Step) bool { return step.Span > maxRealAdvance }); i >= 0 && cfg.RealClock {
-		return cfg, fmt.Errorf("step %d (%s) needs the virtual clock: a real one is not advanced by more than %v", i+1, cfg.Steps[i].Name, maxRealAdvance)
+	cfg.Horizon = cmp.Or(cfg.Horizon, defaultHorizon(cfg))
+	if i := slices.IndexFunc(cfg.Steps, func(step story.Step) bool { return step.Span > env.Traits().MaxSpan }); i >= 0 {
+		return cfg, fmt.Errorf("step %d (%s) needs the virtual clock: a real one is not advanced by more than %v", i+1, cfg.Steps[i].Name, env.Traits().MaxSpan)
 	}
 	return cfg, nil
 }
@@ -66,18 +70,12 @@ func (s Scenario) waivers() []checks.Waiver {
 	return all
 }
 
-const maxRealAdvance = time.Minute
-
 func defaultHorizon(cfg scheduler.Config) time.Duration {
-	switch {
-	case cfg.Backend != backend.Sim:
-		return 3 * time.Second
-	case cfg.RealClock:
-		return 2 * time.Second
-	case slices.ContainsFunc(cfg.Steps, func(step story.Step) bool { return step.Span > 0 }):
-		return time.Minute
+	horizon := cfg.Environment.Traits().Horizon
+	if slices.ContainsFunc(cfg.Steps, func(step story.Step) bool { return step.Span > 0 }) {
+		return min(horizon, time.Minute)
 	}
-	return 20 * time.Minute
+	return horizon
 }
 
 func (s Scenario) processes() ([]scheduler.Process, error) {

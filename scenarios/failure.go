@@ -58,7 +58,7 @@ func (s *session) reportFound(ctx context.Context, found *search.Finding) {
 // repeat runs a failure again. It returns a run that has the controller's log, and says if any repeat passed.
 func (s *session) repeat(first search.Result) (result search.Result, unsteady string) {
 	result = first
-	if s.cfg.RealClock { // a patient run has already repeated it
+	if !s.cfg.Environment.Traits().Exact { // a patient run has already repeated it
 		return result, ""
 	}
 	for range repeats {
@@ -78,7 +78,7 @@ func (s *session) repeat(first search.Result) (result search.Result, unsteady st
 // reportSaved fails the test with the run of a replay file.
 func (s *session) reportSaved(path string, result search.Result) {
 	s.t.Helper()
-	if len(result.Violations) > 0 && !s.cfg.RealClock {
+	if len(result.Violations) > 0 && s.cfg.Environment.Traits().Exact {
 		if logged := s.Examine(result.Run.Plan); search.SameFailure(result, logged) {
 			result = logged
 		}

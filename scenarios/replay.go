@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
@@ -121,7 +120,7 @@ func (s *session) replay(path string) {
 	}
 	result := s.Try(file.Plan, nil)
 	if !result.Passed() {
-		if s.cfg.RealClock && slices.ContainsFunc(result.Violations, func(v trace.Violation) bool { return v.Check == file.Check }) {
+		if !s.cfg.Environment.Traits().Exact && slices.ContainsFunc(result.Violations, func(v trace.Violation) bool { return v.Check == file.Check }) {
 			s.remarks = append(s.remarks, "the failure is confirmed "+s.where())
 		}
 		s.reportSaved(path, result)
@@ -136,26 +135,18 @@ func (s *session) replay(path string) {
 	s.pass(strings.TrimSpace(fmt.Sprintf("%s passed: the failure of %s is not reproduced %s", path, file.Check, s.where())), s.Summary())
 }
 
-func (s *session) where() string {
-	switch {
-	case s.cfg.Backend != backend.Sim:
-		return "on " + s.cfg.Backend
-	case s.cfg.RealClock:
-		return "on a real clock"
-	}
-	return ""
-}
+func (s *session) where() string { return s.cfg.Environment.Traits().Place }
 
 // inexpressible says why the backend or clock cannot follow a plan, or "" if it can.
 func (s *session) inexpressible(plan trace.Plan) string {
-	remote := s.cfg.Backend != backend.Sim
+	remote := !s.cfg.Environment.Traits().SchedulesBuiltins
 	var needs string
-	if plan.Slow && s.cfg.RealClock {
+	if plan.Slow && !s.cfg.Environment.Traits().Exact {
 		needs = "a second's pause before each reconcile"
 	}
 	for _, c := range plan.Choices {
 		switch {
-		case c.Do == trace.LoseLease && s.cfg.RealClock, c.Do == trace.RestartOlder && remote:
+		case c.Do == trace.LoseLease && !s.cfg.Environment.Traits().Exact, c.Do == trace.RestartOlder && remote:
 			needs = "the move " + string(c.Do)
 		case c.IsBuiltin() && remote:
 			needs = "control over the cluster's " + c.Name

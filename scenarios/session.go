@@ -50,7 +50,7 @@ func (s Scenario) open(t T, exploring bool, edits ...func(*scheduler.Config)) *s
 	for _, edit := range edits {
 		edit(&cfg)
 	}
-	ses := &session{Explorer: search.New(cfg, s.waivers()), t: t, cfg: cfg, search: options}
+	ses := &session{Explorer: search.New(&scheduler.Runner{Config: cfg}, cfg.Steps, cfg.Cluster.Workloads, s.waivers()), t: t, cfg: cfg, search: options}
 	if exploring {
 		ses.ordinal = nextOrdinal(t)
 	}

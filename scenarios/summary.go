@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/engine/host"
 	"github.com/seatrial-dev/seatrial/internal/engine/report"
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
@@ -68,8 +67,8 @@ func (s *session) limits() []string {
 	if len(s.cfg.Without) > 0 {
 		limits = append(limits, fmt.Sprint("the search leaves out ", s.cfg.Without))
 	}
-	if s.cfg.Backend != backend.Sim {
-		limits = append(limits, "on "+s.cfg.Backend+" the collector's steps are not scheduled, and no lease is lost and no view is older")
+	if !s.cfg.Environment.Traits().SchedulesBuiltins {
+		limits = append(limits, s.where()+" the collector's steps are not scheduled, and no lease is lost and no view is older")
 	}
 	return limits
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/cli/conform"
 	"github.com/seatrial-dev/seatrial/internal/cli/operator"
 	"github.com/seatrial-dev/seatrial/internal/engine/host"
-	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -61,7 +60,7 @@ The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no ver
 					cmd.PrintErrln("seatrial: --operator-log FILE keeps the operator's own output")
 				}
 				named := slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "{kubeconfig}") })
-				if !named && len(results) > 0 && strings.Contains(results[0].Text, scheduler.ErrBroken.Error()) {
+				if !named && len(results) > 0 && strings.Contains(results[0].Text, trace.ErrBroken.Error()) {
 					cmd.PrintErrln("seatrial: if the operator does not read KUBECONFIG, give it the path in an argument, as in --kubeconfig={kubeconfig}")
 				}
 				return &exitError{couldNotRun, err}

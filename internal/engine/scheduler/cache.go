@@ -142,7 +142,7 @@ func (c *gatedCache) gate(ctx context.Context, verb inject.Verb, name client.Obj
 	}
 	a := in.callAction(p, trace.ClassRead, e)
 	a.call = inject.Call{Verb: verb, Group: kind.Group, Kind: kind.Kind, Namespace: name.Namespace, Name: name.Name}
-	_, err = in.run.park(ctx, a)
+	_, err = in.run.agenda.park(ctx, a)
 	return p, e, err
 }
 
@@ -182,7 +182,7 @@ func (c *gatedCache) recordRead(p *pass, e *trace.Entry, objects []client.Object
 	in, r := c.instance, c.instance.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.over {
+	if r.recorder.over {
 		return
 	}
 	if apierrors.IsNotFound(err) {
@@ -195,7 +195,7 @@ func (c *gatedCache) recordRead(p *pass, e *trace.Entry, objects []client.Object
 	var seen []trace.Object
 	for _, obj := range objects {
 		key := trace.KeyOf(e.Key.GroupKind(), obj)
-		if stored := cmp.Or(r.versions[obj.GetResourceVersion()], r.live[key]); stored != nil {
+		if stored := cmp.Or(r.world.versions[obj.GetResourceVersion()], r.world.live[key]); stored != nil {
 			seen = append(seen, trace.Object{Key: key, Object: stored})
 		}
 	}
@@ -206,7 +206,7 @@ func (c *gatedCache) recordRead(p *pass, e *trace.Entry, objects []client.Object
 	}
 	var current []trace.Object
 	if options.FieldSelector == nil && options.Limit == 0 { // only the cache can evaluate its own indexes
-		current = r.find(e.Key, options.LabelSelector)
+		current = r.world.find(e.Key, options.LabelSelector)
 	}
-	e.Stale = r.staleness(seen, current)
+	e.Stale = r.world.staleness(seen, current)
 }

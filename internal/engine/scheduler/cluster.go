@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver"
 	"github.com/seatrial-dev/seatrial/internal/cluster/controllers"
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
@@ -47,6 +46,8 @@ type store interface {
 	touch(context.Context, trace.Key)
 	// catchUp brings the run's world up to date on key's kind, or with the zero key on all kinds so far.
 	catchUp(context.Context, trace.Key)
+	// changesUnseen reports whether objects can change without the run hearing of it at once.
+	changesUnseen() bool
 	close(failed bool) error
 }
 
@@ -54,11 +55,7 @@ type store interface {
 func (r *run) open() error {
 	options := r.cfg.Cluster
 	options.Route = func(string) http.RoundTripper { return webhookRouter{r} }
-	open := r.openLocal
-	if r.cfg.Backend != "" && r.cfg.Backend != backend.Sim {
-		open = r.openRemote
-	}
-	operator, err := open(options)
+	operator, err := r.cfg.Environment.openCluster(r, options)
 	if err != nil {
 		return err
 	}
@@ -78,7 +75,6 @@ type localStore struct{ *memory.Cluster }
 
 func (r *run) openLocal(options memory.Options) (*rest.Config, error) {
 	options.Seed, options.FirstVersion = r.req.Plan.Seed, 100+r.draw("version")%100_000
-	options.ManagedFields = r.cfg.RealClock // a process in another language may read them
 	local, err := memory.New(options)
 	if err != nil {
 		return nil, err
@@ -88,10 +84,10 @@ func (r *run) openLocal(options memory.Options) (*rest.Config, error) {
 		latency: 2 * time.Millisecond, store: localStore{local},
 	}
 	for kind, obj := range local.Objects() {
-		r.preexisting(trace.KeyOf(kind.GroupKind(), obj), obj)
+		r.world.preexisting(trace.KeyOf(kind.GroupKind(), obj), obj)
 	}
 	local.Observe(func(ctx context.Context, c apiserver.Change) {
-		r.observe(ctx, trace.Change{Key: trace.KeyOf(c.Kind.GroupKind(), cmp.Or(c.New, c.Old)), Old: c.Old, New: c.New}, c.Version-1)
+		r.world.observe(ctx, trace.Change{Key: trace.KeyOf(c.Kind.GroupKind(), cmp.Or(c.New, c.Old)), Old: c.Old, New: c.New}, c.Version-1)
 	})
 	return local.OperatorConfig(), nil
 }
@@ -107,6 +103,8 @@ func (s localStore) touch(ctx context.Context, key trace.Key) {
 }
 
 func (localStore) catchUp(context.Context, trace.Key) {}
+
+func (localStore) changesUnseen() bool { return false }
 
 func (s localStore) close(bool) error {
 	s.Close()

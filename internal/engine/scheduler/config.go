@@ -2,13 +2,13 @@ package scheduler
 
 import (
 	"context"
+	"net/http"
 	"time"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
-	"github.com/seatrial-dev/seatrial/internal/engine/host"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
@@ -16,14 +16,12 @@ import (
 // Config is what all the runs of a scenario share.
 type Config struct {
 	Cluster memory.Options
-	// Backend names the cluster. Any but the in-memory one needs RealClock.
-	Backend string
-	// RealClock runs in real time, where stillness can only be guessed from silence.
-	RealClock bool
+	// Environment is the clock and the kind of cluster.
+	Environment Environment
 	// Namespace, if set, takes the place of "default" in the steps.
 	Namespace string
 	// Webhooks reaches the webhooks of a process that is not a manager of ours. It may be nil.
-	Webhooks   host.Webhooks
+	Webhooks   Webhooks
 	Processes  []Process
 	Steps      []story.Step
 	Invariants []story.Invariant
@@ -54,37 +52,9 @@ type Process struct {
 	Replicas int
 }
 
-// A Request asks for one run.
-type Request struct {
-	Plan trace.Plan
-	// Strategy makes the choices. If it is nil the plan's are followed.
-	Strategy trace.Strategy
-	// Stable reports whether a name is the same in every run, and so fit to name
-	// an action by. If it is nil no name is.
-	Stable func(name string) bool
-	// Patience is how many idle polls of a key run on time. After that its next
-	// poll is the one at the horizon. 0 means [FullPatience].
-	Patience int
-	// Pause is the longest that the controllers are known to wait before a change. A real-clock run that is short of full patience waits twice that.
-	Pause time.Duration
-	// MaxWrites tightens the config's bound.
-	MaxWrites int
-	// Reference marks a run whose steps must all be possible as written.
-	Reference bool
-	// Stopped, if not nil, replaces the timing of the steps: the controllers are
-	// down across the gap before each listed step, and all others wait for rest.
-	Stopped []int
-	// AwaitRequeue, if not 0, is the step after which a real-clock run waits out a requeue of up to a minute.
-	AwaitRequeue int
-	// RestUntil holds, for some counts of steps, the time since the start before which their rest does not end.
-	RestUntil map[int]time.Duration
-	// Steps, if not nil, replace the config's.
-	Steps []story.Step
-	// Label says which run this is, should it end the process.
-	Label string
-	// Logs keeps what the controllers log.
-	Logs bool
+// Webhooks reaches a webhook server in another process.
+type Webhooks interface {
+	http.RoundTripper
+	// Up reports whether the server accepts connections now.
+	Up() bool
 }
-
-// FullPatience is the patience of references, and of the run that confirms a failure.
-const FullPatience = 128

@@ -67,23 +67,23 @@ func (t *tally) weight() int {
 }
 
 // countWrite ends the run if a change is one too many.
-func (r *run) countWrite(c trace.Change, e *trace.Entry) {
-	if r.lagWrites < r.cfg.MaxWrites && r.lagging() {
-		r.lagWrites++
+func (w *world) countWrite(c trace.Change, e *trace.Entry) {
+	if w.lagWrites < w.cfg.MaxWrites && w.clock.lagging() {
+		w.lagWrites++
 		return
 	}
-	r.writes.add(c, e)
-	r.rec.Writes = max(r.rec.Writes, r.writes.weight())
-	if r.writes.weight() > r.req.MaxWrites {
-		r.rec.Hurried = r.req.MaxWrites < r.cfg.MaxWrites // no other short cut adds writes
-		r.neverRests()
+	w.writes.add(c, e)
+	w.recorder.rec.Writes = max(w.recorder.rec.Writes, w.writes.weight())
+	if w.writes.weight() > w.req.MaxWrites {
+		w.recorder.rec.Hurried = w.req.MaxWrites < w.cfg.MaxWrites // no other short cut adds writes
+		w.neverRests()
 	}
 }
 
 var timestamps = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?`)
 
 // isHeartbeat reports whether a change only shows that a poll took place, and so does not disturb rest.
-func (r *run) isHeartbeat(c trace.Change, why cause) bool {
+func (w *world) isHeartbeat(c trace.Change, why cause) bool {
 	polled := why.entry.Role == trace.Controller && (why.pass == nil || why.pass.polled)
 	if !polled || c.Old == nil || c.New == nil {
 		return false
@@ -92,7 +92,7 @@ func (r *run) isHeartbeat(c trace.Change, why cause) bool {
 	for _, d := range diffs {
 		// A stamp in a spec, such as a Pod template's, sets things in motion.
 		stamp := !leaves.Under(d.Path, "spec") && d.Got != "" && timestamps.ReplaceAllString(d.Want, "") == timestamps.ReplaceAllString(d.Got, "")
-		if !stamp && (r.cfg.Restless == nil || !r.cfg.Restless(c.Key, d.Path)) {
+		if !stamp && (w.cfg.Restless == nil || !w.cfg.Restless(c.Key, d.Path)) {
 			return false
 		}
 	}
@@ -100,23 +100,23 @@ func (r *run) isHeartbeat(c trace.Change, why cause) bool {
 }
 
 // neverRests reports the controller's latest write as the one that goes on for ever.
-func (r *run) neverRests() {
-	for _, e := range slices.Backward(r.rec.History) {
+func (w *world) neverRests() {
+	for _, e := range slices.Backward(w.recorder.rec.History) {
 		if e.Role != trace.Controller || len(e.Changes) == 0 {
 			continue
 		}
 		c := e.Changes[0]
-		v := r.violate(trace.Converges, c.Key, "writes never stop: %d since the last step, the latest to %s at %s",
-			r.writes.total, c.Key, e.Site)
+		v := w.recorder.violate(trace.Converges, c.Key, "writes never stop: %d since the last step, the latest to %s at %s",
+			w.writes.total, c.Key, e.Site)
 		if c.Old != nil && c.New != nil {
 			v.Diffs = c.Diffs()
 		}
-		if took := time.Since(r.stepBegan); took > time.Duration(r.writes.total)*2*slowTime {
+		if took := time.Since(w.user.stepBegan); took > time.Duration(w.writes.total)*2*slowTime {
 			v.Message += "; they come from a timer, so if they are meant, set a Horizon shorter than its period, or waive those fields for converges"
 		} else if c.Old == nil {
 			v.Message += "; if so many are meant, raise MaxWrites"
 		}
 		return
 	}
-	r.violate(trace.Converges, trace.Key{}, "the built-in controllers made %d changes since the last step; raise MaxWrites if that is meant", r.writes.total)
+	w.recorder.violate(trace.Converges, trace.Key{}, "the built-in controllers made %d changes since the last step; raise MaxWrites if that is meant", w.writes.total)
 }

@@ -33,9 +33,9 @@ func growStack() {
 }
 
 // consult calls the user's code for the scheduler and waits for it. The code must not reach a gate.
-func (r *run) consult(f func() error) (err error) {
+func (c *common) consult(f func() error) (err error) {
 	result := make(chan error, 1)
-	r.unlocked(func() {
+	c.unlocked(func() {
 		go guard(f, func(err error) { result <- err })
 		err = <-result
 	})
@@ -54,5 +54,5 @@ func (p *panicError) Error() string {
 // libraryRecovered is told of panics in event handlers, webhooks and plain workers.
 func (r *run) libraryRecovered(value any) {
 	err := &panicError{value: value, site: callsite.Here()}
-	r.locked(func() { r.violate(trace.NoPanic, r.last().Key, "%v", err) })
+	r.locked(func() { r.recorder.violate(trace.NoPanic, r.recorder.last().Key, "%v", err) })
 }

@@ -22,7 +22,7 @@ func (t *transport) storeLater(req *http.Request, timedOut *trace.Entry) {
 	}
 	late := req.Clone(withCause(r.ctx, e, nil))
 	late.Body = io.NopCloser(bytes.NewReader(body))
-	r.propose(&action{
+	r.agenda.propose(&action{
 		offer: trace.Offer{Point: trace.Point{Name: "late " + e.Verb + " " + r.label(e.Key)}, Class: trace.ClassLateWrite, Lane: "API server"},
 		entry: e, notBefore: time.Now().Add(lateWriteDelay),
 		take: func(trace.Move) {
@@ -42,8 +42,8 @@ func (t *transport) storeLater(req *http.Request, timedOut *trace.Entry) {
 
 // landBefore makes a late write land ahead of the next write to its object. Only another
 // create may overtake it: undoing a newer write is more than any controller guards against.
-func (r *run) landBefore(next *trace.Entry) {
-	for _, a := range r.actions {
+func (ag *agenda) landBefore(next *trace.Entry) {
+	for _, a := range ag.actions {
 		if late := a.entry; a.offer.Class == trace.ClassLateWrite && late.Key == next.Key && (late.Verb != "create" || next.Verb != "create") {
 			a.notBefore, a.due, a.urgent = time.Time{}, true, true
 		}

@@ -5,9 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
@@ -20,7 +17,7 @@ func (t *transport) renew(req *http.Request, call inject.Call, e *trace.Entry) (
 	in, r := t.instance, t.instance.run
 	a := in.callAction(nil, trace.ClassLease, e)
 	a.call = call
-	if _, err := r.park(req.Context(), a); err != nil {
+	if _, err := r.agenda.park(req.Context(), a); err != nil {
 		return nil, err
 	}
 	var move trace.Move
@@ -35,44 +32,28 @@ func (t *transport) renew(req *http.Request, call inject.Call, e *trace.Entry) (
 			in.problems["its lease"] = errForbidden
 		} else if failure == "" && call.Verb&inject.Write != 0 {
 			delete(in.problems, "its lease")
-			if r.leaders[e.Key] == nil && r.cfg.RealClock {
-				r.stir()
+			if r.fleet.leaders[e.Key] == nil {
+				r.pace.listenAgain()
 			}
-			r.leaders[e.Key] = in
+			r.fleet.leaders[e.Key] = in
 		}
 	})
 	return resp, err
 }
 
-func (r *run) leads(in *instance) bool {
-	for _, leader := range r.leaders {
-		if leader == in && !r.cfg.RealClock && time.Now().After(in.outageUntil) {
+func (f *fleet) leads(in *instance) bool {
+	for _, leader := range f.leaders {
+		if leader == in && time.Now().After(in.outageUntil) {
 			return true
 		}
 	}
 	return false
 }
 
-func (r *run) cutLease(in *instance) {
+func (f *fleet) cutLease(in *instance) {
 	in.outageUntil = time.Now().Add(leaseOutage)
-	r.record(&trace.Entry{
+	f.recorder.record(&trace.Entry{
 		Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Moves: []trace.Move{trace.LoseLease},
 		Text: fmt.Sprintf("cannot renew its lease for %v", leaseOutage),
 	})
-}
-
-// expireLeases deletes a dead leader's leases, which spares a real-clock run the wait for them to run out.
-func (r *run) expireLeases(in *instance) {
-	for key, leader := range r.leaders {
-		if leader != in {
-			continue
-		}
-		r.leaders[key] = nil
-		r.busy.Add(1)
-		go func() {
-			defer r.done()
-			// If this fails, the lease runs out by itself.
-			_ = r.cluster.client.Delete(r.ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
-		}()
-	}
 }

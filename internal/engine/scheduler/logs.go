@@ -16,7 +16,7 @@ func (in *instance) logger() logr.Logger {
 	}
 	return funcr.New(func(prefix, args string) {
 		if in.passOf(context.Background()) != nil {
-			r.locked(func() { r.last().Logs = append(r.last().Logs, strings.TrimSpace(prefix+" "+args)) })
+			r.locked(func() { r.recorder.last().Logs = append(r.recorder.last().Logs, strings.TrimSpace(prefix+" "+args)) })
 		}
 	}, funcr.Options{Verbosity: 1})
 }

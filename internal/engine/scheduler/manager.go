@@ -114,7 +114,7 @@ func (m *ownedManager) own(controller reflect.Value) error {
 	reconciler, ok := do.Interface().(reconcile.Reconciler)
 	if !ok || newQueue.Type() != reflect.TypeFor[queueFactory]() {
 		in.run.locked(func() {
-			in.run.note("controller " + name.String() + " has its own request type, so Seatrial does not own its queue, and " + PlainLimits)
+			in.run.recorder.note("controller " + name.String() + " has its own request type, so Seatrial does not own its queue, and " + PlainLimits)
 		})
 		return nil
 	}
@@ -148,7 +148,7 @@ func (g guardedRunnable) Start(ctx context.Context) (result error) {
 		result = err
 		if _, ok := errors.AsType[*panicError](err); ok && !g.instance.dead.Load() {
 			r := g.instance.run
-			r.locked(func() { r.violate(trace.NoPanic, trace.Key{}, "%v", err) })
+			r.locked(func() { r.recorder.violate(trace.NoPanic, trace.Key{}, "%v", err) })
 		}
 	})
 	return result

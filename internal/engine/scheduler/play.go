@@ -15,55 +15,55 @@ import (
 func (r *run) play() {
 	if r.cfg.Reset != nil {
 		if err := r.consult(func() error { r.cfg.Reset(); return nil }); err != nil {
-			r.fail(wrap("Reset", err))
+			r.recorder.fail(wrap("Reset", err))
 		}
 	}
-	r.launch()
-	r.stir()
-	r.unsettled = true
+	r.fleet.launch()
+	r.clock.stir()
+	r.user.unsettled = true
 	tempted := -1
 	for r.drive() {
-		rest, fresh := r.rest(), r.unsettled
-		r.unsettled = false
+		rest, fresh := r.rest(), r.user.unsettled
+		r.user.unsettled = false
 		if fresh && !rest.Disturbed {
 			r.probe()
-			rest.Probed = len(r.rec.History)
+			rest.Probed = len(r.recorder.rec.History)
 		}
-		if fresh && tempted < r.next && !r.over {
-			tempted = r.next
+		if fresh && tempted < r.user.next && !r.recorder.over {
+			tempted = r.user.next
 			if r.disturbRest() {
 				continue
 			}
 		}
-		if r.over {
+		if r.recorder.over {
 			return
 		}
-		if r.next == len(r.steps) {
+		if r.user.next == len(r.user.steps) {
 			// The scenario's own faults stop too before the run ends, and the system must recover.
-			if err := r.heal(); err != nil {
-				r.fail(err)
+			if err := r.scripted.heal(); err != nil {
+				r.recorder.fail(err)
 			}
 			if rest.Final = !rest.Disturbed; rest.Final {
 				return
 			}
-			r.stir()
-			r.unsettled = true
+			r.clock.stir()
+			r.user.unsettled = true
 			continue
 		}
-		r.stepAtRest()
+		r.user.stepAtRest()
 	}
 }
 
 // drive takes actions until the system is at rest. It returns false if the run ends first.
 func (r *run) drive() bool {
 	for r.still() {
-		if r.mustStep() {
-			r.step("")
-		} else if a, c := r.pick(); a != nil {
-			r.take(a, c)
-			r.elapse(a)
-		} else if !r.sleep() && !r.resyncBlind() {
-			return !r.over
+		if r.user.mustStep() {
+			r.user.step("")
+		} else if a, c := r.chooser.pick(); a != nil {
+			r.chooser.take(a, c)
+			r.clock.elapse(a)
+		} else if !r.clock.sleep() && !r.resyncBlind() {
+			return !r.recorder.over
 		}
 	}
 	return false
@@ -71,37 +71,37 @@ func (r *run) drive() bool {
 
 // still waits until every goroutine is blocked, and reports whether the run goes on.
 func (r *run) still() bool {
-	if r.over {
+	if r.recorder.over {
 		return false
 	}
 	var alive bool
 	r.unlocked(func() { alive = r.pace.wait() })
-	if !alive || r.over {
+	if !alive || r.recorder.over {
 		return false
 	}
 	if r.cfg.Interrupted != nil && r.cfg.Interrupted() != nil {
-		r.fail(fmt.Errorf("the operator %w: the user interrupted", ErrBroken))
+		r.recorder.fail(fmt.Errorf("the operator %w: the user interrupted", trace.ErrBroken))
 	}
-	r.checkInvariants(false)
-	r.thaw()
-	r.arrange()
-	return !r.over
+	r.world.checkInvariants(false)
+	r.user.thaw()
+	r.agenda.arrange()
+	return !r.recorder.over
 }
 
 // rest records the state at rest.
 func (r *run) rest() *trace.Rest {
-	rest := &trace.Rest{Steps: r.next, At: time.Since(r.began), Disturbed: r.disturbed(), Objects: maps.Clone(r.live)}
-	if r.unsettled {
-		r.record(&trace.Entry{Role: trace.Harness, Verb: trace.VerbRest})
+	rest := &trace.Rest{Steps: r.user.next, At: time.Since(r.began), Disturbed: r.scripted.disturbed(), Objects: maps.Clone(r.world.live)}
+	if r.user.unsettled {
+		r.recorder.record(&trace.Entry{Role: trace.Harness, Verb: trace.VerbRest})
 	}
-	rest.Entries, rest.Probed = len(r.rec.History), len(r.rec.History)
-	for in := range r.instances() {
+	rest.Entries, rest.Probed = len(r.recorder.rec.History), len(r.recorder.rec.History)
+	for in := range r.fleet.instances() {
 		for _, q := range in.queues {
 			rest.Failing = slices.AppendSeq(rest.Failing, maps.Values(q.failing))
 		}
-		r.checkCache(in)
+		r.fleet.checkCache(in)
 		if err := in.problem(); err != nil && !rest.Disturbed {
-			r.fail(err)
+			r.recorder.fail(err)
 		}
 	}
 	slices.SortFunc(rest.Failing, func(a, b *trace.Pass) int {
@@ -109,33 +109,33 @@ func (r *run) rest() *trace.Rest {
 	})
 	if r.cfg.Outside != nil {
 		if err := r.consult(func() error { rest.Outside = maps.Clone(r.cfg.Outside()); return nil }); err != nil {
-			r.fail(wrap("Outside", err))
+			r.recorder.fail(wrap("Outside", err))
 		}
 	}
 	if !rest.Disturbed {
-		r.checkInvariants(true)
+		r.world.checkInvariants(true)
 	}
-	if r.rec.Err == nil {
-		r.rec.Rests = append(r.rec.Rests, rest)
+	if r.recorder.rec.Err == nil {
+		r.recorder.rec.Rests = append(r.recorder.rec.Rests, rest)
 	}
 	return rest
 }
 
 // disturbRest lets the strategy break a process at rest, and reports whether it did.
 func (r *run) disturbRest() bool {
-	for in := range r.instances() {
+	for in := range r.fleet.instances() {
 		a := &action{instance: in, offer: trace.Offer{Point: trace.Point{Name: "rest" + in.suffix}, Class: trace.ClassRest, Lane: in.name}}
-		r.name(a)
-		c := r.ask(a, false)
+		r.agenda.name(a)
+		c := r.chooser.ask(a, false)
 		if c.Do == "" {
 			continue
 		}
-		r.take(a, c)
+		r.chooser.take(a, c)
 		// A step that lands during the outage is what a crash at rest can expose.
-		if c.Do == trace.Crash && r.mayRace() {
-			r.step(trace.NextStep)
+		if c.Do == trace.Crash && r.user.mayRace() {
+			r.user.step(trace.NextStep)
 		}
-		r.unsettled = true
+		r.user.unsettled = true
 		return true
 	}
 	return false
@@ -143,19 +143,18 @@ func (r *run) disturbRest() bool {
 
 // probe disturbs the system in a way that must change nothing, and lets it settle.
 func (r *run) probe() {
-	if plan := r.req.Plan; plan.Probe == "" || r.over || r.next == 0 && len(r.steps) > 0 || plan.ProbeAfter != 0 && plan.ProbeAfter != r.next {
+	if plan := r.req.Plan; plan.Probe == "" || r.recorder.over || r.user.next == 0 && len(r.user.steps) > 0 || plan.ProbeAfter != 0 && plan.ProbeAfter != r.user.next {
 		return
 	}
-	r.probing = true
-	defer func() { r.probing = false }()
-	e := r.record(&trace.Entry{Role: trace.Harness, Verb: trace.VerbProbe})
-	if r.deadline = time.Now(); r.cfg.RealClock {
-		r.stir()
-	}
+	r.recorder.probing = true
+	defer func() { r.recorder.probing = false }()
+	e := r.recorder.record(&trace.Entry{Role: trace.Harness, Verb: trace.VerbProbe})
+	r.clock.deadline = time.Now()
+	r.pace.listenAgain()
 	switch r.req.Plan.Probe {
 	case trace.ProbeReconcile:
 		e.Text = "the same requests are reconciled once more"
-		for in := range r.instances() {
+		for in := range r.fleet.instances() {
 			r.rouse(in, false)
 		}
 	case trace.ProbeRestart:
@@ -163,10 +162,10 @@ func (r *run) probe() {
 		if kind := r.req.Plan.SlowList; kind != "" {
 			e.Text += ", and its first list of " + kind + " is slow"
 		}
-		for in := range r.instances() {
-			r.kill(in)
+		for in := range r.fleet.instances() {
+			r.fleet.kill(in)
 		}
-		r.deadline = r.deadline.Add(min(restartWindow, r.horizon()))
+		r.clock.deadline = r.clock.deadline.Add(min(restartWindow, r.pace.horizon()))
 	}
 	r.drive()
 }
@@ -174,11 +173,11 @@ func (r *run) probe() {
 // resyncBlind gives its periodic resync to a process that never heard of an object that came and
 // went, and reports whether there was one. Nothing else could wake it, however it is written.
 func (r *run) resyncBlind() bool {
-	for in := range r.instances() {
-		if in.blind && !r.over {
+	for in := range r.fleet.instances() {
+		if in.blind && !r.recorder.over {
 			in.blind = false
-			r.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: "resyncs, as its relist hid an object's whole life"})
-			r.stir()
+			r.recorder.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: "resyncs, as its relist hid an object's whole life"})
+			r.clock.stir()
 			r.rouse(in, true)
 			return true
 		}
@@ -196,9 +195,9 @@ func (r *run) rouse(in *instance, all bool) {
 		return
 	}
 	var keys []trace.Key
-	for _, earlier := range r.rec.History {
+	for _, earlier := range r.recorder.rec.History {
 		for _, c := range earlier.Changes {
-			if earlier.Role == trace.User && r.live[c.Key] != nil && !slices.Contains(keys, c.Key) {
+			if earlier.Role == trace.User && r.world.live[c.Key] != nil && !slices.Contains(keys, c.Key) {
 				keys = append(keys, c.Key)
 			}
 		}
@@ -211,20 +210,20 @@ func (r *run) rouse(in *instance, all bool) {
 }
 
 // checkInvariants checks the user's rules, if anything was written since it last did.
-func (r *run) checkInvariants(atRest bool) {
-	if !atRest && r.checked == len(r.timeline) {
+func (w *world) checkInvariants(atRest bool) {
+	if !atRest && w.checked == len(w.timeline) {
 		return
 	}
-	r.checked = len(r.timeline)
-	for _, inv := range r.cfg.Invariants {
+	w.checked = len(w.timeline)
+	for _, inv := range w.cfg.Invariants {
 		if inv.AtRest && !atRest {
 			continue
 		}
-		err := r.consult(func() error { return inv.Check(r.ctx, r.cluster.client) })
+		err := w.consult(func() error { return inv.Check(w.ctx, w.cluster.client) })
 		if _, broken := errors.AsType[*panicError](err); broken {
-			r.fail(wrap("invariant "+inv.Name, err))
+			w.recorder.fail(wrap("invariant "+inv.Name, err))
 		} else if err != nil {
-			r.violate(trace.Invariant, trace.Key{}, "%s: %v", inv.Name, err)
+			w.recorder.violate(trace.Invariant, trace.Key{}, "%s: %v", inv.Name, err)
 		}
 	}
 }

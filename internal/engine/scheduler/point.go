@@ -17,14 +17,14 @@ func (in *instance) point(ctx context.Context, call inject.Call, do func() error
 	e := &trace.Entry{Verb: call.Verb.String(), Key: trace.Key{Kind: call.Kind, Name: call.Name}, Site: callsite.Here()}
 	a := in.callAction(p, trace.ClassCall, e)
 	a.call, a.faults = call, pointFaults
-	move, err := r.park(ctx, a)
+	move, err := r.agenda.park(ctx, a)
 	if err != nil {
 		return err
 	}
 	ctx = withCause(ctx, e, p)
 	if fault, ok := replies[move]; ok {
 		err = fault.Do(ctx, call, do)
-	} else if injector := r.rules(); injector != nil {
+	} else if injector := r.scripted.rules(); injector != nil {
 		err = injector.Do(ctx, call, do)
 	} else {
 		err = do()

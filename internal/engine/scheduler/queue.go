@@ -81,11 +81,11 @@ func (q *queue) add(request reconcile.Request, after time.Duration, priority int
 	r, now := q.instance.run, time.Now()
 	it, known := q.items[request]
 	if !known {
-		it = &item{request: request, priority: priority, turn: r.turn, tie: r.draw(request.String())}
+		it = &item{request: request, priority: priority, turn: r.agenda.turn, tie: r.draw(request.String())}
 		q.items[request] = it
 	}
 	if priority > it.priority {
-		it.priority, it.turn = priority, r.turn
+		it.priority, it.turn = priority, r.agenda.turn
 	}
 	switch at := now.Add(after); {
 	case after <= 0:
@@ -108,7 +108,7 @@ func (q *queue) repeat(all bool) {
 }
 
 func (q *queue) idlePolls(request reconcile.Request) int {
-	if count := q.polls[request]; count.epoch == q.instance.run.epoch {
+	if count := q.polls[request]; count.epoch == q.instance.run.clock.epoch {
 		return count.n
 	}
 	return 0
@@ -118,9 +118,9 @@ func (q *queue) idlePolls(request reconcile.Request) int {
 // the deadline: a request that keeps polling to no effect gets one last poll there.
 func (q *queue) due(it *item) (at time.Time, putOff bool) {
 	r := q.instance.run
-	if q.idlePolls(it.request) >= r.req.Patience && it.readyAt.Before(r.deadline) {
-		r.hurry()
-		return r.deadline, true
+	if q.idlePolls(it.request) >= r.req.Patience && it.readyAt.Before(r.clock.deadline) {
+		r.recorder.hurry()
+		return r.clock.deadline, true
 	}
 	return it.readyAt, false
 }
@@ -129,7 +129,7 @@ func (q *queue) due(it *item) (at time.Time, putOff bool) {
 func (q *queue) appendPolls(moments []time.Time) []time.Time {
 	r := q.instance.run
 	for _, it := range q.items {
-		if at, putOff := q.due(it); !putOff && at.After(time.Now()) && !at.After(r.deadline) {
+		if at, putOff := q.due(it); !putOff && at.After(time.Now()) && !at.After(r.clock.deadline) {
 			moments = append(moments, at)
 		}
 	}
@@ -142,10 +142,10 @@ func (q *queue) head() *item {
 	var first *item
 	for _, it := range q.items {
 		if !it.readyAt.IsZero() {
-			if at, _ := q.due(it); at.After(now) || at.After(r.deadline) {
+			if at, _ := q.due(it); at.After(now) || at.After(r.clock.deadline) {
 				continue
 			}
-			it.readyAt, it.polled, it.turn = time.Time{}, true, r.turn
+			it.readyAt, it.polled, it.turn = time.Time{}, true, r.agenda.turn
 		}
 		if q.busy[it.request] == nil && (first == nil ||
 			cmp.Or(cmp.Compare(first.priority, it.priority), cmp.Compare(it.turn, first.turn), cmp.Compare(it.tie, first.tie)) < 0) {
@@ -164,8 +164,8 @@ func (q *queue) hand(it *item) {
 	delete(q.items, it.request)
 	q.busy[it.request], q.recent[it.request] = it, true
 	if it.polled {
-		q.polls[it.request] = pollCount{r.epoch, q.idlePolls(it.request) + 1}
-		r.spin = 0
+		q.polls[it.request] = pollCount{r.clock.epoch, q.idlePolls(it.request) + 1}
+		r.clock.spin = 0
 	}
 	q.idle--
 	q.handout <- it

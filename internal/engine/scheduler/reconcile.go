@@ -30,8 +30,8 @@ type pass struct {
 type passKey struct{}
 
 // standReconciles proposes to start the reconcile at the head of each queue.
-func (r *run) standReconciles(stand func(standingID, func() *action)) {
-	for in := range r.instances() {
+func (ag *agenda) standReconciles(stand func(standingID, func() *action)) {
+	for in := range ag.fleet.instances() {
 		for i, q := range in.queues {
 			it := q.head()
 			if it == nil {
@@ -48,8 +48,8 @@ func (r *run) standReconciles(stand func(standingID, func() *action)) {
 					entry: it.entry,
 					rank:  uint64(it.turn),
 					take: func(trace.Move) {
-						if r.req.Plan.Slow && !it.polled {
-							r.pass(slowTime)
+						if ag.req.Plan.Slow && !it.polled {
+							ag.clock.pass(slowTime)
 						}
 						q.hand(it)
 					},
@@ -80,12 +80,12 @@ func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Re
 		if queued = it != nil && it.entry != nil; !queued {
 			return
 		}
-		p.Pass, p.polled, p.serial, it.entry = it.entry.Pass, it.polled, uint64(r.turn), nil
+		p.Pass, p.polled, p.serial, it.entry = it.entry.Pass, it.polled, uint64(r.agenda.turn), nil
 		if p.polled {
 			p.idlePolls = q.idlePolls(request)
 		}
 		p.goroutine = o.goroutine()
-		r.passes[p.goroutine] = p
+		r.fleet.passes[p.goroutine] = p
 	})
 	if !queued { // the user's code called the controller itself
 		return o.Reconciler.Reconcile(ctx, request)
@@ -95,18 +95,18 @@ func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Re
 		return err
 	}, func(failure error) {
 		err = failure
-		r.locked(func() { r.finish(q, p, result, failure) })
+		r.locked(func() { r.fleet.finish(q, p, result, failure) })
 	})
 	return result, err
 }
 
-func (r *run) finish(q *queue, p *pass, result reconcile.Result, err error) {
+func (f *fleet) finish(q *queue, p *pass, result reconcile.Result, err error) {
 	if q.instance.dead.Load() {
 		return
 	}
-	delete(r.passes, p.goroutine)
+	delete(f.passes, p.goroutine)
 	p.Err, p.Done = err, true
-	e := r.record(&trace.Entry{Role: trace.Controller, Actor: q.name + q.instance.suffix, Pass: p.Pass, Verb: trace.VerbReturn})
+	e := f.recorder.record(&trace.Entry{Role: trace.Controller, Actor: q.name + q.instance.suffix, Pass: p.Pass, Verb: trace.VerbReturn})
 	request := reconcile.Request{NamespacedName: p.Request}
 	delete(q.failing, request)
 	if err != nil {
@@ -115,7 +115,7 @@ func (r *run) finish(q *queue, p *pass, result reconcile.Result, err error) {
 		e.Text = "requeue after " + result.RequeueAfter.String()
 	}
 	if _, ok := errors.AsType[*panicError](err); ok {
-		r.violate(trace.NoPanic, p.Subject.Key, "%v, reconciling %s", err, p.Request)
+		f.recorder.violate(trace.NoPanic, p.Subject.Key, "%v, reconciling %s", err, p.Request)
 	}
 }
 
@@ -130,7 +130,7 @@ func (in *instance) passOf(ctx context.Context) *pass {
 	}
 	in.run.mu.Lock()
 	defer in.run.mu.Unlock()
-	if current := in.run.passes[goroutine]; current != nil && current.instance == in && (!ok || current == p) {
+	if current := in.run.fleet.passes[goroutine]; current != nil && current.instance == in && (!ok || current == p) {
 		return current
 	}
 	return nil

@@ -36,22 +36,24 @@ type remoteStore struct {
 	known map[schema.GroupKind]map[trace.Key]client.Object
 }
 
-func (r *run) openRemote(options memory.Options) (*rest.Config, error) {
-	opened, err := backend.Open(r.ctx, r.cfg.Backend, options)
+func (r *run) openRemote(name string, options memory.Options) (*rest.Config, error) {
+	opened, err := backend.Open(r.ctx, name, options)
 	if err != nil {
 		return nil, err
 	}
 	if opened.Config == nil {
-		return nil, errors.Join(fmt.Errorf("a scenario runs a real manager, which needs an API server, and the %s backend has none", r.cfg.Backend), opened.Close(false))
+		return nil, errors.Join(fmt.Errorf("a scenario runs a real manager, which needs an API server, and the %s backend has none", name), opened.Close(false))
 	}
 	s := &remoteStore{run: r, cluster: opened, known: map[schema.GroupKind]map[trace.Key]client.Object{}}
 	r.cluster = cluster{client: opened.Client, namespace: opened.Namespace, standIns: opened.Controllers, latency: 6 * time.Millisecond, store: s}
 	s.catchUp(r.ctx, trace.Key{Kind: "Namespace"})
-	for _, step := range r.steps {
+	for _, step := range r.user.steps {
 		s.catchUp(r.ctx, step.Target)
 	}
 	return opened.Operator, nil
 }
+
+func (*remoteStore) changesUnseen() bool { return true }
 
 func (s *remoteStore) close(failed bool) error { return s.cluster.Close(failed) }
 
@@ -94,7 +96,7 @@ func (s *remoteStore) catchUp(ctx context.Context, key trace.Key) {
 		// A kind that the cluster lacks is for the caller to be told of.
 		if like, err := s.blank(kind); err == nil && key.IsState() {
 			if err := s.refresh(ctx, like.GroupVersionKind()); err != nil {
-				s.run.locked(func() { s.run.fail(fmt.Errorf("listing %s: %w", kind, err)) })
+				s.run.locked(func() { s.run.recorder.fail(fmt.Errorf("listing %s: %w", kind, err)) })
 			}
 		}
 	}
@@ -115,7 +117,7 @@ func (s *remoteStore) refresh(ctx context.Context, kind schema.GroupVersionKind)
 		now[key] = obj
 		switch old := before[key]; {
 		case !seen:
-			s.run.locked(func() { s.run.preexisting(key, obj) })
+			s.run.locked(func() { s.run.world.preexisting(key, obj) })
 		case old != nil && old.GetUID() != obj.GetUID():
 			s.report(ctx, trace.Change{Key: key, Old: old})
 			fallthrough
@@ -140,9 +142,9 @@ func (s *remoteStore) report(ctx context.Context, c trace.Change) {
 		if c.New == nil || c.Old != nil && len(c.New.GetOwnerReferences()) < len(c.Old.GetOwnerReferences()) {
 			e.Actor = "collector"
 		}
-		r.locked(func() { ctx = withCause(ctx, r.record(e), nil) })
+		r.locked(func() { ctx = withCause(ctx, r.recorder.record(e), nil) })
 	}
-	r.observe(ctx, c, 0)
+	r.world.observe(ctx, c, 0)
 }
 
 // causes reports whether a change is to the object that an entry wrote.

@@ -11,7 +11,7 @@ import (
 )
 
 // noteRight records that the controller needed a right, and whether it was denied.
-func (r *run) noteRight(call inject.Call, resp *http.Response) {
+func (rc *recorder) noteRight(call inject.Call, resp *http.Response) {
 	right := trace.Right{Verb: call.Verb.String(), Group: call.Group, Resource: strings.TrimSuffix(call.Resource+"/"+call.Subresource, "/")}
 	if call.Verb == inject.Apply {
 		right.Verb = "patch"
@@ -22,5 +22,5 @@ func (r *run) noteRight(call inject.Call, resp *http.Response) {
 		resp.Body.Close()
 		resp.Body, denied = io.NopCloser(bytes.NewReader(body)), bytes.Contains(body, []byte("cannot "+right.Verb+" resource"))
 	}
-	r.locked(func() { r.rec.Rights[right] = r.rec.Rights[right] || denied && !r.disturbed() })
+	rc.locked(func() { rc.rec.Rights[right] = rc.rec.Rights[right] || denied && !rc.scripted.disturbed() })
 }

@@ -95,9 +95,10 @@ func newRunner(setup func(ctrl.Manager) error, existing ...string) *Runner {
 		return story.Step{Name: name, Do: func(ctx context.Context, env story.Env) error { return do(ctx, env.Client()) }}
 	}
 	cfg := Config{
-		Cluster:   memory.Options{Scheme: scheme, CRDs: []string{"../../../fixtures/sample/crds"}},
-		Processes: []Process{{Name: "controller", Setup: setup, Replicas: 1}},
-		Horizon:   20 * time.Minute, MaxWrites: 1000,
+		Cluster:     memory.Options{Scheme: scheme, CRDs: []string{"../../../fixtures/sample/crds"}},
+		Processes:   []Process{{Name: "controller", Setup: setup, Replicas: 1}},
+		Environment: VirtualTime{},
+		Horizon:     20 * time.Minute, MaxWrites: 1000,
 		Steps: []story.Step{
 			step("create", func(ctx context.Context, c client.Client) error { return c.Create(ctx, w.DeepCopy()) }),
 			step("resize", func(ctx context.Context, c client.Client) error {
@@ -135,8 +136,8 @@ func (c chaos) Choose(o *trace.Offer) (trace.Choice, bool) {
 	return trace.Choice{Do: move}, true
 }
 
-func chaotic(seed uint64) Request {
-	return Request{
+func chaotic(seed uint64) story.Request {
+	return story.Request{
 		Plan: trace.Plan{Seed: seed}, Strategy: chaos{rand.New(rand.NewPCG(seed, 0)), map[*trace.Offer]int{}},
 		Stable: func(name string) bool { return !strings.Contains(name, "-") }, Patience: 2,
 	}
@@ -245,7 +246,7 @@ func BenchmarkRun(b *testing.B) {
 			runner.Horizon = c.horizon
 			var run *trace.Run
 			for b.Loop() {
-				if run = runner.Run(Request{Plan: trace.Plan{Seed: 1}, Patience: 2}); run.Err != nil {
+				if run = runner.Run(story.Request{Plan: trace.Plan{Seed: 1}, Patience: 2}); run.Err != nil {
 					b.Fatal(run.Err)
 				}
 			}

@@ -17,6 +17,9 @@ import (
 
 // scripted holds the faults that the scenario's own steps have put in force.
 type scripted struct {
+	*common
+	agenda *agenda
+
 	injector *inject.Injector // nil while there are no rules
 	holding  []*hold
 }
@@ -28,13 +31,13 @@ type hold struct {
 }
 
 // disturbed reports whether the scenario's own faults may still strike.
-func (r *run) disturbed() bool {
-	return len(r.holding) > 0 || r.injector != nil && !r.injector.Spent()
+func (sc *scripted) disturbed() bool {
+	return len(sc.holding) > 0 || sc.injector != nil && !sc.injector.Spent()
 }
 
 // holds reports whether the scenario holds a call or watch event back.
-func (r *run) holds(call inject.Call) bool {
-	for _, h := range r.holding {
+func (sc *scripted) holds(call inject.Call) bool {
+	for _, h := range sc.holding {
 		if h.verbs&call.Verb != 0 && h.target.Matches(&call) {
 			h.caught = true
 			return true
@@ -43,22 +46,22 @@ func (r *run) holds(call inject.Call) bool {
 	return false
 }
 
-func (r *run) heal() error {
+func (sc *scripted) heal() error {
 	var errs []error
-	for _, h := range r.holding {
+	for _, h := range sc.holding {
 		if !h.caught {
 			errs = append(errs, fmt.Errorf("the hold on %s %s caught nothing", h.verbs, h.target))
 		}
 	}
-	for _, a := range r.actions {
+	for _, a := range sc.agenda.actions {
 		a.held, a.wasHeld = false, a.wasHeld || a.held
 	}
-	if r.injector != nil {
-		r.injector.Remove()
-		errs = append(errs, r.injector.Verify())
+	if sc.injector != nil {
+		sc.injector.Remove()
+		errs = append(errs, sc.injector.Verify())
 	}
-	r.scripted = scripted{}
-	if !r.req.Reference {
+	sc.injector, sc.holding = nil, nil
+	if !sc.req.Reference {
 		return nil // after other faults the call that a rule waits for may rightly not come
 	}
 	return errors.Join(errs...)
@@ -80,8 +83,8 @@ func (e env) Workloads() *controllers.Set {
 
 func (e env) Restart() error {
 	e.r.locked(func() {
-		for in := range e.r.instances() {
-			e.r.crash(in, "", "is killed")
+		for in := range e.r.fleet.instances() {
+			e.r.fleet.crash(in, "", "is killed")
 		}
 	})
 	return nil
@@ -89,8 +92,8 @@ func (e env) Restart() error {
 
 func (e env) Advance(d time.Duration) error {
 	e.r.locked(func() {
-		e.r.advanceTo = later(e.r.advanceTo, time.Now().Add(d))
-		e.r.stir()
+		e.r.clock.advanceTo = later(e.r.clock.advanceTo, time.Now().Add(d))
+		e.r.clock.stir()
 	})
 	return nil
 }
@@ -101,35 +104,35 @@ func (e env) Inject(rules ...*inject.Rule) (err error) {
 		return errors.New("a gate cannot serve many runs; use the steps Hold and Heal")
 	}
 	r.locked(func() {
-		if r.injector == nil {
-			r.injector = inject.New(inject.Options{Scheme: e.Client().Scheme(), OnFire: r.fired})
+		if r.scripted.injector == nil {
+			r.scripted.injector = inject.New(inject.Options{Scheme: e.Client().Scheme(), OnFire: r.scripted.fired})
 		}
-		err = r.injector.Add(rules...)
+		err = r.scripted.injector.Add(rules...)
 	})
 	return err
 }
 
-func (r *run) fired(ctx context.Context, _ inject.Call, rule *inject.Rule) {
+func (sc *scripted) fired(ctx context.Context, _ inject.Call, rule *inject.Rule) {
 	if why, ok := ctx.Value(causeKey{}).(cause); ok {
-		r.locked(func() { why.entry.Injected = append(why.entry.Injected, rule.Fault.Name()) })
+		sc.locked(func() { why.entry.Injected = append(why.entry.Injected, rule.Fault.Name()) })
 	}
 }
 
 func (e env) Hold(verbs inject.Verb, target inject.Target) error {
-	e.r.locked(func() { e.r.holding = append(e.r.holding, &hold{verbs: verbs, target: target}) })
+	e.r.locked(func() { e.r.scripted.holding = append(e.r.scripted.holding, &hold{verbs: verbs, target: target}) })
 	return nil
 }
 
 func (e env) Heal() (err error) {
-	e.r.locked(func() { err = e.r.heal() })
+	e.r.locked(func() { err = e.r.scripted.heal() })
 	return err
 }
 
 func (e env) Failing(request types.NamespacedName) (errs []error, _ error) {
 	r := e.r
 	r.locked(func() {
-		r.rec.ExpectedErrors = append(r.rec.ExpectedErrors, request)
-		for in := range r.instances() {
+		r.recorder.rec.ExpectedErrors = append(r.recorder.rec.ExpectedErrors, request)
+		for in := range r.fleet.instances() {
 			for _, q := range in.queues {
 				if p := q.failing[reconcile.Request{NamespacedName: request}]; p != nil {
 					errs = append(errs, p.Err)

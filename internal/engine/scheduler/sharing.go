@@ -65,7 +65,7 @@ func (c copyingInformer) SetTransform(transform toolscache.TransformFunc) error 
 }
 
 // checkCache reports an object that was modified while a cache shared it.
-func (r *run) checkCache(in *instance) {
+func (f *fleet) checkCache(in *instance) {
 	var found []trace.Violation
 	for obj, s := range in.shared {
 		original := s.original
@@ -78,15 +78,15 @@ func (r *run) checkCache(in *instance) {
 		s.original = obj.DeepCopyObject().(client.Object)
 		// DeepEqual also sees what is no change, such as a quantity's cached string.
 		if diffs := leaves.Diff(leaves.Of(original, nil), leaves.Of(obj, nil)); len(diffs) > 0 {
-			kind, _ := apiutil.GVKForObject(original, cmp.Or(in.process.Options.Scheme, r.cluster.client.Scheme()))
+			kind, _ := apiutil.GVKForObject(original, cmp.Or(in.process.Options.Scheme, f.cluster.client.Scheme()))
 			key := trace.KeyOf(kind.GroupKind(), original)
 			found = append(found, trace.Violation{
-				Check: trace.CacheUntouched, Key: key, Diffs: diffs, Entries: len(r.rec.History),
+				Check: trace.CacheUntouched, Key: key, Diffs: diffs, Entries: len(f.recorder.rec.History),
 				Message: "the cache's own copy of " + key.String() + " was modified at " + diffs[0].Path +
 					"; call DeepCopy first in handlers, predicates and reads with UnsafeDisableDeepCopy",
 			})
 		}
 	}
 	slices.SortFunc(found, func(a, b trace.Violation) int { return cmp.Compare(a.Message, b.Message) })
-	r.rec.Noticed = append(r.rec.Noticed, found...)
+	f.recorder.rec.Noticed = append(f.recorder.rec.Noticed, found...)
 }

@@ -6,25 +6,25 @@ import "github.com/seatrial-dev/seatrial/internal/engine/trace"
 const maxTasks = 16
 
 // standTasks proposes the steps that the collector and the workload stand-ins could take.
-func (r *run) standTasks(stand func(standingID, func() *action)) {
-	if r.cluster.tasks == nil {
+func (ag *agenda) standTasks(stand func(standingID, func() *action)) {
+	if ag.cluster.tasks == nil {
 		return
 	}
-	tasks := r.cluster.tasks.Pending()
+	tasks := ag.cluster.tasks.Pending()
 	for i, task := range tasks[:min(len(tasks), maxTasks)] {
 		stand(standingID{tie: task.Controller + " " + task.Key}, func() *action {
 			e := &trace.Entry{Role: trace.Builtin, Actor: task.Controller, Verb: trace.VerbTask, Text: task.Key}
 			return &action{
 				offer: trace.Offer{Point: trace.Point{Name: task.Controller}, Class: trace.ClassBuiltin, Lane: task.Controller},
 				entry: e,
-				rank:  uint64(r.turn*maxTasks + i),
+				rank:  uint64(ag.turn*maxTasks + i),
 				take: func(trace.Move) {
 					// It gets a goroutine because a webhook on its path may park at a gate.
-					r.busy.Add(1)
+					ag.busy.Add(1)
 					go func() {
-						defer r.done()
-						if err := r.cluster.tasks.Run(withCause(r.ctx, e, nil), task); err != nil {
-							r.locked(func() { e.Failure = err.Error() })
+						defer ag.done()
+						if err := ag.cluster.tasks.Run(withCause(ag.ctx, e, nil), task); err != nil {
+							ag.locked(func() { e.Failure = err.Error() })
 						}
 					}()
 				},

@@ -54,7 +54,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.next.RoundTrip(req)
 	case isEvent: // they are written in the background
 		resp, err := t.next.RoundTrip(req)
-		r.noteRight(call, resp)
+		r.recorder.noteRight(call, resp)
 		return resp, err
 	}
 	in.connected.Store(true)
@@ -74,9 +74,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	a := in.callAction(p, trace.ClassCall, e)
 	a.call, a.faults = call, faultsOf(call, req)
 	if call.Verb&inject.Write != 0 {
-		r.locked(func() { r.landBefore(e) })
+		r.locked(func() { r.agenda.landBefore(e) })
 	}
-	move, err := r.park(req.Context(), a)
+	move, err := r.agenda.park(req.Context(), a)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func faultsOf(call inject.Call, req *http.Request) []trace.Move {
 // send makes the call, with the fault that the scheduler or the scenario chose.
 func (t *transport) send(req *http.Request, call inject.Call, e *trace.Entry, move trace.Move) (resp *http.Response, err error) {
 	r := t.instance.run
-	defer func() { r.noteRight(call, resp) }()
+	defer func() { r.recorder.noteRight(call, resp) }()
 	switch move {
 	case trace.Conflict:
 		// Controllers may rely on the competing write's event to wake them, so it is a real write.
@@ -128,27 +128,27 @@ func (t *transport) send(req *http.Request, call inject.Call, e *trace.Entry, mo
 	if fault, ok := replies[move]; ok {
 		return fault.RoundTrip(call, req, t.next)
 	}
-	if injector := r.rules(); injector != nil {
+	if injector := r.scripted.rules(); injector != nil {
 		return injector.RoundTrip(call, req, t.next)
 	}
 	return t.next.RoundTrip(req)
 }
 
-func (r *run) rules() (injector *inject.Injector) {
-	r.locked(func() { injector = r.injector })
+func (sc *scripted) rules() (injector *inject.Injector) {
+	sc.locked(func() { injector = sc.injector })
 	return injector
 }
 
 // crashAfter carries out that move, and reports whether it was the one chosen.
 func (in *instance) crashAfter(move trace.Move) bool {
 	if move == trace.CrashAfter {
-		in.run.locked(func() { in.run.crash(in, "", "crashes") })
+		in.run.locked(func() { in.run.fleet.crash(in, "", "crashes") })
 	}
 	return move == trace.CrashAfter
 }
 
 func (r *run) recordReply(p *pass, e *trace.Entry, req *http.Request, resp *http.Response, err error) {
-	if r.over {
+	if r.recorder.over {
 		return
 	}
 	if e.Verb == "create" && e.Subresource == "" && len(e.Changes) > 0 {
@@ -161,7 +161,7 @@ func (r *run) recordReply(p *pass, e *trace.Entry, req *http.Request, resp *http
 	if e.Key.Name == "" {
 		selector, _ = labels.Parse(req.URL.Query().Get("labelSelector")) // the server has accepted it
 	}
-	p.saw(e, r.find(e.Key, selector))
+	p.saw(e, r.world.find(e.Key, selector))
 }
 
 func failureOf(verb string, resp *http.Response, err error) string {

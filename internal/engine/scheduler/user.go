@@ -16,6 +16,15 @@ import (
 
 // The user takes the scenario's steps.
 type user struct {
+	*common
+	agenda   *agenda
+	chooser  *chooser
+	clock    *clock
+	fleet    *fleet
+	recorder *recorder
+	run      *run
+	world    *world
+
 	steps []story.Step
 	// next is the index of the next step, and so the number taken.
 	next      int
@@ -33,133 +42,126 @@ type user struct {
 }
 
 var (
-	// ErrImpossible marks a run in which a step could not be taken.
-	ErrImpossible = errors.New("is not possible")
-	// ErrRefused marks a run in which the API server refused a step.
-	ErrRefused = errors.New("was refused")
-)
-
-var (
 	errNeverReturns = errors.New("never returns")
 	errNoWebhook    = errors.New("no controller is up to serve the webhooks")
 )
 
 func wrap(what string, err error) error { return fmt.Errorf("%s: %w", what, err) }
 
-func (r *run) stepError(err error) error {
-	s := r.steps[r.next-1]
-	return fmt.Errorf("step %d (%s): %w", r.next, strings.TrimSuffix(s.Name+", "+s.Site, ", "), err)
+func (u *user) stepError(err error) error {
+	s := u.steps[u.next-1]
+	return fmt.Errorf("step %d (%s): %w", u.next, strings.TrimSuffix(s.Name+", "+s.Site, ", "), err)
 }
 
 // ready returns nil if the next step is possible now, and otherwise what it waits for.
-func (r *run) ready() error {
-	s := r.steps[r.next]
-	if r.hasWebhooks() && !r.servesWebhooks() {
+func (u *user) ready() error {
+	s := u.steps[u.next]
+	if u.world.hasWebhooks() && !u.fleet.servesWebhooks() {
 		return errNoWebhook
 	}
-	if now := [2]int{r.next + 1, len(r.timeline)}; r.askedAt != now || r.cluster.tasks == nil && r.waitsFor != nil {
-		r.askedAt, r.waitsFor = now, nil
+	if now := [2]int{u.next + 1, len(u.world.timeline)}; u.askedAt != now || u.waitsFor != nil && u.cluster.changesUnseen() {
+		u.askedAt, u.waitsFor = now, nil
 		if s.Ready != nil {
-			r.waitsFor = r.consult(func() error { return s.Ready(r.ctx, env{r}) })
+			u.waitsFor = u.consult(func() error { return s.Ready(u.ctx, env{u.run}) })
 		}
 	}
-	return r.waitsFor
+	return u.waitsFor
 }
 
-func (r *run) mayStep() bool { return r.next < len(r.steps) && !r.stepping && !r.probing }
+func (u *user) mayStep() bool { return u.next < len(u.steps) && !u.stepping && !u.recorder.probing }
 
 // mayRace reports whether the strategy may take the next step now. A write that is
 // still on its way to the store lands first, since it has seconds at most.
-func (r *run) mayRace() bool {
-	return r.mayStep() && r.steps[r.next].Timing == story.Races &&
-		!r.pending(trace.ClassLateWrite) && r.ready() == nil
+func (u *user) mayRace() bool {
+	return u.mayStep() && u.steps[u.next].Timing == story.Races &&
+		!u.agenda.pending(trace.ClassLateWrite) && u.ready() == nil
 }
 
 // mustStep reports whether the next step is due now, without a rest before it.
-func (r *run) mustStep() bool {
-	if !r.mayStep() || !r.unsettled || r.pending(trace.ClassLateWrite) {
+func (u *user) mustStep() bool {
+	if !u.mayStep() || !u.unsettled || u.agenda.pending(trace.ClassLateWrite) {
 		return false
 	}
-	if r.req.Stopped != nil {
-		return r.stopped(r.next) && !r.pending(trace.ClassBuiltin) && r.ready() == nil
+	if u.req.Stopped != nil {
+		return u.stopped(u.next) && !u.agenda.pending(trace.ClassBuiltin) && u.ready() == nil
 	}
-	if r.steps[r.next].Joined && r.req.Plan.Seed%2 == 0 && !r.req.Reference {
+	if u.steps[u.next].Joined && u.req.Plan.Seed%2 == 0 && !u.req.Reference {
 		return false // half the runs leave it to the strategy how far apart concurrent steps land
 	}
-	return story.Eager(r.steps, r.next) && r.ready() == nil
+	return story.Eager(u.steps, u.next) && u.ready() == nil
 }
 
-func (r *run) pending(class trace.Class) bool {
-	return slices.ContainsFunc(r.actions, func(a *action) bool { return a.offer.Class == class })
+func (ag *agenda) pending(class trace.Class) bool {
+	return slices.ContainsFunc(ag.actions, func(a *action) bool { return a.offer.Class == class })
 }
 
 // stopped reports whether the controllers are to miss the state before step i.
-func (r *run) stopped(i int) bool { return slices.Contains(r.req.Stopped, i) }
+func (u *user) stopped(i int) bool { return slices.Contains(u.req.Stopped, i) }
 
 // keptDown reports whether they are missing one now. They must go on if the step waits for them.
-func (r *run) keptDown() bool { return r.stopped(r.next) && (r.stepping || r.ready() == nil) }
+func (u *user) keptDown() bool { return u.stopped(u.next) && (u.stepping || u.ready() == nil) }
 
 // thaw restarts the frozen controllers once the steps that they were to miss have been taken.
-func (r *run) thaw() {
-	if r.frozen && !r.stepping && !r.keptDown() {
-		r.frozen = false
-		for in := range r.instances() {
-			r.crash(in, "", "is restarted")
+func (u *user) thaw() {
+	if u.frozen && !u.stepping && !u.keptDown() {
+		u.frozen = false
+		for in := range u.fleet.instances() {
+			u.fleet.crash(in, "", "is restarted")
 		}
 	}
 }
 
 // blocked reports whether a must wait, however long: for the scenario to heal, or for a thaw.
-func (r *run) blocked(a *action) bool {
-	if a.held || !r.frozen || a.instance == nil {
+func (u *user) blocked(a *action) bool {
+	if a.held || !u.frozen || a.instance == nil {
 		return a.held
 	}
 	class := a.offer.Class
-	return class == trace.ClassEvent || class == trace.ClassReconcile || class != trace.ClassLease && r.hooksRunning == 0
+	return class == trace.ClassEvent || class == trace.ClassReconcile || class != trace.ClassLease && u.fleet.hooksRunning == 0
 }
 
 // stepAtRest takes the next step when nothing is left that could make it possible.
-func (r *run) stepAtRest() {
-	s := r.steps[r.next]
-	err := r.ready()
+func (u *user) stepAtRest() {
+	s := u.steps[u.next]
+	err := u.ready()
 	switch {
 	case err == nil:
-		r.step("")
-	case s.Timing == story.Awaits && !r.req.Reference:
-		r.step("") // a fault may skip a passing state, and what follows is still judged
+		u.step("")
+	case s.Timing == story.Awaits && !u.req.Reference:
+		u.step("") // a fault may skip a passing state, and what follows is still judged
 	case s.Timing == story.Awaits:
-		r.violate(trace.Expect, s.Target, "%s (%s) never holds: %v", s.Name, s.Site, err)
+		u.recorder.violate(trace.Expect, s.Target, "%s (%s) never holds: %v", s.Name, s.Site, err)
 	default:
 		// An object that never goes is the controller's fault, and the run has reached its last rest.
-		for key, obj := range r.live {
+		for key, obj := range u.world.live {
 			if key.Kind == s.Target.Kind && key.Name == s.Target.Name && obj.GetDeletionTimestamp() != nil {
-				r.rec.Rests[len(r.rec.Rests)-1].Final = true
+				u.recorder.rec.Rests[len(u.recorder.rec.Rests)-1].Final = true
 			}
 		}
-		r.next++
-		r.fail(r.stepError(fmt.Errorf("%w: %w", ErrImpossible, err)))
+		u.next++
+		u.recorder.fail(u.stepError(fmt.Errorf("%w: %w", trace.ErrImpossible, err)))
 	}
 }
 
 // step takes the next step. The move is NextStep if the strategy asked for it.
-func (r *run) step(move trace.Move) {
-	s := r.steps[r.next]
-	if r.racing = r.unsettled; r.racing {
-		r.rec.Raced = append(r.rec.Raced, r.next)
+func (u *user) step(move trace.Move) {
+	s := u.steps[u.next]
+	if u.racing = u.unsettled; u.racing {
+		u.recorder.rec.Raced = append(u.recorder.rec.Raced, u.next)
 	}
-	r.next++
-	r.choices = 0
-	clear(r.counts)
-	e := r.record(&trace.Entry{Role: trace.User, Actor: "user", Verb: trace.VerbStep, Key: s.Target, Orphans: s.Orphans, Text: s.Name, Site: s.Site})
+	u.next++
+	u.chooser.choices = 0
+	clear(u.agenda.counts)
+	e := u.recorder.record(&trace.Entry{Role: trace.User, Actor: "user", Verb: trace.VerbStep, Key: s.Target, Orphans: s.Orphans, Text: s.Name, Site: s.Site})
 	if move != "" {
 		e.Moves = []trace.Move{move}
 	}
-	r.advanceTo = later(r.advanceTo, r.began.Add(r.req.RestUntil[r.next]))
-	r.deadline = later(r.deadline, r.advanceTo)
+	u.clock.advanceTo = later(u.clock.advanceTo, u.began.Add(u.req.RestUntil[u.next]))
+	u.clock.deadline = later(u.clock.deadline, u.clock.advanceTo)
 	if s.Timing != story.Observes {
-		r.unsettled, r.writes, r.lagWrites, r.exits = true, tally{}, 0, 0
-		r.stir()
-		for in := range r.instances() {
+		u.unsettled, u.world.writes, u.world.lagWrites, u.fleet.exits = true, tally{}, 0, 0
+		u.clock.stir()
+		for in := range u.fleet.instances() {
 			for _, q := range in.queues {
 				for request := range q.recent {
 					q.recent[request] = false
@@ -167,31 +169,31 @@ func (r *run) step(move trace.Move) {
 			}
 		}
 	}
-	r.frozen = r.frozen || r.stopped(r.next)
+	u.frozen = u.frozen || u.stopped(u.next)
 	if s.Do == nil {
 		return
 	}
-	r.stepping, r.stepBegan = true, time.Now()
-	r.busy.Add(1)
-	ctx := withCause(r.ctx, e, nil)
+	u.stepping, u.stepBegan = true, time.Now()
+	u.busy.Add(1)
+	ctx := withCause(u.ctx, e, nil)
 	go guard(func() error {
-		r.cluster.catchUp(r.ctx, s.Target)
-		defer r.cluster.catchUp(ctx, trace.Key{})
-		return s.Do(ctx, env{r})
+		u.cluster.catchUp(u.ctx, s.Target)
+		defer u.cluster.catchUp(ctx, trace.Key{})
+		return s.Do(ctx, env{u.run})
 	}, func(err error) {
-		r.locked(func() { r.stepDone(s, err) })
-		r.done()
+		u.locked(func() { u.stepDone(s, err) })
+		u.done()
 	})
 }
 
-func (r *run) stepDone(s story.Step, err error) {
-	r.stepping = false
-	r.signal()
+func (u *user) stepDone(s story.Step, err error) {
+	u.stepping = false
+	u.signal()
 	if unmet, ok := errors.AsType[*story.Unmet](err); ok {
-		r.violate(trace.Expect, s.Target, "%s (%s): %s", s.Name, s.Site, unmet.Message)
+		u.recorder.violate(trace.Expect, s.Target, "%s (%s): %s", s.Name, s.Site, unmet.Message)
 	} else if apierrors.ReasonForError(err) != metav1.StatusReasonUnknown {
-		r.fail(r.stepError(fmt.Errorf("%w: %w", ErrRefused, err)))
+		u.recorder.fail(u.stepError(fmt.Errorf("%w: %w", trace.ErrRefused, err)))
 	} else if err != nil {
-		r.fail(r.stepError(err))
+		u.recorder.fail(u.stepError(err))
 	}
 }

@@ -37,12 +37,12 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 	a := in.callAction(nil, trace.ClassList, e)
 	e.Role, a.tie, a.offer.Lane = trace.Cache, s.id, s.lane()
 	r.locked(func() {
-		if r.probing && r.req.Plan.SlowList == call.Kind {
+		if r.recorder.probing && r.req.Plan.SlowList == call.Kind {
 			a.notBefore = time.Now().Add(slowListDelay)
 			e.Injected = []string{"slow"}
 		}
 	})
-	if _, err := r.park(req.Context(), a); err != nil {
+	if _, err := r.agenda.park(req.Context(), a); err != nil {
 		return nil, err
 	}
 
@@ -62,7 +62,7 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 		resp, err = send(req)
 	}
 	r.locked(func() {
-		if lost, expired := in.relisting[call.Kind]; expired && r.youngestGone[call.Kind] >= lost {
+		if lost, expired := in.relisting[call.Kind]; expired && r.world.youngestGone[call.Kind] >= lost {
 			in.blind = true
 		}
 		delete(in.relisting, call.Kind)
@@ -113,7 +113,7 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 	if s.delivered == 0 && time.Since(s.opened) < time.Second {
 		a.faults = eventFaults[:1]
 	}
-	move, err := r.park(s.ctx, a)
+	move, err := r.agenda.park(s.ctx, a)
 	if err != nil {
 		// Ending the stream before its informer stops would only make client-go log a warning.
 		select {
@@ -122,7 +122,7 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 		}
 		return io.EOF
 	}
-	if injector := r.rules(); injector != nil {
+	if injector := r.scripted.rules(); injector != nil {
 		move = s.scripted(injector.Event(withCause(s.ctx, e, nil), s.call, event.Object))
 	}
 	switch move {
@@ -150,7 +150,7 @@ func (s *stream) scripted(fault inject.EventFault) trace.Move {
 
 // lags reports whether the instance's cache of a kind has yet to hear of some change.
 func (in *instance) lags(kind string) bool {
-	return in.relisting[kind] != 0 || slices.ContainsFunc(in.run.actions, func(a *action) bool {
+	return in.relisting[kind] != 0 || slices.ContainsFunc(in.run.agenda.actions, func(a *action) bool {
 		return a.instance == in && a.entry.Role == trace.Cache && a.entry.Key.Kind == kind
 	})
 }

@@ -8,13 +8,13 @@ import (
 )
 
 // hasWebhooks reports whether writes may need a running controller to admit them.
-func (r *run) hasWebhooks() bool {
-	return r.webhookConfigs > 0 || len(r.cfg.Cluster.Webhooks) > 0 && r.cfg.Webhooks != nil
+func (w *world) hasWebhooks() bool {
+	return w.webhookConfigs > 0 || len(w.cfg.Cluster.Webhooks) > 0 && w.cfg.Webhooks != nil
 }
 
-func (r *run) servesWebhooks() bool {
-	for in := range r.instances() {
-		if in.hooksUp() || r.cfg.Webhooks != nil && r.cfg.Webhooks.Up() {
+func (f *fleet) servesWebhooks() bool {
+	for in := range f.instances() {
+		if in.hooksUp() || f.cfg.Webhooks != nil && f.cfg.Webhooks.Up() {
 			return true
 		}
 	}
@@ -32,8 +32,8 @@ func (w webhookRouter) RoundTrip(req *http.Request) (*http.Response, error) {
 	r := w.run
 	var server http.RoundTripper
 	r.locked(func() {
-		r.hooksRunning++
-		for in := range r.instances() {
+		r.fleet.hooksRunning++
+		for in := range r.fleet.instances() {
 			if r.cfg.Webhooks != nil {
 				server = r.cfg.Webhooks
 			} else if server == nil && in.hooksUp() {
@@ -43,7 +43,7 @@ func (w webhookRouter) RoundTrip(req *http.Request) (*http.Response, error) {
 			}
 		}
 	})
-	defer r.locked(func() { r.hooksRunning-- })
+	defer r.locked(func() { r.fleet.hooksRunning-- })
 	if server == nil {
 		return nil, errors.New("connection refused: no running controller serves " + req.URL.Path)
 	}

@@ -16,6 +16,11 @@ import (
 
 // The world mirrors the cluster's state.
 type world struct {
+	*common
+	clock    *clock
+	recorder *recorder
+	user     *user
+
 	live map[trace.Key]client.Object
 	// versions holds every stored object by its resourceVersion.
 	versions map[string]client.Object
@@ -46,72 +51,72 @@ func withCause(ctx context.Context, e *trace.Entry, p *pass) context.Context {
 }
 
 // preexisting notes an object that is no doing of the run's.
-func (r *run) preexisting(key trace.Key, obj client.Object) {
+func (w *world) preexisting(key trace.Key, obj client.Object) {
 	if key.IsState() {
-		r.mirror(trace.Change{Key: key, New: obj})
-		r.rec.Initial = append(r.rec.Initial, trace.Object{Key: key, Object: obj})
+		w.mirror(trace.Change{Key: key, New: obj})
+		w.recorder.rec.Initial = append(w.recorder.rec.Initial, trace.Object{Key: key, Object: obj})
 	}
 }
 
 // observe takes in a change. Version is the cluster's before it.
-func (r *run) observe(ctx context.Context, change trace.Change, version uint64) {
+func (w *world) observe(ctx context.Context, change trace.Change, version uint64) {
 	if !change.Key.IsState() {
 		return
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.over {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.recorder.over {
 		return
 	}
-	r.mirror(change)
-	r.timeline = append(r.timeline, version)
+	w.mirror(change)
+	w.timeline = append(w.timeline, version)
 	why, ok := ctx.Value(causeKey{}).(cause)
 	if !ok {
-		why.entry = r.last()
+		why.entry = w.recorder.last()
 	}
 	why.entry.Changes = append(why.entry.Changes, change)
-	r.signal()
-	if why.entry.Role == trace.Harness && r.probing || r.isHeartbeat(change, why) {
+	w.signal()
+	if why.entry.Role == trace.Harness && w.recorder.probing || w.isHeartbeat(change, why) {
 		return
 	}
 	if why.pass != nil {
-		r.rec.Patience = max(r.rec.Patience, why.pass.idlePolls)
+		w.recorder.rec.Patience = max(w.recorder.rec.Patience, why.pass.idlePolls)
 	}
-	if why.entry.Role == trace.Controller && r.next > 0 {
-		r.rec.Pause = max(r.rec.Pause, time.Since(r.stirred))
+	if why.entry.Role == trace.Controller && w.user.next > 0 {
+		w.recorder.rec.Pause = max(w.recorder.rec.Pause, time.Since(w.clock.stirred))
 	}
-	r.stir()
+	w.clock.stir()
 	if why.entry.Role != trace.User {
-		r.countWrite(change, why.entry)
+		w.countWrite(change, why.entry)
 	}
 }
 
-func (r *run) mirror(c trace.Change) {
-	before := len(r.live)
+func (w *world) mirror(c trace.Change) {
+	before := len(w.live)
 	if c.Old == nil {
-		r.births[c.New.GetUID()], _ = strconv.ParseUint(c.New.GetResourceVersion(), 10, 64) // real servers count too
+		w.births[c.New.GetUID()], _ = strconv.ParseUint(c.New.GetResourceVersion(), 10, 64) // real servers count too
 	}
 	if c.New == nil {
-		delete(r.live, c.Key)
-		r.youngestGone[c.Key.Kind] = max(r.youngestGone[c.Key.Kind], r.births[c.Old.GetUID()])
+		delete(w.live, c.Key)
+		w.youngestGone[c.Key.Kind] = max(w.youngestGone[c.Key.Kind], w.births[c.Old.GetUID()])
 	} else {
-		r.live[c.Key], r.versions[c.New.GetResourceVersion()] = c.New, c.New
+		w.live[c.Key], w.versions[c.New.GetResourceVersion()] = c.New, c.New
 	}
 	if strings.HasSuffix(c.Key.Kind, "WebhookConfiguration") {
-		r.webhookConfigs += len(r.live) - before
+		w.webhookConfigs += len(w.live) - before
 	}
 }
 
 // find returns the live objects that a read of key would return, in order.
-func (r *run) find(key trace.Key, selector labels.Selector) []trace.Object {
+func (w *world) find(key trace.Key, selector labels.Selector) []trace.Object {
 	if key.Name != "" {
-		if obj, ok := r.live[key]; ok {
+		if obj, ok := w.live[key]; ok {
 			return []trace.Object{{Key: key, Object: obj}}
 		}
 		return nil
 	}
 	var found []trace.Object
-	for k, obj := range r.live {
+	for k, obj := range w.live {
 		if k.GroupKind() == key.GroupKind() && (key.Namespace == "" || k.Namespace == key.Namespace) &&
 			(selector == nil || selector.Matches(labels.Set(obj.GetLabels()))) {
 			found = append(found, trace.Object{Key: k, Object: obj})
@@ -122,7 +127,7 @@ func (r *run) find(key trace.Key, selector labels.Selector) []trace.Object {
 }
 
 // staleness says how what a cache returned differs from what the cluster holds, or "".
-func (r *run) staleness(seen, current []trace.Object) string {
+func (w *world) staleness(seen, current []trace.Object) string {
 	var notes []string
 	for _, obj := range current {
 		if !slices.ContainsFunc(seen, func(s trace.Object) bool { return s.Key == obj.Key }) {
@@ -130,7 +135,7 @@ func (r *run) staleness(seen, current []trace.Object) string {
 		}
 	}
 	for _, obj := range seen {
-		switch now, ok := r.live[obj.Key]; {
+		switch now, ok := w.live[obj.Key]; {
 		case !ok:
 			notes = append(notes, "shows "+obj.Key.Name+", which is gone")
 		case now.GetUID() != obj.GetUID():

@@ -103,7 +103,7 @@ func (x *Explorer) Explore(ctx context.Context, o Options) *Finding {
 func (x *Explorer) trials(base *trace.Run, o Options) iter.Seq2[trial, bool] {
 	first, singles := probes(base), sweep(base)
 	mixes := defaultMixes
-	if x.runner.RealClock { // each run takes a second or more
+	if !x.traits.Exact { // each run takes a second or more
 		first, singles, mixes = first[:min(len(first), 1)], packedSweep(base), 0
 	}
 	x.summary.SweepSize = len(singles)
@@ -116,7 +116,7 @@ func (x *Explorer) trials(base *trace.Run, o Options) iter.Seq2[trial, bool] {
 	case o.Runs > 0: // a quarter is kept for mixes, since some bugs take two faults
 		first, singles = first[:min(len(first), o.Runs/2)], singles[:min(len(singles), o.Runs*3/4)]
 	}
-	steps, orders := len(x.runner.Steps), story.Orders(x.runner.Steps)
+	steps, orders := len(x.steps), story.Orders(x.steps)
 	return func(yield func(trial, bool) bool) {
 		for i := 0; i < total || o.Runs == 0 && o.Duration > 0; i++ {
 			if o.Shards > 1 && i%o.Shards != o.Shard {

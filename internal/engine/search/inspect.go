@@ -40,7 +40,7 @@ func (x *Explorer) inspect(run *trace.Run) error {
 				x.note(fmt.Sprintf("the run ends with %s terminating on %q, which finalizes leaves alone unless a tested controller added it", key, obj.GetFinalizers()))
 			}
 		}
-		if key, ok := unready(rest); ok && !x.runner.Cluster.Workloads {
+		if key, ok := unready(rest); ok && !x.workloads {
 			x.note("the run rests with " + key.String() + " never ready, so code that waits for it is not reached; set Cluster.Workloads to run it")
 		} else if ok {
 			x.note("the run rests with " + key.String() + " never ready")

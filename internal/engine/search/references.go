@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
-	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -28,7 +28,7 @@ const thoroughReferences = 12
 // referencePlan returns the plan of the nth alike reference. Its seed does not
 // depend on the search's, so that a replay file is judged the same everywhere.
 func (x *Explorer) referencePlan(order, n int) trace.Plan {
-	return trace.Plan{Seed: uint64(n + 1), Order: order, Slow: n == 1 && !x.runner.RealClock}
+	return trace.Plan{Seed: uint64(n + 1), Order: order, Slow: n == 1 && x.traits.Exact}
 }
 
 // book returns the references for an order, or nil and the first of them that fails.
@@ -38,7 +38,7 @@ func (x *Explorer) book(order int, logs bool) (*book, Result) {
 	}
 	var runs [2]*trace.Run
 	for n := range runs {
-		result := x.single(scheduler.Request{Plan: x.referencePlan(order, n), Logs: logs}, nil)
+		result := x.single(story.Request{Plan: x.referencePlan(order, n), Logs: logs}, nil)
 		if runs[n] = result.Run; !result.Passed() {
 			return nil, result
 		}
@@ -63,24 +63,24 @@ func (x *Explorer) references(b *book, run *trace.Run, thorough bool) (*checks.R
 			return nil, err
 		}
 	}
-	var requests []scheduler.Request
+	var requests []story.Request
 	for _, stopped := range stoppings(run.Raced) {
-		requests = append(requests, scheduler.Request{Stopped: stopped})
+		requests = append(requests, story.Request{Stopped: stopped})
 	}
 	// Faults cost time, and what a timer does by then, such as an expiry, is no fault's doing.
-	if thorough && !x.runner.RealClock {
+	if thorough && x.traits.Exact {
 		until := map[int]time.Duration{}
 		for _, rest := range run.Rests {
 			until[rest.Steps] = rest.At.Truncate(time.Second) + time.Second
 		}
-		requests = append(requests, scheduler.Request{Stopped: run.Raced, RestUntil: until})
+		requests = append(requests, story.Request{Stopped: run.Raced, RestUntil: until})
 	}
 	var ids []string
 	var outcomes []*checks.Outcome
 	for _, req := range requests {
 		id := fmt.Sprint(req.Stopped, req.RestUntil)
 		if b.stopped[id] == nil {
-			if req.Plan = x.referencePlan(b.order, thoroughReferences+len(req.Stopped)); x.runner.RealClock && !b.thorough {
+			if req.Plan = x.referencePlan(b.order, thoroughReferences+len(req.Stopped)); !x.traits.Exact && !b.thorough {
 				req.Patience, req.Pause = realPatience, *x.pause
 			}
 			b.stopped[id] = checks.Digest(x.runner.Run(req), x.names)
@@ -101,12 +101,12 @@ func (x *Explorer) references(b *book, run *trace.Run, thorough bool) (*checks.R
 // On a real clock it replaces those whose rests were cut short.
 func (x *Explorer) deepen(b *book) error {
 	alike, wanted := b.alike, thoroughReferences
-	if x.runner.RealClock {
+	if !x.traits.Exact {
 		alike, wanted = nil, 2
 		clear(b.stopped)
 	}
 	for len(alike) < wanted {
-		run := x.runner.Run(scheduler.Request{Plan: x.referencePlan(b.order, len(alike)), Reference: true})
+		run := x.runner.Run(story.Request{Plan: x.referencePlan(b.order, len(alike)), Reference: true})
 		if run.Err != nil {
 			return fmt.Errorf("in one of the runs without faults: %w", run.Err)
 		}

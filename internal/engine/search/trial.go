@@ -9,16 +9,18 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
-	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // An Explorer judges runs of one scenario. It is not safe for concurrent use.
 type Explorer struct {
-	runner  *scheduler.Runner
-	waivers []checks.Waiver
-	names   checks.Names
+	runner    story.Runner
+	traits    trace.Traits
+	steps     []story.Step
+	workloads bool
+	waivers   []checks.Waiver
+	names     checks.Names
 	// books holds the references for each order of the concurrent steps.
 	books     map[int]*book
 	patience  int
@@ -32,8 +34,8 @@ type Explorer struct {
 }
 
 // New returns an explorer that has made no run yet.
-func New(cfg scheduler.Config, waivers []checks.Waiver) *Explorer {
-	return &Explorer{runner: &scheduler.Runner{Config: cfg}, waivers: waivers, books: map[int]*book{}}
+func New(runner story.Runner, steps []story.Step, workloads bool, waivers []checks.Waiver) *Explorer {
+	return &Explorer{runner: runner, traits: runner.Traits(), steps: steps, workloads: workloads, waivers: waivers, books: map[int]*book{}}
 }
 
 // A Result is the verdict on one run.
@@ -67,13 +69,13 @@ type Refinement func(*trace.Run, []trace.Violation) []trace.Violation
 
 // Once makes the one fault-free run, and applies the checks that need no other. Refine may be nil.
 func (x *Explorer) Once(seed uint64, refine Refinement) Result {
-	return x.single(scheduler.Request{Plan: trace.Plan{Seed: seed}, Logs: true}, refine)
+	return x.single(story.Request{Plan: trace.Plan{Seed: seed}, Logs: true}, refine)
 }
 
 // single makes a run of the steps as written, and judges it by itself.
-func (x *Explorer) single(req scheduler.Request, refine Refinement) Result {
+func (x *Explorer) single(req story.Request, refine Refinement) Result {
 	// The first run on a real clock is patient, and shows how long the controller takes.
-	if req.Reference = true; x.runner.RealClock && x.pause != nil {
+	if req.Reference = true; !x.traits.Exact && x.pause != nil {
 		req.Patience, req.Pause = realPatience, *x.pause
 	}
 	result := x.confirmed(req, func(run *trace.Run) Result {
@@ -83,7 +85,7 @@ func (x *Explorer) single(req scheduler.Request, refine Refinement) Result {
 		}
 		return result
 	})
-	if x.cover(result); x.runner.RealClock && x.pause == nil {
+	if x.cover(result); !x.traits.Exact && x.pause == nil {
 		x.pause = new(result.Run.Pause)
 	}
 	return result
@@ -94,7 +96,7 @@ func (x *Explorer) single(req scheduler.Request, refine Refinement) Result {
 func (x *Explorer) Inherit(from *Explorer) { x.acts, x.pause = from.summary.Passed > 0, from.pause }
 
 // realPatience lets every poll of a real-clock run come on time, and still cuts its rests short.
-const realPatience = scheduler.FullPatience - 1
+const realPatience = story.FullPatience - 1
 
 func (x *Explorer) result(run *trace.Run, found []trace.Violation, refine Refinement) Result {
 	if refine != nil {
@@ -108,12 +110,12 @@ func (x *Explorer) result(run *trace.Run, found []trace.Violation, refine Refine
 
 // Try makes one run and judges it. A nil strategy follows the plan.
 func (x *Explorer) Try(plan trace.Plan, strategy trace.Strategy) Result {
-	return x.try(scheduler.Request{Plan: plan, Strategy: strategy}, nil)
+	return x.try(story.Request{Plan: plan, Strategy: strategy}, nil)
 }
 
 // Examine repeats a plan with the controller's log kept.
 func (x *Explorer) Examine(plan trace.Plan) Result {
-	return x.try(scheduler.Request{Plan: plan, Logs: true}, nil)
+	return x.try(story.Request{Plan: plan, Logs: true}, nil)
 }
 
 // Probe is Examine for a run that counts as one of the search's.
@@ -125,7 +127,7 @@ func (x *Explorer) Probe(plan trace.Plan) Result {
 
 // Against takes other steps, as many as the scenario's, and judges where they end by where the scenario's do.
 func (x *Explorer) Against(steps []story.Step, refine Refinement) Result {
-	result := x.try(scheduler.Request{Plan: trace.Plan{Seed: 1}, Steps: steps, Logs: true}, refine)
+	result := x.try(story.Request{Plan: trace.Plan{Seed: 1}, Steps: steps, Logs: true}, refine)
 	x.cover(result)
 	return result
 }
@@ -139,7 +141,7 @@ func (x *Explorer) Reference() Result {
 	return Result{Run: b.alike[0].Run}
 }
 
-func (x *Explorer) try(req scheduler.Request, refine Refinement) Result {
+func (x *Explorer) try(req story.Request, refine Refinement) Result {
 	b, failure := x.book(req.Plan.Order, req.Logs)
 	if b == nil {
 		return failure
@@ -155,9 +157,9 @@ func (x *Explorer) try(req scheduler.Request, refine Refinement) Result {
 }
 
 // confirmed makes a run. If it fails after taking short cuts, the verdict is that of a run without them.
-func (x *Explorer) confirmed(req scheduler.Request, verdict func(*trace.Run) Result) Result {
+func (x *Explorer) confirmed(req story.Request, verdict func(*trace.Run) Result) Result {
 	result := verdict(x.runner.Run(req))
-	if result.Passed() || !result.Run.Hurried || errors.Is(result.Err, scheduler.ErrBroken) {
+	if result.Passed() || !result.Run.Hurried || errors.Is(result.Err, trace.ErrBroken) {
 		return result
 	}
 	req.Plan, req.Strategy, req.Patience, req.MaxWrites = result.Run.Plan, nil, 0, 0
@@ -172,7 +174,7 @@ func (x *Explorer) confirmed(req scheduler.Request, verdict func(*trace.Run) Res
 
 // outwait gives a real-clock run that rests in the wrong state after a fault one more chance: the controller may only have put its retry off.
 func (x *Explorer) outwait(result Result) Result {
-	if !x.runner.RealClock || len(result.Violations) == 0 || len(result.Run.Plan.Choices) == 0 {
+	if x.traits.Exact || len(result.Violations) == 0 || len(result.Run.Plan.Choices) == 0 {
 		return result
 	}
 	v := result.Violations[0]
@@ -180,7 +182,7 @@ func (x *Explorer) outwait(result Result) Result {
 	if i < 0 || v.Fatal || v.Check == trace.NoWrongDelete {
 		return result
 	}
-	req := scheduler.Request{Plan: result.Run.Plan, Stable: x.names.Stable, AwaitRequeue: result.Run.Rests[i].Steps}
+	req := story.Request{Plan: result.Run.Plan, Stable: x.names.Stable, AwaitRequeue: result.Run.Rests[i].Steps}
 	if again := x.judge(x.books[req.Plan.Order], x.runner.Run(req), nil); again.Passed() {
 		return again
 	}
@@ -193,7 +195,7 @@ func (x *Explorer) judge(b *book, run *trace.Run, refine Refinement) Result {
 	result := x.result(run, checks.Verdict(outcome, b.plain, x.waivers), refine)
 	for _, thorough := range []bool{false, true} {
 		// On a real clock the thorough references cost more than the patient run that comes first.
-		if len(result.Violations) == 0 || thorough && x.runner.RealClock && run.Hurried {
+		if len(result.Violations) == 0 || thorough && !x.traits.Exact && run.Hurried {
 			break
 		}
 		refs, err := x.references(b, run, thorough)
@@ -206,8 +208,8 @@ func (x *Explorer) judge(b *book, run *trace.Run, refine Refinement) Result {
 
 // learn sets the short cuts of later runs well beyond what a patient run needed.
 func (x *Explorer) learn(run *trace.Run) {
-	x.patience = min(max(x.patience, run.Patience+2), scheduler.FullPatience)
-	if x.runner.RealClock {
+	x.patience = min(max(x.patience, run.Patience+2), story.FullPatience)
+	if !x.traits.Exact {
 		x.patience = realPatience
 	}
 	x.maxWrites = max(x.maxWrites, 60+5*run.Writes)
@@ -223,7 +225,7 @@ func SameFailure(a, b Result) bool {
 
 // Inconclusive reports whether a run that could not be judged leaves the others worth making.
 func Inconclusive(err error) bool {
-	return errors.Is(err, scheduler.ErrImpossible) || errors.Is(err, scheduler.ErrRefused) || errors.Is(err, errNoReference)
+	return errors.Is(err, trace.ErrImpossible) || errors.Is(err, trace.ErrRefused) || errors.Is(err, errNoReference)
 }
 
 var errNoReference = errors.New("no reference covers this race")

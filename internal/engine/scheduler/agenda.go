@@ -50,14 +50,19 @@ type standingID struct {
 
 // The agenda holds the possible actions.
 type agenda struct {
+	*common
+	clock    *clock
+	fleet    *fleet
+	scripted *scripted
+	user     *user
+	world    *world
+
 	actions  []*action
 	standing map[standingID]*action
 	// counts holds how many actions of each name have appeared since the last user step.
 	counts map[string]int
-	// choices counts the strategy's choices since the last user step.
-	choices int
-	turn    int
-	serial  int
+	turn   int
+	serial int
 }
 
 const (
@@ -71,33 +76,33 @@ const (
 	maxAge = 256
 )
 
-func (r *run) propose(a *action) {
-	r.actions = append(r.actions, a)
-	r.signal()
+func (ag *agenda) propose(a *action) {
+	ag.actions = append(ag.actions, a)
+	ag.signal()
 }
 
-func (r *run) withdraw(a *action) bool {
-	i := slices.Index(r.actions, a)
+func (ag *agenda) withdraw(a *action) bool {
+	i := slices.Index(ag.actions, a)
 	if i >= 0 {
-		r.actions = slices.Delete(r.actions, i, i+1)
+		ag.actions = slices.Delete(ag.actions, i, i+1)
 	}
 	return i >= 0
 }
 
 // park blocks the caller until the scheduler takes a, and returns the fault that it chose.
 // It fails if ctx ends or the instance dies first.
-func (r *run) park(ctx context.Context, a *action) (trace.Move, error) {
+func (ag *agenda) park(ctx context.Context, a *action) (trace.Move, error) {
 	verdict := make(chan trace.Move, 1)
 	a.take = func(m trace.Move) { verdict <- m }
 	a.drop = func() { close(verdict) }
-	r.mu.Lock()
+	ag.mu.Lock()
 	if a.instance.dead.Load() {
-		r.mu.Unlock()
+		ag.mu.Unlock()
 		return "", a.instance.refuse()
 	}
-	a.held = r.holds(a.call)
-	r.propose(a)
-	r.mu.Unlock()
+	a.held = ag.scripted.holds(a.call)
+	ag.propose(a)
+	ag.mu.Unlock()
 
 	var move trace.Move
 	var taken bool
@@ -105,7 +110,7 @@ func (r *run) park(ctx context.Context, a *action) (trace.Move, error) {
 	case move, taken = <-verdict:
 	case <-ctx.Done():
 		var withdrawn bool
-		r.locked(func() { withdrawn = r.withdraw(a) })
+		ag.locked(func() { withdrawn = ag.withdraw(a) })
 		if withdrawn {
 			return "", ctx.Err()
 		}
@@ -118,70 +123,54 @@ func (r *run) park(ctx context.Context, a *action) (trace.Move, error) {
 }
 
 // arrange brings the agenda up to date, names the new actions and sorts all into the natural order.
-func (r *run) arrange() {
+func (ag *agenda) arrange() {
 	current := map[standingID]bool{}
 	stand := func(id standingID, build func() *action) {
 		current[id] = true
-		if r.standing[id] == nil {
+		if ag.standing[id] == nil {
 			a := build()
 			a.instance, a.tie = id.instance, id.tie
-			r.standing[id] = a
-			r.actions = append(r.actions, a)
+			ag.standing[id] = a
+			ag.actions = append(ag.actions, a)
 		}
 	}
-	r.standStarts(stand)
-	r.standReconciles(stand)
-	r.standTasks(stand)
-	for id, a := range r.standing {
+	ag.standStarts(stand)
+	ag.standReconciles(stand)
+	ag.standTasks(stand)
+	for id, a := range ag.standing {
 		if !current[id] {
-			delete(r.standing, id)
-			r.withdraw(a)
+			delete(ag.standing, id)
+			ag.withdraw(a)
 		}
 	}
 
 	// Goroutines reach their gates in any order, so arrivals are sorted before they are numbered.
-	if i := slices.IndexFunc(r.actions, func(a *action) bool { return a.serial == 0 }); i >= 0 {
-		arrivals := r.actions[i:]
+	if i := slices.IndexFunc(ag.actions, func(a *action) bool { return a.serial == 0 }); i >= 0 {
+		arrivals := ag.actions[i:]
 		slices.SortFunc(arrivals, func(a, b *action) int {
 			return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.offer.Name, b.offer.Name), cmp.Compare(a.tie, b.tie))
 		})
 		for _, a := range arrivals {
-			r.name(a)
-			r.brake(a)
+			ag.name(a)
+			ag.clock.brake(a)
 		}
 	}
-	slices.SortFunc(r.actions, func(a, b *action) int {
-		return cmp.Or(cmp.Compare(r.urgency(a), r.urgency(b)), cmp.Compare(a.rank, b.rank), cmp.Compare(a.serial, b.serial))
+	slices.SortFunc(ag.actions, func(a, b *action) int {
+		return cmp.Or(cmp.Compare(ag.urgency(a), ag.urgency(b)), cmp.Compare(a.rank, b.rank), cmp.Compare(a.serial, b.serial))
 	})
 }
 
-func (r *run) name(a *action) {
-	r.serial++
-	a.serial, a.born = r.serial, r.turn
-	a.offer.After, a.offer.Skip = r.next, r.counts[a.offer.Name]
-	r.counts[a.offer.Name]++
+func (ag *agenda) name(a *action) {
+	ag.serial++
+	a.serial, a.born = ag.serial, ag.turn
+	a.offer.After, a.offer.Skip = ag.user.next, ag.counts[a.offer.Name]
+	ag.counts[a.offer.Name]++
 }
 
-func (r *run) urgency(a *action) trace.Class {
+func (ag *agenda) urgency(a *action) trace.Class {
 	// A controller that recreates what the collector deletes is in a race that the collector wins sooner or later.
-	if a.urgent || r.turn-a.born > maxAge || r.writes.total > maxHeadStart && a.offer.Lane == "collector" {
+	if a.urgent || ag.turn-a.born > maxAge || ag.world.writes.total > maxHeadStart && a.offer.Lane == "collector" {
 		return trace.ClassLease
 	}
 	return a.offer.Class
-}
-
-// label renders a key for an action's name, without what differs from run to run.
-func (r *run) label(k trace.Key) string {
-	k.Namespace, k.Name = r.steady(k.Namespace), r.steady(k.Name)
-	return k.String()
-}
-
-func (r *run) steady(name string) string {
-	if name == r.cluster.namespace {
-		return "default"
-	}
-	if name == "" || r.req.Stable != nil && r.req.Stable(name) {
-		return name
-	}
-	return "*"
 }

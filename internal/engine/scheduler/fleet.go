@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,6 +29,15 @@ const (
 
 // The fleet is the processes under test.
 type fleet struct {
+	*common
+	agenda   *agenda
+	clock    *clock
+	recorder *recorder
+	run      *run
+	scripted *scripted
+	user     *user
+	world    *world
+
 	places []*place
 	// leaders holds the instance that last wrote each lease.
 	leaders map[trace.Key]*instance
@@ -82,29 +90,26 @@ type instance struct {
 
 var errCrashed = errors.New("the process has crashed")
 
-// ErrBroken marks a process that cannot be tested at all, however long a run waits.
-var ErrBroken = errors.New("cannot be tested")
-
-func (r *run) launch() {
-	for i := range r.cfg.Processes {
-		p := &r.cfg.Processes[i]
+func (f *fleet) launch() {
+	for i := range f.cfg.Processes {
+		p := &f.cfg.Processes[i]
 		for replica := range p.Replicas {
 			name := p.Name
 			if p.Replicas > 1 {
 				name = fmt.Sprintf("%s-%d", p.Name, replica+1)
 			}
-			r.places = append(r.places, &place{process: p, name: name, suffix: " in " + name})
+			f.places = append(f.places, &place{process: p, name: name, suffix: " in " + name})
 		}
 	}
-	if r.cfg.Processes[0].Replicas == 1 {
-		r.places[0].suffix = ""
+	if f.cfg.Processes[0].Replicas == 1 {
+		f.places[0].suffix = ""
 	}
 }
 
 // instances yields the living instances.
-func (r *run) instances() iter.Seq[*instance] {
+func (f *fleet) instances() iter.Seq[*instance] {
 	return func(yield func(*instance) bool) {
-		for _, p := range r.places {
+		for _, p := range f.places {
 			if p.instance != nil && !yield(p.instance) {
 				return
 			}
@@ -113,9 +118,9 @@ func (r *run) instances() iter.Seq[*instance] {
 }
 
 // standStarts proposes to start each process that is down.
-func (r *run) standStarts(stand func(standingID, func() *action)) {
-	for i, p := range r.places {
-		if p.instance != nil || r.keptDown() {
+func (ag *agenda) standStarts(stand func(standingID, func() *action)) {
+	for i, p := range ag.fleet.places {
+		if p.instance != nil || ag.user.keptDown() {
 			continue
 		}
 		stand(standingID{tie: "start " + p.name}, func() *action {
@@ -124,109 +129,107 @@ func (r *run) standStarts(stand func(standingID, func() *action)) {
 				entry:     &trace.Entry{Role: trace.Harness, Actor: p.name, Verb: trace.VerbProcess, Text: "starts"},
 				rank:      uint64(i),
 				notBefore: p.restartAt,
-				take:      func(trace.Move) { r.start(p) },
+				take:      func(trace.Move) { ag.fleet.start(p) },
 			}
 		})
 	}
 }
 
-func (r *run) start(p *place) {
-	in := &instance{place: p, run: r, problems: map[string]error{}, relisting: map[string]uint64{}, shared: sharedObjects{}}
+func (f *fleet) start(p *place) {
+	in := &instance{place: p, run: f.run, problems: map[string]error{}, relisting: map[string]uint64{}, shared: sharedObjects{}}
 	if p.nextView != 0 {
 		in.view, in.viewUntil, p.nextView = p.nextView, time.Now().Add(olderViewLag), 0
 	}
-	in.ctx, in.cancel = context.WithCancel(inject.WithInterceptor(logr.NewContext(r.ctx, in.logger()), in.point))
+	in.ctx, in.cancel = context.WithCancel(inject.WithInterceptor(logr.NewContext(f.ctx, in.logger()), in.point))
 	p.instance = in
-	if !r.probing {
-		r.stir()
+	if !f.recorder.probing {
+		f.clock.stir()
 	}
 	// The goroutines of a dying instance draw from the global sources in no fixed order.
-	bubble.Reseed(r.draw(fmt.Sprint("start ", p.name, r.next, r.counts["start"+p.suffix])))
+	bubble.Reseed(f.draw(fmt.Sprint("start ", p.name, f.user.next, f.agenda.counts["start"+p.suffix])))
 
-	config := &rest.Config{Host: r.cluster.host, QPS: -1, Transport: &transport{in, r.cluster.transport}}
+	config := &rest.Config{Host: f.cluster.host, QPS: -1, Transport: &transport{in, f.cluster.transport}}
 	previous, ended := p.ended, make(chan struct{})
 	p.ended, in.began = ended, time.Now()
-	r.running.Go(func() {
+	f.running.Go(func() {
 		defer close(ended)
-		if r.cfg.RealClock && previous != nil { // it may still hold a port
-			r.pace.sleep(exitLimit, previous)
+		if previous != nil {
+			f.pace.awaitExit(previous)
 		}
 		guard(func() error {
 			if p.process.Start != nil {
 				return p.process.Start(in.ctx, config)
 			}
 			return in.runManager(config)
-		}, func(err error) { r.locked(func() { r.exited(in, err) }) })
+		}, func(err error) { f.locked(func() { f.exited(in, err) }) })
 	})
 }
 
 // exited handles the return of a process's main function.
-func (r *run) exited(in *instance, err error) {
+func (f *fleet) exited(in *instance, err error) {
 	if in.dead.Load() || err == nil && in.process.Start != nil { // a Start may leave its work to goroutines
 		return
 	}
 	if _, ok := errors.AsType[*panicError](err); ok {
-		r.violate(trace.NoPanic, trace.Key{}, "%v", err)
+		f.recorder.violate(trace.NoPanic, trace.Key{}, "%v", err)
 		return
 	}
 	if problem := in.problem(); problem != nil {
 		err = problem
 	}
-	r.exits++
+	f.exits++
 	switch {
-	case r.exits <= maxExits || r.disturbed():
-	case len(r.rec.Plan.Choices) == 0:
-		r.fail(fmt.Errorf("%s %w: it keeps exiting: %w", in.name, ErrBroken, err))
+	case f.exits <= maxExits || f.scripted.disturbed():
+	case len(f.recorder.rec.Plan.Choices) == 0:
+		f.recorder.fail(fmt.Errorf("%s %w: it keeps exiting: %w", in.name, trace.ErrBroken, err))
 	default:
-		r.violate(trace.Converges, trace.Key{}, "%s keeps exiting: %v", in.name, err)
+		f.recorder.violate(trace.Converges, trace.Key{}, "%s keeps exiting: %v", in.name, err)
 	}
-	r.crash(in, "", fmt.Sprint("exits: ", err))
-	if !r.cfg.RealClock {
-		in.restartAt = time.Now().Add(time.Second << min(r.exits, 8))
-	}
-	r.signal()
+	f.crash(in, "", fmt.Sprint("exits: ", err))
+	in.restartAt = time.Now().Add(f.pace.backOff(f.exits))
+	f.signal()
 }
 
-func (r *run) crash(in *instance, move trace.Move, text string) {
-	e := r.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: text})
+func (f *fleet) crash(in *instance, move trace.Move, text string) {
+	e := f.recorder.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: text})
 	if move != "" {
 		e.Moves = []trace.Move{move}
 	}
-	r.checkCache(in)
-	r.kill(in)
+	f.checkCache(in)
+	f.kill(in)
 }
 
 // kill fences an instance, so that nothing more of its reaches the cluster, and ends its context.
-func (r *run) kill(in *instance) {
+func (f *fleet) kill(in *instance) {
 	if in == nil || in.dead.Swap(true) {
 		return
 	}
 	in.instance = nil
-	r.actions = slices.DeleteFunc(r.actions, func(a *action) bool {
+	f.agenda.actions = slices.DeleteFunc(f.agenda.actions, func(a *action) bool {
 		if a.instance == in && a.drop != nil {
 			a.drop()
 		}
 		return a.instance == in
 	})
-	maps.DeleteFunc(r.passes, func(_ uint64, p *pass) bool { return p.instance == in })
+	maps.DeleteFunc(f.passes, func(_ uint64, p *pass) bool { return p.instance == in })
 	in.cancel()
-	if r.cfg.RealClock && !r.over {
-		r.expireLeases(in)
+	if !f.recorder.over {
+		f.pace.died(in)
 	}
 }
 
 // refuse answers a call from a dead instance. One that retries without end loses its goroutine.
 func (in *instance) refuse() error {
-	if in.refused.Add(1) > 1000 && !in.run.cfg.RealClock {
-		runtime.Goexit()
+	if in.refused.Add(1) > 1000 {
+		in.run.pace.stopRetrying()
 	}
 	return errCrashed
 }
 
-func (r *run) restartOlder(in *instance, back int) {
-	back = min(max(back, 1), len(r.timeline))
-	in.nextView = r.timeline[len(r.timeline)-back]
-	r.crash(in, trace.RestartOlder, fmt.Sprintf("crashes, and will list from an API server that is %d changes behind", back))
+func (f *fleet) restartOlder(in *instance, back int) {
+	back = min(max(back, 1), len(f.world.timeline))
+	in.nextView = f.world.timeline[len(f.world.timeline)-back]
+	f.crash(in, trace.RestartOlder, fmt.Sprintf("crashes, and will list from an API server that is %d changes behind", back))
 }
 
 // problem returns why the instance cannot watch what it needs to, if so.
@@ -235,4 +238,14 @@ func (in *instance) problem() error {
 		return fmt.Errorf("%s cannot watch %s: %w", in.name, kind, in.problems[kind])
 	}
 	return nil
+}
+
+// mayRequeue reports whether some process has a timer running, or could have one that we cannot see.
+func (f *fleet) mayRequeue() bool {
+	for in := range f.instances() {
+		if len(in.queues) == 0 || slices.ContainsFunc(in.queues, func(q *queue) bool { return len(q.items) > 0 }) {
+			return true
+		}
+	}
+	return false
 }

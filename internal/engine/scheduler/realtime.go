@@ -1,0 +1,151 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+)
+
+const (
+	// realHaste divides the horizon of a real-clock run that a patient one will confirm if it fails.
+	realHaste = 12
+	// syncTime covers the two polls by which controller-runtime learns that a list has arrived.
+	syncTime = 300 * time.Millisecond
+	// linger is how long a real-clock run keeps a delayed action back after all else has gone quiet.
+	linger = 60 * time.Millisecond
+	// longRequeue outlasts the minute after which operators commonly try again.
+	longRequeue = 75 * time.Second
+	// busyLimit is how long the scheduler waits for one action before it takes others.
+	busyLimit    = 500 * time.Millisecond
+	pollInterval = 25 * time.Millisecond
+	exitLimit    = 10 * time.Second
+)
+
+// A realPace takes a moment of silence for stillness. A wrong guess changes the order of actions, and no verdict.
+type realPace struct{ run *run }
+
+func (p realPace) wait() bool {
+	r := p.run
+	const looks = 3
+	for quiet, end := 0, time.Now().Add(busyLimit); quiet < looks && time.Now().Before(end); quiet++ {
+		if time.Sleep(r.cluster.latency / looks); r.busy.Load() > 0 {
+			quiet = -1
+		}
+	}
+	return true
+}
+
+func (p realPace) sleep(d time.Duration, wake <-chan struct{}) {
+	r := p.run
+	polls := r.cluster.changesUnseen() && wake == r.wake
+	if polls {
+		d = min(d, pollInterval)
+	}
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-wake:
+	case <-timer.C:
+		if polls {
+			r.cluster.catchUp(r.ctx, trace.Key{})
+		}
+	}
+}
+
+func (p realPace) awaitExit(ended <-chan struct{}) { p.sleep(exitLimit, ended) }
+func (realPace) stopRetrying()                     {}
+
+func (p realPace) finish(exited <-chan struct{}, closeCluster func()) {
+	p.awaitExit(exited)
+	closeCluster()
+}
+
+// horizon is a safe one only in a patient run, since the others cannot afford that.
+func (p realPace) horizon() time.Duration {
+	r := p.run
+	r.recorder.hurry()
+	// Before the first step there is little to wait for but the start, which is awaited by itself.
+	if r.req.Patience < story.FullPatience || r.user.next == 0 && len(r.user.steps) > 0 && len(r.cfg.Cluster.Objects) == 0 {
+		return min(max(r.cfg.Horizon/realHaste, 2*r.req.Pause), r.cfg.Horizon)
+	}
+	return r.cfg.Horizon
+}
+
+func (p realPace) longestWait() time.Duration {
+	return max(cmp.Or(p.run.cfg.StallTimeout, 10*time.Second), p.run.cfg.Horizon)
+}
+
+func (realPace) maxSpin() int              { return 2000 }
+func (realPace) backOff(int) time.Duration { return 0 }
+func (realPace) afterCall()                {}
+
+func (p realPace) lingers(a *action, now time.Time) bool {
+	if a.lingered == p.run.agenda.turn {
+		return false
+	}
+	a.lingered, a.notBefore = p.run.agenda.turn, now.Add(linger)
+	return true
+}
+
+func (p realPace) expect(d time.Duration) {
+	p.run.clock.deadline = later(p.run.clock.deadline, time.Now().Add(d))
+}
+func (p realPace) listenAgain() { p.run.clock.stir() }
+
+func (p realPace) appendWakes(moments []time.Time, now time.Time) []time.Time {
+	if tasks := p.run.cluster.tasks; tasks != nil {
+		if due, ok := tasks.NextDue(); ok && due.Sub(now) < exitLimit {
+			moments = append(moments, due)
+		}
+	}
+	if p.awaited(now) {
+		moments = append(moments, now.Add(pollInterval))
+	}
+	return moments
+}
+
+// awaited reports whether the run is silent only because something slow is under
+// way: a call, a process's start, a relist, an election, or the deletion of a namespace.
+func (p realPace) awaited(now time.Time) bool {
+	r, limit := p.run, p.longestWait()
+	slow := r.busy.Load() > 0 || r.user.next < len(r.user.steps) && r.world.hasWebhooks() && !r.fleet.servesWebhooks()
+	for in := range r.fleet.instances() {
+		if !in.connected.Load() {
+			if now.Sub(in.began) > limit {
+				r.recorder.fail(fmt.Errorf("%s %w: it never connects, and asked the API server for no resource within %v", in.name, trace.ErrBroken, limit))
+			}
+			return true
+		}
+		slow = slow || len(in.relisting) > 0
+	}
+	for _, leader := range r.fleet.leaders {
+		slow = slow || leader == nil
+	}
+	for key, obj := range r.world.live {
+		slow = slow || key.Kind == "Namespace" && obj.GetDeletionTimestamp() != nil && r.cluster.changesUnseen()
+	}
+	return slow && now.Sub(r.clock.stirred) < limit
+}
+
+// died deletes a dead leader's leases, which spares a real-clock run the wait for them to run out.
+func (p realPace) died(in *instance) {
+	r := p.run
+	for key, leader := range r.fleet.leaders {
+		if leader != in {
+			continue
+		}
+		r.fleet.leaders[key] = nil
+		r.busy.Add(1)
+		go func() {
+			defer r.done()
+			// If this fails, the lease runs out by itself.
+			_ = r.cluster.client.Delete(r.ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
+		}()
+	}
+}

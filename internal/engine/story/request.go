@@ -1,0 +1,50 @@
+package story
+
+import (
+	"time"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+)
+
+// A Request asks for one run.
+type Request struct {
+	Plan trace.Plan
+	// Strategy makes the choices. If it is nil the plan's are followed.
+	Strategy trace.Strategy
+	// Stable reports whether a name is the same in every run, and so fit to name
+	// an action by. If it is nil no name is.
+	Stable func(name string) bool
+	// Patience is how many idle polls of a key run on time. After that its next
+	// poll is the one at the horizon. 0 means [FullPatience].
+	Patience int
+	// Pause is the longest that the controllers are known to wait before a change. A real-clock run that is short of full patience waits twice that.
+	Pause time.Duration
+	// MaxWrites tightens the config's bound.
+	MaxWrites int
+	// Reference marks a run whose steps must all be possible as written.
+	Reference bool
+	// Stopped, if not nil, replaces the timing of the steps: the controllers are
+	// down across the gap before each listed step, and all others wait for rest.
+	Stopped []int
+	// AwaitRequeue, if not 0, is the step after which a real-clock run waits out a requeue of up to a minute.
+	AwaitRequeue int
+	// RestUntil holds, for some counts of steps, the time since the start before which their rest does not end.
+	RestUntil map[int]time.Duration
+	// Steps, if not nil, replace the scenario's.
+	Steps []Step
+	// Label says which run this is, should it end the process.
+	Label string
+	// Logs keeps what the controllers log.
+	Logs bool
+}
+
+// FullPatience is the patience of references, and of the run that confirms a failure.
+const FullPatience = 128
+
+// A Runner makes runs. The scheduler is one, and tests of the search have their own.
+type Runner interface {
+	// Run makes one run. It always returns, whatever the controllers do.
+	Run(Request) *trace.Run
+	// Traits says what the runs can do, and what they cost.
+	Traits() trace.Traits
+}

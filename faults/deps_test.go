@@ -9,7 +9,7 @@ import (
 
 func TestFaultsAndMatchersCompileNoCluster(t *testing.T) {
 	const module = "github.com/seatrial-dev/seatrial/"
-	allowed := []string{"faults", "matchers", "internal/inject", "internal/kube/loopback", "internal/kube/manifest", "internal/kube/ownership", "internal/kube/redact"}
+	allowed := []string{"faults", "matchers", "internal/inject", "internal/kube/loopback", "internal/kube/manifest", "internal/kube/ownership", "internal/kube/redact", "internal/kube/versions"}
 	out, err := exec.Command("go", "list", "-deps", module+"faults", module+"matchers").Output()
 	if err != nil || !strings.Contains(string(out), module+"internal/inject") {
 		t.Fatalf("go list: %v\n%s", err, out)

@@ -6,16 +6,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/fixtures"
@@ -143,7 +146,12 @@ func TestReadingOwnWritesRemovesStaleDuplicates(t *testing.T) {
 		scenarios.Expect(&corev1.SecretList{}, HaveField("Items", HaveLen(1))),
 	}
 	s := scenario(t, duplicating, story...)
-	s.Manager.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
+	s.Manager.Client.Cache = &client.CacheOptions{}
+	option := reflect.ValueOf(s.Manager.Client.Cache).Elem().FieldByName("EnableReadYourWritesConsistency")
+	if !option.IsValid() {
+		t.Skip("this controller-runtime cannot read its own writes")
+	}
+	option.Set(reflect.ValueOf(new(true)))
 	wantPass(t, run(t, s))
 }
 
@@ -197,8 +205,8 @@ webhooks:
 // A defaulter reads through the manager's client, so its webhook reaches the scheduler's gates.
 type defaulter struct{ client.Reader }
 
-func (d defaulter) Default(ctx context.Context, w *sample.Widget) error {
-	w.Spec.Class = "defaulted"
+func (d defaulter) Default(ctx context.Context, obj runtime.Object) error {
+	obj.(*sample.Widget).Spec.Class = "defaulted"
 	return d.List(ctx, &corev1.SecretList{})
 }
 
@@ -211,7 +219,10 @@ func TestWebhooksAreServedByTheManager(t *testing.T) {
 	s.Cluster.Webhooks = []string{file}
 	reconciler := correct
 	s.Setup = func(mgr ctrl.Manager) error {
-		return errors.Join(setup(1, reconciler)(mgr), ctrl.NewWebhookManagedBy(mgr, &sample.Widget{}).WithDefaulter(defaulter{mgr.GetAPIReader()}).Complete())
+		//nolint:staticcheck,nolintlint // the builder that replaces it differs between versions
+		hook := admission.WithCustomDefaulter(mgr.GetScheme(), &sample.Widget{}, defaulter{mgr.GetAPIReader()})
+		mgr.GetWebhookServer().Register("/mutate-sample-seatrial-dev-v1-widget", hook)
+		return setup(1, reconciler)(mgr)
 	}
 	wantPass(t, explore(t, s), "120 runs passed")
 

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 )
 
 // Client applies the rules to the calls of c. Watch fails if c cannot watch.
@@ -86,12 +88,12 @@ func (c *faultyClient) DeleteAllOf(ctx context.Context, obj client.Object, opts 
 }
 
 func (c *faultyClient) Status() client.SubResourceWriter {
-	return &faultySubresource{client: c, name: "status", writer: c.Client.Status()}
+	return versions.SubResourceClient(&faultySubresource{client: c, name: "status", writer: c.Client.Status()})
 }
 
 func (c *faultyClient) SubResource(name string) client.SubResourceClient {
 	inner := c.Client.SubResource(name)
-	return &faultySubresource{client: c, name: name, writer: inner, reader: inner}
+	return versions.SubResourceClient(&faultySubresource{client: c, name: name, writer: inner, reader: inner})
 }
 
 type faultySubresource struct {
@@ -132,9 +134,10 @@ func (s *faultySubresource) Patch(ctx context.Context, obj client.Object, patch 
 	}), options.SubResourceBody)
 }
 
-func (s *faultySubresource) Apply(ctx context.Context, config runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
-	dry := len(new(client.SubResourceApplyOptions).ApplyOpts(opts).DryRun) > 0
-	return s.do(ctx, onApply(config, dry, func(ctx context.Context, p *payload) error { return s.writer.Apply(ctx, p.config, opts...) }), nil)
+func (s *faultySubresource) Apply(ctx context.Context, config runtime.ApplyConfiguration, options versions.SubResourceApplyOptions) error {
+	return s.do(ctx, onApply(config, len(options.DryRun) > 0, func(ctx context.Context, p *payload) error {
+		return versions.ApplySubResource(ctx, s.writer, p.config, options)
+	}), nil)
 }
 
 // withOwnBody overrides the body named in opts, which a lost reply must not reach.

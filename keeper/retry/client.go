@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/internal/transient"
 )
@@ -71,7 +72,7 @@ func ForCluster(c cluster.Cluster, name string, o Options) *Client {
 		o.Reader = c.GetAPIReader()
 	}
 	if o.Recorder == nil {
-		o.Recorder = c.GetEventRecorder(name)
+		o.Recorder = versions.EventRecorder(c, name)
 	}
 	return New(c.GetClient(), o)
 }
@@ -201,7 +202,7 @@ func (c *Client) Status() client.SubResourceWriter { return c.SubResource("statu
 
 // SubResource implements client.Client.
 func (c *Client) SubResource(name string) client.SubResourceClient {
-	return subresource{c, c.Client.SubResource(name)}
+	return versions.SubResourceClient(subresource{c, c.Client.SubResource(name)})
 }
 
 type reader struct {
@@ -238,6 +239,6 @@ func (s subresource) Patch(ctx context.Context, obj client.Object, patch client.
 	return s.c.write(ctx, obj, func() error { return s.next.Patch(ctx, obj, patch, opts...) })
 }
 
-func (s subresource) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
-	return s.c.write(ctx, obj, func() error { return s.next.Apply(ctx, obj, opts...) })
+func (s subresource) Apply(ctx context.Context, obj runtime.ApplyConfiguration, options versions.SubResourceApplyOptions) error {
+	return s.c.write(ctx, obj, func() error { return versions.ApplySubResource(ctx, s.next, obj, options) })
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 	"github.com/seatrial-dev/seatrial/keeper/internal/testbed"
 	"github.com/seatrial-dev/seatrial/keeper/retry"
 )
@@ -74,10 +75,14 @@ func TestWhichCallsQualify(t *testing.T) {
 		b.Faults.Add(faults.On(faults.Any, nil).Error(apierrors.NewConflict(corev1.Resource("any"), "", errors.New("lost"))))
 		for i, err := range []error{
 			c.Create(ctx, w()), c.Update(ctx, w()), c.Patch(ctx, w(), client.Merge), c.Delete(ctx, w()),
-			c.Apply(ctx, corev1apply.ConfigMap("a", "default")), c.Status().Apply(ctx, corev1apply.Pod("a", "default")),
+			c.Apply(ctx, corev1apply.ConfigMap("a", "default")),
 			c.Status().Update(ctx, w()), c.Status().Patch(ctx, w(), client.Merge), c.SubResource("eviction").Create(ctx, w(), w()),
 		} {
 			b.Expect(retriable(err)).To(BeTrue(), "write %d: %v", i, err)
+		}
+		if versions.HasSubResourceApply() {
+			err := versions.ApplySubResource(ctx, c.Status(), corev1apply.Pod("a", "default"), versions.SubResourceApplyOptions{})
+			b.Expect(retriable(err)).To(BeTrue(), "applying a status: %v", err)
 		}
 		for i, err := range []error{
 			c.Get(ctx, client.ObjectKeyFromObject(w()), w()), c.List(ctx, &sample.WidgetList{}),

@@ -18,10 +18,10 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/conversion"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions/serverside"
 )
 
 // A webhookRelay passes a local API server's webhook calls to the routes of the
@@ -56,7 +56,7 @@ func (r *webhookRelay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		}}
 		proxy.ServeHTTP(w, req)
 	case purpose == "convert":
-		conversion.NewWebhookHandler(o.Scheme, conversion.NewRegistry()).ServeHTTP(w, req)
+		serverside.ConversionHandler(o.Scheme).ServeHTTP(w, req)
 	default:
 		http.Error(w, "nothing in the test serves "+host, http.StatusServiceUnavailable)
 	}

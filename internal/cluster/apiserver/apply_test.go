@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
 	autoscalingv1ac "k8s.io/client-go/applyconfigurations/autoscaling/v1"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 )
 
 func object(text string, args ...any) *unstructured.Unstructured {
@@ -42,11 +44,12 @@ func TestApplyConflictsWithEarlierUpdates(t *testing.T) {
 		g.Expect(c.Apply(t.Context(), intent, client.FieldOwner("me"))).To(MatchError(ContainSubstring(`conflict with "scaler" using apps/v1: .spec.replicas`)))
 		g.Expect(c.Apply(t.Context(), intent, client.FieldOwner("me"), client.ForceOwnership)).To(Succeed())
 
-		scale := func() *client.SubResourceApplyOptions {
-			return &client.SubResourceApplyOptions{SubResourceBody: autoscalingv1ac.Scale().WithName("a").WithSpec(autoscalingv1ac.ScaleSpec().WithReplicas(4))}
+		scale := func(opts ...client.ApplyOption) error {
+			body := autoscalingv1ac.Scale().WithName("a").WithSpec(autoscalingv1ac.ScaleSpec().WithReplicas(4))
+			return applyPart(t, c.SubResource("scale"), intent, body, opts...)
 		}
-		g.Expect(c.SubResource("scale").Apply(t.Context(), intent, scale(), client.FieldOwner("hpa"))).To(MatchError(apierrors.IsConflict, "a conflict"))
-		g.Expect(c.SubResource("scale").Apply(t.Context(), intent, scale(), client.FieldOwner("hpa"), client.ForceOwnership)).To(Succeed())
+		g.Expect(scale(client.FieldOwner("hpa"))).To(MatchError(apierrors.IsConflict, "a conflict"))
+		g.Expect(scale(client.FieldOwner("hpa"), client.ForceOwnership)).To(Succeed())
 		g.Expect(c.Get(t.Context(), client.ObjectKeyFromObject(d), d)).To(Succeed())
 		g.Expect(*d.Spec.Replicas).To(BeEquivalentTo(4))
 		g.Expect(d.ManagedFields).To(HaveExactElements(HaveField("Manager", "hpa"), HaveField("Manager", "creator")))
@@ -58,8 +61,8 @@ func TestApplyMergesCustomListsByKey(t *testing.T) {
 		w := sample.NewWidget("default", "a")
 		g.Expect(c.Create(t.Context(), w)).To(Succeed())
 		report := func(manager, condition string) {
-			g.Expect(c.Status().Apply(t.Context(), client.ApplyConfigurationFromUnstructured(object(`{apiVersion: sample.seatrial.dev/v1, kind: Widget,
-metadata: {namespace: default, name: a}, status: {conditions: [{type: %s, status: "True", reason: R, lastTransitionTime: "2020-01-01T00:00:00Z"}]}}`, condition)), client.FieldOwner(manager))).To(Succeed())
+			g.Expect(applyPart(t, c.Status(), client.ApplyConfigurationFromUnstructured(object(`{apiVersion: sample.seatrial.dev/v1, kind: Widget,
+metadata: {namespace: default, name: a}, status: {conditions: [{type: %s, status: "True", reason: R, lastTransitionTime: "2020-01-01T00:00:00Z"}]}}`, condition)), nil, client.FieldOwner(manager))).To(Succeed())
 		}
 		report("one", "Old")
 		report("two", "Other")
@@ -119,4 +122,14 @@ func TestDeferredManagedFieldsEqualImmediateOnes(t *testing.T) {
 			g.Expect(obj).To(BeComparableTo(seen[0]))
 		})
 	}
+}
+
+// applyPart applies a subresource, or skips the rest of the test where controller-runtime cannot.
+func applyPart(t *testing.T, w client.SubResourceWriter, obj, body runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
+	if !versions.HasSubResourceApply() {
+		t.Skip("applying a subresource needs controller-runtime 0.23")
+	}
+	options := versions.SubResourceApplyOptions{SubResourceBody: body}
+	options.ApplyOptions.ApplyOptions(opts)
+	return versions.ApplySubResource(t.Context(), w, obj, options)
 }

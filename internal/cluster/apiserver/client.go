@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 )
 
 // Client returns an administrator's client that passes Go objects to the server
@@ -75,10 +76,10 @@ func (c *direct) request(ctx context.Context, kind schema.GroupVersionKind, what
 	switch {
 	case named && r.name == "":
 		return nil, errors.New("resource name may not be empty")
-	case len(content.IsPathSegmentName(r.name)) > 0:
-		return nil, fmt.Errorf("invalid resource name %q: %v", r.name, content.IsPathSegmentName(r.name))
-	case len(content.IsPathSegmentName(r.namespace)) > 0:
-		return nil, fmt.Errorf("invalid namespace %q: %v", r.namespace, content.IsPathSegmentName(r.namespace))
+	case len(rest.IsValidPathSegmentName(r.name)) > 0:
+		return nil, fmt.Errorf("invalid resource name %q: %v", r.name, rest.IsValidPathSegmentName(r.name))
+	case len(rest.IsValidPathSegmentName(r.namespace)) > 0:
+		return nil, fmt.Errorf("invalid namespace %q: %v", r.namespace, rest.IsValidPathSegmentName(r.namespace))
 	case homeless && r.verb == "create":
 		return nil, errors.New("an empty namespace may not be set during creation")
 	case homeless && named:
@@ -118,7 +119,9 @@ func (c *direct) IsObjectNamespaced(obj runtime.Object) (bool, error) {
 
 func (c *direct) Status() client.SubResourceWriter { return c.SubResource("status") }
 
-func (c *direct) SubResource(name string) client.SubResourceClient { return part{c, name} }
+func (c *direct) SubResource(name string) client.SubResourceClient {
+	return versions.SubResourceClient(part{c, name})
+}
 
 func (c *direct) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	options := &metav1.GetOptions{}

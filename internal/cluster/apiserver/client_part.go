@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 )
 
 // A part is the client of one subresource, or of whole objects if its name is
@@ -53,8 +54,7 @@ func (p part) Patch(ctx context.Context, obj client.Object, patch client.Patch, 
 	return p.patch(ctx, obj, cmp.Or(options.SubResourceBody, obj), patch, &options.PatchOptions)
 }
 
-func (p part) Apply(ctx context.Context, obj runtime.ApplyConfiguration, opts ...client.SubResourceApplyOption) error {
-	options := (&client.SubResourceApplyOptions{}).ApplyOpts(opts)
+func (p part) Apply(ctx context.Context, obj runtime.ApplyConfiguration, options versions.SubResourceApplyOptions) error {
 	return p.apply(ctx, obj, cmp.Or(options.SubResourceBody, obj), &options.ApplyOptions)
 }
 

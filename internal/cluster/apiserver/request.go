@@ -10,11 +10,11 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/catalog"
@@ -94,7 +94,7 @@ func (s *Server) begin(r *request) error {
 	if !slices.Contains(verbsOf(r.resource, r.subresource), r.verb) {
 		return errMethod
 	}
-	if problems := content.IsPathSegmentName(r.name); len(problems) > 0 {
+	if problems := rest.IsValidPathSegmentName(r.name); len(problems) > 0 {
 		return apierrors.NewBadRequest(fmt.Sprintf("Name parameter invalid: %q: %s", r.name, strings.Join(problems, ";")))
 	}
 	if r.resource.Deprecation != "" {

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/conversion"
+
+	"github.com/seatrial-dev/seatrial/internal/kube/versions/serverside"
 )
 
 // conversionHost is the webhook that converts with the Go types of the cluster's scheme.
@@ -53,7 +55,7 @@ func convertThroughScheme(crds []*apiextensionsv1.CustomResourceDefinition, sche
 func (o *Options) route(host string) http.RoundTripper {
 	switch {
 	case host == conversionHost:
-		return Serving(conversion.NewWebhookHandler(o.Scheme, conversion.NewRegistry()))
+		return Serving(serverside.ConversionHandler(o.Scheme))
 	case o.Route != nil:
 		return o.Route(host)
 	}

@@ -25,6 +25,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 )
 
 var (
@@ -37,7 +38,7 @@ var (
 // in a stock manager: two watches on one kind, lists in map order, events and jittered retries.
 func operator(workers int, poll time.Duration) func(ctrl.Manager) error {
 	return func(mgr ctrl.Manager) error {
-		c, recorder := mgr.GetClient(), mgr.GetEventRecorder("test")
+		c, recorder := mgr.GetClient(), versions.EventRecorder(mgr, "test")
 		everyone := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
 			var all sample.WidgetList
 			_ = c.List(ctx, &all)

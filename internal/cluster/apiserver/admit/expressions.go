@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/rbac"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions/serverside"
 )
 
 // An expression is CEL text, with the type that it must yield and, for a variable, its name.
@@ -45,11 +46,11 @@ func compile(texts []string, yields *celgo.Type, variables []admissionregistrati
 	if known, ok := programs.Load(key); ok {
 		return known.(cel.ConditionEvaluator), nil
 	}
-	compiler, err := cel.NewCompositedCompiler(environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()))
+	compiler, err := cel.NewCompositedCompiler(serverside.CELEnvironment())
 	if err != nil {
 		return nil, err
 	}
-	declared := cel.OptionalVariableDeclarations{HasParams: true, HasAuthorizer: true}
+	declared := serverside.CELVariables()
 	for _, v := range variables {
 		compiler.CompileAndStoreVariable(expression{v.Name, v.Expression, celgo.AnyType}, declared, environment.StoredExpressions)
 	}

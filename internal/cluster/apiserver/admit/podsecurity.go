@@ -12,16 +12,16 @@ import (
 	podsecurityconfig "k8s.io/pod-security-admission/admission/api"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/metrics"
-	standards "k8s.io/pod-security-admission/policy"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions/serverside"
 )
 
 // podSecurity is upstream's plugin as a real server configures it, without a cluster to look at.
 var podSecurity = sync.OnceValue(func() podsecurity.Admission {
-	evaluator, err := standards.NewEvaluator(standards.DefaultChecks(), new(api.MajorMinorVersion(1, 34)))
+	evaluator, err := serverside.PodSecurityEvaluator()
 	utilruntime.Must(err)
 	const level, version = string(api.LevelPrivileged), api.VersionLatest
 	plugin := podsecurity.Admission{Evaluator: evaluator, Metrics: noMetrics{}, Configuration: &podsecurityconfig.PodSecurityConfiguration{

@@ -19,6 +19,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/rbac"
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions/serverside"
 )
 
 // A Chain is the admission control of one cluster.
@@ -131,6 +132,7 @@ func selected(selector *metav1.LabelSelector, obj client.Object) bool {
 type view struct {
 	*admission.VersionedAttributes
 	resource, body *catalog.Resource
+	object, old    runtime.Object
 }
 
 func (c *Chain) view(ctx context.Context, r *Request, version *catalog.Resource) (view, error) {
@@ -138,7 +140,7 @@ func (c *Chain) view(ctx context.Context, r *Request, version *catalog.Resource)
 	if r.Body != r.Resource {
 		v.body = r.Body
 	}
-	var objects [2]admission.LazyObject
+	var objects [2]runtime.Object
 	for i, obj := range []client.Object{r.Object, r.Old} {
 		if obj == nil {
 			continue
@@ -147,9 +149,11 @@ func (c *Chain) view(ctx context.Context, r *Request, version *catalog.Resource)
 		if err != nil {
 			return v, err
 		}
-		objects[i] = admission.NewLazyObject(converted)
+		objects[i] = converted
 	}
-	v.VersionedAttributes = &admission.VersionedAttributes{Attributes: r.attributes(r.Resource), VersionedKind: v.body.Kind, VersionedObject: objects[0], VersionedOldObject: objects[1]}
+	v.VersionedAttributes = &admission.VersionedAttributes{Attributes: r.attributes(r.Resource), VersionedKind: v.body.Kind}
+	v.object, v.old = objects[0], objects[1]
+	serverside.SetObjects(v.VersionedAttributes, v.object, v.old)
 	return v, nil
 }
 

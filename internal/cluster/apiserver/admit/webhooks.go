@@ -131,7 +131,7 @@ func (c *Chain) review(ctx context.Context, v view, h *hook, mutates bool) (*adm
 		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.GroupName + "/" + reviewVersion(h.AdmissionReviewVersions), Kind: "AdmissionReview"},
 		Request:  v.request(),
 	}
-	review.Request.UID, review.Request.Object.Object, review.Request.OldObject.Object = c.Caller.NewUID(), v.VersionedObject.Object(), v.VersionedOldObject.Object()
+	review.Request.UID, review.Request.Object.Object, review.Request.OldObject.Object = c.Caller.NewUID(), v.object, v.old
 	var reply admissionv1.AdmissionReview
 	if err := c.Caller.post(ctx, h.ClientConfig, time.Duration(ptr.Deref(h.TimeoutSeconds, 10))*time.Second, review, &reply); err != nil {
 		return nil, fmt.Errorf("failed to call webhook: %w", err)
@@ -162,7 +162,7 @@ func (c *Chain) patch(ctx context.Context, r *Request, v view, patch []byte) err
 	if r.Object == nil {
 		return errors.New("attempted to modify the object, which is not supported for this operation")
 	}
-	data, err := json.Marshal(v.VersionedObject.Object())
+	data, err := json.Marshal(v.object)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -23,6 +22,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/kinds"
 	"github.com/seatrial-dev/seatrial/internal/cluster/values"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions/serverside"
 )
 
 func contentOf(obj runtime.Object) map[string]any { return obj.(*unstructured.Unstructured).Object }
@@ -127,7 +127,7 @@ func (r *Resource) validate(obj, old map[string]any, statusOnly bool) (errs fiel
 		errs = append(errs, validateScale(obj, r.Version().Subresources.Scale, statusOnly)...)
 	}
 	if !statusOnly {
-		errs = append(errs, sortByField(objectmeta.Validate(ctx, nil, obj, c.embedded, false))...)
+		errs = append(errs, sortByField(serverside.ValidateEmbedded(obj, c.embedded))...)
 	}
 	if duplicates := listtype.ValidateListSetsAndMaps(nil, c.lists, obj); len(duplicates) > 0 &&
 		(old == nil || len(listtype.ValidateListSetsAndMaps(nil, c.lists, old)) == 0) {

@@ -11,13 +11,14 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/rest"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/kinds"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions/serverside"
 )
 
 // A Definition is a valid CustomResourceDefinition and the resources that it defines.
@@ -147,7 +148,7 @@ func definitionRules() kinds.Rules {
 			crd, old := obj.(*definition), before.(*definition)
 			crd.Spec, crd.Labels, crd.Annotations, crd.OwnerReferences = old.Spec, old.Labels, old.Annotations, old.OwnerReferences
 		},
-		ValidateName: func(name string, _ bool) []string { return content.IsPathSegmentName(name) },
+		ValidateName: func(name string, _ bool) []string { return rest.IsValidPathSegmentName(name) },
 		Validate: func(obj runtime.Object) field.ErrorList {
 			if obj.(*definition).ResourceVersion != "" {
 				return nil // ValidateUpdate covers the whole object
@@ -157,9 +158,7 @@ func definitionRules() kinds.Rules {
 		ValidateUpdate: validate(func(crd, old *internal) field.ErrorList {
 			return validation.ValidateCustomResourceDefinitionUpdate(context.Background(), crd, old)
 		}),
-		ValidateStatus: validate(func(crd, old *internal) field.ErrorList {
-			return validation.ValidateUpdateCustomResourceDefinitionStatus(context.Background(), crd, old)
-		}),
+		ValidateStatus: validate(serverside.ValidateDefinitionStatus),
 		RequireVersion: true,
 	}
 }

@@ -1,6 +1,7 @@
 package managed
 
 import (
+	"reflect"
 	"slices"
 	"sync"
 
@@ -96,17 +97,12 @@ func With(obj client.Object, entries []metav1.ManagedFieldsEntry) client.Object 
 // SameButForTimes reports whether two lists give the same fields to the same managers.
 func SameButForTimes(a, b []metav1.ManagedFieldsEntry) bool {
 	return len(a) == len(b) && !slices.ContainsFunc(a, func(x metav1.ManagedFieldsEntry) bool {
-		return !slices.ContainsFunc(b, func(y metav1.ManagedFieldsEntry) bool { return sameWriter(x, y) && sameFields(x.FieldsV1, y.FieldsV1) })
+		return !slices.ContainsFunc(b, func(y metav1.ManagedFieldsEntry) bool {
+			return sameWriter(x, y) && reflect.DeepEqual(x.FieldsV1, y.FieldsV1)
+		})
 	})
 }
 
 func sameWriter(a, b metav1.ManagedFieldsEntry) bool {
 	return a.Manager == b.Manager && a.Operation == b.Operation && a.APIVersion == b.APIVersion && a.Subresource == b.Subresource
-}
-
-func sameFields(a, b *metav1.FieldsV1) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.Equal(*b)
 }

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 )
 
 // Options configure one bubble.
@@ -56,6 +58,7 @@ func Run(opts Options, f func(*Bubble)) error {
 	defer oneAtATime.Unlock()
 	b := &Bubble{opts: opts, labels: []string{"seatrial", opts.Label}}
 	defer adoptGlobals(b)()
+	versions.AllowInformersOnVirtualClock()
 
 	done := make(chan error, 1)
 	// The bubble gets a goroutine of its own because synctest.Test ends its

@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -24,11 +25,12 @@ func simulate(t *testing.T, workloads bool, namespace string, requests []string)
 }
 
 // TestRecorded holds the in-memory cluster to the real server's answers. A case
-// in testdata/known.txt must differ, so that the list stays true.
+// in testdata/known.txt must differ, so that the list stays true, unless that depends on the libraries.
 func TestRecorded(t *testing.T) {
-	known := map[string]bool{}
+	known, mustDiffer := map[string]bool{}, map[string]bool{}
 	for _, s := range readScripts(t, "testdata/known.txt") {
 		known[s.name] = true
+		mustDiffer[s.name] = !strings.HasPrefix(s.lines[0], "With newer libraries only")
 	}
 	total := 0
 	for _, suite := range suites(t) {
@@ -44,7 +46,7 @@ func TestRecorded(t *testing.T) {
 				switch {
 				case difference != "" && !known[name]:
 					t.Error(difference)
-				case difference == "" && known[name]:
+				case difference == "" && mustDiffer[name]:
 					t.Error("the answers now agree: remove the case from testdata/known.txt")
 				}
 			})

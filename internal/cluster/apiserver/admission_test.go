@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"gomodules.xyz/jsonpatch/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver"
@@ -32,7 +32,9 @@ func TestWebhooksOverASocket(t *testing.T) {
 		if req.Object.Raw == nil {
 			return admission.Allowed("")
 		}
-		return admission.Patched("", jsonpatch.NewOperation("add", "/data", map[string]string{"seen": string(req.Operation) + " by " + req.UserInfo.Username}))
+		return admission.Patched("", webhook.JSONPatchOp{
+			Operation: "add", Path: "/data", Value: map[string]string{"seen": string(req.Operation) + " by " + req.UserInfo.Username},
+		})
 	})
 	handle("/validate", func(req admission.Request) admission.Response {
 		return admission.ValidationResponse(req.Operation != "DELETE", "it stays")

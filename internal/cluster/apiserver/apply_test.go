@@ -34,11 +34,12 @@ func object(text string, args ...any) *unstructured.Unstructured {
 }
 
 func TestApplyConflictsWithEarlierUpdates(t *testing.T) {
-	eachDoor(t, apiserver.Options{}, func(t *testing.T, g *WithT, _ *apiserver.Server, c client.WithWatch) {
-		d := deployment("a")
-		g.Expect(c.Create(t.Context(), d, client.FieldOwner("creator"))).To(Succeed())
+	eachDoor(t, apiserver.Options{}, func(t *testing.T, g *WithT, s *apiserver.Server, c client.WithWatch) {
+		// A client of controller-runtime 0.22.0 cannot apply a kind that it has sent as protobuf before.
+		d, other := deployment("a"), s.Client()
+		g.Expect(other.Create(t.Context(), d, client.FieldOwner("creator"))).To(Succeed())
 		d.Spec.Replicas = new(int32(2))
-		g.Expect(c.Update(t.Context(), d, client.FieldOwner("scaler"))).To(Succeed())
+		g.Expect(other.Update(t.Context(), d, client.FieldOwner("scaler"))).To(Succeed())
 
 		intent := appsv1ac.Deployment("a", "default").WithSpec(appsv1ac.DeploymentSpec().WithReplicas(3))
 		g.Expect(c.Apply(t.Context(), intent, client.FieldOwner("me"))).To(MatchError(ContainSubstring(`conflict with "scaler" using apps/v1: .spec.replicas`)))

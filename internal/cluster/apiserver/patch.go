@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"slices"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4" // as a real server: v5 refuses patches that v4 applies
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
@@ -133,6 +133,11 @@ func applyStrategicPatch(current, patch []byte, shape client.Object) ([]byte, er
 // document past the size of a request: a few dozen copies can double it each time.
 // The library's own limit is a global variable that belongs to the program under test.
 func applyOperations(operations jsonpatch.Patch, document []byte) (_ []byte, err error) {
+	defer func() { // before v4.13, the library panics on an operation that lacks its value
+		if recover() != nil {
+			err = errors.New("the patch has an incomplete operation")
+		}
+	}()
 	for len(operations) > 0 {
 		n := 1 + slices.IndexFunc(operations, func(o jsonpatch.Operation) bool { return o.Kind() == "copy" })
 		if n == 0 {

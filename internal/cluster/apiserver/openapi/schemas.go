@@ -12,6 +12,7 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/catalog"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions/serverside"
 )
 
 // A library collects the named schemas of one document.
@@ -60,7 +61,7 @@ func (l *library) custom(r *catalog.Resource) *spec.Schema {
 // define adds the schema of a struct, and returns its name.
 func (l *library) define(t reflect.Type) string {
 	value := reflect.New(t).Interface()
-	name := util.GetCanonicalTypeName(value)
+	name := serverside.ModelName(value)
 	if l.schemas[name] != nil {
 		return name
 	}

@@ -5,5 +5,7 @@
 // One that spins, does real I/O or waits for a mutex stops the clock for good, so
 // a watchdog outside notices, names the line, and gives the bubble up.
 //
-// Bubbles share process-wide state in the Kubernetes libraries, so one runs at a time.
+// Bubbles share process-wide state in the Kubernetes libraries, so one runs at a time. Importing the
+// package changes none of that state. The first run hooks into the global random generators and into
+// apimachinery's handlers of errors and panics, and the hooks act only on a run's own goroutines.
 package bubble

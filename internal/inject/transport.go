@@ -7,6 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/seatrial-dev/seatrial/internal/kube/watchstream"
 )
 
 // Transport applies the rules to the requests that go through next.
@@ -35,7 +37,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.next.RoundTrip(req)
 	}
 	if call.Verb == Watch {
-		req = askForJSON(req)
+		req = watchstream.AsJSON(req.Context(), req)
 	}
 	ex := &roundTrip{call: call, req: req, next: t.next}
 	if call.Kind == "" && !builtin().groups[call.Group] {

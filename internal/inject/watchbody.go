@@ -2,28 +2,16 @@ package inject
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-)
 
-// askForJSON narrows a watch to the one encoding that every client reads and
-// that relayBody can part into events.
-func askForJSON(req *http.Request) *http.Request {
-	accepted := slices.DeleteFunc(strings.Split(req.Header.Get("Accept"), ","), func(mediaType string) bool {
-		return !strings.HasPrefix(strings.TrimSpace(mediaType), runtime.ContentTypeJSON)
-	})
-	req = req.WithContext(req.Context())
-	req.Header = plainHeader(req.Header)
-	req.Header.Set("Accept", strings.Join(append(accepted, runtime.ContentTypeJSON), ","))
-	return req
-}
+	"github.com/seatrial-dev/seatrial/internal/kube/watchstream"
+)
 
 // relayBody passes the events in the body of a watch through the rules.
 func (in *Injector) relayBody(ctx context.Context, call Call, resp *http.Response) {
@@ -35,9 +23,9 @@ func (in *Injector) relayBody(ctx context.Context, call Call, resp *http.Respons
 	broken := make(chan error, 1)
 	go func() {
 		defer close(events)
-		for decoder := json.NewDecoder(source.body); ; {
-			var event metav1.WatchEvent
-			if err := decoder.Decode(&event); err != nil {
+		for next := watchstream.Events(source.body); ; {
+			event, err := next()
+			if err != nil {
 				if !source.Stopping() {
 					broken <- err
 				}
@@ -50,9 +38,8 @@ func (in *Injector) relayBody(ctx context.Context, call Call, resp *http.Respons
 			}
 		}
 	}()
-	resp.Body = &eventBody{ctx: ctx, events: in.relay(ctx, call, source), broken: broken}
-	resp.ContentLength = -1
-	resp.Header.Del("Content-Length")
+	relayed := &relayedEvents{ctx: ctx, events: in.relay(ctx, call, source), broken: broken}
+	watchstream.Replace(resp, relayed.next, relayed)
 }
 
 // bodyWatch is the events decoded from a body.
@@ -66,45 +53,35 @@ func (w *bodyWatch) Stop() {
 	w.body.Close()
 }
 
-// eventBody is a body encoded from events.
-type eventBody struct {
+// relayedEvents are the events that come out of the rules.
+type relayedEvents struct {
 	ctx    context.Context
 	events watch.Interface
 	broken <-chan error
-	unread []byte
 }
 
-func (b *eventBody) Read(p []byte) (int, error) {
-	if len(b.unread) == 0 {
-		event, open := <-b.events.ResultChan()
-		if !open {
-			return 0, b.end()
-		}
-		line, err := json.Marshal(metav1.WatchEvent{Type: string(event.Type), Object: runtime.RawExtension{Object: event.Object}})
-		if err != nil {
-			return 0, err
-		}
-		b.unread = append(line, '\n')
+func (r *relayedEvents) next() (metav1.WatchEvent, error) {
+	event, open := <-r.events.ResultChan()
+	if !open {
+		return metav1.WatchEvent{}, r.end()
 	}
-	n := copy(p, b.unread)
-	b.unread = b.unread[n:]
-	return n, nil
+	return metav1.WatchEvent{Type: string(event.Type), Object: runtime.RawExtension{Object: event.Object}}, nil
 }
 
 // end tells why there are no more events.
-func (b *eventBody) end() error {
-	if err := b.ctx.Err(); err != nil {
+func (r *relayedEvents) end() error {
+	if err := r.ctx.Err(); err != nil {
 		return err
 	}
 	select {
-	case err := <-b.broken:
+	case err := <-r.broken:
 		return err
 	default:
 		return io.EOF
 	}
 }
 
-func (b *eventBody) Close() error {
-	b.events.Stop()
+func (r *relayedEvents) Close() error {
+	r.events.Stop()
 	return nil
 }

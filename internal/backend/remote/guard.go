@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/seatrial-dev/seatrial/internal/inject"
+	"github.com/seatrial-dev/seatrial/internal/kube/watchstream"
 )
 
 var namespaces = schema.GroupResource{Resource: "namespaces"}
@@ -73,7 +73,7 @@ func (g *guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	// An upgraded connection, such as exec, can do anything to its Pod.
 	if reads := req.Method == http.MethodGet && req.Header.Get("Upgrade") == ""; reads || !isResource {
 		if confined && isResource && target.namespace == "" && (call.Verb == inject.List || call.Verb == inject.Watch) {
-			return g.narrow(asJSON(req.Context(), req), target.resource, call.Verb == inject.Watch)
+			return g.narrow(watchstream.AsJSON(req.Context(), req), target.resource, call.Verb == inject.Watch)
 		}
 		return g.next.RoundTrip(req)
 	}
@@ -102,7 +102,7 @@ func (g *guard) write(req *http.Request, target address) (*http.Response, error)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), 2*time.Minute)
 	defer cancel()
-	resp, err := g.next.RoundTrip(asJSON(ctx, req))
+	resp, err := g.next.RoundTrip(watchstream.AsJSON(ctx, req))
 	if err != nil {
 		return nil, err
 	}
@@ -126,15 +126,6 @@ func (g *guard) write(req *http.Request, target address) (*http.Response, error)
 	defer g.mu.Unlock()
 	g.created[address{target.resource, made.Namespace, made.Name}], g.namespaces[made.Namespace] = made, true
 	return resp, nil
-}
-
-// asJSON returns a copy of req that asks for an answer which the guard can read.
-func asJSON(ctx context.Context, req *http.Request) *http.Request {
-	req = req.Clone(ctx)
-	accept := strings.NewReplacer("application/vnd.kubernetes.protobuf", "application/json", "application/cbor", "application/json", "application/yaml", "application/json")
-	req.Header.Set("Accept", accept.Replace(req.Header.Get("Accept")))
-	req.Header.Del("Accept-Encoding")
-	return req
 }
 
 // clusterWide are the API groups whose objects act on everybody's requests.

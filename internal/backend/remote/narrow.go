@@ -9,6 +9,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/seatrial-dev/seatrial/internal/kube/watchstream"
 )
 
 // narrow answers a list or watch across the cluster without the objects in
@@ -34,13 +36,20 @@ func (g *guard) narrow(req *http.Request, resource schema.GroupResource, watch b
 		defer g.writing.Unlock()
 		return !g.made(address{resource: resource, name: o.Name})
 	}
-	resp.ContentLength = -1
-	resp.Header.Del("Content-Length")
 	if watch {
-		resp.Body = &eventFilter{Closer: resp.Body, events: json.NewDecoder(resp.Body), hidden: hidden}
+		events := watchstream.Events(resp.Body)
+		watchstream.Replace(resp, func() (metav1.WatchEvent, error) {
+			for {
+				if event, err := events(); err != nil || !hidden(event.Object.Raw) {
+					return event, err
+				}
+			}
+		}, resp.Body)
 		return resp, nil
 	}
 
+	resp.ContentLength = -1
+	resp.Header.Del("Content-Length")
 	defer resp.Body.Close()
 	var list map[string]json.RawMessage
 	if err := json.NewDecoder(resp.Body).Decode(&list); err != nil {
@@ -59,30 +68,4 @@ func (g *guard) narrow(req *http.Request, resource schema.GroupResource, watch b
 	narrowed := *resp
 	narrowed.Body = io.NopCloser(bytes.NewReader(body))
 	return &narrowed, nil
-}
-
-type eventFilter struct {
-	io.Closer
-	events  *json.Decoder
-	hidden  func(object json.RawMessage) bool
-	pending bytes.Buffer
-}
-
-func (f *eventFilter) Read(p []byte) (int, error) {
-	for f.pending.Len() == 0 {
-		var event struct {
-			Type   string          `json:"type"`
-			Object json.RawMessage `json:"object"`
-		}
-		if err := f.events.Decode(&event); err != nil {
-			return 0, err
-		}
-		if f.hidden(event.Object) {
-			continue
-		}
-		if err := json.NewEncoder(&f.pending).Encode(event); err != nil {
-			return 0, err
-		}
-	}
-	return f.pending.Read(p)
 }

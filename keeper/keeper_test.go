@@ -149,7 +149,7 @@ func TestLinksNoTestLibraryAndNoSimulator(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(string(out)).To(ContainSubstring(module + "keeper/tracker"))
 	for _, dependency := range strings.Fields(string(out)) {
-		if !strings.HasPrefix(dependency, module+"keeper") && dependency != module+"internal/kube/versions" {
+		if !strings.HasPrefix(dependency, module+"keeper") && !strings.HasPrefix(dependency, module+"internal/kube/") {
 			g.Expect(dependency).NotTo(MatchRegexp(`^testing$|seatrial|/onsi/|testify|rapid|kubectl|k8s.io/apiserver|client/fake`))
 		}
 	}

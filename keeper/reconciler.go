@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/poller"
 	"github.com/seatrial-dev/seatrial/keeper/retry"

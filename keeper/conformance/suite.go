@@ -141,12 +141,7 @@ func (t *trial) during(f func(), rules ...faults.Rule) {
 // meanwhile is a rule that lets someone else act just before the first real call
 // with one of the verbs on obj.
 func (t *trial) meanwhile(verbs faults.Verb, obj client.Object, act func()) faults.Rule {
-	return really(verbs, obj).Nth(1).Before(func(context.Context, faults.Request) { t.guard(act) })
-}
-
-// really selects calls that are not dry runs.
-func really(verbs faults.Verb, obj client.Object) faults.Selector {
-	return faults.On(verbs, obj).Where(func(r faults.Request) bool { return !r.DryRun })
+	return faults.On(verbs, obj).Nth(1).Before(func(context.Context, faults.Request) { t.guard(act) })
 }
 
 // writes runs f and returns the real writes that the implementation made.

@@ -19,10 +19,10 @@ import (
 // crashAt runs f as a process that dies at its first real write to obj, or, if
 // stored, just after creating it. No later call gets through.
 func (t *trackTrial) crashAt(obj client.Object, stored bool, f func() error) {
-	fatal := really(faults.Write, obj).Nth(1)
+	fatal := faults.On(faults.Write, obj).Nth(1)
 	last := fatal.Timeout()
 	if stored {
-		fatal = really(faults.Create|faults.Apply, obj).Nth(1)
+		fatal = faults.On(faults.Create|faults.Apply, obj).Nth(1)
 		last = fatal.Timeout().Stored()
 	}
 	dead := faults.On(faults.Any, nil).Unavailable().Optional()

@@ -6,6 +6,8 @@ import (
 
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // Error marks its cause as expected to pass. It keeps the cause's message.
@@ -48,6 +50,8 @@ func Delay(err error) (time.Duration, bool) {
 			return max(e.Delay, 0), true
 		case interface{ Unwrap() []error }:
 			return shortestDelay(e.Unwrap())
+		case *redact.HiddenError:
+			return Delay(e.Cause())
 		case utilerrors.Aggregate:
 			return shortestDelay(e.Errors())
 		}

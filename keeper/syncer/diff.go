@@ -11,12 +11,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/redact"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
+	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 )
 
 // Change is one field that differs. Old and New are JSON, empty where the field
-// is absent, and "(redacted)" for the payload of a Secret or ConfigMap and for
-// last-applied annotations.
+// is absent, and "(redacted)" for the payload and annotations of a Secret or
+// ConfigMap, and for last-applied annotations.
 type Change struct {
 	Path     string
 	Old, New string
@@ -78,8 +79,9 @@ func (d *differ) show(path []string, value any) string {
 	switch {
 	case value == nil:
 		return ""
-	case redact.Hidden(d.kind, path):
-		return redact.Mask
+	case (d.kind == object.Secret || d.kind == object.ConfigMap) && redact.Sensitive(path...),
+		path[0] == "metadata" && strings.Contains(path[len(path)-1], "last-applied"):
+		return "(redacted)"
 	}
 	text, _ := json.Marshal(value) // it came from JSON
 	return string(text)

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
-	"github.com/seatrial-dev/seatrial/keeper/internal/redact"
 )
 
 // Mode says which writes a [Syncer] may make.
@@ -81,7 +81,7 @@ func (s Syncer[T]) Sync(ctx context.Context) (Result[T], error) {
 	}
 	p := pass[T]{Syncer: s, kind: kind}
 	if err = p.run(ctx); err != nil {
-		err = redact.Error(err, kind.GroupKind(), p.before, p.wanted)
+		err = redact.Error(err, p.before, p.wanted)
 	} else if p.result.Operation == Unchanged {
 		return p.result, nil
 	}

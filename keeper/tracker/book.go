@@ -9,7 +9,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/keeper/internal/record"
 )
 

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/keeper/internal/merge"
 )
 

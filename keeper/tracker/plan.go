@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
-	"github.com/seatrial-dev/seatrial/keeper/internal/redact"
 	"github.com/seatrial-dev/seatrial/keeper/syncer"
 	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
 )
@@ -63,7 +63,7 @@ func (it *item) failure() error {
 	if it.live != nil {
 		states = append(states, it.live.Object)
 	}
-	return fmt.Errorf("%s: %w", it.Ref, redact.Error(it.err, it.groupKind(), states...))
+	return fmt.Errorf("%s: %w", it.Ref, redact.Error(it.err, states...))
 }
 
 func failures(items []*item) error {

@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
-	"github.com/seatrial-dev/seatrial/keeper/internal/redact"
 	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
 )
 
@@ -169,7 +169,7 @@ func (c *call) remove(ctx context.Context, r *removal, within map[Ref]fate) erro
 		again, err := c.letGo(ctx, r, live, within[contents(r.Ref, live)])
 		again = again || apierrors.IsConflict(err) || apierrors.IsNotFound(err)
 		if !again || attempt == attempts {
-			return redact.Error(err, r.groupKind(), live.Object)
+			return redact.Error(err, live.Object)
 		}
 	}
 	return ctx.Err()

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 )
 

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/internal/record"
 	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"

@@ -1,4 +1,5 @@
-// Package redact keeps the values of Secrets, and control characters, out of what Seatrial prints.
+// Package redact keeps the values of Secrets, and control characters, out of what Seatrial prints,
+// and the values of any object out of the keeper's errors.
 //
 // A value is hidden whole and with no digest, which for a short password would
 // give it away. Compare values first, and hide them only to show them.
@@ -8,6 +9,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,8 +30,12 @@ func IsSecret(kind schema.GroupKind) bool { return kind == schema.GroupKind{Kind
 // Sensitive reports whether the field of a Secret at path is, or lies within, a
 // secret value. Annotations count, since tools copy whole objects into them.
 func Sensitive(path ...string) bool {
-	return len(path) > 0 && (path[0] == "data" || path[0] == "stringData") ||
-		len(path) > 1 && path[0] == "metadata" && path[1] == "annotations"
+	return len(path) > 0 && isPayload(path[0]) || len(path) > 1 && path[0] == "metadata" && path[1] == "annotations"
+}
+
+// isPayload reports whether a top-level field holds the content of a Secret or a ConfigMap.
+func isPayload(field string) bool {
+	return field == "data" || field == "stringData" || field == "binaryData"
 }
 
 // Content returns the unstructured content of an object of the given kind, fit
@@ -96,15 +102,23 @@ func (v *Values) add(value string) {
 	if _, seen := v.known[value]; seen || len(strings.TrimSpace(value)) < minLength {
 		return
 	}
+	inJSON, _ := json.Marshal(value) // a string always marshals
+	inner := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	numbers := inner(fmt.Sprintf("%d", []byte(value))) // as a logger prints a byte slice
+	v.remember(
+		value, strings.TrimSpace(value),
+		inner(strconv.Quote(value)), inner(string(inJSON)), inner(strconv.Quote(inner(string(inJSON)))),
+		base64.StdEncoding.EncodeToString([]byte(value)), hex.EncodeToString([]byte(value)),
+		numbers, strings.ReplaceAll(numbers, " ", ","), strings.ReplaceAll(numbers, " ", ", "),
+		inner(strings.TrimPrefix(fmt.Sprintf("%#v", []byte(value)), "[]byte")),
+	)
+}
+
+func (v *Values) remember(forms ...string) {
 	if v.known == nil {
 		v.known = map[string]struct{}{}
 	}
-	quoted := strconv.Quote(value)
-	numbers := strings.Trim(fmt.Sprintf("%d", []byte(value)), "[]") // as a logger prints a byte slice
-	for _, form := range []string{
-		value, strings.TrimSpace(value), quoted[1 : len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)),
-		hex.EncodeToString([]byte(value)), numbers, strings.ReplaceAll(numbers, " ", ","), strings.ReplaceAll(numbers, " ", ", "),
-	} {
+	for _, form := range forms {
 		v.known[form] = struct{}{}
 	}
 	v.replacer = nil

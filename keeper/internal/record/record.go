@@ -16,7 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 )
 
 // What is stored in users' clusters. None of it may change.

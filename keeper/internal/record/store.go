@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
-	"github.com/seatrial-dev/seatrial/keeper/internal/redact"
 )
 
 var secretKind = corev1.SchemeGroupVersion.WithKind("Secret")
@@ -118,7 +118,7 @@ func (s Store) write(ctx context.Context, secret *corev1.Secret, h header, chunk
 	secret.Data = map[string][]byte{formatKey: []byte(Format), headerKey: headerJSON, bodyKey: chunk}
 	if err := s.send(ctx, secret); err != nil {
 		payload := map[string]any{"data": map[string]any{bodyKey: string(chunk)}}
-		return nil, fmt.Errorf("save record %s/%s: %w", s.Namespace, secret.Name, redact.Error(err, object.Secret, payload))
+		return nil, fmt.Errorf("save record %s/%s: %w", s.Namespace, secret.Name, redact.Error(err, payload))
 	}
 	return secret, nil
 }

@@ -64,6 +64,13 @@ func (s Selector) Labels(set map[string]string) Selector {
 	return s
 }
 
+// DryRun selects dry runs in place of real writes. Without it a rule passes them
+// over, so that it is not spent on a call that stores nothing.
+func (s Selector) DryRun() Selector {
+	s.rule.DryRun = true
+	return s
+}
+
 // Where narrows to the requests for which holds is true. It may be called concurrently.
 func (s Selector) Where(holds func(Request) bool) Selector {
 	s.rule.Where = append(slices.Clip(s.rule.Where), holds)

@@ -34,18 +34,19 @@ func TestSelectionAndRecording(t *testing.T) {
 		faults.Selector
 		want string
 	}{
-		{all, "get list watch create update update patch apply delete deletecollection"},
+		{all, "get list watch create update update patch apply deletecollection"},
 		{faults.On(faults.Patch|faults.Get, nil), "get patch"},
 		{faults.On(faults.Read, &corev1.ResourceQuotaList{}), "get list watch"},
 		{faults.On(faults.Any, &corev1.Pod{}), ""},
-		{faults.On(faults.Any, newQuota("b")), "list watch create delete deletecollection"},
+		{faults.On(faults.Any, newQuota("b")), "list watch create deletecollection"},
 		{faults.On(faults.Write, nil).Kind("ResourceQuota").Name("a"), "update update patch apply deletecollection"},
 		{all.Kind("ResourceQuota.example.com"), ""},
 		{all.Namespace("other"), ""},
 		{all.Subresource("status"), "update"},
 		{faults.On(faults.Update, nil).Subresource(""), "update"},
 		{all.Labels(map[string]string{"team": "red"}), "get list update update patch apply"},
-		{all.Labels(map[string]string{"team": "blue"}), "create delete"},
+		{all.Labels(map[string]string{"team": "blue"}), "create"},
+		{all.Labels(map[string]string{"team": "blue"}).DryRun(), "delete"},
 		{all.Where(func(r faults.Request) bool { return r.Object != nil && r.Object.GetLabels()["shape"] == "round" }), "apply"},
 		{all.Where(func(r faults.Request) bool { return strings.Contains(string(r.Patch), "large") }), "patch"},
 		{all.Nth(2), "list"},

@@ -3,6 +3,7 @@ package inject
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -29,7 +30,8 @@ func arm(r *Rule) *armed {
 // mightSelect is the part of selection that costs next to nothing.
 func (a *armed) mightSelect(c *Call) bool {
 	return a.verbs&c.Verb != 0 && !a.spent() && a.target.matchesKind(c) &&
-		(a.Subresource == nil || *a.Subresource == c.Subresource)
+		(a.Subresource == nil || *a.Subresource == c.Subresource) &&
+		(a.DryRun == c.DryRun || c.DryRun && len(a.Where) > 0)
 }
 
 // selectsContent is the part that reads objects and runs the user's code, so
@@ -38,12 +40,23 @@ func (a *armed) selectsContent(ctx context.Context, p *passage) bool {
 	if len(a.Labels) > 0 && !p.hasLabels(ctx, a.Labels) {
 		return false
 	}
-	for _, holds := range a.Where {
-		if !holds(p.request()) {
-			return false
-		}
+	if len(a.Where) == 0 {
+		return true
 	}
-	return true
+	request := p.request()
+	if !a.holds(request) {
+		return false
+	}
+	if !request.DryRun || a.DryRun {
+		return true
+	}
+	// Predicates ask for a dry run if they would turn down the same call made in earnest.
+	request.DryRun = false
+	return !a.holds(request)
+}
+
+func (a *armed) holds(request Request) bool {
+	return !slices.ContainsFunc(a.Where, func(holds func(Request) bool) bool { return !holds(request) })
 }
 
 func (a *armed) spent() bool {

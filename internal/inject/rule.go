@@ -17,6 +17,8 @@ type Rule struct {
 	Subresource *string
 	// Labels must all be on the object, or be required by a collection's selector.
 	Labels labels.Set
+	// DryRun selects dry runs, and nothing else. Without it they are passed over.
+	DryRun bool
 	// Where holds predicates that must all be true.
 	Where []func(Request) bool
 
@@ -84,6 +86,7 @@ func (r *Rule) String() string {
 		text string
 	}{
 		{len(r.Labels) > 0, words("labelled", r.Labels.String())},
+		{r.DryRun, "as a dry run"},
 		{len(r.Where) > 0, "where a predicate holds"},
 		{r.Nth > 0, fmt.Sprintf("at call %d", r.Nth)},
 		{r.Every > 0, fmt.Sprintf("every %d calls", r.Every)},

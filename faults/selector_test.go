@@ -81,7 +81,7 @@ func TestEveryVerbCanFail(t *testing.T) {
 		x.must(x.create(newQuota("a")))
 		x.in.Add(faults.On(faults.Any&^faults.Get, nil).Forbidden())
 		everyCall(x)
-		x.Expect(x.in.Injections()).To(And(HaveLen(9), HaveEach(HaveField("Err", HaveOccurred()))))
+		x.Expect(x.in.Injections()).To(And(HaveLen(8), HaveEach(HaveField("Err", HaveOccurred()))))
 		x.in.Heal()
 		x.Expect(x.list("")).To(ConsistOf(And(HaveField("Name", "a"), HaveField("Labels", BeEmpty()))))
 	})

@@ -14,11 +14,16 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
-// Advance waits for rest, and lets at least d pass.
+// Advance waits for rest, and lets at least d pass. CronJobs start the Jobs that fall due within d.
 func Advance(d time.Duration) Step {
 	return fixedStep(story.Step{
 		Name: "advance the clock by " + d.String(), Timing: story.Rested, Span: d,
-		Do: func(_ context.Context, env story.Env) error { return env.Advance(d) },
+		Do: func(_ context.Context, env story.Env) error {
+			if standIns := env.Workloads(); standIns != nil {
+				standIns.RunSchedules(d)
+			}
+			return env.Advance(d)
+		},
 	})
 }
 

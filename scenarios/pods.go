@@ -26,7 +26,12 @@ const (
 	PodsFailed = PodFate(controllers.Fail)
 	// PodsSucceeded exit with code 0, which finishes a Job.
 	PodsSucceeded = PodFate(controllers.Succeed)
+	// PodsEvicted are evicted by the kubelet: they fail, and stay in the API. This fate
+	// strikes only the Pods that exist at that moment, and there must be one.
+	PodsEvicted = PodFate(controllers.Evict)
 )
+
+var errNoStandIns = errors.New("there is no kubelet stand-in: set Cluster.Workloads, on a backend that runs the stand-ins")
 
 // Pods waits for rest, and sets the fate of the Pod that obj names or of all Pods
 // under it, now and in future. The object need not exist yet. It needs Cluster.Workloads.
@@ -40,15 +45,36 @@ func Pods(obj client.Object, fate PodFate) Step {
 		do := func(ctx context.Context, env story.Env) error {
 			standIns := env.Workloads()
 			if standIns == nil {
-				return errors.New("there is no kubelet stand-in: set Cluster.Workloads, on a backend that runs the stand-ins")
+				return errNoStandIns
 			}
 			live, err := t.get(ctx, env)
 			if live == nil || client.IgnoreNotFound(err) != nil {
 				return err
+			}
+			if fate == PodsEvicted {
+				return standIns.Evict(t.kind, client.ObjectKeyFromObject(live))
 			}
 			standIns.Direct(t.kind, client.ObjectKeyFromObject(live), controllers.Fate(fate))
 			return nil
 		}
 		return story.Step{Name: "direct the Pods of " + t.String() + ": " + string(fate), Timing: story.Rested, Target: t.key(), Do: do}, nil
 	})
+}
+
+// LoseNode waits for rest, and cuts a Node off from the cluster. Its Pods are no longer
+// ready, are deleted when they stop tolerating that, and stay terminating until the Node
+// recovers or is deleted. Pods that no Node suits run on "seatrial-node", which can be
+// lost too. It needs Cluster.Workloads.
+func LoseNode(name string) Step { return nodeStep("lose", name, true) }
+
+// RecoverNode waits for rest, and brings back a Node that was lost.
+func RecoverNode(name string) Step { return nodeStep("recover", name, false) }
+
+func nodeStep(verb, name string, lost bool) Step {
+	return fixedStep(story.Step{Name: verb + " Node " + name, Timing: story.Rested, Do: func(ctx context.Context, env story.Env) error {
+		if env.Workloads() == nil {
+			return errNoStandIns
+		}
+		return env.Workloads().SetNodeLost(ctx, name, lost)
+	}})
 }

@@ -33,7 +33,36 @@ func (f *clusterFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.objects, "objects", nil, "create the objects in this file or folder `PATH` (repeatable)")
 	flags.BoolVar(&f.options.Workloads, "workloads", false, "also run stand-ins for the workload controllers and the kubelet")
 	flags.BoolVar(&f.options.Bare, "bare", false, "run no controller at all, as envtest does")
+	registerJobs(cmd, &f.options.JobsSucceed)
 	cmd.MarkFlagsMutuallyExclusive("workloads", "bare")
+	cmd.MarkFlagsMutuallyExclusive("jobs", "bare")
+}
+
+// jobsFlag is the value of --jobs: whether Jobs succeed by themselves.
+type jobsFlag bool
+
+func registerJobs(cmd *cobra.Command, succeed *bool) {
+	cmd.Flags().Var((*jobsFlag)(succeed), "jobs",
+		"`WHAT` Jobs and other run-once Pods do: run until told otherwise, or succeed, which implies --workloads")
+	choices := cobra.FixedCompletions([]string{"run", "succeed"}, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("jobs", choices))
+}
+
+func (f *jobsFlag) Type() string { return "string" }
+
+func (f *jobsFlag) String() string {
+	if *f {
+		return "succeed"
+	}
+	return "run"
+}
+
+func (f *jobsFlag) Set(value string) error {
+	if value != "run" && value != "succeed" {
+		return errors.New("it must be run or succeed")
+	}
+	*f = value == "succeed"
+	return nil
 }
 
 // start serves a new cluster and writes its kubeconfig. stop ends it and removes the file.
@@ -41,6 +70,7 @@ func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err e
 	options := f.options
 	// Suites written for envtest finalize namespaces themselves, and fail if a controller is there first.
 	options.Seed, options.NamespaceDelay = rand.Uint64(), time.Second
+	options.Workloads = options.Workloads || options.JobsSucceed
 	origins := map[client.Object]string{}
 	for _, path := range f.objects {
 		objects, err := manifest.Read(nil, path)

@@ -92,6 +92,7 @@ func TestMisuseIsExplained(t *testing.T) {
 		{[]string{"exec", "--crds", "no-such-folder", "--", "go"}, couldNotRun, "no-such-folder"},
 		{[]string{"exec", "--objects", fileWith(t, "bad.yaml", "{apiVersion: v1, kind: Gadget, metadata: {name: a}}"), "--", "go"}, couldNotRun, "bad.yaml: loading Gadget a"},
 		{[]string{"exec", "--bare", "--workloads", "--", "go"}, couldNotRun, "bare"},
+		{[]string{"exec", "--jobs=finish", "--", "go"}, couldNotRun, "must be run or succeed"},
 	} {
 		status, output := invoke(t.Context(), c.args...)
 		NewWithT(t).Expect(output).To(ContainSubstring(c.says))

@@ -39,6 +39,7 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.webhookPort, "webhook-port", 0, "the `PORT` of the operator's webhooks (default 9443, or a free one for {webhook-port})")
 	flags.StringVar(&cluster.Backend, "backend", "", "the cluster: sim, envtest, kind or existing `NAME` (default $SEATRIAL_BACKEND, or sim)")
 	flags.BoolVar(&cluster.Workloads, "workloads", true, "run stand-ins for the workload controllers and the kubelet")
+	registerJobs(cmd, &cluster.JobsSucceed)
 
 	flags.StringArrayVar(&f.inputs.Only, "case", nil, "run only the cases whose name fits `PATTERN` (repeatable)")
 	flags.StringArrayVar(&f.inputs.Skip, "skip", nil, "leave out the cases whose name fits `PATTERN` (repeatable)")

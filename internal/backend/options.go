@@ -16,12 +16,12 @@ import (
 
 // Options has the fields of fixtures.Options, which converts to it.
 type Options struct {
-	Backend         string
-	Scheme          *runtime.Scheme
-	CRDs            []string
-	Objects         []client.Object
-	Workloads, Bare bool
-	RBAC, Webhooks  []string
+	Backend                      string
+	Scheme                       *runtime.Scheme
+	CRDs                         []string
+	Objects                      []client.Object
+	Workloads, JobsSucceed, Bare bool
+	RBAC, Webhooks               []string
 }
 
 // Resolve gives the options as drivers and the scheduler take them.
@@ -39,7 +39,8 @@ func (o Options) Resolve() (memory.Options, error) {
 		}
 	}
 	return memory.Options{
-		Scheme: o.Scheme, CRDs: o.CRDs, Objects: o.Objects, Workloads: o.Workloads, Bare: o.Bare, RBAC: o.RBAC, Webhooks: o.Webhooks,
+		Scheme: o.Scheme, CRDs: o.CRDs, Objects: o.Objects, RBAC: o.RBAC, Webhooks: o.Webhooks,
+		Workloads: o.Workloads || o.JobsSucceed, JobsSucceed: o.JobsSucceed, Bare: o.Bare,
 	}, nil
 }
 

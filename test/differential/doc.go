@@ -27,6 +27,7 @@
 //	           PATCH; apply adds the kind and the name
 //	get, table, metadata
 //	           GET, plain or in another form
+//	binary     GET, accepting only protobuf
 //	delete     DELETE, with YAML as the options
 //	watch      every event since the case began, for a second, which also
 //	           lets the real server's caches catch up
@@ -35,8 +36,9 @@
 //	raw        send "METHOD CONTENT-TYPE TEXT"
 //
 // A line may use $ns, $uid(NAME), $rv(NAME) for the last resourceVersion seen,
-// $rv1(NAME) for the first, $continue, $listrv, $owner(NAME) and $blocker(NAME)
-// for owner references, and $fill(N) for N letters.
+// $rv1(NAME) for the first, $owner(NAME) and $blocker(NAME) for owner references,
+// $fill(N) for N letters, and from the last list $continue, $listrv and $first,
+// the name of its first item.
 //
 // An answer is recorded as its status code and the merge patch that leads to
 // it from the previous answer about that object, or from what was sent. Values

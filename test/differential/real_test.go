@@ -31,7 +31,10 @@ func realPlane(t *testing.T, workloads bool) *controlplane.Plane {
 	if err == nil && (running == nil || *running != workloads) {
 		var others []string
 		if workloads {
-			others = []string{"deployment", "replicaset", "statefulset", "daemonset", "job", "endpoint", "endpointslice", "ttl-after-finished"}
+			others = []string{
+				"deployment", "replicaset", "statefulset", "daemonset", "job", "cronjob", "ttl-after-finished",
+				"endpoint", "endpointslice", "disruption", "podgc", "taint-eviction-controller",
+			}
 		}
 		running, err = &workloads, plane.RunControllers(t.Context(), others...)
 	}

@@ -142,22 +142,22 @@ func (s *scrubber) object(body, sent []byte) string {
 	return string(must(jsonpatch.CreateMergePatch(base, clean)))
 }
 
-func (s *scrubber) answer(r reply, sent []byte, loose bool) string {
+func (s *scrubber) answer(r reply, sent []byte, loose bool) (answer string) {
 	var status metav1.Status
 	if r.code < 400 || json.Unmarshal(r.body, &status) != nil || status.Kind != "Status" {
 		if loose && r.code >= 400 {
 			return fmt.Sprint(r.code)
 		}
-		answer := fmt.Sprintf("%d %s", r.code, s.object(r.body, sent))
-		if len(r.warnings) > 0 && !loose {
-			answer += " warnings: " + s.text(strings.Join(r.warnings, " "))
-		}
-		return answer
-	}
-	if loose {
+		answer = fmt.Sprintf("%d %s", r.code, s.object(r.body, sent))
+	} else if loose {
 		return fmt.Sprintf("%d %s", r.code, status.Reason)
+	} else {
+		answer = fmt.Sprintf("%d %s", r.code, s.failure(&status))
 	}
-	return fmt.Sprintf("%d %s", r.code, s.failure(&status))
+	if len(r.warnings) > 0 && !loose {
+		answer += " warnings: " + s.text(strings.Join(r.warnings, " "))
+	}
+	return answer
 }
 
 func (s *scrubber) failure(status *metav1.Status) string {
@@ -171,7 +171,11 @@ func (s *scrubber) failure(status *metav1.Status) string {
 		parts = append(parts, s.text(details.Group+"/"+details.Kind+"/"+details.Name))
 		var causes []string
 		for _, c := range details.Causes {
-			causes = append(causes, s.text(c.Field)+": "+composite.ReplaceAllString(firstLine(c.Message), "$1: "))
+			cause := s.text(c.Field) + ": " + composite.ReplaceAllString(firstLine(c.Message), "$1: ")
+			if c.Type == metav1.CauseTypeTypeInvalid { // the one type that its message does not tell
+				cause += " (" + string(c.Type) + ")"
+			}
+			causes = append(causes, cause)
 		}
 		slices.Sort(causes)
 		parts = append(parts, slices.Compact(causes)...)

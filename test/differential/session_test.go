@@ -13,7 +13,10 @@ import (
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 )
@@ -81,7 +84,7 @@ func (s *session) send(method, path, contentType, accept string, body []byte) re
 	return reply{resp.StatusCode, resp.Header.Values("Warning"), must(io.ReadAll(resp.Body))}
 }
 
-var variable = regexp.MustCompile(`\$(ns|continue|listrv|(uid|rv|rv1|owner|blocker|fill)\([^)]*\))`)
+var variable = regexp.MustCompile(`\$(ns|first|continue|listrv|(uid|rv|rv1|owner|blocker|fill)\([^)]*\))`)
 
 func (s *session) expand(line string) string {
 	return variable.ReplaceAllStringFunc(strings.ReplaceAll(line, "$ns", s.namespace), func(name string) string {
@@ -100,6 +103,9 @@ func (s *session) learn(r reply) {
 	}
 	if u.IsList() {
 		s.values["$continue"], s.values["$listrv"] = u.GetContinue(), u.GetResourceVersion()
+		if list := must(u.ToList()); len(list.Items) > 0 {
+			s.values["$first"] = list.Items[0].GetName()
+		}
 		return
 	}
 	of := "(" + u.GetName() + ")"
@@ -215,6 +221,13 @@ func (s *session) step(line string) string {
 			form += "List"
 		}
 		got = s.send("GET", r.path(), "", plain+";g=meta.k8s.io;v=v1;as="+form, nil)
+	case "binary":
+		got = s.send("GET", r.path(), "", runtime.ContentTypeProtobuf, nil)
+		var status metav1.Status
+		if _, _, err := scheme.Codecs.UniversalDeserializer().Decode(got.body, nil, &status); err == nil {
+			status.APIVersion, status.Kind = "v1", "Status"
+			got.body = compact(status)
+		}
 	case "delete":
 		got = s.send("DELETE", r.path(), plain, "", r.body())
 	case "watch":

@@ -32,7 +32,7 @@ type stepList = []scenarios.Step
 
 var podStates = map[string]scenarios.PodFate{
 	"held": scenarios.PodsHeld, "running": scenarios.PodsRunning, "unready": scenarios.PodsUnready,
-	"failed": scenarios.PodsFailed, "succeeded": scenarios.PodsSucceeded,
+	"failed": scenarios.PodsFailed, "succeeded": scenarios.PodsSucceeded, "evicted": scenarios.PodsEvicted,
 }
 
 // steps reads steps of any kind.

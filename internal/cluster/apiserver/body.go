@@ -3,7 +3,6 @@ package apiserver
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -68,7 +67,7 @@ func (b body) decode(r *request) (client.Object, error) {
 			}
 		}
 		return r.decodeJSON(data)
-	case !r.body.Typed():
+	case b.media == mediaProtobuf && !r.body.Typed():
 		return nil, unsupportedMedia([]string{mediaJSON, mediaYAML})
 	case b.media == mediaProtobuf:
 		envelope, err := b.unwrap()
@@ -83,7 +82,7 @@ func (b body) decode(r *request) (client.Object, error) {
 func (b body) unwrap() (*runtime.Unknown, error) {
 	data, ok := bytes.CutPrefix(b.data, []byte(protobufMagic))
 	if !ok {
-		return nil, errors.New("provided data does not appear to be a protobuf message")
+		return nil, fmt.Errorf("provided data does not appear to be a protobuf message, expected prefix %v", []byte(protobufMagic))
 	}
 	envelope := &runtime.Unknown{}
 	return envelope, envelope.Unmarshal(data)

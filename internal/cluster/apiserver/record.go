@@ -65,6 +65,10 @@ func (s *Server) save(r *request, old *store.Record, obj client.Object, write *m
 		if obj, err = s.convert(r.ctx, obj, r.resource, stored); err != nil {
 			return nil, err
 		}
+	}
+	// A real server applies a custom resource's defaults whenever it reads from storage, and so
+	// restores those of the status that a creation has dropped.
+	if stored != r.resource || old == nil && stored.Definition != nil && stored.Has("status") {
 		stored.Default(obj)
 	}
 	next = seal(stored, obj, r.canonical && stored == r.resource)

@@ -17,7 +17,7 @@ import (
 var metadataPath = field.NewPath("metadata")
 
 func (r *request) validateCreate(obj client.Object) error {
-	problems := r.validateMetadata(obj, nil)
+	problems := r.validateMetadata(obj)
 	if validate := r.resource.Rules.Validate; validate != nil {
 		problems = append(problems, validate(obj)...)
 	}
@@ -26,6 +26,7 @@ func (r *request) validateCreate(obj client.Object) error {
 	}
 	if len(problems) == 0 {
 		r.advise(obj)
+		r.adviseOnFinalizers(obj, nil)
 	}
 	return r.invalid(distinct(problems))
 }
@@ -41,8 +42,9 @@ func (r *request) advise(obj client.Object) {
 func (r *request) validateUpdate(obj, old client.Object) error {
 	rules := &r.resource.Rules
 	var problems field.ErrorList
-	if !sameMetadata(obj, old) {
-		problems = append(r.validateMetadata(obj, old), apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
+	relabelled := !sameMetadata(obj, old)
+	if relabelled {
+		problems = append(r.validateMetadata(obj), apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
 	}
 	if r.subresource == "status" {
 		if rules.ValidateStatus != nil {
@@ -61,6 +63,9 @@ func (r *request) validateUpdate(obj, old client.Object) error {
 	if len(problems) == 0 && r.subresource == "" && obj.GetGeneration() != old.GetGeneration() {
 		r.advise(obj)
 	}
+	if len(problems) == 0 && relabelled {
+		r.adviseOnFinalizers(obj, old.GetFinalizers())
+	}
 	return r.invalid(distinct(problems))
 }
 
@@ -73,29 +78,44 @@ func sameMetadata(obj, old client.Object) bool {
 		slices.Equal(obj.GetFinalizers(), old.GetFinalizers()) && reflect.DeepEqual(obj.GetOwnerReferences(), old.GetOwnerReferences())
 }
 
-func (r *request) validateMetadata(obj, old client.Object) field.ErrorList {
+func (r *request) validateMetadata(obj client.Object) field.ErrorList {
 	r.dropDuplicateOwners(obj)
 	validName := r.resource.Rules.ValidateName
 	if validName == nil {
 		validName = apivalidation.NameIsDNSSubdomain
 	}
 	problems := apivalidation.ValidateObjectMetaAccessor(obj, r.resource.Namespaced, validName, metadataPath)
+	if r.resource.Definition != nil || slices.Contains(laxAboutFinalizers, r.resource.Kind.Group) || r.resource.GroupResource() == events {
+		return problems
+	}
 	for i, name := range obj.GetFinalizers() {
-		if strings.Contains(name, "/") || slices.Contains([]string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, string(corev1.FinalizerKubernetes)}, name) {
-			continue
-		}
-		switch {
-		case r.resource.Definition == nil && !slices.Contains(laxAboutFinalizers, r.resource.Kind.Group) && r.resource.GroupResource() != events:
+		if unqualified(name) {
 			problems = append(problems, field.Invalid(metadataPath.Child("finalizers").Index(i), name, "name is neither a standard finalizer name nor is it fully qualified"))
-		case r.resource.Definition != nil && (old == nil || !slices.Contains(old.GetFinalizers(), name)):
-			advice := ""
-			if strings.Contains(name, ".") {
-				advice = " including a path (/)"
-			}
-			r.warn(fmt.Sprintf("metadata.finalizers: %q: prefer a domain-qualified finalizer name%s to avoid accidental conflicts with other finalizer writers", name, advice))
 		}
 	}
 	return problems
+}
+
+func unqualified(finalizer string) bool {
+	standard := []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, string(corev1.FinalizerKubernetes)}
+	return !strings.Contains(finalizer, "/") && !slices.Contains(standard, finalizer)
+}
+
+// adviseOnFinalizers warns of the unqualified finalizers that a valid custom object has gained.
+func (r *request) adviseOnFinalizers(obj client.Object, before []string) {
+	if r.resource.Definition == nil {
+		return
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(obj.GetFinalizers()))) {
+		if !unqualified(name) || slices.Contains(before, name) {
+			continue
+		}
+		advice := ""
+		if strings.Contains(name, ".") {
+			advice = " including a path (/)"
+		}
+		r.warn(fmt.Sprintf("metadata.finalizers: %q: prefer a domain-qualified finalizer name%s to avoid accidental conflicts with other finalizer writers", name, advice))
+	}
 }
 
 // laxAboutFinalizers lists the built-in groups that accept a finalizer without a domain.

@@ -12,7 +12,7 @@ import (
 
 func (s *Set) syncDaemonSet(ctx context.Context, ds *appsv1.DaemonSet) error {
 	w := workload{ds, daemonSetKind, ds.Spec.Selector}
-	nodes, err := s.nodesFor(ctx, &ds.Spec.Template.Spec)
+	nodes, tolerable, err := s.nodesFor(ctx, daemonSpec(ds))
 	if err != nil {
 		return err
 	}
@@ -26,15 +26,16 @@ func (s *Set) syncDaemonSet(ctx context.Context, ds *appsv1.DaemonSet) error {
 	}
 	hash := revisions.latest().Labels[appsv1.DefaultDaemonSetUniqueLabelKey]
 
-	var placed, surplus []*corev1.Pod
+	var placed, unwanted []*corev1.Pod
 	vacant := slices.Clone(nodes)
 	for _, pod := range pods {
 		i := slices.Index(vacant, pod.Spec.NodeName)
 		if i >= 0 {
 			vacant, placed = slices.Delete(vacant, i, i+1), append(placed, pod)
 		}
-		if (i < 0 || finished(pod)) && !terminating(pod) {
-			surplus = append(surplus, pod)
+		misplaced := i < 0 && !slices.Contains(tolerable, pod.Spec.NodeName)
+		if (misplaced || finished(pod)) && !terminating(pod) {
+			unwanted = append(unwanted, pod)
 		}
 	}
 	available := availability{minReadySeconds: ds.Spec.MinReadySeconds}
@@ -53,7 +54,7 @@ func (s *Set) syncDaemonSet(ctx context.Context, ds *appsv1.DaemonSet) error {
 		serving := func(pod *corev1.Pod) bool { return !terminating(pod) && available.of(pod) }
 		allowed, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, len(nodes), true)
 		room := len(nodes)-int(count(placed, serving)) < max(1, allowed)
-		surplus = append(surplus, filter(placed, func(pod *corev1.Pod) bool {
+		unwanted = append(unwanted, filter(placed, func(pod *corev1.Pod) bool {
 			return podRevision(pod) != hash && !terminating(pod) && (room || !serving(pod))
 		})...)
 	}
@@ -61,10 +62,10 @@ func (s *Set) syncDaemonSet(ctx context.Context, ds *appsv1.DaemonSet) error {
 	case terminating(ds):
 	case len(vacant) > 0:
 		pod := w.newPod(&ds.Spec.Template, map[string]string{appsv1.DefaultDaemonSetUniqueLabelKey: hash})
-		pod.Spec.NodeName = vacant[0]
+		pod.Spec.NodeName, pod.Spec.Tolerations = vacant[0], daemonSpec(ds).Tolerations
 		err = s.client.Create(ctx, pod)
-	case len(surplus) > 0:
-		err = s.remove(ctx, surplus[0])
+	case len(unwanted) > 0:
+		err = s.remove(ctx, unwanted[0])
 	case status.UpdatedNumberScheduled == status.DesiredNumberScheduled:
 		err = s.forget(ctx, revisions, *ds.Spec.RevisionHistoryLimit, func(*appsv1.ControllerRevision) bool { return false })
 	}
@@ -72,21 +73,43 @@ func (s *Set) syncDaemonSet(ctx context.Context, ds *appsv1.DaemonSet) error {
 	return errors.Join(err, setStatus(ctx, s, ds, &ds.Status, status))
 }
 
-// nodesFor returns the names of the Nodes that suit a Pod. A cluster without
-// Nodes has one place for it.
-func (s *Set) nodesFor(ctx context.Context, spec *corev1.PodSpec) ([]string, error) {
-	var nodes corev1.NodeList
-	if err := s.client.List(ctx, &nodes); err != nil {
-		return nil, err
-	}
-	if len(nodes.Items) == 0 {
-		return []string{NodeName}, nil
-	}
-	var names []string
-	for _, node := range nodes.Items {
-		if suits(&node, spec) {
-			names = append(names, node.Name)
+// daemonSpec returns the Pod spec of a DaemonSet, with the tolerations that keep its Pods on a Node in trouble.
+func daemonSpec(ds *appsv1.DaemonSet) *corev1.PodSpec {
+	spec := ds.Spec.Template.Spec
+	spec.Tolerations = slices.Clone(spec.Tolerations)
+	tolerate := func(effect corev1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			t := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
+			spec.Tolerations = append(slices.DeleteFunc(spec.Tolerations, func(own corev1.Toleration) bool {
+				return own.MatchToleration(&t)
+			}), t)
 		}
 	}
-	return names, nil
+	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
+	tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure,
+		corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	if spec.HostNetwork {
+		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	}
+	return &spec
+}
+
+// nodesFor returns the names of the Nodes that suit a Pod, and of those where it
+// may stay but would not be placed. A cluster without Nodes has one place for it.
+func (s *Set) nodesFor(ctx context.Context, spec *corev1.PodSpec) (suitable, tolerable []string, err error) {
+	var nodes corev1.NodeList
+	if err := s.client.List(ctx, &nodes); err != nil {
+		return nil, nil, err
+	}
+	if len(nodes.Items) == 0 {
+		return []string{NodeName}, nil, nil
+	}
+	for _, node := range nodes.Items {
+		if suits(&node, spec, corev1.TaintEffectNoExecute, corev1.TaintEffectNoSchedule) {
+			suitable = append(suitable, node.Name)
+		} else if suits(&node, spec, corev1.TaintEffectNoExecute) {
+			tolerable = append(tolerable, node.Name)
+		}
+	}
+	return suitable, tolerable, nil
 }

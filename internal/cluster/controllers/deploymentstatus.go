@@ -52,7 +52,23 @@ func (r *rollout) status() (status appsv1.DeploymentStatus, deadline time.Time) 
 			deadline = time.Time{}
 		}
 	}
+	r.reportFailure(&status)
 	return status, deadline
+}
+
+// reportFailure passes on that a ReplicaSet cannot create its Pods.
+func (r *rollout) reportFailure(status *appsv1.DeploymentStatus) {
+	for _, rs := range slices.Backward(r.all()) {
+		for _, c := range rs.Status.Conditions {
+			if c.Type == appsv1.ReplicaSetReplicaFailure {
+				deploymentCondition(status, appsv1.DeploymentReplicaFailure).set(c.Status, c.Reason, c.Message)
+				return
+			}
+		}
+	}
+	status.Conditions = slices.DeleteFunc(status.Conditions, func(c appsv1.DeploymentCondition) bool {
+		return c.Type == appsv1.DeploymentReplicaFailure
+	})
 }
 
 type condition struct{ *appsv1.DeploymentCondition }

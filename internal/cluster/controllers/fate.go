@@ -1,6 +1,10 @@
 package controllers
 
 import (
+	"fmt"
+	"iter"
+
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,6 +30,9 @@ const (
 	// Succeed ends the containers with exit code 0, which is what completes a
 	// Job. A Pod that is always restarted just runs.
 	Succeed Fate = "succeed"
+	// Evict stands for [Set.Evict] in the annotation. It strikes the Pods that exist
+	// when the annotation is set, and is no fate of later ones.
+	Evict Fate = "evict"
 )
 
 // FateAnnotation sets the fate of a Pod, or of all Pods under the object that
@@ -47,33 +54,79 @@ func (s *Set) Direct(kind schema.GroupVersionKind, key client.ObjectKey, fate Fa
 	s.wakeEverywhere(podKind, s.kubeletHasWork)
 }
 
-func (s *Set) observeFates(c change) {
-	if c.old != nil && c.updated != nil && c.old.GetAnnotations()[FateAnnotation] != c.updated.GetAnnotations()[FateAnnotation] {
-		s.wakeEverywhere(podKind, s.kubeletHasWork)
+// Evict has the kubelet evict a Pod, or all Pods that are now under an owner of
+// any kind, as it does when its Node runs out of memory. Each Pod fails and stays
+// in the API. Later Pods are spared. It is an error if there is no Pod to evict.
+func (s *Set) Evict(kind schema.GroupVersionKind, key client.ObjectKey) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.evict(target{kind.GroupKind(), key}) {
+		return fmt.Errorf("%s %s has no Pod to evict", kind.Kind, key)
 	}
+	return nil
+}
+
+func (s *Set) evict(t target) (found bool) {
+	s.wakeEverywhere(podKind, func(obj client.Object) bool {
+		for o := range s.lineage(obj) {
+			if targetOf(o) == t && active(obj.(*corev1.Pod)) {
+				s.evicted[obj.GetUID()], found = true, true
+				return true
+			}
+		}
+		return false
+	})
+	return found
+}
+
+func (s *Set) observeFates(c change) {
+	if c.updated == nil {
+		delete(s.evicted, c.old.GetUID())
+		return
+	}
+	fate := c.updated.GetAnnotations()[FateAnnotation]
+	if c.old == nil || c.old.GetAnnotations()[FateAnnotation] == fate {
+		return
+	}
+	if Fate(fate) == Evict {
+		s.evict(targetOf(c.last()))
+	}
+	s.wakeEverywhere(podKind, s.kubeletHasWork)
 }
 
 // fateOf returns the fate of a Pod. The caller holds s.mu.
 func (s *Set) fateOf(pod client.Object) Fate {
-	line := []ownership.Object{{Kind: podKind, Object: pod}}
-	visited := map[types.UID]bool{}
-	for i := 0; i < len(line); i++ {
-		o := line[i]
-		if fate, ok := s.fates[target{o.Kind.GroupKind(), keyOf(o)}]; ok {
+	for o := range s.lineage(pod) {
+		if fate, ok := s.fates[targetOf(o)]; ok {
 			return fate
 		}
-		if fate, ok := o.GetAnnotations()[FateAnnotation]; ok {
+		if fate, ok := o.GetAnnotations()[FateAnnotation]; ok && Fate(fate) != Evict {
 			return Fate(fate)
 		}
-		for _, ref := range o.GetOwnerReferences() {
-			if owner, ok := s.graph.Get(ref.UID); ok && !visited[ref.UID] {
-				visited[ref.UID] = true
-				line = append(line, owner)
-			}
-		}
+	}
+	if s.options.JobsSucceed {
+		return Succeed
 	}
 	return Ready
 }
+
+// lineage yields a Pod and then its owners, nearest first. The caller holds s.mu.
+func (s *Set) lineage(pod client.Object) iter.Seq[ownership.Object] {
+	return func(yield func(ownership.Object) bool) {
+		line := []ownership.Object{{Kind: podKind, Object: pod}}
+		visited := map[types.UID]bool{}
+		for i := 0; i < len(line) && yield(line[i]); i++ {
+			for _, ref := range line[i].GetOwnerReferences() {
+				if owner, ok := s.graph.Get(ref.UID); ok && !visited[ref.UID] {
+					visited[ref.UID] = true
+					line = append(line, owner)
+				}
+			}
+		}
+	}
+}
+
+func targetOf(o ownership.Object) target { return target{o.Kind.GroupKind(), keyOf(o)} }
 
 func keyOf(o metav1.Object) client.ObjectKey {
 	return client.ObjectKey{Namespace: o.GetNamespace(), Name: o.GetName()}

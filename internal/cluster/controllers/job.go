@@ -3,10 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -14,6 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// A policy that ignores failures has Pods retried without end. After this many in all,
+// each waits as long as the longest delay of the real controller.
+const (
+	promptRetries = 10
+	retryDelay    = 10 * time.Minute
 )
 
 func (s *Set) syncJob(ctx context.Context, job *batchv1.Job) error {
@@ -28,8 +32,9 @@ func (s *Set) syncJob(ctx context.Context, job *batchv1.Job) error {
 	if err != nil {
 		return err
 	}
-	running, status := filter(pods, active), tally(job, pods)
-	if deadline := judge(job, &status, running); !deadline.IsZero() {
+	won, lost := s.endedPodsOf(job, pods)
+	running, status := filter(pods, active), tally(job, pods, won, lost)
+	if deadline := judge(job, &status, running, lost); !deadline.IsZero() {
 		s.revisit(jobKind, job, deadline)
 	}
 
@@ -43,7 +48,19 @@ func (s *Set) syncJob(ctx context.Context, job *batchv1.Job) error {
 	case status.Succeeded > 0:
 		want = status.Active
 	}
-	taken := filter(pods, func(pod *corev1.Pod) bool { return active(pod) || succeeded(pod) })
+	if waitsForEnd(job) && want > status.Active {
+		want = max(status.Active, want-*status.Terminating)
+	}
+	if ignored := len(lost) - int(status.Failed); ignored > promptRetries {
+		if retry := lost[len(lost)-1].CreationTimestamp.Add(retryDelay); time.Now().Before(retry) {
+			want = min(want, status.Active)
+			s.revisit(jobKind, job, retry)
+		}
+	}
+	if verdict == nil || verdict.Type != batchv1.JobFailureTarget {
+		s.excuse(job, surplus(running, int(want)))
+	}
+	taken := slices.Concat(running, won)
 	err = s.resize(ctx, running, int(want), func() *corev1.Pod {
 		pod := w.newPod(&job.Spec.Template, nil)
 		if *job.Spec.CompletionMode == batchv1.IndexedCompletion {
@@ -66,28 +83,35 @@ func (s *Set) syncJob(ctx context.Context, job *batchv1.Job) error {
 	return errors.Join(err, setStatus(ctx, s, job, &job.Status, status))
 }
 
-func succeeded(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded }
+// excuse notes that a Job itself stops some Pods, which then are no failures.
+func (s *Set) excuse(job *batchv1.Job, pods []*corev1.Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, pod := range pods {
+		s.endPod(job, pod.UID, nil)
+	}
+}
 
 // tally counts the Pods of a Job into a copy of its status.
-func tally(job *batchv1.Job, pods []*corev1.Pod) batchv1.JobStatus {
+func tally(job *batchv1.Job, pods, won, lost []*corev1.Pod) batchv1.JobStatus {
 	status, running := *job.Status.DeepCopy(), filter(pods, active)
 	status.Active, status.Ready = int32(len(running)), new(count(running, ready))
 	status.Terminating = new(count(pods, func(pod *corev1.Pod) bool { return terminating(pod) && !finished(pod) }))
 	status.UncountedTerminatedPods = &batchv1.UncountedTerminatedPods{}
-	// Finished Pods may have been deleted since they were counted.
-	status.Succeeded = max(status.Succeeded, count(pods, succeeded))
-	if !*job.Spec.Suspend {
-		status.Failed = max(status.Failed, count(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed }))
-	}
+	// A Job may have been loaded with a status, and without its Pods.
+	status.Succeeded = max(status.Succeeded, int32(len(won)))
+	status.Failed = max(status.Failed, count(lost, func(pod *corev1.Pod) bool {
+		return failureAction(job, pod) != batchv1.PodFailurePolicyActionIgnore
+	}))
 	if *job.Spec.CompletionMode == batchv1.IndexedCompletion {
-		status.CompletedIndexes = intervals(filter(pods, succeeded))
+		status.CompletedIndexes = intervals(won)
 	}
 	return status
 }
 
 // judge sets the conditions that decide a Job, and returns its deadline while
 // it is undecided.
-func judge(job *batchv1.Job, status *batchv1.JobStatus, running []*corev1.Pod) (deadline time.Time) {
+func judge(job *batchv1.Job, status *batchv1.JobStatus, running, lost []*corev1.Pod) (deadline time.Time) {
 	spec := &job.Spec
 	if jobCondition(status, batchv1.JobSuccessCriteriaMet, batchv1.JobFailureTarget) != nil {
 		return time.Time{}
@@ -106,7 +130,10 @@ func judge(job *batchv1.Job, status *batchv1.JobStatus, running []*corev1.Pod) (
 	if spec.ActiveDeadlineSeconds != nil {
 		deadline = status.StartTime.Add(time.Duration(*spec.ActiveDeadlineSeconds) * time.Second)
 	}
+	fatal := slices.IndexFunc(lost, func(pod *corev1.Pod) bool { return failureAction(job, pod) == batchv1.PodFailurePolicyActionFailJob })
 	switch {
+	case fatal >= 0:
+		setJobCondition(status, batchv1.JobFailureTarget, true, batchv1.JobReasonPodFailurePolicy, "Pod "+lost[fatal].Name+" matches a FailJob rule")
 	case status.Failed > *spec.BackoffLimit, slices.ContainsFunc(running, crashing):
 		setJobCondition(status, batchv1.JobFailureTarget, true, batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit")
 	case !deadline.IsZero() && !time.Now().Before(deadline):
@@ -148,49 +175,4 @@ func setJobCondition(status *batchv1.JobStatus, kind batchv1.JobConditionType, v
 	} else if status.Conditions[i].Status != c.Status {
 		status.Conditions[i] = c
 	}
-}
-
-func indexOf(pod *corev1.Pod) int {
-	index, _ := strconv.Atoi(pod.Annotations[batchv1.JobCompletionIndexAnnotation])
-	return index
-}
-
-// assignIndex gives pod the lowest completion index that no other has.
-func assignIndex(job *batchv1.Job, pod *corev1.Pod, others []*corev1.Pod) {
-	used := map[int]bool{}
-	for _, other := range others {
-		used[indexOf(other)] = true
-	}
-	index := 0
-	for used[index] {
-		index++
-	}
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, strconv.Itoa(index))
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, batchv1.JobCompletionIndexAnnotation, strconv.Itoa(index))
-	pod.Spec.Hostname = fmt.Sprintf("%s-%d", job.Name, index)
-	pod.GenerateName = pod.Spec.Hostname + "-"
-}
-
-// intervals writes the completion indexes of Pods as in "0,1,3-5".
-func intervals(pods []*corev1.Pod) string {
-	var indexes []int
-	for _, pod := range pods {
-		indexes = append(indexes, indexOf(pod))
-	}
-	slices.Sort(indexes)
-	indexes = slices.Compact(indexes)
-	var parts []string
-	for len(indexes) > 0 {
-		run := 1
-		for run < len(indexes) && indexes[run] == indexes[0]+run {
-			run++
-		}
-		if run < 3 {
-			run, parts = 1, append(parts, strconv.Itoa(indexes[0]))
-		} else {
-			parts = append(parts, fmt.Sprintf("%d-%d", indexes[0], indexes[run-1]))
-		}
-		indexes = indexes[run:]
-	}
-	return strings.Join(parts, ",")
 }

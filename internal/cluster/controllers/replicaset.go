@@ -32,6 +32,14 @@ func (s *Set) syncReplicaSet(ctx context.Context, rs *appsv1.ReplicaSet) error {
 		ReadyReplicas:        count(pods, ready),
 		AvailableReplicas:    count(pods, available.of),
 	}
+	if refused := err != nil && len(pods) < int(*rs.Spec.Replicas) && ignoreClosing(err) != nil; refused {
+		if status.Conditions = rs.Status.Conditions; len(status.Conditions) == 0 {
+			status.Conditions = []appsv1.ReplicaSetCondition{{
+				Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue,
+				Reason: "FailedCreate", Message: err.Error(), LastTransitionTime: now(),
+			}}
+		}
+	}
 	s.revisit(replicaSetKind, rs, available.next)
 	return errors.Join(err, setStatus(ctx, s, rs, &rs.Status, status))
 }
@@ -40,12 +48,23 @@ func (s *Set) syncReplicaSet(ctx context.Context, rs *appsv1.ReplicaSet) error {
 // the numbers are small, and by a share of them otherwise, so that a large
 // workload takes few steps.
 func (s *Set) resize(ctx context.Context, pods []*corev1.Pod, want int, newPod func() *corev1.Pod) error {
-	step := 1 + len(pods)/4
-	for range min(step, want-len(pods)) {
+	for range min(stride(pods), want-len(pods)) {
 		if err := s.client.Create(ctx, newPod()); err != nil {
 			return err
 		}
 	}
+	for _, pod := range surplus(pods, want) {
+		if err := s.remove(ctx, pod); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func stride(pods []*corev1.Pod) int { return 1 + len(pods)/4 }
+
+// surplus returns the Pods that go in the next step towards want.
+func surplus(pods []*corev1.Pod, want int) []*corev1.Pod {
 	if len(pods) <= want {
 		return nil
 	}
@@ -54,12 +73,7 @@ func (s *Set) resize(ctx context.Context, pods []*corev1.Pod, want int, newPod f
 		return cmp.Or(cmp.Compare(progress(a), progress(b)), cmp.Compare(deletionCost(a), deletionCost(b)),
 			b.CreationTimestamp.Compare(a.CreationTimestamp.Time))
 	})
-	for _, pod := range pods[:min(step, len(pods)-want)] {
-		if err := s.remove(ctx, pod); err != nil {
-			return err
-		}
-	}
-	return nil
+	return pods[:min(stride(pods), len(pods)-want)]
 }
 
 // progress ranks Pods by how far they have come.

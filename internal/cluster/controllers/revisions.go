@@ -8,14 +8,15 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // revisionData is the patch that a ControllerRevision holds.
 type revisionData struct {
 	Spec struct {
 		Template struct {
-			Patch string `json:"$patch"`
-			corev1.PodTemplateSpec
+			Patch                  string `json:"$patch"`
+			corev1.PodTemplateSpec `json:",inline"`
 		} `json:"template"`
 	} `json:"spec"`
 }
@@ -59,12 +60,22 @@ func (s *Set) record(ctx context.Context, w workload, template *corev1.PodTempla
 	}
 
 	revision := &appsv1.ControllerRevision{ObjectMeta: w.childMeta(name, template.Labels, map[string]string{hashKey: hash}), Revision: next}
-	var data revisionData
-	data.Spec.Template.Patch, data.Spec.Template.PodTemplateSpec = "replace", *template
-	if revision.Data.Raw, err = json.Marshal(&data); err == nil && !terminating(w) {
+	if revision.Data.Raw, err = encodeRevision(template); err == nil && !terminating(w) {
 		err = s.client.Create(ctx, revision)
 	}
 	return append(revisions, revision), err
+}
+
+// encodeRevision writes a template with its keys in order. A real server encodes the data
+// in that way whenever a revision is patched, and refuses the patch if the bytes change.
+func encodeRevision(template *corev1.PodTemplateSpec) ([]byte, error) {
+	var data revisionData
+	data.Spec.Template.Patch, data.Spec.Template.PodTemplateSpec = "replace", *template
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&data)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
 }
 
 // forget deletes the oldest revisions that are not in use, down to limit.

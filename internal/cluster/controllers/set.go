@@ -4,12 +4,14 @@ import (
 	"container/list"
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
@@ -20,6 +22,8 @@ type Options struct {
 	// Workloads adds the stand-ins for the workload controllers, the scheduler
 	// and the kubelet.
 	Workloads bool
+	// JobsSucceed makes [Succeed] the fate of the Pods that were given none.
+	JobsSucceed bool
 	// Beside leaves garbage collection and namespace deletion to a real
 	// controller manager.
 	Beside bool
@@ -45,6 +49,10 @@ type Set struct {
 	running  Task
 	indexed  map[shelf]map[string]client.Object // the kinds that are woken by others
 	fates    map[target]Fate
+	evicted  map[types.UID]bool      // the Pods that the kubelet is to evict
+	ended    map[types.UID]endedPods // by Job
+	nodes    map[string]nodeState
+	cron     period // when CronJobs start Jobs
 }
 
 // New returns the controllers for the cluster behind c, whose scheme must hold
@@ -60,6 +68,9 @@ func New(c client.Client, o Options) *Set {
 		closing:  map[string]*closingNamespace{},
 		indexed:  map[shelf]map[string]client.Object{},
 		fates:    map[target]Fate{},
+		evicted:  map[types.UID]bool{},
+		ended:    map[types.UID]endedPods{},
+		nodes:    map[string]nodeState{},
 	}
 	if !o.Beside {
 		s.graph.Wake = s.wakeCollector
@@ -169,8 +180,10 @@ func (s *Set) Drain(ctx context.Context) {
 	}
 }
 
-// Serve runs tasks as they fall due, until ctx ends.
+// Serve runs tasks as they fall due, until ctx ends. CronJobs keep their
+// schedules all that time.
 func (s *Set) Serve(ctx context.Context) {
+	s.RunSchedules(math.MaxInt64)
 	for ctx.Err() == nil {
 		s.Drain(ctx)
 		var alarm <-chan time.Time

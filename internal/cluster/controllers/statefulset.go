@@ -83,7 +83,9 @@ func (m *members) status() appsv1.StatefulSetStatus {
 	}
 	status.UpdatedReplicas = at(status.UpdateRevision)
 	replicas := *m.Spec.Replicas
-	if status.CurrentRevision == "" || status.Replicas == replicas && status.UpdatedReplicas == replicas && status.ReadyReplicas == replicas {
+	rolledOut := status.Replicas == replicas && status.UpdatedReplicas == replicas && status.ReadyReplicas == replicas
+	// Kubernetes 1.34 never completes an update under OnDelete.
+	if status.CurrentRevision == "" || rolledOut && m.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType {
 		status.CurrentRevision = status.UpdateRevision
 	}
 	status.CurrentReplicas = at(status.CurrentRevision)
@@ -164,9 +166,9 @@ func (m *members) newPod(ordinal int, currentRevision string) *corev1.Pod {
 func (s *Set) syncMemberClaims(ctx context.Context, m *members, ordinal int) error {
 	const remove = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
 	var owners []metav1.OwnerReference
-	surplus := ordinal < m.first || ordinal >= m.end
+	unwanted := ordinal < m.first || ordinal >= m.end
 	switch policy := m.Spec.PersistentVolumeClaimRetentionPolicy; {
-	case surplus && policy.WhenScaled == remove:
+	case unwanted && policy.WhenScaled == remove:
 		owners = append(owners, *metav1.NewControllerRef(m.pods[ordinal], podKind))
 	case policy.WhenDeleted == remove:
 		owners = append(owners, *metav1.NewControllerRef(m, statefulSetKind))
@@ -175,7 +177,7 @@ func (s *Set) syncMemberClaims(ctx context.Context, m *members, ordinal int) err
 		name, claim := template.Name+"-"+m.podName(ordinal), &corev1.PersistentVolumeClaim{}
 		err := s.client.Get(ctx, client.ObjectKey{Namespace: m.Namespace, Name: name}, claim)
 		switch {
-		case apierrors.IsNotFound(err) && surplus:
+		case apierrors.IsNotFound(err) && unwanted:
 			continue
 		case apierrors.IsNotFound(err):
 			claim.ObjectMeta, claim.Spec = m.workload.childMeta(name, template.Labels, m.Spec.Selector.MatchLabels), template.Spec

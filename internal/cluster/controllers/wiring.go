@@ -2,20 +2,21 @@ package controllers
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 var (
+	accountKind     = corev1.SchemeGroupVersion.WithKind("ServiceAccount")
+	configMapKind   = corev1.SchemeGroupVersion.WithKind("ConfigMap")
+	secretKind      = corev1.SchemeGroupVersion.WithKind("Secret")
 	claimKind       = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
 	namespaceKind   = corev1.SchemeGroupVersion.WithKind("Namespace")
 	nodeKind        = corev1.SchemeGroupVersion.WithKind("Node")
@@ -27,6 +28,8 @@ var (
 	replicaSetKind  = appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
 	statefulSetKind = appsv1.SchemeGroupVersion.WithKind("StatefulSet")
 	jobKind         = batchv1.SchemeGroupVersion.WithKind("Job")
+	cronJobKind     = batchv1.SchemeGroupVersion.WithKind("CronJob")
+	budgetKind      = policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget")
 )
 
 // controllerOf returns the stand-in that looks after a kind. The stand-ins read
@@ -45,6 +48,12 @@ func (s *Set) controllerOf(kind schema.GroupVersionKind, key client.ObjectKey) (
 		return "daemonset", syncing(s, key, s.syncDaemonSet)
 	case jobKind:
 		return "job", syncing(s, key, s.syncJob)
+	case cronJobKind:
+		return "cronjob", syncing(s, key, s.syncCronJob)
+	case budgetKind:
+		return "disruption", syncing(s, key, s.syncBudget)
+	case nodeKind:
+		return "node", syncing(s, key, s.syncNode)
 	case serviceKind:
 		return "endpoints", func(ctx context.Context) error { return s.syncEndpoints(ctx, key) }
 	case claimKind:
@@ -139,135 +148,3 @@ func (s *Set) wakeEverywhere(kind schema.GroupVersionKind, test func(client.Obje
 func everything(client.Object) bool { return true }
 
 func terminating(obj client.Object) bool { return obj.GetDeletionTimestamp() != nil }
-
-func (s *Set) observeWorkloads(c change) {
-	o := c.last()
-	namespace, name := o.GetNamespace(), o.GetName()
-	if !s.options.Workloads {
-		s.observeProtection(c)
-		return
-	}
-	s.observeFates(c)
-	switch c.kind {
-	case deploymentKind, replicaSetKind, statefulSetKind, daemonSetKind, jobKind:
-		s.index(c)
-		// A stand-in's own status write gives it nothing new to do.
-		controller, _ := s.controllerOf(c.kind, client.ObjectKey{})
-		echo := c.old != nil && c.updated != nil && c.old.GetGeneration() == c.updated.GetGeneration() &&
-			s.running == taskFor(controller, c.kind, namespace, name)
-		if c.updated != nil && !echo {
-			s.wake(c.kind, namespace, name)
-		}
-		if c.kind == replicaSetKind {
-			s.wakeOwners(c, deploymentKind)
-		}
-	case podKind:
-		s.index(c)
-		s.observePod(c)
-	case serviceKind:
-		s.index(c)
-		if selects(c.old, nil) || selects(c.updated, nil) {
-			s.wake(c.kind, namespace, name)
-		}
-	case claimKind:
-		s.index(c)
-		if c.updated != nil {
-			s.wake(c.kind, namespace, name)
-		}
-		s.wakeAll(podKind, namespace, func(pod client.Object) bool {
-			return slices.Contains(claimsOf(pod), name) && s.kubeletHasWork(pod)
-		})
-		s.wakeAll(statefulSetKind, namespace, func(client.Object) bool { return c.updated == nil })
-		if c.updated == nil {
-			s.wakeAll(volumeKind, "", func(obj client.Object) bool {
-				volume, ok := obj.(*corev1.PersistentVolume)
-				return ok && volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID == o.GetUID()
-			})
-		}
-	case volumeKind:
-		s.index(c)
-		if c.updated != nil {
-			s.wake(c.kind, "", name)
-			s.wakeEverywhere(claimKind, func(obj client.Object) bool {
-				claim, ok := obj.(*corev1.PersistentVolumeClaim)
-				return ok && claim.Status.Phase == corev1.ClaimPending
-			})
-		}
-	case nodeKind:
-		s.wakeEverywhere(daemonSetKind, everything)
-	}
-}
-
-// observeProtection is all that is done for workloads without their stand-ins.
-func (s *Set) observeProtection(c change) {
-	switch o := c.last(); c.kind {
-	case claimKind, volumeKind:
-		s.index(c)
-		if c.updated != nil && terminating(c.updated) {
-			s.wake(c.kind, o.GetNamespace(), o.GetName())
-		}
-	case podKind:
-		s.wakeAll(claimKind, o.GetNamespace(), terminating)
-	}
-}
-
-func (s *Set) observePod(c change) {
-	pod := c.last()
-	if c.updated != nil && s.kubeletHasWork(c.updated) {
-		s.wake(podKind, pod.GetNamespace(), pod.GetName())
-	}
-	s.wakeOwners(c, replicaSetKind, statefulSetKind, daemonSetKind)
-	// A Deployment that recreates its Pods waits for the last old one to end.
-	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil && c.updated == nil {
-		if rs, ok := s.indexed[shelf{replicaSetKind, pod.GetNamespace()}][ref.Name]; ok {
-			s.wakeOwners(change{old: rs, updated: rs})
-		}
-	}
-	for _, state := range []client.Object{c.old, c.updated} {
-		if p, ok := state.(*corev1.Pod); ok && p.Status.PodIP != "" {
-			s.wakeAll(serviceKind, p.Namespace, func(service client.Object) bool { return selects(service, p) })
-		}
-	}
-	claims := claimsOf(pod.Object)
-	s.wakeAll(claimKind, pod.GetNamespace(), func(claim client.Object) bool {
-		return (c.old == nil || terminating(claim)) && slices.Contains(claims, claim.GetName())
-	})
-}
-
-// wakeOwners wakes the controller of a changed object or, for an orphan, those
-// of the given kinds, which may adopt it.
-func (s *Set) wakeOwners(c change, adopters ...schema.GroupVersionKind) {
-	for _, state := range []client.Object{c.old, c.updated} {
-		if state == nil {
-			continue
-		}
-		if ref := metav1.GetControllerOfNoCopy(state); ref != nil {
-			kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-			if _, exists := s.indexed[shelf{kind, state.GetNamespace()}][ref.Name]; exists {
-				s.wake(kind, state.GetNamespace(), ref.Name)
-			}
-		} else if c.old == nil || c.updated == nil || !maps.Equal(c.old.GetLabels(), c.updated.GetLabels()) || metav1.GetControllerOfNoCopy(c.old) != nil {
-			for _, kind := range adopters {
-				s.wakeAll(kind, state.GetNamespace(), everything)
-			}
-		}
-	}
-}
-
-// selects reports whether obj is a Service that selects pod, or any if it is nil.
-func selects(obj client.Object, pod *corev1.Pod) bool {
-	service, ok := obj.(*corev1.Service)
-	return ok && len(service.Spec.Selector) > 0 &&
-		(pod == nil || labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(pod.Labels)))
-}
-
-func claimsOf(obj metav1.Object) (names []string) {
-	if pod, ok := obj.(*corev1.Pod); ok {
-		for _, v := range pod.Spec.Volumes {
-			if v.PersistentVolumeClaim != nil {
-				names = append(names, v.PersistentVolumeClaim.ClaimName)
-			}
-		}
-	}
-	return names
-}

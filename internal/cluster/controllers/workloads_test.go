@@ -179,6 +179,17 @@ func TestAJobEndsAsDirected(t *testing.T) {
 	}
 }
 
+func TestAJobThatIgnoresItsFailuresSlowsDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, b := NewWithT(t), newBench(t)
+		b.direct(b.create(job("Never", "podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: In, values: [1]}}]}")), controllers.Fail)
+		b.rest()
+		before := len(b.pods())
+		b.pass(10 * time.Minute)
+		g.Expect(b.pods()).To(HaveLen(before + 1))
+	})
+}
+
 func TestAPodEndsInSteps(t *testing.T) {
 	g, b := NewWithT(t), newBench(t)
 	pod := b.create(`{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c, image: app}]}}`)

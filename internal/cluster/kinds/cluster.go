@@ -53,6 +53,7 @@ func namespaceRules() Rules {
 		ValidateName:  apivalidation.ValidateNamespaceName,
 		Validate: checking(func(r *report, ns *corev1.Namespace) {
 			for _, name := range ns.Spec.Finalizers {
+				r.add(apivalidation.ValidateFinalizerName(string(name), specPath.Child("finalizers"))...)
 				if name != corev1.FinalizerKubernetes && !strings.Contains(string(name), "/") {
 					r.invalid(specPath.Child("finalizers"), name, "name is neither a standard finalizer name nor is it fully qualified")
 				}

@@ -30,6 +30,8 @@ type Options struct {
 	Objects []client.Object
 	// Workloads adds the workload stand-ins to the controllers. Bare leaves the controllers with nothing to do.
 	Workloads, Bare bool
+	// JobsSucceed has the Pods that are not always restarted exit with code 0. It needs Workloads.
+	JobsSucceed bool
 	// NamespaceDelay is how long a deleted namespace is left alone.
 	NamespaceDelay time.Duration
 	// RBAC are the files and folders of the operator's roles: see RoleObjects.
@@ -75,7 +77,9 @@ func New(o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Server: server, Controllers: controllers.New(server.ClientFor(catalog.Scheme()), controllers.Options{Workloads: o.Workloads, NamespaceDelay: o.NamespaceDelay})}
+	c := &Cluster{Server: server, Controllers: controllers.New(server.ClientFor(catalog.Scheme()), controllers.Options{
+		Workloads: o.Workloads, JobsSucceed: o.JobsSucceed, NamespaceDelay: o.NamespaceDelay,
+	})}
 	if !o.Bare {
 		for kind, obj := range server.Objects() {
 			c.Controllers.Observe(kind, nil, obj)

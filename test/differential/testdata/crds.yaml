@@ -73,3 +73,40 @@ spec:
   scope: Cluster
   names: {kind: Realm, plural: realms}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: presets.example.org}
+spec:
+  group: example.org
+  scope: Namespaced
+  names: {kind: Preset, plural: presets}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources: &both {status: {}, scale: {specReplicasPath: .spec.small, statusReplicasPath: .status.tries}}
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            properties:
+              small: {type: integer, format: int32}
+              large: {type: integer, format: int64}
+              counts: {type: array, items: {type: integer}}
+          status: &status
+            type: object
+            default: {phase: Waiting}
+            properties: {phase: {type: string}, tries: {type: integer, default: 0}}
+  - name: v2
+    served: true
+    storage: false
+    subresources: *both
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec: {type: object, properties: {small: {type: integer, default: 2}}}
+          status: *status

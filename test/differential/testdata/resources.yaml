@@ -64,6 +64,8 @@ gadget: {apiVersion: example.com/v1, kind: Gadget, plural: gadgets, object: {spe
 gadget2: {apiVersion: example.com/v2, kind: Gadget, plural: gadgets, object: {spec: {size: 1}}}
 blob: {apiVersion: example.com/v1, kind: Blob, plural: blobs}
 realm: {apiVersion: example.com/v1, kind: Realm, plural: realms, cluster: true}
+preset: {apiVersion: example.org/v1, kind: Preset, plural: presets}
+preset2: {apiVersion: example.org/v2, kind: Preset, plural: presets}
 policy:
   apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicy

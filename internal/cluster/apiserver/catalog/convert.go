@@ -38,7 +38,7 @@ func (r *Resource) Convert(obj client.Object) (client.Object, error) {
 			Source: in.DeprecatedSource, FirstTimestamp: in.DeprecatedFirstTimestamp, LastTimestamp: in.DeprecatedLastTimestamp, Count: in.DeprecatedCount,
 		}
 	case *autoscalingv1.HorizontalPodAutoscaler:
-		out = autoscalerToV2(in)
+		out = AutoscalerToV2(in)
 	case *autoscalingv2.HorizontalPodAutoscaler:
 		out = autoscalerToV1(in)
 	default:
@@ -87,7 +87,8 @@ func autoscalerToV1(in *autoscalingv2.HorizontalPodAutoscaler) *autoscalingv1.Ho
 	return out
 }
 
-func autoscalerToV2(in *autoscalingv1.HorizontalPodAutoscaler) *autoscalingv2.HorizontalPodAutoscaler {
+// AutoscalerToV2 converts an autoscaler to the version that has all its metrics.
+func AutoscalerToV2(in *autoscalingv1.HorizontalPodAutoscaler) *autoscalingv2.HorizontalPodAutoscaler {
 	out := &autoscalingv2.HorizontalPodAutoscaler{
 		ObjectMeta: in.ObjectMeta,
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{

@@ -39,15 +39,18 @@ func For(resource *catalog.Resource) Printer {
 	p := Printer{definitions: []metav1.TableColumnDefinition{{Name: "Name", Type: "string", Format: "name"}}}
 	headings := strings.Split(layout.headings, ",")
 	age := slices.Index(headings, "Age")
-	for i, heading := range headings {
-		name, counts := strings.CutPrefix(heading, "#")
-		column := metav1.TableColumnDefinition{Name: name, Type: "string"}
-		if counts {
+	var priority int32
+	for _, heading := range headings {
+		column := metav1.TableColumnDefinition{Name: strings.TrimLeft(heading, "|#?"), Type: "string"}
+		switch heading[0] {
+		case '|':
+			priority = 1
+		case '#':
 			column.Type = "integer"
+		case '?':
+			column.Type = "boolean"
 		}
-		if i > age {
-			column.Priority = 1
-		}
+		column.Priority = priority
 		p.definitions = append(p.definitions, column)
 	}
 	p.cells = func(obj client.Object) ([]any, error) {

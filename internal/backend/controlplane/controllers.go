@@ -34,7 +34,7 @@ func (p *Plane) RunControllers(ctx context.Context, others ...string) error {
 		return err
 	}
 	kubeconfig := filepath.Join(p.Dir, "kubeconfig")
-	if err := os.WriteFile(kubeconfig, p.env.KubeConfig, 0o600); err != nil {
+	if err := os.WriteFile(kubeconfig, p.kubeconfig, 0o600); err != nil {
 		return err
 	}
 	manager := exec.Command(program, "--kubeconfig="+kubeconfig, "--leader-elect=false", "--secure-port=0",

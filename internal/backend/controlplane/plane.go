@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +12,11 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
@@ -24,6 +29,8 @@ const (
 	controllerManager = "kube-controller-manager"
 )
 
+const startTimeout = 2 * time.Minute
+
 // A Plane is a running control plane.
 type Plane struct {
 	// Config is an administrator's, without a rate limit.
@@ -31,10 +38,11 @@ type Plane struct {
 	// Dir holds the log of each process, as NAME.log.
 	Dir string
 
-	env     *envtest.Environment
-	tether  *tether
-	logs    []*os.File
-	manager *exec.Cmd
+	processes  *envtest.ControlPlane
+	kubeconfig []byte
+	tether     *tether
+	logs       []*os.File
+	manager    *exec.Cmd
 }
 
 // find returns the path of a binary, by envtest's conventions.
@@ -73,7 +81,8 @@ func Start(crds ...*apiextensionsv1.CustomResourceDefinition) (_ *Plane, err err
 	if p.tether, err = newTether(p.Dir); err != nil {
 		return nil, err
 	}
-	store, server := &envtest.Etcd{DataDir: filepath.Join(p.Dir, "data")}, &envtest.APIServer{CertDir: p.Dir}
+	store := &envtest.Etcd{DataDir: filepath.Join(p.Dir, "data"), StartTimeout: startTimeout}
+	server := &envtest.APIServer{CertDir: p.Dir, StartTimeout: startTimeout}
 	if store.Path, store.Err, err = p.prepare(etcd); err != nil {
 		return nil, err
 	}
@@ -82,22 +91,42 @@ func Start(crds ...*apiextensionsv1.CustomResourceDefinition) (_ *Plane, err err
 	}
 	// A loopback address is no valid endpoint of the kubernetes Service.
 	server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").Set("service-cluster-ip-range", "10.0.0.0/16")
-	p.env = &envtest.Environment{
-		ControlPlane:             envtest.ControlPlane{Etcd: store, APIServer: server},
-		UseExistingCluster:       new(false),
-		ControlPlaneStartTimeout: 2 * time.Minute,
-		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: time.Minute},
+	// An envtest.Environment would do, but that of controller-runtime 0.22 ignores the paths of the tethered programs.
+	p.processes = &envtest.ControlPlane{Etcd: store, APIServer: server}
+	if err := p.processes.Start(); err != nil {
+		return nil, fmt.Errorf("starting the control plane: %w%s%s", err, p.logTail(etcd), p.logTail(apiServer))
 	}
-	for _, crd := range crds {
-		p.env.CRDs = append(p.env.CRDs, crd.DeepCopy())
-	}
-	if p.Config, err = p.env.Start(); err != nil && p.Config == nil {
-		return nil, fmt.Errorf("%w%s%s", err, p.logTail(etcd), p.logTail(apiServer))
-	} else if err != nil {
+	if err := p.connect(); err != nil {
 		return nil, err
 	}
-	p.Config.QPS = -1
+	install := envtest.CRDInstallOptions{MaxTime: time.Minute}
+	for _, crd := range crds {
+		install.CRDs = append(install.CRDs, crd.DeepCopy())
+	}
+	if _, err := envtest.InstallCRDs(p.Config, install); err != nil {
+		return nil, err
+	}
 	return p, nil
+}
+
+// connect makes an administrator, and waits for the namespace "default", which comes a moment after the server.
+func (p *Plane) connect() error {
+	admin, err := p.processes.AddUser(envtest.User{Name: "admin", Groups: []string{"system:masters"}}, &rest.Config{QPS: -1})
+	if err != nil {
+		return err
+	}
+	p.Config = admin.Config()
+	if p.kubeconfig, err = admin.KubeConfig(); err != nil {
+		return err
+	}
+	core, err := corev1client.NewForConfig(p.Config)
+	if err != nil {
+		return err
+	}
+	return wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
+		_, err := core.Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
+		return err == nil, client.IgnoreNotFound(err)
+	})
 }
 
 // prepare returns the tethered program of a binary, and its log.
@@ -129,8 +158,8 @@ func (p *Plane) Stop() error {
 	if p.tether != nil {
 		p.tether.cut()
 	}
-	if p.env != nil {
-		_ = p.env.Stop() // It waits for the processes, and complains if they are already dead.
+	if p.processes != nil {
+		_ = p.processes.Stop() // It waits for the processes, and complains if they are already dead.
 	}
 	for _, log := range p.logs {
 		log.Close()

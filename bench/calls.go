@@ -32,13 +32,15 @@ const (
 
 const population, socketTarget = 1000, 3
 
-// rows lists the calls, each with the fake client that Client is compared with and the ratio aimed for, if any.
-var rows = []struct {
+// A row is a call, with the fake client that Client is compared with and the ratio aimed for, if any.
+type row struct {
 	name   string
 	work   workload
 	peer   int
 	target float64
-}{
+}
+
+var rows = []row{
 	{"create", creating(deployment), fakeDefault, 50},
 	{"get into a new object", among(population, deployment, getNew), fakePlain, 5},
 	{"get into a used one", among(population, deployment, get), fakePlain, 5},
@@ -85,7 +87,7 @@ func (t *table) Flush() error {
 
 func (l *lab) calls(ctx context.Context) error {
 	table := newTable("µs a call\tClient()\tConfig()\tsocket\tfake\tplain fake\tenvtest\tClient() is\tthe socket is")
-	for i, row := range rows {
+	for i, row := range append(rows, otherKinds()...) {
 		if !l.wanted.MatchString(row.name) {
 			continue
 		}

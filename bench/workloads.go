@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -75,8 +76,8 @@ func get[T client.Object](ctx context.Context, c client.Client, obj T, _ int) er
 	return c.Get(ctx, client.ObjectKeyFromObject(obj), obj)
 }
 
-func getNew(ctx context.Context, c client.Client, d *appsv1.Deployment, _ int) error {
-	return c.Get(ctx, client.ObjectKeyFromObject(d), &appsv1.Deployment{})
+func getNew[T client.Object](ctx context.Context, c client.Client, obj T, _ int) error {
+	return c.Get(ctx, client.ObjectKeyFromObject(obj), reflect.New(reflect.TypeOf(obj).Elem()).Interface().(T))
 }
 
 func getUnstructured(ctx context.Context, c client.Client, d *appsv1.Deployment, _ int) error {

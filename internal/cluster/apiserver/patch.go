@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -81,6 +82,10 @@ func (r *request) patchJSON(old client.Object, kind types.PatchType, patch []byt
 		copied := old.DeepCopyObject().(client.Object)
 		if named, ok := values.Detach(contentOf(copied), changes); ok && changes != nil {
 			rest, document = copied, named
+			plain := kind == types.MergePatchType && len(duplicates) == 0 && !bytes.Contains(patch, []byte("null"))
+			if plain && r.body.Typed() && values.Overwrites(changes, named) {
+				return rest, patch, nil
+			}
 		}
 	}
 	current, err := jsonOf(document)

@@ -15,6 +15,19 @@ func Detach(obj any, patch map[string]any) (document map[string]any, ok bool) {
 	return detach(reflect.ValueOf(obj).Elem(), patch)
 }
 
+// Overwrites reports whether a merge patch without nulls leaves nothing of the document that [Detach]
+// took from a built-in object. The result of patching is then the patch itself.
+func Overwrites(patch, document map[string]any) bool {
+	for name, taken := range document {
+		if change, merges := patch[name].(map[string]any); merges {
+			if parts, ok := taken.(map[string]any); !ok || !Overwrites(change, parts) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 func detach(v reflect.Value, patch map[string]any) (map[string]any, bool) {
 	if v.Kind() == reflect.Pointer {
 		v = v.Elem()

@@ -6,6 +6,7 @@ import (
 	"math/rand"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -181,7 +182,7 @@ func thin(patch map[string]any, choose *rand.Rand, directives bool) {
 }
 
 func TestPatchingWhatIsDetachedIsPatchingTheWhole(t *testing.T) {
-	choose, applied := rand.New(rand.NewSource(1)), 0
+	choose, applied, overwritten := rand.New(rand.NewSource(1)), 0, 0
 	eachKind(t, func(g Gomega, r *catalog.Resource, random func() client.Object) {
 		encode := func(value any) []byte {
 			data, err := json.Marshal(value)
@@ -208,9 +209,14 @@ func TestPatchingWhatIsDetachedIsPatchingTheWhole(t *testing.T) {
 		want, valid := apply(obj, r.New())
 		document, ok := values.Detach(obj, patch)
 		g.Expect(ok).To(BeTrue())
+		if !strategic && !strings.Contains(string(encode(patch)), "null") && values.Overwrites(patch, document) {
+			overwritten++
+			g.Expect(jsonpatch.MergePatch(encode(document), encode(patch))).To(MatchJSON(encode(patch)))
+		}
 		got, accepted := apply(document, obj)
 		g.Expect(accepted).To(Equal(valid))
 		g.Expect(string(encode(got))).To(MatchJSON(encode(want)), "patch %s", encode(patch))
 	})
 	NewWithT(t).Expect(applied).To(BeNumerically(">", 500))
+	NewWithT(t).Expect(overwritten).To(BeNumerically(">", 20))
 }

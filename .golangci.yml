@@ -6,6 +6,7 @@ linters:
   default: standard
   enable:
     - copyloopvar
+    - depguard
     - errorlint
     - misspell
     - nolintlint
@@ -14,6 +15,54 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Under internal/, a folder imports only those before it in this order:
+    # kube, inject, cluster, backend, engine, cli, testutil. Tests may import anything.
+    depguard:
+      rules:
+        kube:
+          list-mode: lax
+          files: ["**/internal/kube/**", "!$test"]
+          deny: [{pkg: github.com/seatrial-dev/seatrial/internal/, desc: it is not an earlier layer}]
+          allow:
+            - github.com/seatrial-dev/seatrial/internal/kube
+        inject:
+          list-mode: lax
+          files: ["**/internal/inject/**", "!$test"]
+          deny: [{pkg: github.com/seatrial-dev/seatrial/internal/, desc: it is not an earlier layer}]
+          allow:
+            - github.com/seatrial-dev/seatrial/internal/kube
+            - github.com/seatrial-dev/seatrial/internal/inject
+        cluster:
+          list-mode: lax
+          files: ["**/internal/cluster/**", "!$test"]
+          deny: [{pkg: github.com/seatrial-dev/seatrial/internal/, desc: it is not an earlier layer}]
+          allow:
+            - github.com/seatrial-dev/seatrial/internal/kube
+            - github.com/seatrial-dev/seatrial/internal/inject
+            - github.com/seatrial-dev/seatrial/internal/cluster
+        backend:
+          list-mode: lax
+          files: ["**/internal/backend/**", "!$test"]
+          deny: [{pkg: github.com/seatrial-dev/seatrial/internal/, desc: it is not an earlier layer}]
+          allow:
+            - github.com/seatrial-dev/seatrial/internal/kube
+            - github.com/seatrial-dev/seatrial/internal/inject
+            - github.com/seatrial-dev/seatrial/internal/cluster
+            - github.com/seatrial-dev/seatrial/internal/backend
+        engine:
+          list-mode: lax
+          files: ["**/internal/engine/**", "!$test"]
+          deny: [{pkg: github.com/seatrial-dev/seatrial/internal/, desc: it is not an earlier layer}]
+          allow:
+            - github.com/seatrial-dev/seatrial/internal/kube
+            - github.com/seatrial-dev/seatrial/internal/inject
+            - github.com/seatrial-dev/seatrial/internal/cluster
+            - github.com/seatrial-dev/seatrial/internal/backend
+            - github.com/seatrial-dev/seatrial/internal/engine
+        testutil:
+          list-mode: lax
+          files: ["!**/internal/testutil/**", "!**/bench/**", "!$test"]
+          deny: [{pkg: github.com/seatrial-dev/seatrial/internal/testutil, desc: it is for tests only}]
     revive:
       rules:
         - name: exported

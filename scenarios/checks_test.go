@@ -141,7 +141,7 @@ func TestALoopThatKeepsAFinalizerBreaksBothChecks(t *testing.T) {
 		return ctrl.Result{}, c.Status().Update(ctx, w)
 	}, lifecycle...)
 	s.MaxWrites = 50
-	wantFailure(t, run(t, s), "check finalizes failed", "check converges failed: writes never stop")
+	wantFailure(t, run(t, s), "check finalizes failed", "Also, converges: writes never stop")
 }
 
 func TestWhatOnlyLooksHarmlessIsFound(t *testing.T) {

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,24 +12,23 @@ import (
 	"unicode"
 
 	"al.essio.dev/pkg/shellescape"
-
-	"github.com/seatrial-dev/seatrial/internal/engine/host"
 )
 
-// replayCommand returns the command that replays a file. go test runs in the package's
-// folder, so a relative path works from anywhere in the module.
-func (s *session) replayCommand(path string) string {
-	if h, ok := s.t.(host.Host); ok {
-		return h.Command(path)
+// commandFor returns what makes the command that runs a test alone. go test runs in the package's
+// folder, so the relative path of a replay file works from anywhere in the module.
+func commandFor(test string) func(replayFile string, seed uint64) string {
+	return func(replayFile string, seed uint64) string {
+		switch {
+		case replayFile != "":
+			return command(test, "SEATRIAL_REPLAY="+shellescape.Quote(filepath.ToSlash(replayFile)))
+		case seed != 0:
+			return command(test, fmt.Sprint("SEATRIAL_SEED=", seed))
+		}
+		return command(test, "")
 	}
-	return s.command("SEATRIAL_REPLAY=" + shellescape.Quote(filepath.ToSlash(path)))
 }
 
-// command returns the command that runs this test alone, with the given setting.
-func (s *session) command(setting string) string {
-	if h, ok := s.t.(host.Host); ok {
-		return h.Command("")
-	}
+func command(test, setting string) string {
 	words := []string{setting}
 	if backend := os.Getenv("SEATRIAL_BACKEND"); backend != "" {
 		words = append(words, "SEATRIAL_BACKEND="+shellescape.Quote(backend))
@@ -39,7 +39,7 @@ func (s *session) command(setting string) string {
 			words = append(words, "-tags="+shellescape.Quote(info.Settings[i].Value))
 		}
 	}
-	flag, pattern := selection(s.t.Name())
+	flag, pattern := selection(test)
 	words = append(words, shellescape.Quote(testPackage()), strings.Replace(flag, "-test.", "-", 1)+"="+shellescape.Quote(pattern))
 	return strings.TrimSpace(strings.Join(words, " "))
 }
@@ -53,9 +53,11 @@ func testPackage() string {
 	return "."
 }
 
+func underGinkgo() bool { return bytes.Contains(debug.Stack(), []byte("github.com/onsi/ginkgo")) }
+
 // selection returns the test binary's flag and pattern that select the calling test.
 func selection(name string) (flag, pattern string) {
-	if bytes.Contains(debug.Stack(), []byte("github.com/onsi/ginkgo")) {
+	if underGinkgo() {
 		return "-ginkgo.focus", literal(name) + "$" // the text that it is matched against begins with the suite's name
 	}
 	parts := strings.Split(name, "/")

@@ -2,9 +2,7 @@ package scenarios
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -33,18 +31,7 @@ func Restart() Step { return rested("restart the controller", nil, story.Env.Res
 // Inject waits for rest, and applies the rules to the controller's calls until they are
 // spent, or until [Heal] or the end of the scenario. Until then the search adds no fault
 // of its own, and rests are not compared. A rule that never fires fails the test unless it is optional.
-func Inject(rules ...faults.Rule) Step {
-	specs, names := make([]*inject.Rule, len(rules)), make([]string, len(rules))
-	var mistakes error
-	if len(rules) == 0 {
-		mistakes = errors.New("there is no rule to inject")
-	}
-	for i, rule := range rules {
-		specs[i], names[i] = inject.Handle(rule).Rule(), rule.String()
-		mistakes = errors.Join(mistakes, specs[i].Validate())
-	}
-	return rested("inject "+strings.Join(names, "; "), mistakes, func(env story.Env) error { return env.Inject(specs...) })
-}
+func Inject(rules ...faults.Rule) Step { return Step(story.Inject(rules...)) }
 
 // Hold waits for rest, and then parks the controller's calls with the given verbs on obj
 // until [Heal], to script a race. With faults.Watch it holds obj's watch events, so that the
@@ -55,10 +42,8 @@ func Hold(verbs faults.Verb, obj runtime.Object) Step {
 }
 
 // Heal waits until nothing else can happen, and then ends every [Inject] and [Hold].
-func Heal() Step { return rested("heal", nil, story.Env.Heal) }
+func Heal() Step { return Step(story.Heal()) }
 
 func rested(name string, mistake error, do func(story.Env) error) Step {
-	return newStep(func(*runtime.Scheme) (story.Step, error) {
-		return story.Step{Name: name, Timing: story.Rested, Do: func(_ context.Context, env story.Env) error { return do(env) }}, mistake
-	})
+	return Step(story.AtRest(name, mistake, do))
 }

@@ -9,5 +9,6 @@
 // lines and saved under testdata, from where it replays exactly.
 //
 // Runs share process-wide state in the Kubernetes libraries, so they take turns,
-// also under t.Parallel. To use more cores, set [Search.Processes].
+// also under t.Parallel. A long search uses more cores through copies of the test
+// binary: see [Search.Processes].
 package scenarios

@@ -49,14 +49,14 @@ func Verify(name string, verify func(context.Context, client.Client) error) Step
 // ExpectError waits for rest, and expects that the latest reconcile of obj ended in
 // an error that the matcher accepts.
 func ExpectError(obj client.Object, matcher types.GomegaMatcher) Step {
-	obj = snapshot(obj)
+	obj = story.Snapshot(obj)
 	return newStep(func(scheme *runtime.Scheme) (story.Step, error) {
-		t, err := newTarget(obj, scheme)
+		t, err := story.NewTarget(obj, scheme)
 		if err != nil || matcher == nil {
 			return story.Step{}, cmp.Or(err, errNoMatcher)
 		}
 		do := func(_ context.Context, env story.Env) error {
-			namespace, err := t.namespace(env)
+			namespace, err := t.Namespace(env)
 			if err != nil {
 				return err
 			}
@@ -72,7 +72,7 @@ func ExpectError(obj client.Object, matcher types.GomegaMatcher) Step {
 			}
 			return err
 		}
-		return story.Step{Name: "expect an error for " + t.String(), Timing: story.Observes, Target: t.key(), Do: do}, nil
+		return story.Step{Name: "expect an error for " + t.String(), Timing: story.Observes, Target: t.Key(), Do: do}, nil
 	})
 }
 
@@ -81,27 +81,27 @@ var errNoMatcher = errors.New("the matcher is nil")
 type check = func(context.Context, story.Env) error
 
 func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts []client.ListOption, place func(*story.Step, check)) Step {
-	obj = snapshot(obj)
+	obj = story.Snapshot(obj)
 	return newStep(func(scheme *runtime.Scheme) (step story.Step, err error) {
-		kind, err := kindOf(obj, scheme)
+		kind, err := story.KindOf(obj, scheme)
 		if err != nil || matcher == nil {
 			return step, cmp.Or(err, errNoMatcher)
 		}
 		var read func(context.Context, story.Env) (runtime.Object, error)
 		switch o := obj.(type) {
 		case client.Object:
-			t, err := newTarget(o, scheme)
+			t, err := story.NewTarget(o, scheme)
 			if err != nil {
 				return step, err
 			}
-			step.Name, step.Target = verb+t.String(), t.key()
-			read = func(ctx context.Context, env story.Env) (runtime.Object, error) { return t.get(ctx, env) }
+			step.Name, step.Target = verb+t.String(), t.Key()
+			read = func(ctx context.Context, env story.Env) (runtime.Object, error) { return t.Get(ctx, env) }
 		case client.ObjectList:
 			step.Name = verb + kind.Kind
 			read = func(ctx context.Context, env story.Env) (runtime.Object, error) {
-				list, options := snapshot(o), new(client.ListOptions).ApplyOptions(opts)
+				list, options := story.Snapshot(o), new(client.ListOptions).ApplyOptions(opts)
 				if options.Namespace != "" {
-					options.Namespace = within(env, options.Namespace)
+					options.Namespace = story.Within(env, options.Namespace)
 				}
 				return list, env.Client().List(ctx, list, options)
 			}

@@ -2,79 +2,93 @@ package scenarios
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
+	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/host"
-	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine"
 )
 
 // Run plays the steps once, with no faults and a rest after each. It applies the
 // scenario's expectations and the checks that need no other run to compare with.
 func (s Scenario) Run(t T) {
 	t.Helper()
-	if ses := s.open(t, false); ses != nil {
-		ses.settle(ses.Once(ses.search.Seed, nil))
+	if _, isWorker := currentJob(); isWorker {
+		return
 	}
+	spec := s.spec()
+	spec.Name, spec.Once, spec.Caller = t.Name(), true, caller(t, 0)
+	conclude(t, engine.Explore(context.Background(), spec))
 }
 
-// Explore plays the steps under many schedules and faults. It first runs the replay files
-// in the test's folder under testdata/seatrial. At the first run that breaks a check, it
-// shrinks the run, saves it there, and fails the test with a report.
+// Explore plays the steps under many schedules and faults. It first runs the replay files in the
+// test's folder under testdata/seatrial. It reports every distinct finding, the worst first. Each
+// that fails the test is shrunk and saved in that folder. Advice is logged, and does not fail the test.
 func (s Scenario) Explore(t T) {
 	t.Helper()
-	if ses := s.open(t, true); ses != nil {
-		ses.explore()
-	}
-}
-
-func (s *session) explore() {
-	s.t.Helper()
-	if s.search.Replay != "" {
-		s.replay(s.search.Replay)
+	spec := s.spec()
+	spec.Name, spec.Ordinal = t.Name(), nextOrdinal(t)
+	if j, isWorker := currentJob(); isWorker {
+		j.do(t, spec)
 		return
 	}
-	paths, plans, err := s.corpus()
-	if err != nil {
-		abort(s.t, err)
-		return
-	}
-	ctx, stop := s.bounds()
+	spec.Caller = caller(t, spec.Ordinal)
+	spec.Caller.Worker, spec.Caller.WorkerRisk = job{spec.Name, spec.Ordinal}.starter(), workerRisk()
+	ctx, stop := bounds(t)
 	defer stop()
-	began := time.Now()
-	options := s.options(0)
-	options.Saved, options.Progress = plans, s.progress(began)
+	conclude(t, engine.Explore(ctx, spec))
+}
 
-	// Where the workers take every other processor, this process too is faster with one.
-	if procs := runtime.GOMAXPROCS(0); procs > 1 && s.search.Processes >= procs {
-		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+// caller returns what the engine needs to know of a test.
+func caller(t T, ordinal int) engine.Caller {
+	c := engine.Caller{Command: commandFor(t.Name()), Progress: func(line string) { t.Logf("seatrial: %s", line) }, AcceptWith: "SEATRIAL_ACCEPT=1"}
+	c.Package = testPackage()
+	dir := os.Getenv("SEATRIAL_PAGES")
+	if cache, err := os.UserCacheDir(); dir == "" && err == nil {
+		dir = filepath.Join(cache, "seatrial")
 	}
-	workers := s.startWorkers(ctx)
-	found := s.Explore(workers.ctx, options)
-	summary, found, err := workers.collect(s, found)
+	if dir != "" {
+		id := sha256.Sum256(fmt.Append(nil, testPackage(), t.Name(), ordinal))
+		c.Scratch = filepath.Join(dir, fmt.Sprintf("%s-%x", engine.FolderName(t.Name()), id[:2]))
+	}
+	return c
+}
+
+// conclude gives a test its verdict.
+func conclude(t T, result engine.Result) {
+	t.Helper()
 	switch {
-	case err != nil:
-		abort(s.t, err)
-	case found != nil && found.Saved >= 0:
-		s.reportSaved(paths[found.Saved], found.Result)
-	case found != nil:
-		s.reportFound(ctx, found)
-	case ctx.Err() != nil:
-		abort(s.t, fmt.Errorf("the search was cut short (%w) with no failure so far\n%s", context.Cause(ctx), summarize(summary, s.search.Seed, time.Since(began))))
-	default:
-		s.pass(summarize(summary, s.search.Seed, time.Since(began)), summary)
+	case result.Status == engine.Failed, result.Status == engine.Unjudged:
+		t.Fatalf("\n%s", result.Text)
+		return
+	case result.Status == engine.Inapplicable:
+		t.Logf("seatrial: not applicable: %s", result.Text)
+	case len(result.Findings) > 0:
+		t.Logf("\n%s", result.Text)
+	case result.Text != "":
+		t.Logf("seatrial: %s", result.Text)
+	}
+	for _, note := range result.Notes {
+		t.Logf("seatrial: note: %s", note)
 	}
 }
 
-// options returns the part of the search that one of the processes makes.
-func (s *session) options(process int) search.Options {
-	o := s.search
-	return search.Options{Seed: o.Seed, Runs: o.Runs, Duration: o.Duration, Shard: o.part + o.parts*process, Shards: o.parts * o.Processes}
+var explorations sync.Map // a running test's name, to how often it has called Explore
+
+func nextOrdinal(t T) int {
+	previous, seen := explorations.LoadOrStore(t.Name(), 0)
+	if !seen {
+		t.Cleanup(func() { explorations.Delete(t.Name()) })
+		return 0
+	}
+	explorations.Store(t.Name(), previous.(int)+1)
+	return previous.(int) + 1
 }
 
 var (
@@ -85,15 +99,12 @@ var (
 )
 
 // bounds returns a context that ends at an interrupt, or shortly before go test would kill the process.
-func (s *session) bounds() (context.Context, func()) {
-	if h, ok := s.t.(host.Host); ok {
-		return context.WithCancel(h.Context())
-	}
+func bounds(t T) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)
 	var timeout <-chan time.Time
-	if t, ok := s.t.(interface{ Deadline() (time.Time, bool) }); ok {
+	if t, ok := t.(interface{ Deadline() (time.Time, bool) }); ok {
 		if deadline, ok := t.Deadline(); ok {
 			timeout = time.After(time.Until(deadline) * 19 / 20)
 		}
@@ -114,16 +125,4 @@ func (s *session) bounds() (context.Context, func()) {
 		cancel(*cause)
 	}
 	return ctx, func() { cancel(nil) }
-}
-
-// progress returns a function that logs how far a long search is, every ten seconds.
-func (s *session) progress(began time.Time) func() {
-	last := began
-	return func() {
-		if time.Since(last) >= 10*time.Second {
-			last = time.Now()
-			summary := s.Summary()
-			s.t.Logf("seatrial: %v: %d runs passed, %d distinct histories", last.Sub(began).Round(time.Second), summary.Passed, len(summary.Histories))
-		}
-	}
 }

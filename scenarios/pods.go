@@ -36,9 +36,9 @@ var errNoStandIns = errors.New("there is no kubelet stand-in: set Cluster.Worklo
 // Pods waits for rest, and sets the fate of the Pod that obj names or of all Pods
 // under it, now and in future. The object need not exist yet. It needs Cluster.Workloads.
 func Pods(obj client.Object, fate PodFate) Step {
-	obj = snapshot(obj)
+	obj = story.Snapshot(obj)
 	return newStep(func(scheme *runtime.Scheme) (story.Step, error) {
-		t, err := newTarget(obj, scheme)
+		t, err := story.NewTarget(obj, scheme)
 		if err != nil {
 			return story.Step{}, err
 		}
@@ -47,17 +47,17 @@ func Pods(obj client.Object, fate PodFate) Step {
 			if standIns == nil {
 				return errNoStandIns
 			}
-			live, err := t.get(ctx, env)
+			live, err := t.Get(ctx, env)
 			if live == nil || client.IgnoreNotFound(err) != nil {
 				return err
 			}
 			if fate == PodsEvicted {
-				return standIns.Evict(t.kind, client.ObjectKeyFromObject(live))
+				return standIns.Evict(t.Kind, client.ObjectKeyFromObject(live))
 			}
-			standIns.Direct(t.kind, client.ObjectKeyFromObject(live), controllers.Fate(fate))
+			standIns.Direct(t.Kind, client.ObjectKeyFromObject(live), controllers.Fate(fate))
 			return nil
 		}
-		return story.Step{Name: "direct the Pods of " + t.String() + ": " + string(fate), Timing: story.Rested, Target: t.key(), Do: do}, nil
+		return story.Step{Name: "direct the Pods of " + t.String() + ": " + string(fate), Timing: story.Rested, Target: t.Key(), Do: do}, nil
 	})
 }
 

@@ -88,11 +88,11 @@ func TestShardsAndProcessesDivideTheRuns(t *testing.T) {
 	s.Search.Shard, s.Search.Processes = "", 2
 	t.Run("processes", func(t *testing.T) {
 		if got := explore(t, s); os.Getenv("SEATRIAL_WORKER") == "" {
-			wantPass(t, got, "46 runs passed") // each makes the references and the base run
+			wantPass(t, got, "43 runs passed")
 		}
 	})
 	t.Run("found in either", func(t *testing.T) {
-		s.Setup, s.Steps = setup(1, duplicating), steps{scenarios.Create(widget)}
+		s.Setup, s.Search.Runs = setup(1, duplicating), 120
 		if got := explore(t, s); os.Getenv("SEATRIAL_WORKER") == "" {
 			wantFailure(t, got, "check no-duplicates failed")
 		}

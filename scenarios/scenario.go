@@ -30,6 +30,8 @@ type Scenario struct {
 	// Manager holds the manager's options, such as cache selectors. Seatrial replaces
 	// those that open a socket, and turns periodic resync off, since it hides lost wake-ups.
 	Manager manager.Options
+	// NewManager takes the place of Manager for options that can be used only once. It is called at each start.
+	NewManager func() manager.Options
 	// Start takes the place of Setup for a plain client-go controller. Its context ends
 	// at a crash. It may block until then, or leave its work to goroutines and return nil.
 	Start func(context.Context, *rest.Config) error
@@ -42,6 +44,8 @@ type Scenario struct {
 	Steps []Step
 	// Invariants are the scenario's own rules, beside the built-in checks.
 	Invariants []Invariant
+	// Ends are the states in which the controller may rightly stop after a fault.
+	Ends []End
 	// Waivers accept what a built-in check would report.
 	Waivers []Waiver
 
@@ -78,11 +82,12 @@ type Scenario struct {
 // A Process is a program that runs beside the scenario's main one. Its fields are as in [Scenario].
 type Process struct {
 	// Name labels it in reports. It is required.
-	Name     string
-	Setup    func(manager.Manager) error
-	Manager  manager.Options
-	Start    func(context.Context, *rest.Config) error
-	Replicas int
+	Name       string
+	Setup      func(manager.Manager) error
+	Manager    manager.Options
+	NewManager func() manager.Options
+	Start      func(context.Context, *rest.Config) error
+	Replicas   int
 }
 
 // An Invariant is a rule about the cluster that must hold after every write.

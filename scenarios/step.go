@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 )
 
@@ -18,55 +17,28 @@ import (
 //
 // A step waits until it is possible. In exploration a step that writes may land in
 // the middle of a reconcile, or while the controller is down; all others wait for rest.
-type Step struct {
-	site  string
-	build func(*runtime.Scheme) ([]story.Step, error)
-}
+type Step story.Draft
 
 // newStep makes a step, and notes the user's line that asked for it.
 func newStep(build func(*runtime.Scheme) (story.Step, error)) Step {
-	return Step{build: func(scheme *runtime.Scheme) ([]story.Step, error) {
-		step, err := build(scheme)
-		return []story.Step{step}, err
-	}}.At(callsite.Here())
-}
-
-// fixedStep makes a step that needs no scheme.
-func fixedStep(step story.Step) Step {
-	return newStep(func(*runtime.Scheme) (story.Step, error) { return step, nil })
+	return Step(story.NewDraft(build))
 }
 
 // At returns the step as written at site, such as "scale.yaml:7". Reports show that in place of the Go line that made it.
-func (s Step) At(site string) Step {
-	if s.build == nil {
-		return s
+func (s Step) At(site string) Step { return Step(story.Draft(s).At(site)) }
+
+func drafts(steps []Step) []story.Draft {
+	all := make([]story.Draft, len(steps))
+	for i, step := range steps {
+		all[i] = story.Draft(step)
 	}
-	return Step{site, func(scheme *runtime.Scheme) ([]story.Step, error) {
-		steps, err := s.build(scheme)
-		for i := range steps {
-			steps[i].Site = site
-		}
-		return steps, err
-	}}
+	return all
 }
 
-func compile(steps []Step, scheme *runtime.Scheme) ([]story.Step, error) {
-	var all []story.Step
-	for _, s := range steps {
-		if s.build == nil {
-			return nil, fmt.Errorf("step %d is empty", len(all)+1)
-		}
-		built, err := s.build(scheme)
-		if err != nil {
-			return nil, fmt.Errorf("step %d (%s): %w", len(all)+1, s.site, err)
-		}
-		all = append(all, built...)
-	}
-	return all, nil
-}
+// Settle waits until the controllers have finished their work, so that the next step cannot race with the earlier ones.
+func Settle() Step { return Step(story.Settle()) }
 
-// Settle waits for rest, so that the next step cannot race with the earlier ones.
-func Settle() Step { return fixedStep(story.Step{Name: "settle", Timing: story.Observes}) }
+func fixedStep(step story.Step) Step { return Step(story.Fixed(step)) }
 
 // Do is any other act of the user's. Like a write, it may land at any moment.
 // The client has no cache and gets no faults.
@@ -77,8 +49,8 @@ func Do(name string, do func(context.Context, client.Client) error) Step {
 // Concurrently takes writing steps with no rest between them. Explore tries them in
 // any order, and judges each run by the references of its own order.
 func Concurrently(steps ...Step) Step {
-	return Step{callsite.Here(), func(scheme *runtime.Scheme) ([]story.Step, error) {
-		group, err := compile(steps, scheme)
+	return Step(story.Group(func(scheme *runtime.Scheme) ([]story.Step, error) {
+		group, err := story.Compile(drafts(steps), scheme)
 		for i := range group {
 			if group[i].Timing != story.Races {
 				return nil, fmt.Errorf("%q cannot be concurrent, since it waits", group[i].Name)
@@ -86,13 +58,13 @@ func Concurrently(steps ...Step) Step {
 			group[i].Joined = i > 0
 		}
 		return group, err
-	}}
+	}))
 }
 
 // Rejected expects the step to fail, with an error that the matcher accepts. It waits for rest.
 func Rejected(step Step, matcher types.GomegaMatcher) Step {
 	return newStep(func(scheme *runtime.Scheme) (story.Step, error) {
-		built, err := compile([]Step{step}, scheme)
+		built, err := story.Compile(drafts([]Step{step}), scheme)
 		if err != nil {
 			return story.Step{}, err
 		}

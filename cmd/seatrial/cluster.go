@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"runtime"
 	"syscall"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
+	"github.com/seatrial-dev/seatrial/internal/kube/heap"
 	"github.com/seatrial-dev/seatrial/internal/kube/loopback"
 	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
 )
@@ -96,14 +96,12 @@ func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err e
 		return "", nil, err
 	}
 	go catalog.MergeSchema() // so that the first write need not wait for it
-	// A cluster starts with so small a heap that a few large requests would each cost a garbage collection.
-	// Memory that is never written takes no room.
-	headroom := make([]byte, 64<<20)
+	release := heap.Reserve()
 	stopCluster := cluster.Start()
 	return socket.Config().Host, func() {
 		os.Remove(kubeconfig)
 		stopCluster()
 		socket.Close()
-		runtime.KeepAlive(headroom)
+		release()
 	}, nil
 }

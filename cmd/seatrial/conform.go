@@ -12,7 +12,8 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/cli/conform"
 	"github.com/seatrial-dev/seatrial/internal/cli/operator"
-	"github.com/seatrial-dev/seatrial/internal/engine/host"
+	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -51,9 +52,9 @@ The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no ver
 			}
 			results.Print(cmd.OutOrStdout())
 			switch err := flags.save(results); results.Status() {
-			case host.Failed:
+			case engine.Failed:
 				return &exitError{checkFailed, err}
-			case host.Passed:
+			case engine.Passed:
 				return err
 			default:
 				if flags.log == "" && ctx.Err() == nil && slices.ContainsFunc(results, conform.Result.Bad) {
@@ -87,12 +88,12 @@ func (f *conformFlags) run(ctx context.Context, cmd *cobra.Command, command []st
 	}
 	defer op.Close()
 	base := f.base
-	base.Start, base.RealClock = op.Start, true
+	base.Processes, base.Webhooks, base.RealClock = []scheduler.Process{{Name: "controller", Start: op.Start}}, op.Webhooks(), true
 	cases, err := conform.Plan(base, f.inputs)
 	if err != nil {
 		return nil, err
 	}
-	return conform.Runner{Webhooks: op.Webhooks(), Command: rerun(cmd.Flags(), command), Progress: cmd.ErrOrStderr()}.Run(ctx, cases), nil
+	return conform.Runner{Command: rerun(cmd.Flags(), command), Progress: cmd.ErrOrStderr()}.Run(ctx, cases), nil
 }
 
 // save writes the reports that were asked for.

@@ -12,11 +12,11 @@ import (
 	_ "github.com/seatrial-dev/seatrial/fixtures/kind"     // for --backend
 	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/cli/conform"
-	"github.com/seatrial-dev/seatrial/scenarios"
+	"github.com/seatrial-dev/seatrial/internal/engine"
 )
 
 type conformFlags struct {
-	base                   scenarios.Scenario
+	base                   engine.Spec
 	inputs                 conform.Inputs
 	webhookPort            int
 	junit, json, html, log string
@@ -49,6 +49,11 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&search.Duration, "duration", 0, "end each search for faults after this long")
 	flags.Uint64Var(&search.Seed, "seed", 0, "the `SEED` of the search (default 1)")
 	flags.StringArrayVar(&search.Without, "without", nil, "leave the `MOVE` out of each search for faults, as in timeout-stored-later (repeatable)")
+	flags.BoolVar(&search.StopAtFirst, "stop-at-first", false, "end each search for faults at its first finding that fails")
+	flags.BoolVar(&search.Strict, "strict", false, "let advice fail too")
+	flags.BoolVar(&search.Accept, "accept", false, "add the present findings to accepted.yaml in the folder of replay files, after which they no longer fail")
+	flags.StringVar(&search.Shard, "shard", "", "make only part `i/n` of each search for faults, with i counted from 0")
+	flags.StringVar(&search.Results, "results", "", "write the result of each search for faults into `FOLDER`, for the command merge")
 	flags.StringVar(&search.Dir, "replay-dir", "", "keep replay files in `FOLDER` (default testdata/seatrial)")
 	flags.StringVar(&search.Replay, "replay", "", "run the replay `FILE` of one failure")
 
@@ -58,7 +63,7 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.log, "operator-log", "", "write the operator's output, as it is, to `FILE`")
 
 	var cases []string
-	for _, c := range (scenarios.Scenario{}).Catalogue(nil) {
+	for _, c := range engine.Catalogue(engine.Spec{}, nil) {
 		cases = append(cases, c.Name)
 	}
 	for name, choices := range map[string][]string{"case": cases, "skip": cases, "backend": {backend.Sim, backend.Envtest, backend.Kind, backend.Existing}} {
@@ -67,7 +72,7 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 }
 
 // notRepeated are the flags that choose cases or name outputs, which a rerun must not overwrite.
-var notRepeated = []string{"case", "skip", "replay", "junit", "json", "html", "operator-log"}
+var notRepeated = []string{"case", "skip", "replay", "junit", "json", "html", "operator-log", "accept", "shard", "results"}
 
 // rerun returns a function that gives the command to repeat one case.
 func rerun(flags *pflag.FlagSet, operator []string) func(name, replayFile string) string {

@@ -54,7 +54,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetVersionTemplate("seatrial {{.Version}}\n")
-	root.AddCommand(newServe(), newExec(), newConform(), &cobra.Command{
+	root.AddCommand(newServe(), newExec(), newConform(), newMerge(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

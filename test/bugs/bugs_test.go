@@ -3,16 +3,12 @@ package bugs
 import (
 	"flag"
 	"fmt"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
-	"github.com/seatrial-dev/seatrial/internal/testutil/spy"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 
@@ -60,30 +56,20 @@ var all = []bug{
 func (b bug) scenario(t *testing.T, fixed bool) scenarios.Scenario {
 	s := b.build(fixed)
 	s.Cluster.Scheme, s.Cluster.CRDs, s.Search.Dir = cluster.Scheme, cluster.CRDs, t.TempDir()
-	t.Setenv("SEATRIAL_PAGES", t.TempDir())
 	return s
 }
 
-var runNumber = regexp.MustCompile(`History \(run (\d+)`)
-
-// find explores until the bug is found, and returns the report, the replay file and the runs made.
-func (b bug) find(t *testing.T, seed uint64) (report, file string, runs int) {
+// find explores until the bug is found.
+func (b bug) find(t *testing.T, seed uint64) scenarios.Finding {
 	t.Helper()
 	s := b.scenario(t, false)
-	s.Search.Seed = seed
-	got := spy.Run(t, func(t spy.T) { s.Explore(t) })
-	if !slices.ContainsFunc(b.checks, func(check string) bool { return strings.Contains(got.Failure, "seatrial: check "+check+" failed") }) {
-		t.Fatalf("seed %d: want one of %v to fail, got:\n%s%s", seed, b.checks, got.Failure, got.Log)
+	s.Search.Seed, s.Search.StopAtFirst = seed, true
+	got := s.Evaluate(t.Context(), scenarios.Exploring)
+	i := slices.IndexFunc(got.Findings, func(f scenarios.Finding) bool { return !f.Advice && slices.Contains(b.checks, f.Check) })
+	if i < 0 {
+		t.Fatalf("seed %d: want one of %v to fail, got:\n%s", seed, b.checks, got.Text)
 	}
-	files, _ := filepath.Glob(filepath.Join(s.Search.Dir, "*", "*.yaml"))
-	if len(files) != 1 {
-		t.Fatalf("seed %d: want one replay file, got %v", seed, files)
-	}
-	runs = 2 // a reference
-	if match := runNumber.FindStringSubmatch(got.Failure); match != nil {
-		runs, _ = strconv.Atoi(match[1])
-	}
-	return got.Failure, files[0], runs
+	return got.Findings[i]
 }
 
 func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
@@ -95,8 +81,9 @@ func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
 			var choices int
 			for seed := range uint64(*seeds) {
 				began := time.Now()
-				report, path, runs := b.find(t, seed+1)
-				counts, times = append(counts, runs), append(times, time.Since(began))
+				found := b.find(t, seed+1)
+				report, path := found.Text, found.Replay
+				counts, times = append(counts, max(found.Run, 1)), append(times, time.Since(began))
 				file, err := trace.ReadFile(path)
 				choices = max(choices, len(file.Plan.Choices))
 				faults := slices.DeleteFunc(file.Plan.Choices, func(c trace.Choice) bool { return c.Do == trace.NextStep })
@@ -122,18 +109,19 @@ func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
 
 // story is the part of a report that a replay must repeat to the letter.
 func story(report string) string {
-	headlines, rest, _ := strings.Cut(report, "History (")
+	headline, _, _ := strings.Cut(report, "\n")
+	_, rest, _ := strings.Cut(report, "History (")
 	_, rest, _ = strings.Cut(rest, "\n")
-	rest, _, _ = strings.Cut(rest, "As a page")
-	return headlines + rest
+	return headline + rest
 }
 
 func (b bug) replay(t *testing.T, path, report string) {
 	s := b.scenario(t, false)
 	s.Search.Replay = path
 	for i := range *replays {
-		if got := spy.Run(t, func(t spy.T) { s.Explore(t) }); story(got.Failure) != story(report) {
-			t.Fatalf("replay %d differs:\n%s%s", i+1, got.Failure, got.Log)
+		got := s.Evaluate(t.Context(), scenarios.Exploring)
+		if !slices.ContainsFunc(got.Findings, func(f scenarios.Finding) bool { return story(f.Text) == story(report) }) {
+			t.Fatalf("replay %d differs:\n%s", i+1, got.Text)
 		}
 	}
 }
@@ -143,11 +131,11 @@ func TestNoFixedControllerIsAccused(t *testing.T) {
 		t.Run(b.report, func(t *testing.T) {
 			s := b.scenario(t, true)
 			s.Search.Runs = *fixedRuns
-			got := spy.Run(t, func(t spy.T) { s.Explore(t) })
-			if want := fmt.Sprint(*fixedRuns, " runs passed"); got.Failure != "" || !strings.Contains(got.Log, want) {
-				t.Fatalf("want %q, got:\n%s%s", want, got.Failure, got.Log)
+			got := s.Evaluate(t.Context(), scenarios.Exploring)
+			if !got.Passed || got.Runs < *fixedRuns {
+				t.Fatalf("want %d runs to pass, got %d:\n%s", *fixedRuns, got.Runs, got.Text)
 			}
-			t.Log(got.Log)
+			t.Log(got.Text)
 		})
 	}
 }

@@ -24,7 +24,7 @@ func TestRealControlPlaneConfirmsTheBugs(t *testing.T) {
 			continue
 		}
 		t.Run(b.report, func(t *testing.T) {
-			_, file, _ := b.find(t, 1)
+			file := b.find(t, 1).Replay
 			s := b.scenario(t, false)
 			s.Cluster.Backend, s.Search.Replay, s.Horizon = "envtest", file, 1500*time.Millisecond
 			got := spy.Run(t, func(t spy.T) { s.Explore(t) })
@@ -46,7 +46,7 @@ func TestRealControlPlaneSaysWhatItCannotShow(t *testing.T) {
 		{"zookeeper-operator#314", false, "not expressible on envtest: it needs the move restart-older"},
 	} {
 		b := all[slices.IndexFunc(all, func(b bug) bool { return b.report == c.report })]
-		_, file, _ := b.find(t, 1)
+		file := b.find(t, 1).Replay
 		s := b.scenario(t, c.fixed)
 		s.Cluster.Backend, s.Search.Replay = "envtest", file
 		if got := spy.Run(t, func(t spy.T) { s.Explore(t) }); !strings.Contains(got.Failure+got.Log, c.says) {

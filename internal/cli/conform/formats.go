@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/host"
+	"github.com/seatrial-dev/seatrial/internal/engine"
 )
 
 // jsonVersion changes only if a field goes or changes its meaning.
@@ -18,22 +18,22 @@ const jsonVersion = 1
 // JSON gives the results for other programs.
 func (rs Results) JSON() ([]byte, error) {
 	type jsonCase struct {
-		Name    string      `json:"name"`
-		Status  host.Status `json:"status"`
-		Checks  []string    `json:"checks,omitempty"`
-		Runs    int         `json:"runs"`
-		Seconds float64     `json:"seconds"`
-		Text    string      `json:"text,omitempty"`
-		Notes   []string    `json:"notes,omitempty"`
-		Command string      `json:"command,omitempty"`
+		Name    string        `json:"name"`
+		Status  engine.Status `json:"status"`
+		Checks  []string      `json:"checks,omitempty"`
+		Runs    int           `json:"runs"`
+		Seconds float64       `json:"seconds"`
+		Text    string        `json:"text,omitempty"`
+		Notes   []string      `json:"notes,omitempty"`
+		Command string        `json:"command,omitempty"`
 	}
 	doc := struct {
-		Version int         `json:"version"`
-		Status  host.Status `json:"status"`
-		Cases   []jsonCase  `json:"cases"`
+		Version int           `json:"version"`
+		Status  engine.Status `json:"status"`
+		Cases   []jsonCase    `json:"cases"`
 	}{Version: jsonVersion, Status: rs.Status()}
 	for _, r := range rs {
-		doc.Cases = append(doc.Cases, jsonCase{r.Name, r.Status, r.Checks, r.Runs, seconds(r.Duration), r.Text, r.Notes, r.Command})
+		doc.Cases = append(doc.Cases, jsonCase{r.Name, r.Status, r.Checks(), r.Runs, seconds(r.Duration), r.Text, r.Notes, r.Command})
 	}
 	data, err := json.MarshalIndent(doc, "", "  ")
 	return append(data, '\n'), err
@@ -72,16 +72,16 @@ func (rs Results) JUnit() ([]byte, error) {
 	_, took := rs.total()
 	suite := junitSuite{
 		Name: "seatrial conform", Tests: len(rs), Time: seconds(took),
-		Failures: rs.count(host.Failed), Errors: rs.count(host.Unjudged) + rs.count(notRun), Skipped: rs.count(host.Inapplicable),
+		Failures: rs.count(engine.Failed), Errors: rs.count(engine.Unjudged) + rs.count(notRun), Skipped: rs.count(engine.Inapplicable),
 	}
 	for _, r := range rs {
 		c := junitCase{Name: r.Name, Class: "seatrial.conform", Time: seconds(r.Duration), Out: strings.Join(r.Notes, "\n")}
 		switch outcome := (&junitOutcome{r.Brief(), r.Text}); r.Status {
-		case host.Passed:
+		case engine.Passed:
 			c.Out = strings.TrimSpace(r.Text + "\n" + c.Out)
-		case host.Failed:
+		case engine.Failed:
 			c.Failure = outcome
-		case host.Inapplicable:
+		case engine.Inapplicable:
 			c.Skipped = outcome
 		default:
 			c.Error = outcome

@@ -3,6 +3,7 @@
 package conform
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -14,6 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cli/scenariofile"
+	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 
@@ -30,7 +33,7 @@ type Inputs struct {
 
 // Plan reads every file, and returns the chosen cases. Base has the cluster,
 // the operator and the options that they share.
-func Plan(base scenarios.Scenario, in Inputs) ([]scenarios.Case, error) {
+func Plan(base engine.Spec, in Inputs) ([]engine.Case, error) {
 	if in.Object == "" && (len(in.Scenarios) == 0 || len(in.Updates) > 0) {
 		return nil, errors.New("name a sample object with --object, or a scenario with --scenario")
 	}
@@ -51,7 +54,7 @@ func Plan(base scenarios.Scenario, in Inputs) ([]scenarios.Case, error) {
 	}
 	base = withObjects(base, prerequisites, in.Namespace)
 
-	var cases []scenarios.Case
+	var cases []engine.Case
 	if in.Object != "" {
 		if cases, err = catalogue(base, cluster, in); err != nil {
 			return nil, err
@@ -62,7 +65,7 @@ func Plan(base scenarios.Scenario, in Inputs) ([]scenarios.Case, error) {
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(cases, func(other scenarios.Case) bool { return other.Name == c.Name }) {
+		if slices.ContainsFunc(cases, func(other engine.Case) bool { return other.Name == c.Name }) {
 			return nil, fmt.Errorf("%s: there is a case named %q already; give the scenario another name", file, c.Name)
 		}
 		cases = append(cases, c)
@@ -71,7 +74,7 @@ func Plan(base scenarios.Scenario, in Inputs) ([]scenarios.Case, error) {
 }
 
 // withObjects adds objects that exist from the start, and the namespaces that are named.
-func withObjects(s scenarios.Scenario, objects []*unstructured.Unstructured, namespace string) scenarios.Scenario {
+func withObjects(s engine.Spec, objects []*unstructured.Unstructured, namespace string) engine.Spec {
 	all := slices.Clone(s.Cluster.Objects)
 	for _, obj := range objects {
 		all = append(all, obj)
@@ -87,7 +90,7 @@ func withObjects(s scenarios.Scenario, objects []*unstructured.Unstructured, nam
 }
 
 // catalogue takes the sample's file to hold one custom resource and, it may be, what that needs.
-func catalogue(base scenarios.Scenario, cluster *scenariofile.Cluster, in Inputs) ([]scenarios.Case, error) {
+func catalogue(base engine.Spec, cluster *scenariofile.Cluster, in Inputs) ([]engine.Case, error) {
 	objects, err := cluster.Objects(in.Object)
 	if err != nil {
 		return nil, err
@@ -108,21 +111,29 @@ func catalogue(base scenarios.Scenario, cluster *scenariofile.Cluster, in Inputs
 		return nil, err
 	}
 	others := slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return obj == sample })
-	return withObjects(base, others, sample.GetNamespace()).Catalogue(sample, updates...), nil
+	return engine.Catalogue(withObjects(base, others, sample.GetNamespace()), sample, drafts(updates)...), nil
 }
 
-func scenarioCase(base scenarios.Scenario, cluster *scenariofile.Cluster, path string) (scenarios.Case, error) {
+func scenarioCase(base engine.Spec, cluster *scenariofile.Cluster, path string) (engine.Case, error) {
 	file, err := scenariofile.Read(path, cluster)
 	s := withObjects(base, file.Objects, "")
-	s.Steps, s.Waivers, s.Horizon = file.Steps, slices.Concat(s.Waivers, file.Waivers), max(s.Horizon, file.Horizon)
-	if file.Explore || s.Search.Replay != "" {
-		return scenarios.Case{Name: file.Name, Run: s.Explore}, err
+	s.Steps, s.Waivers, s.Horizon = drafts(file.Steps), slices.Concat(s.Waivers, file.Waivers), max(s.Horizon, file.Horizon)
+	s.Once = !file.Explore && s.Search.Replay == ""
+	return engine.Case{Name: file.Name, Run: func(ctx context.Context, name string, caller engine.Caller) engine.Result {
+		s.Name, s.Caller = name, caller
+		return engine.Explore(ctx, s)
+	}}, err
+}
+
+func drafts(steps []scenarios.Step) (all []story.Draft) {
+	for _, step := range steps {
+		all = append(all, story.Draft(step))
 	}
-	return scenarios.Case{Name: file.Name, Run: s.Run}, err
+	return all
 }
 
 // choose refuses a pattern that fits no case, which would otherwise pass in silence.
-func choose(cases []scenarios.Case, in Inputs, replay string) ([]scenarios.Case, error) {
+func choose(cases []engine.Case, in Inputs, replay string) ([]engine.Case, error) {
 	var names []string
 	for _, c := range cases {
 		names = append(names, c.Name)
@@ -139,7 +150,7 @@ func choose(cases []scenarios.Case, in Inputs, replay string) ([]scenarios.Case,
 	if folder := filepath.Base(filepath.Dir(replay)); replay != "" && len(in.Only) == 0 && slices.Contains(names, folder) {
 		in.Only = []string{folder}
 	}
-	cases = slices.DeleteFunc(cases, func(c scenarios.Case) bool {
+	cases = slices.DeleteFunc(cases, func(c engine.Case) bool {
 		isFor := func(pattern string) bool { return fits(pattern, c.Name) }
 		return len(in.Only) > 0 && !slices.ContainsFunc(in.Only, isFor) || slices.ContainsFunc(in.Skip, isFor)
 	})

@@ -1,35 +1,39 @@
 package conform
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/host"
+	"github.com/seatrial-dev/seatrial/internal/engine"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // notRun is the status of a case that was left out after an interrupt or an error.
-const notRun host.Status = "not run"
+const notRun engine.Status = "not run"
 
 // A Result is the verdict on one case.
 type Result struct {
 	Name string
-	host.Verdict
+	engine.Result
 	Duration time.Duration
 	// Command repeats the case.
 	Command string
 }
 
 // Bad reports whether the case failed or could not be judged.
-func (r Result) Bad() bool { return r.Status == host.Failed || r.Status == host.Unjudged }
+func (r Result) Bad() bool { return r.Status == engine.Failed || r.Status == engine.Unjudged }
 
 // Brief says in one line what the verdict rests on.
 func (r Result) Brief() string {
-	if r.Status == host.Failed {
-		return strings.Join(r.Checks, ", ")
+	if r.Status == engine.Failed {
+		return strings.Join(r.Checks(), ", ")
+	}
+	if len(r.Findings) > 0 {
+		return "advice: " + string(r.Findings[0].Check())
 	}
 	line, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(r.Text), "seatrial: "), "\n")
 	return line
@@ -41,10 +45,10 @@ type Results []Result
 // CouldNotStart gives the results for an error before the first case, so that
 // CI finds a report, and not that of an earlier run.
 func CouldNotStart(err error) Results {
-	return Results{{Name: "setup", Verdict: host.Verdict{Status: host.Unjudged, Text: redact.Line(err.Error())}}}
+	return Results{{Name: "setup", Result: engine.Result{Status: engine.Unjudged, Text: redact.Line(err.Error())}}}
 }
 
-func (rs Results) count(status host.Status) (n int) {
+func (rs Results) count(status engine.Status) (n int) {
 	for _, r := range rs {
 		if r.Status == status {
 			n++
@@ -61,26 +65,26 @@ func (rs Results) total() (runs int, took time.Duration) {
 }
 
 // Status is Failed if any case failed, and Passed only if every case was judged and one passed.
-func (rs Results) Status() host.Status {
+func (rs Results) Status() engine.Status {
 	switch {
-	case rs.count(host.Failed) > 0:
-		return host.Failed
-	case rs.count(host.Passed) > 0 && rs.count(host.Passed)+rs.count(host.Inapplicable) == len(rs):
-		return host.Passed
+	case rs.count(engine.Failed) > 0:
+		return engine.Failed
+	case rs.count(engine.Passed) > 0 && rs.count(engine.Passed)+rs.count(engine.Inapplicable) == len(rs):
+		return engine.Passed
 	}
-	return host.Unjudged
+	return engine.Unjudged
 }
 
 // Summary sums the results up in one line.
 func (rs Results) Summary() string {
 	var counts []string
-	for _, status := range []host.Status{host.Passed, host.Failed, host.Unjudged, host.Inapplicable, notRun} {
+	for _, status := range []engine.Status{engine.Passed, engine.Failed, engine.Unjudged, engine.Inapplicable, notRun} {
 		if n := rs.count(status); n > 0 {
 			counts = append(counts, fmt.Sprint(n, " ", status))
 		}
 	}
-	verdict := map[host.Status]string{host.Passed: "PASS", host.Failed: "FAIL", host.Unjudged: "NO VERDICT"}[rs.Status()]
-	if rs.count(host.Inapplicable) == len(rs) {
+	verdict := map[engine.Status]string{engine.Passed: "PASS", engine.Failed: "FAIL", engine.Unjudged: "NO VERDICT"}[rs.Status()]
+	if rs.count(engine.Inapplicable) == len(rs) {
 		verdict += " (nothing was checked)"
 	}
 	runs, took := rs.total()
@@ -91,13 +95,14 @@ func (rs Results) Summary() string {
 func (rs Results) Print(w io.Writer) {
 	first, noted := map[string]string{}, map[string]bool{}
 	for _, r := range rs {
-		if !r.Bad() {
+		if !r.Bad() && len(r.Findings) == 0 {
 			continue
 		}
-		text := r.Text
-		if r.Command != "" {
-			text = strings.ReplaceAll(text, r.Command, "")
+		var text string
+		for _, f := range r.Findings {
+			text += strings.ReplaceAll(f.Text, f.Command, "")
 		}
+		text = cmp.Or(text, strings.ReplaceAll(r.Text, r.Command, ""))
 		if earlier, ok := first[text]; ok {
 			fmt.Fprintf(w, "=== %s: as %s\n\n", r.Name, earlier)
 			continue

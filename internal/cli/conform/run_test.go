@@ -10,48 +10,54 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/host"
-	"github.com/seatrial-dev/seatrial/scenarios"
+	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/engine/findings"
 )
 
-func giving(statuses ...host.Status) (cases []scenarios.Case) {
+func giving(statuses ...engine.Status) (cases []engine.Case) {
+	leak := engine.Finding{Finding: findings.New(findings.Occurrence{Symptom: findings.Symptom{Check: "no-leaks"}}), Fails: true}
 	for _, status := range statuses {
-		cases = append(cases, scenarios.Case{Name: "<b>\x1b", Run: func(t scenarios.T) {
-			t.(host.Host).Conclude(host.Verdict{Status: status, Checks: []string{"no-leaks"}, Text: "<script>]]>", Page: []byte(`"><script>`)})
-		}})
+		result := engine.Result{Status: status, Text: "<script>]]>", Page: []byte(`"><script>`)}
+		if status == engine.Failed {
+			result.Findings = []engine.Finding{leak}
+		}
+		cases = append(cases, engine.Case{Name: "<b>\x1b", Run: func(context.Context, string, engine.Caller) engine.Result { return result }})
 	}
 	return cases
 }
 
-func run(ctx context.Context, cases ...scenarios.Case) Results {
+func run(ctx context.Context, cases ...engine.Case) Results {
 	return Runner{Command: func(name, _ string) string { return "again " + name }, Progress: io.Discard}.Run(ctx, cases)
 }
 
 func TestOnlyAJudgedRunPasses(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	passing := giving(host.Passed)[0]
-	then := func(f func(scenarios.T)) []scenarios.Case { return []scenarios.Case{passing, {Run: f}} }
+	passing := giving(engine.Passed)[0]
+	then := func(f func()) []engine.Case {
+		return []engine.Case{passing, {Run: func(context.Context, string, engine.Caller) engine.Result {
+			f()
+			return engine.Result{Status: engine.Passed}
+		}}}
+	}
 	for _, c := range []struct {
-		cases []scenarios.Case
+		cases []engine.Case
 		want  string
 	}{
-		{giving(host.Passed, host.Inapplicable), "PASS: 1 passed, 1 not applicable;"},
-		{giving(host.Inapplicable), "NO VERDICT (nothing was checked)"},
-		{giving(host.Passed, host.Unjudged, host.Passed), "NO VERDICT: 2 passed, 1 error;"},
-		{giving(host.Failed, host.Unjudged), "FAIL: 1 failed, 1 error;"},
-		{giving(host.Unjudged, host.Passed), "NO VERDICT: 1 error, 1 not run;"},
-		{then(func(scenarios.T) {}), "NO VERDICT: 1 passed, 1 error;"},
-		{then(func(t scenarios.T) { passing.Run(t); panic("bug") }), "NO VERDICT: 1 passed, 1 error;"},
-		{then(func(t scenarios.T) { t.Cleanup(func() { t.Fatalf("late") }); passing.Run(t) }), "NO VERDICT: 1 passed, 1 error;"},
-		{append(then(func(t scenarios.T) { passing.Run(t); interrupt() }), passing), "NO VERDICT: 2 passed, 1 not run;"},
+		{giving(engine.Passed, engine.Inapplicable), "PASS: 1 passed, 1 not applicable;"},
+		{giving(engine.Inapplicable), "NO VERDICT (nothing was checked)"},
+		{giving(engine.Passed, engine.Unjudged, engine.Passed), "NO VERDICT: 2 passed, 1 error;"},
+		{giving(engine.Failed, engine.Unjudged), "FAIL: 1 failed, 1 error;"},
+		{giving(engine.Unjudged, engine.Passed), "NO VERDICT: 1 error, 1 not run;"},
+		{then(func() { panic("bug") }), "NO VERDICT: 1 passed, 1 error;"},
+		{append(then(interrupt), passing), "NO VERDICT: 2 passed, 1 not run;"},
 	} {
 		NewWithT(t).Expect(run(ctx, c.cases...).Summary()).To(HavePrefix(c.want))
 	}
 }
 
 func TestReportsKeepTextAsText(t *testing.T) {
-	g, results := NewWithT(t), run(t.Context(), giving(host.Passed, host.Failed, host.Unjudged, host.Inapplicable)...)
+	g, results := NewWithT(t), run(t.Context(), giving(engine.Passed, engine.Failed, engine.Unjudged, engine.Inapplicable)...)
 
 	var junit struct {
 		Suite junitSuite `xml:"testsuite"`

@@ -23,7 +23,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/host"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
@@ -107,7 +107,7 @@ func (op *Operator) certs() string {
 }
 
 // Webhooks returns the way to the program's webhook server, or nil if it has none.
-func (op *Operator) Webhooks() host.Webhooks {
+func (op *Operator) Webhooks() scheduler.Webhooks {
 	if op.webhooks == nil {
 		return nil
 	}

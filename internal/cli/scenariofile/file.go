@@ -41,7 +41,7 @@ type File struct {
 	// Objects exist from the start.
 	Objects []*unstructured.Unstructured
 	Steps   []scenarios.Step
-	Waivers []scenarios.Waiver
+	Waivers []checks.Waiver
 }
 
 // Read reads a scenario for the given cluster. Paths in it start from its folder.
@@ -80,7 +80,7 @@ func decode(path string, data []byte, cluster *Cluster) (File, error) {
 }
 
 // ReadWaivers reads a list of waivers, alone or under the key waivers, as a failure prints it.
-func ReadWaivers(path string) (list []scenarios.Waiver, err error) {
+func ReadWaivers(path string) (list []checks.Waiver, err error) {
 	data, err := manifest.ReadFile(nil, path)
 	if err != nil {
 		return nil, err
@@ -97,9 +97,9 @@ func ReadWaivers(path string) (list []scenarios.Waiver, err error) {
 	return list, err
 }
 
-func waivers(list *[]scenarios.Waiver) reader {
+func waivers(list *[]checks.Waiver) reader {
 	return each(func(it item) error {
-		var w scenarios.Waiver
+		var w checks.Waiver
 		err := it.read(keys{
 			"check": text(&w.Check), "kind": text(&w.Kind), "name": text(&w.Name), "reason": text(&w.Reason),
 			"fields": each(func(it item) error {
@@ -111,7 +111,7 @@ func waivers(list *[]scenarios.Waiver) reader {
 			return err
 		}
 		*list = append(*list, w)
-		return checks.Validate(checks.Waiver(w))
+		return checks.Validate(w)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/internal/engine/checks"
 	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
 	"github.com/seatrial-dev/seatrial/internal/testutil/spy"
 	"github.com/seatrial-dev/seatrial/internal/testutil/widgets"
@@ -44,7 +45,10 @@ func play(t *testing.T, f File) string {
 		Setup: func(mgr manager.Manager) error {
 			return (&widgets.Reconciler{Client: mgr.GetClient()}).SetupWithManager(mgr)
 		},
-		Steps: f.Steps, Waivers: f.Waivers, Horizon: f.Horizon,
+		Steps: f.Steps, Horizon: f.Horizon,
+	}
+	for _, w := range f.Waivers {
+		s.Waivers = append(s.Waivers, scenarios.Waiver(w))
 	}
 	for _, obj := range f.Objects {
 		s.Cluster.Objects = append(s.Cluster.Objects, obj)
@@ -126,7 +130,7 @@ func write(t *testing.T, text string) string {
 func TestWaiversInEitherForm(t *testing.T) {
 	const list = "- {check: no-leaks, kind: Secret, reason: kept}\n"
 	for _, text := range []string{list, "waivers:\n" + list} {
-		NewWithT(t).Expect(ReadWaivers(write(t, text))).To(Equal([]scenarios.Waiver{{Check: "no-leaks", Kind: "Secret", Reason: "kept"}}))
+		NewWithT(t).Expect(ReadWaivers(write(t, text))).To(Equal([]checks.Waiver{{Check: "no-leaks", Kind: "Secret", Reason: "kept"}}))
 	}
 }
 

@@ -5,7 +5,9 @@ package callsite
 import (
 	"path"
 	"reflect"
+	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -51,28 +53,61 @@ func IsUser(function, file string) bool {
 // Format renders a position as "file.go:12".
 func Format(file string, line int) string { return path.Base(file) + ":" + strconv.Itoa(line) }
 
-var sites sync.Map // program counter to its site, or "" in a library
-
-// Here returns the innermost line of the user's code on the caller's stack, or "".
-func Here() string {
-	var pcs [48]uintptr
-	for _, pc := range pcs[:runtime.Callers(2, pcs[:])] {
-		site, ok := sites.Load(pc)
-		if !ok {
-			site = resolve(pc)
-			sites.Store(pc, site)
-		}
-		if site != "" {
-			return site.(string)
-		}
-	}
-	return ""
+// A Frame is one line of the user's code on a stack.
+type Frame struct {
+	// Function is its name as [FunctionName] gives it, and File the whole path.
+	Function, File string
+	Line           int
 }
 
-func resolve(pc uintptr) string {
-	frame, _ := runtime.CallersFrames([]uintptr{pc}).Next()
-	if !IsUser(frame.Function, frame.File) {
+// maxFrames is how many of the user's frames are kept of a stack.
+const maxFrames = 8
+
+var stacks sync.Map // the hash of a stack's program counters, to its frames
+
+// Callers returns the user's frames on the caller's stack, innermost first. The result is shared.
+func Callers() []Frame {
+	var pcs [64]uintptr
+	n := runtime.Callers(2, pcs[:])
+	var hash uint64
+	for _, pc := range pcs[:n] {
+		hash = (hash ^ uint64(pc)) * 0x9e3779b97f4a7c15
+		hash ^= hash >> 29
+	}
+	if known, ok := stacks.Load(hash); ok {
+		return known.([]Frame)
+	}
+	var users []Frame
+	for frames, more := runtime.CallersFrames(slices.Clone(pcs[:n])), true; more && len(users) < maxFrames; {
+		var frame runtime.Frame
+		if frame, more = frames.Next(); IsUser(frame.Function, frame.File) {
+			users = append(users, Frame{FunctionName(frame.Function), frame.File, frame.Line})
+		}
+	}
+	stacks.Store(hash, users)
+	return users
+}
+
+// Innermost returns the position of the first frame, or "" if there is none.
+func Innermost(frames []Frame) string {
+	if len(frames) == 0 {
 		return ""
 	}
-	return Format(frame.File, frame.Line)
+	return Format(frames[0].File, frames[0].Line)
+}
+
+// Here returns the innermost line of the user's code on the caller's stack, or "".
+func Here() string { return Innermost(Callers()) }
+
+var compilerNames = regexp.MustCompile(`\[\.\.\.\]|-range\d+|-fm|\.(func|gowrap|deferwrap)?\d+\b`)
+
+// FunctionName shortens the runtime's name of a function to "package.name" or "package.(*Type).name".
+// A closure goes by the function around it, since its own name changes with edits and with inlining.
+func FunctionName(name string) string {
+	parts := strings.Split(path.Base(compilerNames.ReplaceAllString(name, "")), ".")
+	last := len(parts) - 1
+	if last > 1 && strings.HasPrefix(parts[last-1], "(") {
+		return parts[0] + "." + parts[last-1] + "." + parts[last]
+	}
+	return parts[0] + "." + parts[last]
 }

@@ -44,6 +44,7 @@ func duplicates(s *state, refs []*state) []trace.Violation {
 			names = append(names, child.key.Name)
 		}
 		found = append(found, trace.Violation{
+			Harm: trace.Duplicated, Culprit: b.children[len(b.children)-1].birth,
 			Check: trace.NoDuplicates, Key: b.children[len(b.children)-1].key,
 			Message: fmt.Sprintf("%s has %s, and at most %d without faults", b.owner, count(len(b.children), f.kind), most),
 			Diffs:   []leaves.Difference{{Want: count(most, f.kind), Got: count(len(names), f.kind) + ": " + strings.Join(names, ", ")}},
@@ -71,7 +72,7 @@ func (r *References) wrongDeletes(s *state, refs []*state) []trace.Violation {
 			by = at(d.entry)
 		}
 		found = append(found, trace.Violation{
-			Check: trace.NoWrongDelete, Key: d.key,
+			Check: trace.NoWrongDelete, Key: d.key, Harm: trace.Lost, Culprit: d.entry,
 			Message: fmt.Sprintf("%s is deleted%s while it is still wanted", d.key, by),
 			Diffs:   []leaves.Difference{{Want: count(mostTotal, "deletion"), Got: count(total, "deletion")}},
 		})
@@ -119,7 +120,7 @@ func lastingErrors(s *state, refs []*state) []trace.Violation {
 	for id, p := range s.failing {
 		if !slices.ContainsFunc(refs, func(ref *state) bool { return ref.failing[id] != nil }) {
 			found = append(found, trace.Violation{
-				Check: trace.Converges, Key: p.Subject.Key,
+				Check: trace.Converges, Key: p.Subject.Key, Harm: trace.Stuck,
 				Message: fmt.Sprintf("%s keeps failing to reconcile %s: %v", p.Controller, p.Request, p.Err),
 			})
 		}
@@ -131,7 +132,7 @@ func lastingErrors(s *state, refs []*state) []trace.Violation {
 func (r *References) differences(s *state, surplus []trace.Violation) []trace.Violation {
 	var found []trace.Violation
 	report := func(key trace.Key, what string, diffs ...leaves.Difference) {
-		found = append(found, trace.Violation{Check: trace.SameOutcome, Key: key, Message: what, Diffs: diffs})
+		found = append(found, trace.Violation{Check: trace.SameOutcome, Harm: trace.Wrong, Key: key, Message: what, Diffs: diffs})
 	}
 	agreed := r.agreements(s.Steps)
 	for id, a := range agreed {
@@ -182,7 +183,7 @@ func (r *References) unreplaced(before, s *state) []trace.Violation {
 		asFew := func(span [2]*state) bool { return replaced(id, span[0], span[1]) <= got }
 		if len(spans) > 0 && !slices.ContainsFunc(spans, asFew) && got < len(g.uids) && before.count(id) > 0 {
 			found = append(found, trace.Violation{
-				Check: trace.SameOutcome, Key: g.key,
+				Check: trace.SameOutcome, Key: g.key, Harm: trace.Wrong,
 				Message: g.key.String() + " is never replaced, as it is without faults",
 				Diffs:   []leaves.Difference{{Path: "metadata.uid", Want: "(a new one)", Got: "(the old one)"}},
 			})

@@ -35,7 +35,7 @@ func (l *ledger) leaks(present []*life) []trace.Violation {
 			maker = it.subject
 		}
 		found = append(found, trace.Violation{
-			Check: trace.NoLeaks, Key: it.key, Diffs: []leaves.Difference{{Want: "gone", Got: "present"}},
+			Check: trace.NoLeaks, Key: it.key, Harm: trace.Leaked, Culprit: it.birth, Diffs: []leaves.Difference{{Want: "gone", Got: "present"}},
 			Message: fmt.Sprintf("%s, created%s, outlives %s", it.key, cmp.Or(at(it.birth), " by "+it.birth.Actor), maker.key),
 		})
 	}
@@ -94,7 +94,7 @@ func (l *ledger) stuck(present []*life) map[string]trace.Violation {
 		for _, finalizer := range it.latest.GetFinalizers() {
 			if controller, ours := l.finalizers[finalizer]; ours {
 				found[it.id] = trace.Violation{
-					Check: trace.Finalizes, Key: it.key, Diffs: []leaves.Difference{{Want: "gone", Got: "terminating"}},
+					Check: trace.Finalizes, Key: it.key, Harm: trace.Stuck, Diffs: []leaves.Difference{{Want: "gone", Got: "terminating"}},
 					Message: fmt.Sprintf("%s is stuck on the finalizer %q of %s", it.key, finalizer, controller),
 				}
 			}
@@ -111,7 +111,7 @@ func probed(run *trace.Run, rest *trace.Rest) []trace.Violation {
 			if e.Role != trace.Controller {
 				continue
 			}
-			v := trace.Violation{Check: trace.Idempotent, Key: c.Key, Entries: rest.Probed}
+			v := trace.Violation{Check: trace.Idempotent, Key: c.Key, Entries: rest.Probed, Harm: trace.Wrong, Culprit: e}
 			verb := "changes"
 			switch {
 			case c.Old == nil:

@@ -8,50 +8,86 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
-// Verdict returns the checks that a run breaks first, the most telling one in front.
+// A Filter drops the violations that are waived, or known already.
+type Filter func([]trace.Violation) []trace.Violation
+
+// Verdict returns the checks that a run breaks, the most telling one in front, and then any advice.
 // With nil references it applies only the checks that hold for any run by itself.
-func Verdict(o *Outcome, refs *References, waivers []Waiver) []trace.Violation {
+//
+// What a fault has broken taints all that follows, so a run with choices is judged only up to its first failing rest.
+func Verdict(o *Outcome, refs *References, keep Filter) []trace.Violation {
 	// The checks that break at a moment of their own, between rests.
 	moments := slices.Concat(o.writes, o.Run.Noticed)
 	if v := o.Run.Violation; v != nil {
 		moments = append(moments, *v)
 	}
-	moments = Waive(moments, waivers)
-	upTo := func(entries int) []trace.Violation {
-		return slices.DeleteFunc(slices.Clone(moments), func(v trace.Violation) bool { return v.Entries > entries })
+	moments = keep(moments)
+	var found []trace.Violation
+	// broken takes in what has happened up to a point of the history, and reports whether to stop there.
+	broken := func(more []trace.Violation, entries int) bool {
+		found = append(found, keep(more)...)
+		moments = slices.DeleteFunc(moments, func(v trace.Violation) bool {
+			if v.Entries <= entries {
+				found = append(found, v)
+			}
+			return v.Entries <= entries
+		})
+		return len(o.Run.Plan.Choices) > 0 && Fails(found)
 	}
 
 	var before *state
 	for _, s := range o.states {
-		if s.Disturbed {
+		if s.Disturbed || s.Ended {
 			before = nil
 			continue
 		}
-		found := slices.Clone(s.leaks)
+		atRest := slices.Clone(s.leaks)
 		if s.Final { // until then, a later step may be what a finalizer rightly waits for
-			found = slices.AppendSeq(found, maps.Values(s.stuck))
+			atRest = slices.AppendSeq(atRest, maps.Values(s.stuck))
 		}
 		if refs != nil && refs.alike[0].at(s.Steps) != nil {
-			found = append(found, refs.compare(before, s)...)
+			atRest = append(atRest, refs.compare(before, s)...)
 		}
-		for i := range found {
-			found[i].Entries = s.Entries
+		for i := range atRest {
+			atRest[i].Entries = s.Entries
 		}
-		if found = append(Waive(found, waivers), upTo(s.Entries)...); len(found) > 0 {
+		if broken(atRest, s.Entries) || broken(probed(o.Run, s.Rest), s.Entries) {
 			return ranked(found)
 		}
-		if found = Waive(probed(o.Run, s.Rest), waivers); len(found) > 0 {
-			return ranked(found)
+		if changedBy(o.Run.History[s.Entries:s.Probed]) && Fails(probed(o.Run, s.Rest)) {
+			refs = nil // the probe has moved the run off the references' path
 		}
 		before = s
 	}
-	return ranked(moments)
+	return ranked(append(found, moments...))
+}
+
+func changedBy(entries []*trace.Entry) bool {
+	return slices.ContainsFunc(entries, func(e *trace.Entry) bool { return e.Role == trace.Controller && len(e.Changes) > 0 })
+}
+
+// Fails reports whether any of the violations is more than advice.
+func Fails(found []trace.Violation) bool {
+	return slices.ContainsFunc(found, func(v trace.Violation) bool { return !v.Advice })
 }
 
 func ranked(found []trace.Violation) []trace.Violation {
+	advice := map[bool]int{true: 1}
 	slices.SortStableFunc(found, func(a, b trace.Violation) int {
-		return cmp.Or(cmp.Compare(slices.Index(trace.Checks, a.Check), slices.Index(trace.Checks, b.Check)),
+		return cmp.Or(cmp.Compare(advice[a.Advice], advice[b.Advice]),
+			cmp.Compare(slices.Index(trace.Checks, a.Check), slices.Index(trace.Checks, b.Check)),
+			cmp.Compare(slices.Index(trace.Harms, a.Harm), slices.Index(trace.Harms, b.Harm)),
 			cmp.Compare(a.Entries, b.Entries), a.Key.Compare(b.Key), cmp.Compare(a.Message, b.Message))
 	})
-	return slices.CompactFunc(found, func(a, b trace.Violation) bool { return a.Check == b.Check && a.Message == b.Message })
+	told := map[string]bool{} // what lasts is seen again at each rest
+	return slices.DeleteFunc(found, func(v trace.Violation) bool {
+		again := told[v.Message]
+		told[v.Message] = true
+		return again
+	})
+}
+
+// Compares reports whether a check judges a run by what the references did.
+func Compares(check trace.Check) bool {
+	return check == trace.SameOutcome || check == trace.NoDuplicates || check == trace.NoWrongDelete
 }

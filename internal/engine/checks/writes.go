@@ -28,7 +28,7 @@ func (l *ledger) checkOwners(c trace.Change, e *trace.Entry, index int) {
 			why = "is namespaced, so the collector never deletes the dependent"
 		}
 		l.found = append(l.found, trace.Violation{
-			Check: trace.ValidOwners, Key: c.Key, Entries: index + 1,
+			Check: trace.ValidOwners, Key: c.Key, Harm: trace.Wrong, Culprit: e, Entries: index + 1,
 			Message: fmt.Sprintf("%s is given the owner %s%s, which %s", c.Key, owner.key, at(e), why),
 		})
 	}
@@ -65,7 +65,7 @@ func (l *ledger) checkFinalizers(c trace.Change, e *trace.Entry, index int) {
 		// A pass that never read the object has removed the finalizer by name.
 		if seen, read := l.seen[e.Pass][c.Old.GetUID()]; read && !slices.Contains(seen, finalizer) {
 			l.found = append(l.found, trace.Violation{
-				Check: trace.Finalizes, Key: c.Key, Entries: index + 1,
+				Check: trace.Finalizes, Key: c.Key, Harm: trace.Lost, Culprit: e, Entries: index + 1,
 				Message: fmt.Sprintf("%s loses the finalizer %q to a write%s whose reconcile never saw it", c.Key, finalizer, at(e)),
 				Diffs:   []leaves.Difference{{Path: "metadata.finalizers", Want: fmt.Sprintf("%q kept", finalizer), Got: fmt.Sprintf("%q", after)}},
 			})

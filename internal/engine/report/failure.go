@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
@@ -9,12 +10,16 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
-// A Failure is a run that did not pass, with what a reader needs around it.
+// A Failure is one finding, or a run that could not be judged, with what a reader needs around it.
 type Failure struct {
 	Run *trace.Run
-	// Violations is empty if Err says why the run could not be judged.
+	// Violations is empty if Err says why the run could not be judged. The first is the finding, and the others came with it.
 	Violations []trace.Violation
 	Err        error
+	// Advice is set if the finding does not fail the test.
+	Advice bool
+	// Provocations lists all that has been seen to bring the finding about.
+	Provocations []string
 	// References are the runs that expected values come from.
 	References []*trace.Run
 	Names      checks.Names
@@ -22,10 +27,8 @@ type Failure struct {
 	Origin string
 	// Unsteady says how a repeat of the run differed, if it did.
 	Unsteady string
-	// Notes are further things that the reader should know.
-	Notes []string
-	// Command replays the run, and Page is the path of the HTML page. Both may be empty.
-	Command, Page string
+	// Command replays the run. It may be empty.
+	Command string
 	// YAML prints waivers as scenario files hold them, and not as Go.
 	YAML bool
 
@@ -59,6 +62,19 @@ func (f *Failure) clean(text string) string {
 // block is clean for a message of several lines, such as a matcher's.
 func (f *Failure) block(text string) string {
 	return redact.Lines(strings.NewReplacer("\t", "    ", "\n", "\n    ").Replace(f.hide(text)))
+}
+
+// Reveals reports whether text holds the value of a Secret.
+func (f *Failure) Reveals(text string) bool { return f.hide(text) != text }
+
+// Plan returns the run's plan, fit to be stored: the values of Secrets are hidden in the names of its actions.
+func (f *Failure) Plan() trace.Plan {
+	plan := f.Run.Plan
+	plan.Choices = slices.Clone(plan.Choices)
+	for i := range plan.Choices {
+		plan.Choices[i].Name = f.hide(plan.Choices[i].Name)
+	}
+	return plan
 }
 
 func (f *Failure) hide(text string) string {

@@ -19,15 +19,19 @@ var pageSource string
 
 var pageTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("page").Parse(pageSource)) })
 
-// The most rows of history, and fields of one change, that a page holds.
+// The minor rows of history that a page holds, those that each finding gets at least, and the most fields of one change.
 const (
+	minRows   = 300
 	maxRows   = 2000
 	maxFields = 60
 )
 
-type page struct {
+// A section is the part of the page that tells one finding.
+type section struct {
 	*Failure
-	Headlines   []string
+	Number      int
+	Title       string
+	Details     []string
 	Differences []difference
 	Waivers     []string
 	Lanes       []string
@@ -48,16 +52,32 @@ type row struct {
 	Logs                      []string
 }
 
-// HTML renders the failure as one page that needs no script, file or network.
-func (f *Failure) HTML() ([]byte, error) {
-	p := page{Failure: f, Headlines: f.headlines(), Differences: f.differences(), Waivers: f.waivers(), Tree: f.tree(), Lanes: []string{"user"}}
+// HTML renders the findings as one page that needs no script, file or network.
+func (r *Report) HTML() ([]byte, error) {
+	page := struct {
+		*Report
+		Sections []section
+	}{Report: r}
+	for i, f := range r.Findings {
+		page.Sections = append(page.Sections, f.section(i+1, max(maxRows/len(r.Findings), minRows)))
+	}
+	var out bytes.Buffer
+	err := pageTemplate().Execute(&out, page)
+	return out.Bytes(), err
+}
+
+func (f *Failure) section(number, rows int) section {
+	p := section{
+		Failure: f, Number: number, Title: strings.TrimPrefix(f.Headline(), "seatrial: "), Details: f.details(),
+		Differences: f.differences(), Waivers: f.waivers(), Tree: f.tree(), Lanes: []string{"user"},
+	}
 	major := map[*trace.Entry]bool{}
 	for _, l := range f.story() {
 		major[l.entry] = true
 	}
 	history := f.Run.History[:f.end()]
 	for i, e := range history {
-		if !major[e] && i < len(history)-maxRows {
+		if !major[e] && i < len(history)-rows {
 			p.Omitted++
 			continue
 		}
@@ -68,9 +88,7 @@ func (f *Failure) HTML() ([]byte, error) {
 			p.Logs = append(p.Logs, fmt.Sprintf("%4d  %s", r.Number, text))
 		}
 	}
-	var out bytes.Buffer
-	err := pageTemplate().Execute(&out, p)
-	return out.Bytes(), err
+	return p
 }
 
 func (f *Failure) row(e *trace.Entry, lanes *[]string) row {

@@ -20,20 +20,21 @@ type line struct {
 	pinned bool
 }
 
-var moveMarks = map[trace.Move]string{
-	trace.Delay:        "LATE: it was held back until here",
-	trace.NextStep:     "EARLY: the controller is not at rest",
-	trace.Conflict:     "FAULT: another writer got there first",
-	trace.ServerError:  "FAULT: server error",
-	trace.Timeout:      "FAULT: timeout, and nothing was done",
-	trace.LostReply:    "FAULT: timeout, but the write was stored",
-	trace.LateWrite:    "FAULT: timeout, and the write is still on its way",
-	trace.Crash:        "FAULT: crash",
-	trace.CrashAfter:   "FAULT: crash before the reply arrives",
-	trace.RestartOlder: "FAULT: restart onto an older view",
-	trace.CloseWatch:   "FAULT: the watch closes instead, and resumes",
-	trace.ExpireWatch:  "FAULT: the watch ends instead with 410 Gone, and the cache relists",
-	trace.LoseLease:    "FAULT: lease lost",
+// moveWords holds the mark of each move in a history, and its name in a headline, where % stands for the action.
+var moveWords = map[trace.Move]struct{ mark, cause string }{
+	trace.Delay:        {"LATE: it was held back until here", "a late %"},
+	trace.NextStep:     {"EARLY: the controller is not at rest", "an early step (%)"},
+	trace.Conflict:     {"FAULT: another writer got there first", "a conflict on %"},
+	trace.ServerError:  {"FAULT: server error", "a server error on %"},
+	trace.Timeout:      {"FAULT: timeout, and nothing was done", "a timeout on %"},
+	trace.LostReply:    {"FAULT: timeout, but the write was stored", "a lost reply to %"},
+	trace.LateWrite:    {"FAULT: timeout, and the write is still on its way", "a % that timed out and landed later"},
+	trace.Crash:        {"FAULT: crash", "a crash"},
+	trace.CrashAfter:   {"FAULT: crash before the reply arrives", "a crash during %"},
+	trace.RestartOlder: {"FAULT: restart onto an older view", "a restart onto an older view"},
+	trace.CloseWatch:   {"FAULT: the watch closes instead, and resumes", "a closed watch before an %"},
+	trace.ExpireWatch:  {"FAULT: the watch ends instead with 410 Gone, and the cache relists", "an expired watch before an %"},
+	trace.LoseLease:    {"FAULT: lease lost", "a lost lease"},
 }
 
 func (f *Failure) line(e *trace.Entry) line {
@@ -42,7 +43,7 @@ func (f *Failure) line(e *trace.Entry) line {
 		l.actor = "cache"
 	}
 	for _, move := range e.Moves {
-		l.marks = append(l.marks, moveMarks[move])
+		l.marks = append(l.marks, moveWords[move].mark)
 	}
 	for _, name := range e.Injected {
 		l.marks = append(l.marks, "FAULT: "+name)

@@ -11,18 +11,19 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
-// The most violations of one check, and differences in one object, that a report spells out.
+// The most symptoms of one finding, and differences in one object, that a report spells out.
 const (
-	maxPerCheck = 3
+	maxSymptoms = 4
 	maxDiffs    = 8
 )
 
-// Text renders the failure: the broken checks, the history, the difference from
+// Text renders the failure: what went wrong, the history, the difference from
 // the expected state, and the command that replays it.
 func (f *Failure) Text() string {
 	var b strings.Builder
-	for _, headline := range f.headlines() {
-		fmt.Fprintln(&b, headline)
+	fmt.Fprintln(&b, f.Headline())
+	for _, line := range f.details() {
+		fmt.Fprintln(&b, "  "+line)
 	}
 	if f.Run == nil {
 		return b.String()
@@ -49,42 +50,23 @@ func (f *Failure) Text() string {
 	if f.Unsteady != "" {
 		fmt.Fprintf(&b, "\n%s\n", f.Unsteady)
 	}
-	for _, note := range f.Notes {
-		fmt.Fprintf(&b, "\nNote: %s\n", f.clean(note))
-	}
-	if f.Page != "" {
-		fmt.Fprintf(&b, "\nAs a page: %s\n", redact.Line(f.Page))
-	}
 	if f.Command != "" {
 		fmt.Fprintf(&b, "\nReplay:\n  %s\n", f.Command)
 	}
 	return b.String()
 }
 
-// shown returns the violations that the report spells out.
-func (f *Failure) shown() []trace.Violation {
-	var shown []trace.Violation
-	counts := map[trace.Check]int{}
-	for _, v := range f.Violations {
-		if counts[v.Check]++; counts[v.Check] <= maxPerCheck {
-			shown = append(shown, v)
-		}
+// Brief renders the failure without its history.
+func (f *Failure) Brief() string {
+	if f.Command == "" {
+		return f.Headline() + "\n"
 	}
-	return shown
+	return f.Headline() + "\n  " + f.Command + "\n"
 }
 
-func (f *Failure) headlines() []string {
-	if len(f.Violations) == 0 {
-		return []string{"seatrial: the run could not be judged: " + f.block(f.Err.Error())}
-	}
-	var lines []string
-	for _, v := range f.shown() {
-		lines = append(lines, fmt.Sprintf("seatrial: check %s failed: %s", v.Check, f.block(v.Message)))
-	}
-	if more := len(f.Violations) - len(lines); more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more of the same", more))
-	}
-	return lines
+// shown returns the violations that the report spells out.
+func (f *Failure) shown() []trace.Violation {
+	return f.Violations[:min(len(f.Violations), maxSymptoms)]
 }
 
 func writeLines(b *strings.Builder, lines []line) {

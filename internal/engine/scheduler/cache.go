@@ -137,7 +137,7 @@ func (c *gatedCache) gate(ctx context.Context, verb inject.Verb, name client.Obj
 		name.Namespace = ""
 	}
 	e := &trace.Entry{
-		Verb: verb.String(), Cached: true, Site: callsite.Here(),
+		Verb: verb.String(), Cached: true, Callers: callsite.Callers(),
 		Key: trace.Key{Group: kind.Group, Kind: kind.Kind, Namespace: name.Namespace, Name: name.Name},
 	}
 	a := in.callAction(p, trace.ClassRead, e)

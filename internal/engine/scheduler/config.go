@@ -25,6 +25,8 @@ type Config struct {
 	Processes  []Process
 	Steps      []story.Step
 	Invariants []story.Invariant
+	// Ends report whether the controllers have stopped in a way that the scenario allows after a fault.
+	Ends []func(context.Context, story.Env) bool
 	// Reset is called at the start of each run, and Outside at each rest. Both may be nil.
 	Reset   func()
 	Outside func() map[string]string
@@ -45,9 +47,10 @@ type Config struct {
 
 // A Process is one program under test. It has either Setup or Start.
 type Process struct {
-	Name     string
-	Setup    func(manager.Manager) error
-	Options  manager.Options
+	Name  string
+	Setup func(manager.Manager) error
+	// Options returns the manager's options, at each start. It may be nil.
+	Options  func() manager.Options
 	Start    func(context.Context, *rest.Config) error
 	Replicas int
 }

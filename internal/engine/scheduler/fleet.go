@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
@@ -74,6 +75,7 @@ type instance struct {
 	connected atomic.Bool
 	began     time.Time
 
+	scheme   *runtime.Scheme
 	queues   []*queue
 	webhooks *backend.WebhookServer
 	shared   sharedObjects

@@ -17,7 +17,7 @@ const lateWriteDelay = time.Second
 func (t *transport) storeLater(req *http.Request, timedOut *trace.Entry) {
 	r, body := t.instance.run, inject.ReadBody(req.GetBody)
 	e := &trace.Entry{
-		Role: trace.Controller, Actor: timedOut.Actor, Pass: timedOut.Pass, Site: timedOut.Site,
+		Role: trace.Controller, Actor: timedOut.Actor, Pass: timedOut.Pass, Site: timedOut.Site, Callers: timedOut.Callers,
 		Verb: timedOut.Verb, Key: timedOut.Key, Subresource: timedOut.Subresource, Text: "the write that timed out arrives now",
 	}
 	late := req.Clone(withCause(r.ctx, e, nil))

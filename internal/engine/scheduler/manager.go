@@ -39,7 +39,10 @@ func (in *instance) runManager(config *rest.Config) error {
 
 // managerOptions returns the user's options, less everything that needs a socket or hides a bug.
 func (in *instance) managerOptions() manager.Options {
-	r, o := in.run, in.process.Options
+	r, o := in.run, manager.Options{}
+	if in.process.Options != nil {
+		o = in.process.Options()
+	}
 	o.Scheme = cmp.Or(o.Scheme, r.cluster.client.Scheme())
 	o.Metrics = metricsserver.Options{BindAddress: "0"}
 	o.HealthProbeBindAddress, o.PprofBindAddress = "", ""
@@ -58,7 +61,7 @@ func (in *instance) managerOptions() manager.Options {
 
 	hooks := &backend.WebhookServer{}
 	o.WebhookServer = hooks
-	r.locked(func() { in.webhooks = hooks })
+	r.locked(func() { in.webhooks, in.scheme = hooks, o.Scheme })
 
 	// controller-runtime writes its defaults into these, and the next instance needs them as given.
 	o.Cache.ByObject, o.Cache.DefaultNamespaces = maps.Clone(o.Cache.ByObject), maps.Clone(o.Cache.DefaultNamespaces)

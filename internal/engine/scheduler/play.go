@@ -2,12 +2,14 @@ package scheduler
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -25,6 +27,9 @@ func (r *run) play() {
 	for r.drive() {
 		rest, fresh := r.rest(), r.user.unsettled
 		r.user.unsettled = false
+		if rest.Ended {
+			return
+		}
 		if fresh && !rest.Disturbed {
 			r.probe()
 			rest.Probed = len(r.recorder.rec.History)
@@ -113,12 +118,21 @@ func (r *run) rest() *trace.Rest {
 		}
 	}
 	if !rest.Disturbed {
+		rest.Ended = len(r.recorder.rec.Plan.Choices) > 0 && slices.ContainsFunc(r.cfg.Ends, r.reached)
 		r.world.checkInvariants(true)
 	}
 	if r.recorder.rec.Err == nil {
 		r.recorder.rec.Rests = append(r.recorder.rec.Rests, rest)
 	}
 	return rest
+}
+
+// reached reports whether the cluster is at one of the scenario's legal ends.
+func (r *run) reached(end func(context.Context, story.Env) bool) (is bool) {
+	if err := r.consult(func() error { is = end(r.ctx, env{r}); return nil }); err != nil {
+		r.recorder.fail(wrap("a legal end", err))
+	}
+	return is
 }
 
 // disturbRest lets the strategy break a process at rest, and reports whether it did.
@@ -223,7 +237,7 @@ func (w *world) checkInvariants(atRest bool) {
 		if _, broken := errors.AsType[*panicError](err); broken {
 			w.recorder.fail(wrap("invariant "+inv.Name, err))
 		} else if err != nil {
-			w.recorder.violate(trace.Invariant, trace.Key{}, "%s: %v", inv.Name, err)
+			w.recorder.violate(trace.Invariant, trace.Key{}, "%s: %v", inv.Name, err).Rule = inv.Name
 		}
 	}
 }

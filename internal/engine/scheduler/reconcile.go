@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/bubble"
+	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -145,7 +146,7 @@ func (in *instance) callAction(p *pass, class trace.Class, e *trace.Entry) *acti
 	if e.Cached {
 		name = "cached " + name
 	}
-	e.Role, e.Actor = trace.Controller, in.name
+	e.Role, e.Actor, e.Site = trace.Controller, in.name, callsite.Innermost(e.Callers)
 	in.run.bubble.Mark(e.Site)
 	a := &action{instance: in, entry: e, tie: e.Key.String() + e.Site, offer: trace.Offer{Class: class, Site: e.Site, Lane: in.name}}
 	if p == nil {

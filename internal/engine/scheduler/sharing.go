@@ -78,10 +78,10 @@ func (f *fleet) checkCache(in *instance) {
 		s.original = obj.DeepCopyObject().(client.Object)
 		// DeepEqual also sees what is no change, such as a quantity's cached string.
 		if diffs := leaves.Diff(leaves.Of(original, nil), leaves.Of(obj, nil)); len(diffs) > 0 {
-			kind, _ := apiutil.GVKForObject(original, cmp.Or(in.process.Options.Scheme, f.cluster.client.Scheme()))
+			kind, _ := apiutil.GVKForObject(original, in.scheme)
 			key := trace.KeyOf(kind.GroupKind(), original)
 			found = append(found, trace.Violation{
-				Check: trace.CacheUntouched, Key: key, Diffs: diffs, Entries: len(f.recorder.rec.History),
+				Check: trace.CacheUntouched, Harm: trace.Wrong, Key: key, Diffs: diffs, Entries: len(f.recorder.rec.History),
 				Message: "the cache's own copy of " + key.String() + " was modified at " + diffs[0].Path +
 					"; call DeepCopy first in handlers, predicates and reads with UnsafeDisableDeepCopy",
 			})

@@ -59,13 +59,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	in.connected.Store(true)
 
-	e := &trace.Entry{Verb: call.Verb.String(), Key: key, Subresource: call.Subresource, Site: callsite.Here()}
+	e := &trace.Entry{Verb: call.Verb.String(), Key: key, Subresource: call.Subresource, Callers: callsite.Callers()}
 	if e.DryRun = call.DryRun; call.Verb == inject.Watch {
 		return t.feedCache(req, call, e)
 	}
 	p := in.passOf(req.Context())
 	switch {
-	case call.Verb == inject.List && p == nil && e.Site == "" && isInformers(req):
+	case call.Verb == inject.List && p == nil && len(e.Callers) == 0 && isInformers(req):
 		return t.feedCache(req, call, e)
 	case call.Kind == "Lease" && !key.IsState() && p == nil:
 		return t.renew(req, call, e)

@@ -190,7 +190,7 @@ func (u *user) stepDone(s story.Step, err error) {
 	u.stepping = false
 	u.signal()
 	if unmet, ok := errors.AsType[*story.Unmet](err); ok {
-		u.recorder.violate(trace.Expect, s.Target, "%s (%s): %s", s.Name, s.Site, unmet.Message)
+		u.recorder.violate(trace.Expect, s.Target, "%s (%s): %s", s.Name, s.Site, unmet.Message).Rule = s.Name
 	} else if apierrors.ReasonForError(err) != metav1.StatusReasonUnknown {
 		u.recorder.fail(u.stepError(fmt.Errorf("%w: %w", trace.ErrRefused, err)))
 	} else if err != nil {

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"hash/fnv"
 	"maps"
 	"slices"
@@ -8,35 +9,50 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
-// A Summary says what a search covered.
+// A Summary says what a search covered. The zero value has covered nothing.
 type Summary struct {
-	// Passed counts the runs that were judged and broke no check, and Unjudged those that could not be judged.
-	Passed, Unjudged int
+	// Passed counts the runs that gave at most advice, Failed those that broke a check, and Unjudged those that could not be judged.
+	Passed, Failed, Unjudged int
 	// WhyUnjudged is the first reason for that.
-	WhyUnjudged string
-	// Swept counts the runs made of the SweepSize that try each single fault and early step.
+	WhyUnjudged string `json:",omitempty"`
+	// Swept counts those of the SweepSize single faults and early steps that were tried, or are equivalent to one that was.
 	Swept, SweepSize int
 	// Histories holds a hash of each distinct history.
 	Histories map[uint64]bool
 	// Sites counts the moves made at each line of the controller that calls or reads.
 	Sites map[string]map[trace.Move]int
-	Notes []string
+	Notes []string `json:",omitempty"`
 	// Rights holds the rights that the controllers needed.
 	Rights map[trace.Right]bool `json:"-"`
 }
 
-// Merge adds what another shard of the same search covered.
+// Runs is the number of runs that were judged.
+func (s Summary) Runs() int { return s.Passed + s.Failed }
+
+// Merge adds what another part of the same search covered.
 func (s *Summary) Merge(other Summary) {
-	s.Passed += other.Passed
-	s.Swept += other.Swept
-	if s.Unjudged += other.Unjudged; s.WhyUnjudged == "" {
-		s.WhyUnjudged = other.WhyUnjudged
-	}
+	s.init()
+	s.Passed, s.Failed, s.Unjudged, s.Swept = s.Passed+other.Passed, s.Failed+other.Failed, s.Unjudged+other.Unjudged, s.Swept+other.Swept
+	s.WhyUnjudged, s.SweepSize = cmp.Or(s.WhyUnjudged, other.WhyUnjudged), max(s.SweepSize, other.SweepSize)
 	maps.Copy(s.Histories, other.Histories)
+	maps.Copy(s.Rights, other.Rights)
 	for site, moves := range other.Sites {
+		counts := s.site(site)
 		for move, n := range moves {
-			s.site(site)[move] += n
+			counts[move] += n
 		}
+	}
+	for _, text := range other.Notes {
+		s.note(text)
+	}
+}
+
+func (s *Summary) init() {
+	if s.Histories == nil {
+		s.Histories, s.Sites = map[uint64]bool{}, map[string]map[trace.Move]int{}
+	}
+	if s.Rights == nil {
+		s.Rights = map[trace.Right]bool{}
 	}
 }
 
@@ -47,34 +63,25 @@ func (s *Summary) site(site string) map[trace.Move]int {
 	return s.Sites[site]
 }
 
-type coverage struct{ summary Summary }
-
-// Summary returns what has been covered so far.
-func (c *coverage) Summary() Summary { return c.summary }
-
-func (c *coverage) note(text string) {
-	if !slices.Contains(c.summary.Notes, text) {
-		c.summary.Notes = append(c.summary.Notes, text)
+func (s *Summary) note(text string) {
+	if !slices.Contains(s.Notes, text) {
+		s.Notes = append(s.Notes, text)
 	}
 }
 
-func (c *coverage) cover(result Result) {
-	s := &c.summary
-	if s.Histories == nil {
-		s.Histories, s.Sites = map[uint64]bool{}, map[string]map[trace.Move]int{}
-		s.Rights = map[trace.Right]bool{}
-	}
+func (s *Summary) cover(result Result) {
+	s.init()
 	maps.Copy(s.Rights, result.Run.Rights)
 	switch {
 	case result.Passed():
 		s.Passed++
-	case result.Err != nil:
-		if s.Unjudged++; s.WhyUnjudged == "" {
-			s.WhyUnjudged = result.Err.Error()
-		}
+	case result.Err == nil:
+		s.Failed++
+	default:
+		s.Unjudged, s.WhyUnjudged = s.Unjudged+1, cmp.Or(s.WhyUnjudged, result.Err.Error())
 	}
 	for _, text := range result.Run.Notes {
-		c.note(text)
+		s.note(text)
 	}
 	h := fnv.New64a()
 	for _, e := range result.Run.History {

@@ -3,11 +3,11 @@ package search
 import (
 	"context"
 	"fmt"
-	"iter"
-	"runtime"
+	"slices"
+	"sync"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/findings"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -21,8 +21,15 @@ type Options struct {
 	Shard, Shards int
 	// Saved are tried before anything but the references.
 	Saved []trace.Plan
-	// Progress is called before each run. It may be nil.
-	Progress func()
+	// Accepted lists the causes that are no findings.
+	Accepted findings.Accepted
+	// StopAtFirst ends the search at the first finding that fails. With Strict, advice does.
+	StopAtFirst, Strict bool
+	// Progress is called before each task of this process, with the findings so far. It may be nil.
+	Progress func(Summary, []*Finding)
+	// Recruit is called before each task of this process, with the time that the rest would take it alone.
+	// It returns any workers that it has started since the last call. It may be nil.
+	Recruit func(left time.Duration) []Worker
 }
 
 // The size of a search that is given no budget.
@@ -32,108 +39,118 @@ const (
 	defaultMixes  = 400
 	// longRun is the length of history from which those shrink in proportion, so that the search ends in minutes.
 	longRun = 1000
+	// firstRuns counts the two references and the base run.
+	firstRuns = 3
 )
 
-// heapFloor is held, and never touched, while a search lasts. A run leaves a megabyte of garbage
-// and nothing else, so in a small test binary the collector would otherwise start every few runs.
-const heapFloor = 32 << 20
-
-// A Finding is the first run of a search that did not pass.
-type Finding struct {
-	Result
-	// Number counts the runs made, this one included.
-	Number int
-	// Saved is its index in Options.Saved, or -1.
-	Saved int
-	// Reference is set if a fault-free run failed, which leaves nothing to shrink.
-	Reference bool
+// An Outcome is what a search found.
+type Outcome struct {
+	// Findings are in order, the worst first.
+	Findings []*Finding
+	// Occurred says, for each of the accepted causes, whether it was seen.
+	Occurred []bool
+	// Stopped is the run that ended the search without a verdict, if one did.
+	Stopped *Result
+	// Whole is set if every task of the search was carried out, and Left otherwise says which were not.
+	Whole bool
+	Left  string
 }
 
-// Explore searches until a run fails or the budget or ctx ends. It returns nil if none failed.
-func (x *Explorer) Explore(ctx context.Context, o Options) *Finding {
-	defer runtime.KeepAlive(make([]byte, heapFloor))
-	began, made := time.Now(), 0
+// Explore searches until the budget or ctx ends.
+func (x *Explorer) Explore(ctx context.Context, o Options) Outcome {
+	began, c := time.Now(), x.NewCollector(o)
 	if ctx.Err() != nil {
-		return nil
+		return c.Outcome()
 	}
-	if b, failure := x.book(0, false); b == nil {
-		return &Finding{Result: failure, Number: x.summary.Passed + 1, Saved: -1, Reference: true}
+	failure := x.Prepare(o.Seed)
+	for _, result := range x.faultless {
+		c.Add(result)
 	}
-	made = x.summary.Passed
-	attempt := func(t trial) (Result, *Finding) {
-		if made++; o.Progress != nil {
-			o.Progress()
-		}
-		x.label = fmt.Sprintf("run %d of SEATRIAL_SEED=%d", made, o.Seed)
-		result := x.outwait(x.Try(t.plan, t.strategy))
-		if x.cover(result); result.Passed() || Inconclusive(result.Err) {
-			return result, nil
-		}
-		return result, &Finding{Result: result, Number: made, Saved: -1}
+	if failure != nil {
+		c.Add(*failure)
+		return c.Outcome()
 	}
-	for i, plan := range o.Saved {
-		if _, found := attempt(trial{plan: plan}); found != nil {
-			found.Saved = i
-			return found
-		}
+	if c.shrinking = ctx; o.Duration > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, began.Add(o.Duration))
+		defer cancel()
 	}
-	base, found := attempt(trial{plan: trace.Plan{Seed: o.Seed, Probe: trace.ProbeReconcile}})
-	if found != nil {
-		return found
+	queue := x.tasks(o)
+	x.work(ctx, queue, c, o)
+	if s := x.summary; c.stopped == nil && s.Unjudged > s.Runs() {
+		c.stopped = &Result{Err: fmt.Errorf("%d of %d runs could not be judged; the first: %s", s.Unjudged, s.Unjudged+s.Runs(), s.WhyUnjudged)}
 	}
-	for t, swept := range x.trials(base.Run, o) {
-		if ctx.Err() != nil || o.Duration > 0 && time.Since(began) > o.Duration {
-			break
-		}
-		if _, found := attempt(t); found != nil {
-			return found
-		}
-		if swept {
-			x.summary.Swept++
-		}
-	}
-	if s := x.summary; s.Unjudged > s.Passed {
-		err := fmt.Errorf("%d of %d runs could not be judged; the first: %s", s.Unjudged, s.Unjudged+s.Passed, s.WhyUnjudged)
-		return &Finding{Result: Result{Err: err}, Number: made, Saved: -1}
-	}
-	return nil
+	c.checkForgets()
+	outcome := c.Outcome()
+	outcome.Left = queue.left()
+	outcome.Whole = outcome.Left == "" && outcome.Stopped == nil && o.Shards <= 1 && o.Runs == 0 && o.Duration == 0
+	return outcome
 }
 
-// trials yields this shard's runs in order, each with whether it belongs to the sweep.
-func (x *Explorer) trials(base *trace.Run, o Options) iter.Seq2[trial, bool] {
-	first, singles := probes(base), sweep(base)
+// work carries out the tasks, here and in any workers, and hands their reports to c in order.
+func (x *Explorer) work(ctx context.Context, queue *queue, c *Collector, o Options) {
+	var workers sync.WaitGroup
+	collect := func() {
+		for t, r := range queue.finished() {
+			if x.summary.Merge(r.Summary); !c.done() {
+				c.take(t, r)
+			}
+		}
+	}
+	var spent time.Duration
+	for made := 0; ctx.Err() == nil && !c.done(); made++ {
+		if o.Progress != nil {
+			o.Progress(x.summary, c.found)
+		}
+		if o.Recruit != nil {
+			for _, w := range o.Recruit(spent * time.Duration(queue.length()) / time.Duration(max(made, 8))) {
+				workers.Go(func() { queue.serve(ctx, w) })
+			}
+		}
+		t, ok := queue.next()
+		if !ok {
+			workers.Wait() // one that fails gives its task back
+			if t, ok = queue.next(); !ok {
+				break
+			}
+		}
+		began := time.Now()
+		queue.finish(t, x.Do(t))
+		spent += time.Since(began)
+		collect()
+	}
+	queue.close()
+	workers.Wait()
+	collect()
+}
+
+// tasks returns this shard's tasks in order.
+func (x *Explorer) tasks(o Options) *queue {
+	restarts, singles := probes(x.base), sweep(x.base)
 	mixes := defaultMixes
 	if !x.traits.Exact { // each run takes a second or more
-		first, singles, mixes = first[:min(len(first), 1)], packedSweep(base), 0
+		restarts, singles, mixes = restarts[:min(len(restarts), 1)], shortSweep(x.base), 0
 	}
-	x.summary.SweepSize = len(singles)
-	total := o.Runs - 3 // the two references and the base run
+	for _, t := range singles {
+		x.summary.SweepSize += t.Covers
+	}
 	switch {
 	case o.Runs == 0 && o.Duration == 0:
-		share := func(runs int) int { return runs * longRun / max(len(base.History), longRun) }
-		first, singles = first[:min(len(first), 1+share(defaultProbes))], singles[:min(len(singles), 1+share(defaultSweep))]
-		total = len(first) + len(singles) + share(mixes)
+		share := func(runs int) int { return runs * longRun / max(len(x.base.History), longRun) }
+		restarts, singles, mixes = head(restarts, 1+share(defaultProbes)), head(singles, 1+share(defaultSweep)), share(mixes)
 	case o.Runs > 0: // a quarter is kept for mixes, since some bugs take two faults
-		first, singles = first[:min(len(first), o.Runs/2)], singles[:min(len(singles), o.Runs*3/4)]
+		restarts, singles = head(restarts, o.Runs/2), head(singles, o.Runs*3/4)
+		restarts = head(restarts, o.Runs-firstRuns)
+		singles = head(singles, o.Runs-firstRuns-len(restarts))
+		mixes = max(o.Runs-firstRuns-len(restarts)-len(singles), 0)
+	default:
+		mixes = endless
 	}
-	steps, orders := len(x.steps), story.Orders(x.steps)
-	return func(yield func(trial, bool) bool) {
-		for i := 0; i < total || o.Runs == 0 && o.Duration > 0; i++ {
-			if o.Shards > 1 && i%o.Shards != o.Shard {
-				continue
-			}
-			var more bool
-			switch n := i - len(first); {
-			case n < 0:
-				more = yield(first[i], false)
-			case n < len(singles):
-				more = yield(singles[n], true)
-			default:
-				more = yield(randomTrial(base, steps, orders, trace.Mix(o.Seed, uint64(n-len(singles)))), false)
-			}
-			if !more {
-				return
-			}
-		}
+	q := &queue{planned: slices.Concat(restarts, singles), mixes: mixes, seed: o.Seed, position: o.Shard, stride: max(o.Shards, 1)}
+	for i, plan := range o.Saved {
+		q.saved = append(q.saved, Task{Plan: plan, saved: i + 1})
 	}
+	return q
 }
+
+func head(tasks []Task, n int) []Task { return tasks[:min(len(tasks), max(n, 0))] }

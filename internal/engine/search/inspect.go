@@ -16,9 +16,9 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
-// inspect looks at a fault-free run that broke no check for signs that it tested
+// inspect looks at a fault-free run for signs that it tested
 // nothing, or less than its author thinks.
-func (x *Explorer) inspect(run *trace.Run) error {
+func (x *Explorer) inspect(run *trace.Run, passed bool) error {
 	for _, rest := range run.Rests {
 		if rest.Disturbed {
 			continue
@@ -31,22 +31,22 @@ func (x *Explorer) inspect(run *trace.Run) error {
 			if advice := misconfiguration(p.Err, rest.Final); advice != "" {
 				return fmt.Errorf("%w; %s", err, advice)
 			}
-			if x.summary.Passed == 0 { // the text may hold UIDs, and so differ in every run
-				x.note("without any fault, " + err.Error())
+			if x.summary.Runs() == 0 { // the text may hold UIDs, and so differ in every run
+				x.summary.note("without any fault, " + err.Error())
 			}
 		}
 		for key, obj := range rest.Objects {
-			if rest.Final && obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 && x.summary.Passed == 0 {
-				x.note(fmt.Sprintf("the run ends with %s terminating on %q, which finalizes leaves alone unless a tested controller added it", key, obj.GetFinalizers()))
+			if rest.Final && obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 && x.summary.Runs() == 0 {
+				x.summary.note(fmt.Sprintf("the run ends with %s terminating on %q, which finalizes leaves alone unless a tested controller added it", key, obj.GetFinalizers()))
 			}
 		}
-		if key, ok := unready(rest); ok && !x.workloads {
-			x.note("the run rests with " + key.String() + " never ready, so code that waits for it is not reached; set Cluster.Workloads to run it")
+		if key, ok := unready(rest); ok && !x.Workloads {
+			x.summary.note("the run rests with " + key.String() + " never ready, so code that waits for it is not reached; set Cluster.Workloads to run it")
 		} else if ok {
-			x.note("the run rests with " + key.String() + " never ready")
+			x.summary.note("the run rests with " + key.String() + " never ready")
 		}
 	}
-	if x.acts {
+	if x.acts || !passed {
 		return nil
 	}
 	return checkedNothing(run)

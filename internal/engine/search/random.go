@@ -31,8 +31,8 @@ type mix struct {
 
 type decision struct{ delay, fault trace.Choice }
 
-// randomTrial draws a run. The base run tells it how many actions follow each step.
-func randomTrial(base *trace.Run, steps, orders int, seed uint64) trial {
+// randomRun draws a run. The base run tells it how many actions follow each step.
+func randomRun(base *trace.Run, steps, orders int, seed uint64) (trace.Plan, trace.Strategy) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	m := &mix{rand: r, to: steps, early: map[int]int{}, decided: map[*trace.Offer]*decision{}}
 	if r.IntN(2) == 0 { // most bugs lie within a step or two, so half the runs spend all they have there
@@ -72,7 +72,7 @@ func randomTrial(base *trace.Run, steps, orders int, seed uint64) trial {
 	if r.IntN(8) == 0 {
 		plan.Probe, plan.ProbeAfter = trace.ProbeRestart, min(m.to, steps)
 	}
-	return trial{plan, m}
+	return plan, m
 }
 
 func (m *mix) covers(step int) bool { return m.from <= step && step <= m.to }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seatrial-dev/seatrial/internal/engine/findings"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -17,22 +19,41 @@ const (
 )
 
 type shrinker struct {
-	x    *Explorer
-	best Result
-	runs int
+	x      *Explorer
+	best   Result
+	wanted findings.Occurrence
+	depth  depth
+	runs   int
 	// ended returns an error once the time is up or the user has interrupted.
 	ended func() error
 }
 
-// Shrink returns the smallest plan that it finds, before ctx ends, to break the same check as failure.
+// Shrink returns the smallest plan that it finds, before ctx ends, to show the first symptom of failure.
 func (x *Explorer) Shrink(ctx context.Context, failure Result) Result {
 	ctx, cancel := context.WithTimeout(ctx, shrinkTime)
 	defer cancel()
-	s := &shrinker{x: x, best: failure, ended: ctx.Err}
+	failure = failure.causes()[0]
+	s := &shrinker{x: x, best: failure, wanted: failure.occurrence(), ended: ctx.Err}
+	if !x.traits.Exact {
+		s.depth = full
+	}
+	s.shrink()
+	if s.best.Run == failure.Run || s.depth == full {
+		return s.best
+	}
+	// Quick verdicts can lead to a plan that only a timer makes fail.
+	if best, ok := x.confirm(story.Request{Plan: s.best.Run.Plan}, s.best, nil).showing(s.wanted); ok {
+		return best
+	}
+	s.best, s.depth = failure, full
+	s.shrink()
+	return s.best
+}
+
+func (s *shrinker) shrink() {
 	for s.dropChoices() || s.simplify() || s.trade() {
 		// Each success may allow another.
 	}
-	return s.best
 }
 
 // plainer holds, for some moves, one that is easier to follow and often does the same.
@@ -70,8 +91,13 @@ func (s *shrinker) attempt(edit func(*trace.Plan)) bool {
 		return false
 	}
 	s.runs++
-	result := s.x.Try(plan, nil)
-	if !SameFailure(s.best, result) || cost(result.Run.Plan) >= cost(s.best.Run.Plan) {
+	req := story.Request{Plan: plan}
+	result := s.x.glance(req, nil)
+	if s.depth == full {
+		result = s.x.confirm(req, result, nil)
+	}
+	result, same := result.showing(s.wanted)
+	if !same || cost(result.Run.Plan) >= cost(s.best.Run.Plan) {
 		return false
 	}
 	s.best = result
@@ -158,7 +184,7 @@ func (s *shrinker) trade() bool {
 		plan := s.best.Run.Plan
 		plan.Choices = keep
 		s.runs++
-		for _, o := range s.x.Try(plan, nil).Run.Offers {
+		for _, o := range s.x.run(s.x.hurried(story.Request{Plan: plan})).Offers {
 			if o.After < current[0].After || o.After > current[len(current)-1].After {
 				continue
 			}

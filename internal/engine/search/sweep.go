@@ -10,19 +10,12 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
-// A trial is a run that is still to be made.
-type trial struct {
-	plan trace.Plan
-	// strategy is nil if the plan says it all.
-	strategy trace.Strategy
-}
-
 // longDelay outlasts short back-offs and the polls of a starting cache.
 const longDelay = 3 * time.Second
 
 // sweep lists each single fault at each action of the base run, and each step at each point.
 // Those likeliest to find a bug come first, so that a small budget is well spent.
-func sweep(base *trace.Run) []trial {
+func sweep(base *trace.Run) []Task {
 	type candidate struct {
 		tier    int
 		choices []trace.Choice
@@ -95,17 +88,18 @@ func sweep(base *trace.Run) []trial {
 	}
 	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(a.tier, b.tier) })
 
-	trials := make([]trial, len(all))
+	tasks := make([]Task, len(all))
 	for i, c := range all {
-		trials[i] = trial{plan: base.Plan, strategy: &burst{Strategy: trace.Follow(c.choices), steps: c.burst}}
+		tasks[i] = Task{Plan: base.Plan, Burst: c.burst, Covers: 1}
+		tasks[i].Plan.Choices = c.choices
 	}
-	return trials
+	return tasks
 }
 
-// packedSweep is the sweep for a real clock. It gives each distinct write its main faults, and each kind
+// shortSweep is the sweep for a real clock. It gives each distinct write its main faults, and each kind
 // a late event. What follows one step is judged at its own rest, so a run carries one fault after every step.
-func packedSweep(base *trace.Run) []trial {
-	var trials []trial
+func shortSweep(base *trace.Run) []Task {
+	var tasks []Task
 	placed := map[int]int{}
 	for _, o := range base.Offers {
 		moves := []trace.Move{trace.LostReply, trace.CrashAfter, trace.Conflict, trace.ServerError}
@@ -116,19 +110,20 @@ func packedSweep(base *trace.Run) []trial {
 			if o.Skip > 0 || !slices.Contains(o.Moves, move) {
 				continue
 			}
-			if placed[o.After] == len(trials) {
-				trials = append(trials, trial{plan: trace.Plan{Seed: base.Plan.Seed}})
+			if placed[o.After] == len(tasks) {
+				tasks = append(tasks, Task{Plan: trace.Plan{Seed: base.Plan.Seed}})
 			}
-			plan := &trials[placed[o.After]].plan
+			plan := &tasks[placed[o.After]].Plan
 			if move == trace.ServerError {
 				plan.Choices = append(plan.Choices, outage(o.Point)...)
 			} else {
 				plan.Choices = append(plan.Choices, trace.Choice{Do: move, Point: o.Point})
 			}
+			tasks[placed[o.After]].Covers++
 			placed[o.After]++
 		}
 	}
-	return trials
+	return tasks
 }
 
 // outage fails a call and its first retries. An error that is swallowed does no harm
@@ -168,21 +163,21 @@ func (b *burst) Choose(o *trace.Offer) (trace.Choice, bool) {
 }
 
 // probes lists the fault-free runs with a restart at one rest: a clean one, and one for each kind with a slow first list.
-func probes(base *trace.Run) []trial {
+func probes(base *trace.Run) []Task {
 	kinds := []string{""}
 	for _, e := range base.History {
 		if e.Role == trace.Cache && e.Verb != trace.VerbDeliver && !slices.Contains(kinds, e.Key.Kind) {
 			kinds = append(kinds, e.Key.Kind)
 		}
 	}
-	var trials []trial
+	var tasks []Task
 	for _, kind := range kinds {
 		// The last rest comes first: an earlier restart could repair what a later one would show.
 		for _, rest := range slices.Backward(base.Rests) {
 			if rest.Probed > rest.Entries {
-				trials = append(trials, trial{plan: trace.Plan{Seed: base.Plan.Seed, Probe: trace.ProbeRestart, ProbeAfter: rest.Steps, SlowList: kind}})
+				tasks = append(tasks, Task{Plan: trace.Plan{Seed: base.Plan.Seed, Probe: trace.ProbeRestart, ProbeAfter: rest.Steps, SlowList: kind}})
 			}
 		}
 	}
-	return trials
+	return tasks
 }

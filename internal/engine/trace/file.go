@@ -48,14 +48,7 @@ func Decode(data []byte) (File, error) {
 	if len(data) > MaxFileSize {
 		return File{}, fmt.Errorf("larger than the limit of %d bytes", MaxFileSize)
 	}
-	documents := 0
-	err := manifest.Documents("damaged", data, func(any) error { // it refuses alias bombs and repeated keys
-		if documents++; documents > 1 {
-			return errors.New("there is more than one document")
-		}
-		return nil
-	})
-	if err != nil {
+	if err := manifest.OneDocument(data); err != nil {
 		return File{}, err
 	}
 	// The version is read alone first: a later format may have fields that this one lacks.

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,11 @@ type Plan struct {
 	SlowList string `json:"slowList,omitempty"`
 	// Choices are the departures from the natural order.
 	Choices []Choice `json:"choices,omitempty"`
+}
+
+// Has reports whether the plan makes c's move at c's point.
+func (p Plan) Has(c Choice) bool {
+	return slices.ContainsFunc(p.Choices, func(made Choice) bool { return made.Is(c.Point) && made.Do == c.Do })
 }
 
 // A Probe disturbs a system at rest.
@@ -95,6 +101,38 @@ const (
 var Moves = []Move{
 	Delay, CrashAfter, Conflict, LostReply, ServerError, NextStep, ExpireWatch,
 	LoseLease, RestartOlder, LateWrite, Crash, Timeout, CloseWatch,
+}
+
+// A Family is the moves that a controller must guard against in the same way.
+type Family int
+
+// The families.
+const (
+	// Errors fail a call, and store nothing.
+	Errors Family = iota
+	// LostReplies fail a call that takes effect all the same.
+	LostReplies
+	// Lags make something late.
+	Lags
+	// Crashes end a process, or its leadership.
+	Crashes
+	// Steps put the user's next step before the rest.
+	Steps
+)
+
+// Family returns the move's family.
+func (m Move) Family() Family {
+	switch m {
+	case LostReply, LateWrite:
+		return LostReplies
+	case Delay, CloseWatch, ExpireWatch:
+		return Lags
+	case Crash, CrashAfter, RestartOlder, LoseLease:
+		return Crashes
+	case NextStep:
+		return Steps
+	}
+	return Errors
 }
 
 // A Class groups actions. In the natural order a lower class goes first.

@@ -2,12 +2,14 @@ package trace
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
 
@@ -113,6 +115,9 @@ type Entry struct {
 	Cached bool
 	// Site is the file:line of the code that acted.
 	Site string
+	// Callers are the user's frames on the stack of a call, innermost first. Site is that of Callers[Caller].
+	Callers []callsite.Frame
+	Caller  int
 	// Steps counts the user steps taken, this one included.
 	Steps int
 	// At is the time since the run began.
@@ -137,8 +142,21 @@ type Entry struct {
 	Logs []string
 }
 
+// Functions returns the user's function that acted, and then any shared helpers through which it did.
+func (e *Entry) Functions() []string {
+	if e == nil || len(e.Callers) == 0 {
+		return nil
+	}
+	var names []string
+	for _, frame := range slices.Backward(e.Callers[:e.Caller+1]) {
+		names = append(names, frame.Function)
+	}
+	return names
+}
+
 // The verbs of entries that are not API calls.
 const (
+	VerbCall      = "call" // of a fake of an outside system
 	VerbStep      = "step"
 	VerbReconcile = "reconcile"
 	VerbReturn    = "return"
@@ -161,7 +179,9 @@ type Rest struct {
 	Final bool
 	// Disturbed marks a rest during which the scenario itself held or failed calls.
 	Disturbed bool
-	Objects   map[Key]client.Object
+	// Ended marks a rest in a state that the scenario has declared a legal end.
+	Ended   bool
+	Objects map[Key]client.Object
 	// Failing holds the passes whose error is the latest word on their key.
 	Failing []*Pass
 	// Outside is the observed state of other systems.

@@ -11,6 +11,8 @@ var (
 	ErrImpossible = errors.New("is not possible")
 	// ErrRefused marks a run in which the API server refused a step.
 	ErrRefused = errors.New("was refused")
+	// ErrOutlived marks a run that used a client or cache of an earlier run.
+	ErrOutlived = errors.New("uses a client of an earlier run")
 	// ErrBroken marks a process that cannot be tested at all, however long a run waits.
 	ErrBroken = errors.New("cannot be tested")
 )

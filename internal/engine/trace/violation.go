@@ -32,6 +32,8 @@ type Violation struct {
 	Check Check
 	// Key is the object at fault. It is zero where there is none.
 	Key Key
+	// Rule names the invariant or expectation, where it is one of the scenario's own that broke.
+	Rule string
 	// Message completes the line "check NAME failed: ".
 	Message string
 	// Diffs are the differences from the expected state.
@@ -40,4 +42,33 @@ type Violation struct {
 	Entries int
 	// Fatal marks a violation that leaves nothing to judge, so that no waiver can accept it.
 	Fatal bool
+	// Harm says what sort of damage it is, and Recovers that the damage passes by itself.
+	Harm     Harm
+	Recovers bool
+	// Advice marks what is often intended, and so does not fail a test.
+	Advice bool
+	// Culprit is the controller's action that did the harm. It is nil where the harm is that it did not act.
+	Culprit *Entry
 }
+
+// A Harm is a sort of damage.
+type Harm string
+
+// The harms.
+const (
+	// Lost is an object or value that was deleted or overwritten, or never made.
+	Lost Harm = "lost"
+	// Duplicated is more of something than there should be.
+	Duplicated Harm = "duplicated"
+	// Stuck is a controller that panics, loops or fails for ever, or a deletion that never ends.
+	Stuck Harm = "stuck"
+	// Leaked is something that stays when it should go.
+	Leaked Harm = "leaked"
+	// Wrong is a field with the wrong value.
+	Wrong Harm = "wrong"
+	// Cosmetic is a difference that only a reader sees, such as a message.
+	Cosmetic Harm = "cosmetic"
+)
+
+// Harms lists every harm, the worst first.
+var Harms = []Harm{Lost, Duplicated, Stuck, Leaked, Wrong, Cosmetic}

@@ -106,3 +106,14 @@ func decode(chunk []byte, room *int) ([]any, error) {
 		}
 	}
 }
+
+// OneDocument checks that data is at most one YAML document, with no alias bomb and no repeated key.
+func OneDocument(data []byte) error {
+	documents := 0
+	return Documents("damaged", data, func(any) error {
+		if documents++; documents > 1 {
+			return errors.New("there is more than one document")
+		}
+		return nil
+	})
+}

@@ -1,4 +1,4 @@
-package scenarios
+package engine
 
 import (
 	"errors"
@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -40,54 +41,49 @@ func (c *catalogue) handle(child trace.Object) *unstructured.Unstructured {
 	labels := maps.Clone(child.GetLabels())
 	maps.DeleteFunc(labels, func(_, value string) bool { return !names.Stable(value) })
 	like.SetLabels(labels)
-	return Child(c.object, like)
+	return story.Child(c.object, like)
 }
 
 // eachChild gives the verdict of the first child whose trial fails. A trial returns false if it does not apply.
-func (c *catalogue) eachChild(t T, none string, trial func(trace.Object, *unstructured.Unstructured) (*session, search.Result, bool)) {
-	t.Helper()
-	if c.creation(t) == nil {
-		return
-	}
-	var last *session
-	var result search.Result
-	for _, child := range c.children() {
-		handle := c.handle(child)
-		if handle == nil {
-			continue
-		}
-		if ses, r, applies := trial(child, handle); applies {
-			if last, result = ses, r; !r.Passed() {
-				break
+func (c *catalogue) eachChild(none string, trial func(trace.Object, *unstructured.Unstructured) (*session, search.Result, bool)) Result {
+	return c.afterCreation(func(*session) Result {
+		var last *session
+		var result search.Result
+		for _, child := range c.children() {
+			handle := c.handle(child)
+			if handle == nil {
+				continue
+			}
+			if ses, r, applies := trial(child, handle); applies {
+				if last, result = ses, r; !r.Passed() {
+					break
+				}
 			}
 		}
-	}
-	if last == nil {
-		inapplicable(t, none)
-		return
-	}
-	last.settle(result)
-}
-
-// repairs judges a run in which the user tampers with a child. The object's status may tell of that.
-func (c *catalogue) repairs(tamper Step) (*session, search.Result, bool) {
-	aboutChildren := func(v trace.Violation) bool { return v.Check != trace.SameOutcome || !c.isSubject(v.Key) }
-	return c.created, c.against(c.created, aboutChildren, Create(c.object), tamper, Settle()), true
-}
-
-func (c *catalogue) repairDeleted(t T) {
-	t.Helper()
-	c.eachChild(t, "the controller creates no children", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
-		if child.Key.Kind == "Job" || child.Key.Kind == "Namespace" { // work that is done once, and what cannot come back whole
-			return nil, search.Result{}, false
+		if last == nil {
+			return inapplicable(none)
 		}
-		return c.repairs(Delete(handle))
+		return last.settle(result)
 	})
 }
 
-func (c *catalogue) repairEdited(t T) {
-	t.Helper()
-	c.eachChild(t, "no child has replicas or ConfigMap data to edit", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
+// repairs judges a run in which the user tampers with a child. The object's status may tell of that.
+func (c *catalogue) repairs(tamper story.Draft) (*session, search.Result, bool) {
+	aboutChildren := func(v trace.Violation) bool { return v.Check != trace.SameOutcome || !c.isSubject(v.Key) }
+	return c.created, c.against(c.created, aboutChildren, story.Create(c.object), tamper, story.Settle()), true
+}
+
+func (c *catalogue) repairDeleted() Result {
+	return c.eachChild("the controller creates no children", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
+		if child.Key.Kind == "Job" || child.Key.Kind == "Namespace" { // work that is done once, and what cannot come back whole
+			return nil, search.Result{}, false
+		}
+		return c.repairs(story.Delete(handle))
+	})
+}
+
+func (c *catalogue) repairEdited() Result {
+	return c.eachChild("no child has replicas or ConfigMap data to edit", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
 		var value any
 		var path []string
 		switch obj := child.Object.(type) {
@@ -103,51 +99,46 @@ func (c *catalogue) repairEdited(t T) {
 		if path == nil {
 			return nil, search.Result{}, false
 		}
-		return c.repairs(Update(handle, func(live *unstructured.Unstructured) {
+		return c.repairs(story.Update(handle, func(live *unstructured.Unstructured) {
 			_ = unstructured.SetNestedField(live.Object, value, path...) // the reference has this field
 		}))
 	})
 }
 
 // ownership holds each child to being covered by the collector or by a finalizer.
-func (c *catalogue) ownership(t T) {
-	t.Helper()
-	ses := c.creation(t)
-	if ses == nil {
-		return
-	}
-	run, children := c.reference.Run, c.children()
-	if len(children) == 0 {
-		inapplicable(t, "the controller creates no children")
-		return
-	}
-	var found []trace.Violation
-	subject := c.subject(run)
-	owner := run.Rests[len(run.Rests)-1].Objects[subject]
-	for _, child := range children {
-		if owner != nil && len(child.GetOwnerReferences()) == 0 && len(owner.GetFinalizers()) == 0 {
-			found = append(found, violation(run, trace.NoLeaks, child.Key,
-				fmt.Sprintf("%s has no owner reference and %s has no finalizer, so nothing is sure to remove it", child.Key, subject)))
+func (c *catalogue) ownership() Result {
+	return c.afterCreation(func(ses *session) Result {
+		run, children := c.reference.Run, c.children()
+		if len(children) == 0 {
+			return inapplicable("the controller creates no children")
 		}
-	}
-	c.onReference(ses, found)
+		var found []trace.Violation
+		subject := c.subject(run)
+		owner := run.Rests[len(run.Rests)-1].Objects[subject]
+		for _, child := range children {
+			if owner != nil && len(child.GetOwnerReferences()) == 0 && len(owner.GetFinalizers()) == 0 {
+				found = append(found, violation(run, trace.NoLeaks, child.Key,
+					fmt.Sprintf("%s has no owner reference and %s has no finalizer, so nothing is sure to remove it", child.Key, subject)))
+			}
+		}
+		return c.onReference(ses, found)
+	})
 }
 
 // foreignObject puts someone else's object where a child would go. The controller may fail, and must leave it alone.
-func (c *catalogue) foreignObject(t T) {
-	t.Helper()
-	c.eachChild(t, "no child has a fixed name that someone else could take", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
+func (c *catalogue) foreignObject() Result {
+	return c.eachChild("no child has a fixed name that someone else could take", func(child trace.Object, handle *unstructured.Unstructured) (*session, search.Result, bool) {
 		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(child.DeepCopyObject())
 		if err != nil || handle.GetName() == "" || child.Key.Namespace == "" {
 			return nil, search.Result{}, false
 		}
 		someone := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: handle.GetNamespace(), Name: "someone-else"}}
 		theirs := foreignCopy(content, handle, someone)
-		ses := c.open(t, c.with(Create(someone), Create(theirs), Create(c.object), Delete(c.object)), false)
-		if ses == nil {
-			return nil, search.Result{}, false
+		ses, err := c.open(c.with(story.Create(someone), story.Create(theirs), story.Create(c.object), story.Delete(c.object)))
+		if err != nil {
+			return c.created, search.Result{Err: err}, true
 		}
-		result := ses.Once(ses.search.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
+		result := ses.Once(ses.options.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
 			return append(trespasses(run, child.Key), found...)
 		})
 		// Where the cluster or a webhook refuses such an object, the controller cannot meet one.
@@ -192,7 +183,7 @@ func trespasses(run *trace.Run, place trace.Key) []trace.Violation {
 			} else if !reflect.DeepEqual(change.Old.GetOwnerReferences(), change.New.GetOwnerReferences()) {
 				verb = "takes over"
 			}
-			return []trace.Violation{{Check: check, Key: change.Key, Entries: i + 1, Message: fmt.Sprintf("the controller %s %s, which someone else controls", verb, change.Key)}}
+			return []trace.Violation{{Check: check, Key: change.Key, Entries: i + 1, Harm: trace.Lost, Culprit: e, Message: fmt.Sprintf("the controller %s %s, which someone else controls", verb, change.Key)}}
 		}
 	}
 	return nil

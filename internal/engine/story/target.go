@@ -1,4 +1,4 @@
-package scenarios
+package story
 
 import (
 	"cmp"
@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -38,22 +37,23 @@ func Child[O client.Object](owner client.Object, like O) O {
 	return child
 }
 
-// A target is the object that a step acts on.
-type target struct {
+// A Target is the object that a step acts on.
+type Target struct {
 	object   client.Object
-	kind     schema.GroupVersionKind
+	Kind     schema.GroupVersionKind
 	ancestor *ancestor
 }
 
-// snapshot copies an object, which may be nil, as a step is written.
-func snapshot[O runtime.Object](obj O) (copied O) {
+// Snapshot copies an object, which may be nil, as a step is written.
+func Snapshot[O runtime.Object](obj O) (copied O) {
 	if v := reflect.ValueOf(obj); v.IsValid() && !v.IsNil() {
 		return obj.DeepCopyObject().(O)
 	}
 	return copied
 }
 
-func kindOf(obj runtime.Object, scheme *runtime.Scheme) (schema.GroupVersionKind, error) {
+// KindOf returns the kind of obj, or an error that says what the scenario lacks.
+func KindOf(obj runtime.Object, scheme *runtime.Scheme) (schema.GroupVersionKind, error) {
 	if v := reflect.ValueOf(obj); !v.IsValid() || v.IsNil() {
 		return schema.GroupVersionKind{}, errors.New("the object is nil")
 	}
@@ -64,12 +64,13 @@ func kindOf(obj runtime.Object, scheme *runtime.Scheme) (schema.GroupVersionKind
 	return kind, err
 }
 
-func newTarget(obj client.Object, scheme *runtime.Scheme) (target, error) {
-	kind, err := kindOf(obj, scheme)
+// NewTarget returns the target that obj names, or that [Child] made it stand for.
+func NewTarget(obj client.Object, scheme *runtime.Scheme) (Target, error) {
+	kind, err := KindOf(obj, scheme)
 	if err != nil {
-		return target{}, err
+		return Target{}, err
 	}
-	t := target{object: obj, kind: kind}
+	t := Target{object: obj, Kind: kind}
 	if marker, ok := obj.GetAnnotations()[childAnnotation]; ok {
 		return t, json.Unmarshal([]byte(marker), &t.ancestor)
 	}
@@ -79,43 +80,44 @@ func newTarget(obj client.Object, scheme *runtime.Scheme) (target, error) {
 	return t, nil
 }
 
-func (t target) key() trace.Key { return trace.KeyOf(t.kind.GroupKind(), t.object) }
+// Key returns the key of the object, with no name for a child.
+func (t Target) Key() trace.Key { return trace.KeyOf(t.Kind.GroupKind(), t.object) }
 
-func (t target) String() string {
+func (t Target) String() string {
 	if t.ancestor != nil {
-		return fmt.Sprintf("a %s of %s %s", t.kind.Kind, t.ancestor.Kind, t.ancestor.Name)
+		return fmt.Sprintf("a %s of %s %s", t.Kind.Kind, t.ancestor.Kind, t.ancestor.Name)
 	}
-	key := t.key()
+	key := t.Key()
 	if key.Name == "" {
 		key.Name = t.object.GetGenerateName() + "*"
 	}
 	return key.String()
 }
 
-// namespace is the target's, where none means "default" as it does to kubectl.
-func (t target) namespace(env story.Env) (string, error) {
-	namespaced, err := apiutil.IsGVKNamespaced(t.kind, env.Client().RESTMapper())
+// Namespace is the target's, where none means "default" as it does to kubectl.
+func (t Target) Namespace(env Env) (string, error) {
+	namespaced, err := apiutil.IsGVKNamespaced(t.Kind, env.Client().RESTMapper())
 	if err != nil {
 		return "", fmt.Errorf("%w; is its CRD among the cluster's CRDs?", err)
 	}
 	if !namespaced {
 		return "", nil
 	}
-	return within(env, t.object.GetNamespace()), nil
+	return Within(env, t.object.GetNamespace()), nil
 }
 
-// within gives the run's own namespace in place of "default".
-func within(env story.Env, namespace string) string {
+// Within gives the run's own namespace in place of "default".
+func Within(env Env, namespace string) string {
 	if namespace == "" || namespace == metav1.NamespaceDefault {
 		return env.Namespace()
 	}
 	return namespace
 }
 
-// get returns the live object, in the target's Go type.
-func (t target) get(ctx context.Context, env story.Env) (client.Object, error) {
+// Get returns the live object, in the target's Go type.
+func (t Target) Get(ctx context.Context, env Env) (client.Object, error) {
 	c := env.Client()
-	namespace, err := t.namespace(env)
+	namespace, err := t.Namespace(env)
 	if err != nil {
 		return nil, err
 	}
@@ -126,23 +128,23 @@ func (t target) get(ctx context.Context, env story.Env) (client.Object, error) {
 		}
 	}
 	live := reflect.New(reflect.TypeOf(t.object).Elem()).Interface().(client.Object)
-	live.GetObjectKind().SetGroupVersionKind(t.kind)
+	live.GetObjectKind().SetGroupVersionKind(t.Kind)
 	live.SetNamespace(namespace)
 	live.SetName(name)
 	return live, c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, live)
 }
 
-func (t target) exists(ctx context.Context, env story.Env) error {
+func (t Target) exists(ctx context.Context, env Env) error {
 	t.object = &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		Namespace: t.object.GetNamespace(), Name: t.object.GetName(), Labels: t.object.GetLabels(),
 	}}
-	_, err := t.get(ctx, env)
+	_, err := t.Get(ctx, env)
 	return err
 }
 
-func (t target) findChild(ctx context.Context, c client.Client, namespace string) (string, error) {
+func (t Target) findChild(ctx context.Context, c client.Client, namespace string) (string, error) {
 	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(t.kind.GroupVersion().WithKind(t.kind.Kind + "List"))
+	list.SetGroupVersionKind(t.Kind.GroupVersion().WithKind(t.Kind.Kind + "List"))
 	selector := client.MatchingLabelsSelector{Selector: labels.SelectorFromSet(t.object.GetLabels())}
 	if err := c.List(ctx, list, client.InNamespace(namespace), selector); err != nil {
 		return "", err
@@ -155,11 +157,11 @@ func (t target) findChild(ctx context.Context, c client.Client, namespace string
 			return item.Name, nil
 		}
 	}
-	return "", apierrors.NewNotFound(schema.GroupResource{Group: t.kind.Group, Resource: t.kind.Kind}, "child of "+t.ancestor.Name)
+	return "", apierrors.NewNotFound(schema.GroupResource{Group: t.Kind.Group, Resource: t.Kind.Kind}, "child of "+t.ancestor.Name)
 }
 
 // descends follows living owners upward, to a depth that also ends cycles.
-func (t target) descends(ctx context.Context, c client.Client, obj *metav1.PartialObjectMetadata, depth int) bool {
+func (t Target) descends(ctx context.Context, c client.Client, obj *metav1.PartialObjectMetadata, depth int) bool {
 	return depth > 0 && slices.ContainsFunc(obj.OwnerReferences, func(ref metav1.OwnerReference) bool {
 		owner, err := lookUpOwner(ctx, c, obj.Namespace, ref)
 		return err == nil && owner.UID == ref.UID && (*t.ancestor == ancestor{ref.Kind, ref.Name} || t.descends(ctx, c, owner, depth-1))

@@ -1,4 +1,4 @@
-package scenarios
+package engine
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/host"
 	"github.com/seatrial-dev/seatrial/internal/engine/report"
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
@@ -20,7 +19,7 @@ import (
 func summarize(s search.Summary, seed uint64, took time.Duration) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%d runs passed in %v (seed %d): %d distinct histories, and %d of the %d single faults and early steps",
-		s.Passed, took.Round(time.Millisecond), seed, len(s.Histories), s.Swept, s.SweepSize)
+		s.Runs(), took.Round(time.Millisecond), seed, len(s.Histories), s.Swept, s.SweepSize)
 	// Ordering by length first puts line 9 before line 10.
 	byPlace := func(a, b string) int {
 		fileA, lineA, _ := strings.Cut(a, ":")
@@ -43,8 +42,9 @@ func summarize(s search.Summary, seed uint64, took time.Duration) string {
 	return b.String()
 }
 
-// notes returns what the user should know about runs that passed.
-func (s *session) notes(summary search.Summary) []string {
+// notes returns what the user should know beside the verdict.
+func (s *session) notes() []string {
+	summary := s.Summary()
 	notes := slices.Concat(s.remarks, summary.Notes)
 	if summary.Unjudged > 0 {
 		notes = append(notes, fmt.Sprintf("%d runs could not be judged, and do not count as passed; the first: %s", summary.Unjudged, summary.WhyUnjudged))
@@ -60,15 +60,15 @@ func (s *session) notes(summary search.Summary) []string {
 func (s *session) limits() []string {
 	var limits []string
 	for _, p := range s.cfg.Processes {
-		if _, isCommand := s.t.(host.Host); p.Start != nil && !isCommand { // the command's manual says it once
+		if p.Start != nil && !s.spec.Caller.KnowsLimits {
 			limits = append(limits, "Seatrial does not own the queue of "+p.Name+", so "+scheduler.PlainLimits)
 		}
 	}
 	if len(s.cfg.Without) > 0 {
 		limits = append(limits, fmt.Sprint("the search leaves out ", s.cfg.Without))
 	}
-	if !s.cfg.Environment.Traits().SchedulesBuiltins {
-		limits = append(limits, s.where()+" the collector's steps are not scheduled, and no lease is lost and no view is older")
+	if !s.traits.SchedulesBuiltins {
+		limits = append(limits, s.traits.Place+" the collector's steps are not scheduled, and no lease is lost and no view is older")
 	}
 	return limits
 }

@@ -1,4 +1,4 @@
-package scenarios
+package engine
 
 import (
 	"maps"
@@ -13,17 +13,15 @@ import (
 )
 
 // rbac fails on a right that the roles deny, and lists those that they grant and no case so far has needed.
-func (c *catalogue) rbac(t T) {
-	t.Helper()
+func (c *catalogue) rbac() Result {
 	if len(c.base.Cluster.RBAC) == 0 {
-		inapplicable(t, "no RBAC files were given")
-		return
+		return inapplicable("no RBAC files were given")
 	}
-	ses := c.open(t, c.lifecycle(), false)
-	if ses == nil {
-		return
+	ses, err := c.open(c.lifecycle())
+	if err != nil {
+		return unjudged(err)
 	}
-	result := ses.Once(ses.search.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
+	result := ses.Once(ses.options.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
 		var denied []string
 		for right, isDenied := range run.Rights {
 			if isDenied {
@@ -38,7 +36,7 @@ func (c *catalogue) rbac(t T) {
 	if unused := c.unusedRights(); result.Passed() && len(unused) > 0 {
 		ses.remarks = append(ses.remarks, "granted and never used: "+strings.Join(unused, "; "))
 	}
-	ses.settle(result)
+	return ses.settle(result)
 }
 
 func describeRight(r trace.Right) string {

@@ -1,0 +1,95 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+)
+
+// Headline is the line that names the finding, with any further lines of its message.
+func (f *Failure) Headline() string {
+	if len(f.Violations) == 0 {
+		return "seatrial: the run could not be judged: " + f.block(f.Err.Error())
+	}
+	verdict := "failed"
+	if f.Advice {
+		verdict = "advises"
+	}
+	return fmt.Sprintf("seatrial: check %s %s: %s", f.Violations[0].Check, verdict, f.Sentence())
+}
+
+// Sentence says what went wrong, how bad that is, and what provoked it.
+func (f *Failure) Sentence() string {
+	v := f.Violations[0]
+	span := "lasting"
+	if v.Recovers {
+		span = "recovering"
+	}
+	first, rest, _ := strings.Cut(f.block(v.Message), "\n")
+	return strings.TrimSuffix(fmt.Sprintf("%s [%s, %s; %s]\n%s", first, v.Harm, span, f.provocation(), rest), "\n")
+}
+
+// details returns the lines under the headline: the further symptoms, and the other ways to the same finding.
+func (f *Failure) details() (lines []string) {
+	if len(f.Violations) == 0 {
+		return nil
+	}
+	for _, v := range f.shown()[1:] {
+		lines = append(lines, fmt.Sprintf("Also, %s: %s", v.Check, f.block(v.Message)))
+	}
+	if more := len(f.Violations) - maxSymptoms; more > 0 {
+		lines = append(lines, fmt.Sprintf("Also, %d more %s.", more, plural(more, "symptom")))
+	}
+	if ways := f.Provocations; len(ways) > 1 {
+		if len(ways) > maxSymptoms+1 {
+			ways = append(ways[:maxSymptoms:maxSymptoms], fmt.Sprint(len(ways)-maxSymptoms, " more"))
+		}
+		lines = append(lines, "Seen after: "+f.clean(strings.Join(ways, "; "))+".")
+	}
+	return lines
+}
+
+// provocation names the choices of the run up to the first violation.
+func (f *Failure) provocation() string {
+	v := f.Violations[0]
+	var parts []string
+	for _, e := range f.Run.History[:min(v.Entries, len(f.Run.History))] {
+		for _, move := range e.Moves {
+			if part := f.move(move, e); !slices.Contains(parts, part) {
+				parts = append(parts, part)
+			}
+		}
+	}
+	if kind := f.Run.Plan.SlowList; kind != "" {
+		parts = append(parts, "a slow first list of "+kind)
+	}
+	switch {
+	case len(parts) == 0:
+		return "with no fault"
+	case len(parts) > 3:
+		parts = append(parts[:2], fmt.Sprint(len(parts)-2, " more faults"))
+	}
+	return "after " + f.clean(strings.Join(parts, " and "))
+}
+
+func (f *Failure) move(move trace.Move, e *trace.Entry) string {
+	action := strings.TrimSpace(e.Verb + " " + e.Key.Kind)
+	switch {
+	case e.Subresource != "":
+		action = e.Verb + " " + e.Subresource + " of " + e.Key.Kind
+	case e.Verb == trace.VerbDeliver:
+		action = "event for " + e.Key.Kind
+	case e.Verb == trace.VerbStep:
+		action = e.Text
+	case e.Verb == trace.VerbTask:
+		action = "step of the " + e.Actor
+	case e.Verb == trace.VerbProcess:
+		action = "start"
+	}
+	if e.Role == trace.Controller && e.Site != "" {
+		action += " at " + e.Site
+	}
+	return strings.Replace(moveWords[move].cause, "%", action, 1)
+}

@@ -1,0 +1,136 @@
+package search
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/checks"
+	"github.com/seatrial-dev/seatrial/internal/engine/findings"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+)
+
+// A depth is how much work goes into a verdict.
+type depth int
+
+const (
+	// quick uses only references that many runs share. What it passes has passed. What it fails is a suspect.
+	quick depth = iota
+	// full adds a reference with the run's own timing.
+	full
+)
+
+// realPatience lets every poll of a real-clock run come on time, and still cuts its rests short.
+const realPatience = story.FullPatience - 1
+
+// hurried fills in the short cuts that the references have shown to be safe.
+func (x *Explorer) hurried(req story.Request) story.Request {
+	req.Stable, req.Label, req.Patience, req.MaxWrites = x.names.Stable, x.label, x.patience, x.maxWrites
+	req.Pause = *cmp.Or(x.pause, new(time.Duration))
+	return req
+}
+
+// glance makes a run and gives the quick verdict on it.
+func (x *Explorer) glance(req story.Request, refine Refinement) Result {
+	if set, failure := x.referencesFor(req.Plan.Order); set == nil {
+		return failure
+	}
+	return x.judge(req, x.run(x.hurried(req)), quick, refine)
+}
+
+// try makes a run and gives the full verdict on it.
+func (x *Explorer) try(req story.Request, refine Refinement) Result {
+	return x.confirm(req, x.glance(req, refine), refine)
+}
+
+// confirm turns a quick verdict into a full one.
+func (x *Explorer) confirm(req story.Request, suspect Result, refine Refinement) Result {
+	if suspect.clean() || x.references[req.Plan.Order] == nil {
+		return suspect
+	}
+	verdict := func(run *trace.Run) Result { return x.judge(req, run, full, refine) }
+	return x.patiently(x.hurried(req), verdict(suspect.Run), verdict)
+}
+
+// patiently takes the verdict on a run. If that run took short cuts, the verdict is that of a run without them.
+func (x *Explorer) patiently(req story.Request, result Result, verdict func(*trace.Run) Result) Result {
+	if result.clean() || !result.Run.Hurried || errors.Is(result.Err, trace.ErrBroken) {
+		return result
+	}
+	req.Plan, req.Strategy, req.Patience, req.MaxWrites = result.Run.Plan, nil, 0, 0
+	patient := verdict(x.run(req))
+	if patient.Passed() {
+		x.learn(patient.Run)
+	}
+	if slices.EqualFunc(result.causes(), patient.causes(), func(a, b Result) bool { return a.occurrence().Symptom.Like(b.occurrence().Symptom) }) &&
+		len(result.Violations) > 0 {
+		return result // its history is the shorter
+	}
+	return patient
+}
+
+// outwait gives a real-clock run that rests in the wrong state after a fault one more chance: the controller may only have put its retry off.
+func (x *Explorer) outwait(result Result) Result {
+	if x.traits.Exact || !checks.Fails(result.Violations) || len(result.Run.Plan.Choices) == 0 {
+		return result
+	}
+	v := result.Violations[0]
+	i := slices.IndexFunc(result.Run.Rests, func(rest *trace.Rest) bool { return rest.Entries == v.Entries })
+	if i < 0 || v.Fatal || v.Check == trace.NoWrongDelete {
+		return result
+	}
+	req := story.Request{Plan: result.Run.Plan, Stable: x.names.Stable, AwaitRequeue: result.Run.Rests[i].Steps}
+	if again := x.judge(req, x.run(req), full, nil); again.Passed() {
+		return again
+	}
+	return result
+}
+
+// judge widens the references step by step, since each step costs runs and most verdicts need none.
+func (x *Explorer) judge(req story.Request, run *trace.Run, d depth, refine Refinement) Result {
+	for _, rest := range run.Rests {
+		rest.Disturbed = rest.Disturbed || req.Steps != nil && !rest.Final
+	}
+	set, outcome := x.references[req.Plan.Order], checks.Digest(run, x.names)
+	result := x.result(run, checks.Verdict(outcome, set.plain, x.news), refine)
+	for _, w := range []width{races, many, timing} {
+		// On a real clock, more references cost more than the patient run that comes first.
+		if len(result.Violations) == 0 || w == timing && d == quick || w > races && !x.traits.Exact && run.Hurried {
+			break
+		}
+		refs, err := x.covering(set, run, w)
+		if result = x.result(run, checks.Verdict(outcome, refs, x.news), refine); err != nil && result.Passed() {
+			return Result{Run: run, Err: err}
+		}
+	}
+	return result
+}
+
+// learn sets the short cuts of later runs well beyond what a patient run needed.
+func (x *Explorer) learn(run *trace.Run) {
+	x.patience = min(max(x.patience, run.Patience+2), story.FullPatience)
+	if !x.traits.Exact {
+		x.patience = realPatience
+	}
+	x.maxWrites = max(x.maxWrites, 60+5*run.Writes)
+}
+
+// discountChance takes a confirmed result. If it is a difference that its plan does not cause again, the controller has
+// randomness of its own, such as map order, and the result stands only if many more runs without faults lack it too.
+func (x *Explorer) discountChance(req story.Request, result Result) Result {
+	set := x.references[req.Plan.Order]
+	if !x.traits.Exact || set == nil || len(set.alike) >= exhaustiveReferences || len(result.Violations) == 0 || !checks.Compares(result.Violations[0].Check) {
+		return result
+	}
+	o := result.causes()[0].occurrence()
+	steady := o.Provocations[0] != findings.NoFault
+	for i := 0; i < repeats && steady; i++ {
+		_, steady = x.glance(story.Request{Plan: result.Run.Plan}, nil).showing(o)
+	}
+	if steady || x.deepen(set, exhaustiveReferences) != nil {
+		return result
+	}
+	return x.judge(req, result.Run, full, nil)
+}

@@ -1,0 +1,130 @@
+package search
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/findings"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+)
+
+// A Task is a piece of the search that any process can carry out.
+type Task struct {
+	// Number is its place in the search, which counts the first references too.
+	Number int
+	Plan   trace.Plan
+	// Burst is how many further steps follow the plan's choices at once.
+	Burst int `json:",omitempty"`
+	// Mix, if not 0, is the seed from which the whole run is drawn.
+	Mix uint64 `json:",omitempty"`
+	// Parts, if there are any, are tasks after different steps that share one run. They get runs of their own if that does not pass.
+	Parts []Task `json:",omitempty"`
+	// Covers is how many entries of the sweep it stands for.
+	Covers int `json:",omitempty"`
+	// saved is 1 more than the index of the saved plan that it is.
+	saved int
+}
+
+// A Report is what came of a task.
+type Report struct {
+	Sightings []Sighting `json:",omitempty"`
+	Summary   Summary
+	// Err says why the search cannot go on.
+	Err string `json:",omitempty"`
+	// stopped is the run that Err is about, in the process that made it.
+	stopped Result
+}
+
+// A Sighting is one cause that a run showed.
+type Sighting struct {
+	findings.Occurrence
+	Plan trace.Plan
+	// Confirmed is set if the run was judged in full, and not only seen to be like an earlier one.
+	Confirmed bool
+	// result is kept in the process that made the run.
+	result Result
+}
+
+// A Worker carries out tasks in another process, one at a time.
+type Worker interface {
+	Do(Task) (Report, error)
+}
+
+// Prepare makes the runs that all tasks build on. It returns the first of them that leaves nothing to search, or nil.
+func (x *Explorer) Prepare(seed uint64) *Result {
+	if set, failure := x.referencesFor(0); set == nil {
+		return &failure
+	}
+	req := story.Request{Plan: trace.Plan{Seed: seed, Probe: trace.ProbeReconcile}, Logs: true}
+	result := x.discountChance(req, x.try(req, nil))
+	x.summary.cover(result)
+	if x.base = result.Run; !result.complete() {
+		return &result
+	}
+	x.noteFaultless(result)
+	return nil
+}
+
+// Do carries out a task, after [Explorer.Prepare].
+func (x *Explorer) Do(t Task) Report {
+	var r Report
+	x.label = fmt.Sprintf("run %d of SEATRIAL_SEED=%d", t.Number, x.base.Plan.Seed)
+	x.carryOut(t, &r)
+	if r.Err == "" {
+		r.Summary.Swept = t.Covers
+	}
+	return r
+}
+
+func (x *Explorer) carryOut(t Task, r *Report) {
+	req := story.Request{Plan: t.Plan}
+	if t.Mix != 0 {
+		req.Plan, req.Strategy = randomRun(x.base, len(x.Steps), story.Orders(x.Steps), t.Mix)
+	} else if t.Burst > 0 {
+		req.Strategy = &burst{Strategy: trace.Follow(t.Plan.Choices), steps: t.Burst}
+	}
+	result := x.glance(req, nil)
+	if again := unsettled(t, result); len(again) > 0 {
+		if result.clean() {
+			r.Summary.cover(result)
+		}
+		for _, part := range again {
+			if r.Err == "" {
+				x.carryOut(part, r)
+			}
+		}
+		return
+	}
+	familiar := len(result.Violations) > 0 && !slices.ContainsFunc(result.causes(), x.unfamiliar)
+	if !familiar {
+		result = x.discountChance(req, x.outwait(x.confirm(req, result, nil)))
+	}
+	r.Summary.cover(result)
+	if result.Err != nil && !Inconclusive(result.Err) {
+		r.Err, r.stopped = result.Err.Error(), result
+		return
+	}
+	for _, cause := range result.causes() {
+		o := cause.occurrence()
+		r.Sightings = append(r.Sightings, Sighting{o, result.Run.Plan, !familiar, cause})
+		if !familiar {
+			x.confirmed = append(x.confirmed, findings.Cause{Symptom: o.Symptom, After: o.Provocations})
+		}
+	}
+}
+
+// unfamiliar reports whether this process has yet to confirm anything like a cause.
+// Where runs are slow, the symptom alone decides.
+func (x *Explorer) unfamiliar(cause Result) bool {
+	o := cause.occurrence()
+	return !slices.ContainsFunc(x.confirmed, func(c findings.Cause) bool { return c.Explains(o) || !x.traits.Exact && c.Like(o.Symptom) })
+}
+
+// unsettled returns the parts of a task that its shared run has not shown to be harmless: all
+// if it did not pass or ended early, and otherwise those whose first choice never came up.
+func unsettled(t Task, shared Result) []Task {
+	return slices.DeleteFunc(slices.Clone(t.Parts), func(part Task) bool {
+		return shared.clean() && shared.Run.Plan.Has(part.Plan.Choices[0])
+	})
+}

@@ -8,7 +8,8 @@ bin/seatrial: ## Build the command
 
 # One spec of pkg/cache, on cancelling an informer, fails now and then on a real server too.
 test-upstream: bin/seatrial ## Run controller-runtime's own envtest suites, unedited, on the in-memory cluster
-	$(UNDER_SEATRIAL) $(UPSTREAM)/client $(UPSTREAM)/builder $(UPSTREAM)/controller/controllerutil
+	$(UNDER_SEATRIAL) $(UPSTREAM)/client $(UPSTREAM)/builder $(UPSTREAM)/controller/controllerutil \
+		$(UPSTREAM)/webhook $(UPSTREAM)/manager/... $(UPSTREAM)/controller $(UPSTREAM)/source
 	$(UNDER_SEATRIAL) $(UPSTREAM)/cache -ginkgo.flake-attempts=2
 
 bench: bin/seatrial controlplane ## Measure the cluster beside the fake client and envtest (BENCHFLAGS: -run REGEXP, -cpu, -cold)

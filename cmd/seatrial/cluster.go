@@ -65,8 +65,8 @@ func (f *jobsFlag) Set(value string) error {
 	return nil
 }
 
-// start serves a new cluster and writes its kubeconfig. stop ends it and removes the file.
-func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err error) {
+// open starts a new cluster.
+func (f *clusterFlags) open() (_ *memory.Cluster, stop func(), err error) {
 	options := f.options
 	// Suites written for envtest finalize namespaces themselves, and fail if a controller is there first.
 	options.Seed, options.NamespaceDelay = rand.Uint64(), time.Second
@@ -75,7 +75,7 @@ func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err e
 	for _, path := range f.objects {
 		objects, err := manifest.Read(nil, path)
 		if err != nil {
-			return "", nil, err
+			return nil, nil, err
 		}
 		for _, obj := range objects {
 			options.Objects, origins[obj] = append(options.Objects, obj), path
@@ -83,25 +83,36 @@ func (f *clusterFlags) start(kubeconfig string) (host string, stop func(), err e
 	}
 	cluster, err := memory.New(options)
 	if refused, ok := errors.AsType[*memory.LoadError](err); ok {
-		return "", nil, fmt.Errorf("%s: %w", origins[refused.Object], err)
+		return nil, nil, fmt.Errorf("%s: %w", origins[refused.Object], err)
 	} else if err != nil {
-		return "", nil, err
+		return nil, nil, err
+	}
+	return cluster, cluster.Start(), nil
+}
+
+// A served cluster is one on a socket.
+type served struct {
+	*memory.Cluster
+	socket *loopback.Server
+	stop   func()
+}
+
+// start serves a new cluster.
+func (f *clusterFlags) start() (*served, error) {
+	cluster, stopCluster, err := f.open()
+	if err != nil {
+		return nil, err
 	}
 	socket, err := loopback.Serve(cluster.Handler(), cluster.Issued)
 	if err != nil {
-		return "", nil, err
-	}
-	if err := socket.WriteKubeconfig(kubeconfig, ""); err != nil {
-		socket.Close()
-		return "", nil, err
+		stopCluster()
+		return nil, err
 	}
 	go catalog.MergeSchema() // so that the first write need not wait for it
 	release := heap.Reserve()
-	stopCluster := cluster.Start()
-	return socket.Config().Host, func() {
-		os.Remove(kubeconfig)
+	return &served{cluster, socket, func() {
 		stopCluster()
 		socket.Close()
 		release()
-	}, nil
+	}}, nil
 }

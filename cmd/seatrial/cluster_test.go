@@ -21,6 +21,9 @@ import (
 
 const sampleCRDs = "../../fixtures/sample/crds"
 
+// asCommand is the variable that makes the test binary act as the command.
+const asCommand = "SEATRIAL_TEST_AS_COMMAND"
+
 // invoke runs the command in this process and returns its exit status and output.
 func invoke(ctx context.Context, args ...string) (int, string) {
 	var output bytes.Buffer
@@ -76,6 +79,37 @@ func TestServeLeavesOtherKubeconfigsAlone(t *testing.T) {
 	g.Expect(status).To(Equal(couldNotRun))
 	g.Expect(output).To(ContainSubstring("was not written by seatrial"))
 	g.Expect(os.ReadFile(file)).To(Equal(content))
+}
+
+func TestServeKeepsALiveKubeconfigAndWhatTheUserAdded(t *testing.T) {
+	g, file := NewWithT(t), filepath.Join(t.TempDir(), "kubeconfig")
+	serve := func() (written []byte, stop func() string) {
+		before, _ := os.ReadFile(file)
+		ctx, interrupt := context.WithCancel(t.Context())
+		said := make(chan string)
+		go func() {
+			_, output := invoke(ctx, "serve", "--kubeconfig", file)
+			said <- output
+		}()
+		g.Eventually(func() ([]byte, error) { return os.ReadFile(file) }, time.Minute).ShouldNot(Equal(before))
+		written, _ = os.ReadFile(file)
+		return written, func() string { interrupt(); return <-said }
+	}
+	written, stop := serve()
+	status, output := invoke(t.Context(), "serve", "--kubeconfig", file)
+	g.Expect(status).To(Equal(couldNotRun))
+	g.Expect(output).To(ContainSubstring("still running"))
+	g.Expect(os.ReadFile(file)).To(Equal(written))
+	stop()
+
+	g.Expect(os.WriteFile(file, written, 0o600)).To(Succeed()) // as after a power cut
+	written, stop = serve()
+	added := bytes.Replace(written, []byte("users:\n"), []byte("users:\n- name: mine\n  user:\n    token: precious\n"), 1)
+	g.Expect(os.WriteFile(file, added, 0o600)).To(Succeed())
+	g.Expect(stop()).To(ContainSubstring("left in place"))
+	_, output = invoke(t.Context(), "serve", "--kubeconfig", file)
+	g.Expect(output).To(ContainSubstring("has been changed"))
+	g.Expect(os.ReadFile(file)).To(Equal(added))
 }
 
 func TestMisuseIsExplained(t *testing.T) {

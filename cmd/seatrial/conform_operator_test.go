@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -28,6 +29,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 2 && os.Args[1] == asOperator {
 		fmt.Fprintln(os.Stderr, operate(os.Args[2], os.Args[3:]))
 		os.Exit(1)
+	}
+	if os.Getenv(asCommand) != "" && !strings.HasPrefix(os.Args[1], "-test.") {
+		main()
 	}
 	m.Run()
 }

@@ -32,9 +32,10 @@ func TestKubectl(t *testing.T) {
 	g.Expect(binary).To(BeARegularFile(), "KUBEBUILDER_ASSETS must name a folder that holds kubectl")
 	flags := clusterFlags{}
 	flags.options.Workloads = true
-	_, stop, err := flags.start(kubeconfig)
+	served, err := flags.start()
 	g.Expect(err).NotTo(HaveOccurred())
-	defer stop()
+	defer served.stop()
+	g.Expect(served.socket.CreateKubeconfig(kubeconfig)).To(Succeed())
 	kubectl := func(args string) *exec.Cmd {
 		return exec.CommandContext(t.Context(), binary, append([]string{"--kubeconfig", kubeconfig, "--cache-dir", dir}, strings.Fields(args)...)...)
 	}
@@ -59,6 +60,15 @@ func TestKubectl(t *testing.T) {
 		{args: "apply --server-side --force-conflicts -f -", input: webManifest + "  replicas: 2\n", want: "serverside-applied"},
 		{args: `patch deployment web -p {"spec":{"template":{"spec":{"containers":[{"name":"web","image":"web:2"}]}}}}`, want: "patched"},
 		{args: "rollout status deployment/web --timeout=2m", want: "successfully rolled out"},
+		{args: "create -f -", input: `{apiVersion: v1, kind: Node, metadata: {name: one}}`, want: "created"},
+		{args: "rollout restart deployment/web", want: "restarted"},
+		{args: "rollout status deployment/web --timeout=2m", want: "successfully rolled out"},
+		{args: "create pdb web --selector=app=web --min-available=2", want: "created"},
+		{args: "drain one --timeout=1s", want: "would violate the pod's disruption budget", fails: true},
+		{args: `patch pdb web -p {"spec":{"minAvailable":1}}`, want: "patched"},
+		{args: "wait pdb/web --for=condition=DisruptionAllowed --timeout=2m", want: "condition met"},
+		{args: "drain one --timeout=2m", want: "node/one drained"},
+		{args: "get nodes", want: `NAME +STATUS +ROLES +AGE +VERSION\none +Unknown,SchedulingDisabled`},
 		{args: "delete deployment web --cascade=orphan", want: "deleted"},
 		{args: "get replicasets -o jsonpath={.items[*].metadata.ownerReferences}{.items[0].kind}", want: "^ReplicaSet$"},
 		{args: "delete replicasets --all --cascade=foreground", want: "deleted"},

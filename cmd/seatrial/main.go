@@ -13,6 +13,8 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/seatrial-dev/seatrial/internal/cli/dropin"
 )
 
 // couldNotRun is the exit status of a command that was misused or could not start.
@@ -28,6 +30,10 @@ func (e *exitError) Error() string { return fmt.Sprintf("exit status %d: %v", e.
 
 func main() {
 	log.SetLogger(logr.Discard())
+	if dropin.Called(os.Args[1:]) {
+		fmt.Fprintln(os.Stderr, "seatrial:", dropin.Play(os.Args[1:]))
+		os.Exit(1)
+	}
 	os.Exit(run(context.Background(), newRoot()))
 }
 

@@ -23,6 +23,9 @@ import (
 // AssetsVariable names the folder of the binaries, as it does for envtest.
 const AssetsVariable = "KUBEBUILDER_ASSETS"
 
+// DropInVariable is set where seatrial exec has put itself in the place of etcd and kube-apiserver.
+const DropInVariable = "SEATRIAL_DROP_IN"
+
 const (
 	etcd              = "etcd"
 	apiServer         = "kube-apiserver"
@@ -49,6 +52,9 @@ type Plane struct {
 func find(name string) (string, error) {
 	folder := cmp.Or(os.Getenv(AssetsVariable), "/usr/local/kubebuilder/bin")
 	override := os.Getenv("TEST_ASSET_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
+	if os.Getenv(DropInVariable) != "" {
+		override = "" // A test that asks for the real control plane must get it.
+	}
 	path, err := filepath.Abs(cmp.Or(override, filepath.Join(folder, name)))
 	if err == nil {
 		path, err = exec.LookPath(path)

@@ -23,6 +23,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/seatrial-dev/seatrial/internal/cli/isolate"
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
@@ -79,7 +80,7 @@ func New(o Options) (_ *Operator, err error) {
 			op.Close()
 		}
 	}()
-	if err := makeHome(op.home()); err != nil {
+	if err := op.home().Make(); err != nil {
 		return nil, err
 	}
 	// The certificates are always there, since a server with none does not start.
@@ -97,9 +98,13 @@ func New(o Options) (_ *Operator, err error) {
 	return op, err
 }
 
-func (op *Operator) home() string       { return filepath.Join(op.dir, "home") }
+func (op *Operator) home() isolate.Home { return isolate.Home(filepath.Join(op.dir, "home")) }
 func (op *Operator) temp() string       { return filepath.Join(op.dir, "tmp") }
-func (op *Operator) kubeconfig() string { return filepath.Join(op.home(), ".kube", "config") }
+func (op *Operator) kubeconfig() string { return op.home().Kubeconfig() }
+
+func (op *Operator) environment() []string {
+	return append(op.home().Environment(), "TMPDIR="+op.temp(), "TMP="+op.temp(), "TEMP="+op.temp())
+}
 
 // certs is where controller-runtime looks by default.
 func (op *Operator) certs() string {
@@ -164,7 +169,7 @@ func (op *Operator) run(ctx context.Context) error {
 		child.Args = append(child.Args, placeholders.Replace(arg))
 	}
 	output := new(tail)
-	child.Env, child.SysProcAttr = op.environment(os.Environ()), ownGroup()
+	child.Env, child.SysProcAttr = op.environment(), ownGroup()
 	child.Stdout = io.MultiWriter(output, op.log)
 	child.Stderr = child.Stdout
 	child.Cancel = func() error { return killGroup(child.Process) }

@@ -69,7 +69,7 @@ func (r *request) parsePath(path string) (resource schema.GroupVersionResource, 
 
 func (s *Server) route(req *http.Request, e *encoder) (_ *response, err error) {
 	r := e.request
-	if r.user, err = s.identify(req.Header); err != nil {
+	if r.user, err = s.identify(req); err != nil {
 		return nil, err
 	}
 	path, watch, ok := r.parsePath(req.URL.Path)

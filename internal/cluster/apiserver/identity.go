@@ -1,6 +1,8 @@
 package apiserver
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -35,10 +37,22 @@ func (r *request) action(resource schema.GroupResource) rbac.Action {
 	return action
 }
 
-// identify returns the user of an HTTP request: the service account of its
-// token or else the administrator, or whoever that user impersonates.
-func (s *Server) identify(header http.Header) (*authenticationv1.UserInfo, error) {
-	who := administrator
+type userKey struct{}
+
+// WithUser makes an HTTP request that of a user whom the caller has authenticated.
+func WithUser(ctx context.Context, name string, groups []string) context.Context {
+	who := &authenticationv1.UserInfo{Username: name, Groups: append(slices.Clone(groups), user.AllAuthenticated)}
+	if name == administrator.Username && slices.Equal(who.Groups, administrator.Groups) {
+		who = administrator
+	}
+	return context.WithValue(ctx, userKey{}, who)
+}
+
+// identify returns the user of an HTTP request: the service account of its token,
+// the user of its context or else the administrator, or whoever that user impersonates.
+func (s *Server) identify(req *http.Request) (*authenticationv1.UserInfo, error) {
+	given, _ := req.Context().Value(userKey{}).(*authenticationv1.UserInfo)
+	who, header := cmp.Or(given, administrator), req.Header
 	if token, ok := strings.CutPrefix(header.Get("Authorization"), "Bearer "); ok {
 		var err error
 		if who, _, err = s.bearer(token, nil); err != nil {

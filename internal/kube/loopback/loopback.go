@@ -10,24 +10,16 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
-
-// ContextName names the cluster, the user and the context in a kubeconfig.
-const ContextName = "seatrial"
 
 const unauthorized = `{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Failure","message":"Unauthorized","reason":"Unauthorized","code":401}`
 
@@ -59,9 +51,7 @@ func Serve(handler http.Handler, known func(token string) bool) (*Server, error)
 		case bearer && subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) == 1:
 			r.Header.Del("Authorization")
 		case !bearer || known == nil || !known(token):
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(http.StatusUnauthorized)
-			_, _ = io.WriteString(w, unauthorized) // the client may have gone
+			Refuse(w)
 			return
 		}
 		handler.ServeHTTP(w, r)
@@ -70,36 +60,19 @@ func Serve(handler http.Handler, known func(token string) bool) (*Server, error)
 	return s, nil
 }
 
+// Refuse answers a request that has no valid credential.
+func Refuse(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusUnauthorized)
+	_, _ = io.WriteString(w, unauthorized) // the client may have gone
+}
+
 // Close stops listening and ends every connection.
 func (s *Server) Close() error { return s.server.Close() }
 
 // Config returns a new configuration for a client of the server, without rate limiting.
 func (s *Server) Config() *rest.Config {
 	return &rest.Config{Host: s.url, BearerToken: s.token, TLSClientConfig: rest.TLSClientConfig{CAData: s.ca}, QPS: -1}
-}
-
-// WriteKubeconfig writes a kubeconfig that only its owner can read. The file
-// appears whole or not at all. The namespace may be empty.
-func (s *Server) WriteKubeconfig(file, namespace string) error {
-	data, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{ContextName: {Server: s.url, CertificateAuthorityData: s.ca}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{ContextName: {Token: s.token}},
-		Contexts:       map[string]*clientcmdapi.Context{ContextName: {Cluster: ContextName, AuthInfo: ContextName, Namespace: namespace}},
-		CurrentContext: ContextName,
-	})
-	if err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(file), ".kubeconfig")
-	if err != nil {
-		return fmt.Errorf("writing %s: %w", file, err)
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Close()); err != nil {
-		return fmt.Errorf("writing %s: %w", file, err)
-	}
-	return os.Rename(draft.Name(), file)
 }
 
 func newCertificate() (tls.Certificate, error) {

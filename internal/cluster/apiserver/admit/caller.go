@@ -12,6 +12,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,6 +60,12 @@ func (c *Caller) post(ctx context.Context, config admissionregistrationv1.Webhoo
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address+"?timeout="+timeout.String(), bytes.NewReader(data))
 	if err != nil {
 		return err
+	}
+	// A real server cleans the path, in which envtest writes a double slash. Only a final slash stays.
+	if cleaned := path.Clean("/" + req.URL.Path); strings.HasSuffix(req.URL.Path, "/") && cleaned != "/" {
+		req.URL.Path = cleaned + "/"
+	} else {
+		req.URL.Path = cleaned
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json")

@@ -3,12 +3,14 @@ package backend
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,6 +50,9 @@ type Cluster struct {
 	Namespace string
 	// Controllers are Seatrial's own, if they are what runs there. The driver runs them.
 	Controllers *controllers.Set
+	// ForeignFinalizers returns the finalizers of an object that clean-up must leave,
+	// because something real may hang on them. If nil, Open sets it to return none.
+	ForeignFinalizers func(metav1.Object) []string
 	// Close gives up the cluster and removes what was made for it. Failed says
 	// that the test failed, so that logs are worth keeping.
 	Close func(failed bool) error
@@ -85,5 +90,17 @@ func Open(ctx context.Context, name string, o memory.Options) (*Cluster, error) 
 		return nil, fmt.Errorf("starting the %s cluster: %w", name, err)
 	}
 	c.Backend, c.Operator, c.Namespace = name, cmp.Or(c.Operator, c.Config), cmp.Or(c.Namespace, metav1.NamespaceDefault)
+	if c.ForeignFinalizers == nil {
+		c.ForeignFinalizers = func(metav1.Object) []string { return nil }
+	}
 	return c, nil
+}
+
+// KeepFinalizers takes all but some finalizers off a deleted object, and never off a namesake.
+func KeepFinalizers(ctx context.Context, c client.Client, obj client.Object, kept []string) error {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": obj.GetUID(), "finalizers": kept}})
+	if err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(c.Patch(ctx, obj, client.RawPatch(types.MergePatchType, patch)))
 }

@@ -2,11 +2,9 @@ package remote
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,9 +15,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
+	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
 // offspring are the kinds that Kubernetes makes for a test's objects, owners first.
@@ -58,10 +59,16 @@ func (v *visit) close() error {
 			content = append(content, made)
 		}
 	}
+	for _, g := range v.guarded { // Even if somebody else made them, they would keep the namespace from going.
+		if v.madeNamespace(g.object.Namespace) {
+			content = append(content, g.object)
+		}
+	}
 	err := v.removeAll(ctx, webhooks, nil)
 	if len(webhooks) > 0 {
 		time.Sleep(cachePause)
 	}
+	v.giveNotice(ctx, content)
 	family := map[types.UID]bool{}
 	for _, made := range content {
 		family[made.UID] = true
@@ -76,67 +83,99 @@ func (v *visit) close() error {
 	return nil
 }
 
+// notice is how long an operator in the cluster gets to finalize its objects, before its own Pods go.
+const notice = 30 * time.Second
+
+// giveNotice removes custom objects first, if their operator may be among the visit's workloads.
+func (v *visit) giveNotice(ctx context.Context, content []*creation) {
+	runs := func(obj *creation) bool { return obj.GroupVersionKind().Group == "apps" || obj.Kind == "Pod" }
+	if v.host.Tenure == Local || !slices.ContainsFunc(content, runs) {
+		return
+	}
+	custom := slices.DeleteFunc(slices.Clone(content), func(obj *creation) bool { return inject.IsBuiltinGroup(obj.GroupVersionKind().Group) })
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, notice, true, func(ctx context.Context) (bool, error) {
+		custom = slices.DeleteFunc(custom, func(obj *creation) bool {
+			left, err := v.remove(ctx, obj)
+			return left == nil && err == nil
+		})
+		return len(custom) == 0, nil
+	}) // What remains is tried again with the rest.
+}
+
 // removeAll removes objects, and those that more finds, until none is left.
 func (v *visit) removeAll(ctx context.Context, objects []*creation, more func(context.Context) ([]*creation, error)) error {
-	var refusal error
+	var obstacle error
+	known := map[types.UID]bool{}
 	err := poll(ctx, func(ctx context.Context) (bool, error) {
 		objects = slices.DeleteFunc(objects, func(obj *creation) bool {
-			gone, err := v.remove(ctx, obj)
-			if err != nil && ctx.Err() == nil {
-				refusal = err
+			known[obj.UID] = true
+			left, err := v.remove(ctx, obj)
+			if err == nil && (left == nil || v.needsNoWait(left)) {
+				return true
 			}
-			return gone
+			if err == nil {
+				err = fmt.Errorf("it is terminating, with the finalizers %q, which the test did not add", left.Finalizers)
+			}
+			if ctx.Err() == nil {
+				obstacle = fmt.Errorf("%s %s remains: %w", obj.Kind, client.ObjectKeyFromObject(obj), err)
+			}
+			return false
 		})
 		if more != nil {
 			found, err := more(ctx)
 			if err != nil {
 				return false, err
 			}
-			objects = append(objects, slices.DeleteFunc(found, func(obj *creation) bool {
-				return slices.ContainsFunc(objects, func(known *creation) bool { return known.UID == obj.UID })
-			})...)
+			objects = append(objects, slices.DeleteFunc(found, func(obj *creation) bool { return known[obj.UID] })...)
 		}
 		return len(objects) == 0, nil
 	})
 	if err != nil && len(objects) > 0 {
-		return fmt.Errorf("%s %s remains: %w", objects[0].Kind, client.ObjectKeyFromObject(objects[0]), errors.Join(err, refusal))
+		return errors.Join(obstacle, err)
 	}
 	return err
 }
 
-// remove takes one step towards the end of exactly this object, and never
-// touches a namesake.
-func (v *visit) remove(ctx context.Context, obj *creation) (gone bool, err error) {
-	admin, local := v.host.admin, v.host.Tenure == Local
-	err = admin.Delete(ctx, obj.DeepCopy(), client.Preconditions{UID: &obj.UID}, client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))
-	live := &creation{TypeMeta: obj.TypeMeta}
-	if err == nil || apierrors.IsConflict(err) {
-		err = admin.Get(ctx, client.ObjectKeyFromObject(obj), live)
+// needsNoWait reports whether a deleted object can be left to go in its own time. That is so
+// in a namespace with a generated name, which nobody will ask for again. A CRD that the
+// visit installed goes only after its objects, so those are waited for.
+func (v *visit) needsNoWait(obj *creation) bool {
+	name := obj.Namespace
+	if obj.Kind == "Namespace" {
+		name = obj.Name
 	}
-	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || err == nil && live.UID != obj.UID {
-		return true, nil
-	} else if err != nil {
-		return false, err
-	}
-
-	// Kubernetes' own finalizers guard real volumes and load balancers.
-	kept := slices.DeleteFunc(slices.Clone(live.Finalizers), func(f string) bool {
-		return !strings.Contains(f, "apiextensions.k8s.io") && (local || !strings.Contains(f, "kubernetes.io/"))
+	namespace := v.created[address{resource: namespaces, name: name}]
+	generated := namespace != nil && namespace.GenerateName != ""
+	return generated && v.host.Tenure != Local && !slices.ContainsFunc(v.definitions, func(crd *definition) bool {
+		return servedKind(crd).GroupKind() == obj.GroupVersionKind().GroupKind()
 	})
-	if len(kept) < len(live.Finalizers) {
-		patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": obj.UID, "finalizers": kept}})
-		if err != nil {
-			return false, err
-		}
-		return false, client.IgnoreNotFound(admin.Patch(ctx, obj.DeepCopy(), client.RawPatch(types.MergePatchType, patch)))
+}
+
+// remove deletes exactly this object, never a namesake, and takes the visit's own
+// finalizers off it. It returns the object if it was still there after the deletion.
+func (v *visit) remove(ctx context.Context, obj *creation) (left *creation, err error) {
+	admin := v.host.admin
+	err = admin.Delete(ctx, obj.DeepCopy(), client.Preconditions{UID: &obj.UID}, client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))
+	left = &creation{TypeMeta: obj.TypeMeta}
+	if err == nil || apierrors.IsConflict(err) {
+		err = admin.Get(ctx, client.ObjectKeyFromObject(obj), left)
 	}
-	if obj.Kind == "Namespace" && local {
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || err == nil && left.UID != obj.UID {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	left.TypeMeta = obj.TypeMeta
+
+	if kept := v.foreignFinalizers(left); len(kept) < len(left.Finalizers) {
+		return left, backend.KeepFinalizers(ctx, admin, left.DeepCopy(), kept)
+	}
+	if obj.Kind == "Namespace" && v.host.Tenure == Local {
 		// It is empty by now, and the real controller would take five seconds.
-		emptied := &corev1.Namespace{ObjectMeta: live.ObjectMeta, Status: corev1.NamespaceStatus{Phase: corev1.NamespaceTerminating}}
-		return false, client.IgnoreNotFound(admin.SubResource("finalize").Update(ctx, emptied))
+		emptied := &corev1.Namespace{ObjectMeta: left.ObjectMeta, Status: corev1.NamespaceStatus{Phase: corev1.NamespaceTerminating}}
+		return left, client.IgnoreNotFound(admin.SubResource("finalize").Update(ctx, emptied))
 	}
-	// Nobody will ask for a generated name again.
-	return obj.Kind == "Namespace" && obj.GenerateName != "", nil
+	return left, nil
 }
 
 // findOffspring returns what Kubernetes made for the family, and adds it to it.
@@ -152,7 +191,8 @@ func (v *visit) findOffspring(ctx context.Context, family map[types.UID]bool) ([
 		for _, obj := range list.Items {
 			obj.SetGroupVersionKind(kind)
 			system := obj.Name == "kubernetes" || strings.HasPrefix(namespace, "kube-")
-			if alone && !system || v.madeNamespace(namespace) || v.madeClaim(&obj) ||
+			if alone && !system || v.madeNamespace(namespace) ||
+				slices.ContainsFunc(v.claimants, func(set claimant) bool { return set.made(&obj) }) ||
 				slices.ContainsFunc(obj.OwnerReferences, func(ref metav1.OwnerReference) bool { return family[ref.UID] }) {
 				family[obj.UID], found = true, append(found, &obj)
 			}
@@ -175,21 +215,6 @@ func (v *visit) findOffspring(ctx context.Context, family map[types.UID]bool) ([
 		}
 	}
 	return found, nil
-}
-
-// madeClaim reports whether obj is a claim that Kubernetes made, without an
-// owner, for one of the visit's StatefulSets.
-func (v *visit) madeClaim(obj *creation) bool {
-	if obj.Kind != "PersistentVolumeClaim" {
-		return false
-	}
-	for _, set := range v.created {
-		if set.Kind == "StatefulSet" && set.Namespace == obj.Namespace && !obj.CreationTimestamp.Before(&set.CreationTimestamp) &&
-			regexp.MustCompile("-"+regexp.QuoteMeta(set.Name)+`-\d+$`).MatchString(obj.Name) {
-			return true
-		}
-	}
-	return false
 }
 
 // removeDefinitions removes the CRDs that the visit installed, unless somebody

@@ -88,16 +88,16 @@ func servedKind(crd *definition) schema.GroupVersionKind {
 }
 
 // ensure creates a CRD, unless the cluster has one that is the same or is not
-// ours to replace.
+// ours to replace. It reports whether the kind may be new to the cluster.
 func (v *visit) ensure(ctx context.Context, crd *definition) (isNew bool, err error) {
 	h, present := v.host, &definition{}
 	switch err := h.admin.Get(ctx, client.ObjectKeyFromObject(crd), present); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return false, err
-	case h.Tenure < Owned, equality.Semantic.DeepEqual(&present.Spec, &crd.Spec):
-		return false, nil
-	case h.visits.Load() > 1:
+	case h.Tenure < Shared, equality.Semantic.DeepEqual(&present.Spec, &crd.Spec):
+		return h.Tenure == Shared, nil // Another process may have installed it a moment ago.
+	case h.visits.Load() > 1, h.Tenure == Shared:
 		return false, fmt.Errorf("another running test has a different definition of %s", crd.Spec.Names.Kind)
 	default:
 		if err := h.removeDefinition(ctx, present); err != nil {
@@ -107,17 +107,21 @@ func (v *visit) ensure(ctx context.Context, crd *definition) (isNew bool, err er
 	if h.Tenure != Local && converts(crd) {
 		return false, fmt.Errorf("this backend's API server cannot call a conversion webhook in the test's process: deploy %s and its webhook first", crd.Name)
 	}
-	if err := h.admin.Create(ctx, crd); err != nil {
+	if err := h.admin.Create(ctx, crd); apierrors.IsAlreadyExists(err) {
+		return true, nil // Another process was quicker.
+	} else if err != nil {
 		return false, err
 	}
-	if h.Tenure < Owned {
+	if h.Tenure < Shared {
 		v.definitions = append(v.definitions, crd)
 	}
 	return true, nil
 }
 
+const pollInterval = 20 * time.Millisecond
+
 func poll(ctx context.Context, done wait.ConditionWithContextFunc) error {
-	return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, 2*time.Minute, true, done)
+	return wait.PollUntilContextTimeout(ctx, pollInterval, 2*time.Minute, true, done)
 }
 
 func (h *Host) awaitServed(ctx context.Context, crd *definition) error {

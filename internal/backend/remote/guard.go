@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/seatrial-dev/seatrial/internal/inject"
 	"github.com/seatrial-dev/seatrial/internal/kube/watchstream"
@@ -45,6 +46,8 @@ type visit struct {
 	mu         sync.Mutex
 	created    map[address]*creation
 	namespaces map[string]bool // those that it wrote in
+	guarded    map[types.UID]guarded
+	claimants  []claimant
 }
 
 func (v *visit) made(a address) bool {
@@ -102,30 +105,58 @@ func (g *guard) write(req *http.Request, target address) (*http.Response, error)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), 2*time.Minute)
 	defer cancel()
-	resp, err := g.next.RoundTrip(watchstream.AsJSON(ctx, req))
+	req = watchstream.AsJSON(ctx, req)
+	sent, err := peek(&req.Body)
 	if err != nil {
 		return nil, err
 	}
-	body, err := io.ReadAll(resp.Body)
-	if err := errors.Join(err, resp.Body.Close()); err != nil {
+	older, err := g.claimsBefore(ctx, target)
+	if err != nil {
+		return nil, fmt.Errorf("noting the claims that are not the test's: %w", err)
+	}
+	before, unknown := g.finalizersBefore(ctx, target)
+	resp, err := g.next.RoundTrip(req)
+	if err != nil {
 		return nil, err
 	}
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	made := &creation{}
-	if resp.StatusCode != http.StatusCreated || json.Unmarshal(body, made) != nil || made.UID == "" || made.ResourceVersion == "" {
+	body, err := peek(&resp.Body)
+	if err != nil {
+		return nil, err
+	}
+	answer := &creation{}
+	if resp.StatusCode > http.StatusCreated || json.Unmarshal(body, answer) != nil || answer.UID == "" || answer.ResourceVersion == "" {
 		return resp, nil // Reviews are answered with 201 too, but never stored.
 	}
-	if made.Kind == "PartialObjectMetadata" { // The caller asked for an answer that hides the kind.
+	if answer.Kind == "PartialObjectMetadata" { // The caller asked for an answer that hides the kind.
 		kind, err := g.host.admin.RESTMapper().KindFor(target.resource.WithVersion(""))
 		if err != nil {
-			return nil, fmt.Errorf("noting the new %s %s for removal: %w", target.resource, made.Name, err)
+			return nil, fmt.Errorf("noting %s %s for clean-up: %w", target.resource, answer.Name, err)
 		}
-		made.SetGroupVersionKind(kind)
+		answer.SetGroupVersionKind(kind)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.created[address{target.resource, made.Namespace, made.Name}], g.namespaces[made.Namespace] = made, true
+	if unknown == nil {
+		g.noteFinalizers(answer, before, sent)
+	}
+	if resp.StatusCode == http.StatusCreated {
+		g.created[address{target.resource, answer.Namespace, answer.Name}], g.namespaces[answer.Namespace] = answer, true
+		if target.resource == statefulSets {
+			g.noteClaimant(body, older)
+		}
+	}
 	return resp, nil
+}
+
+// peek reads a body, and puts a copy in its place.
+func peek(body *io.ReadCloser) ([]byte, error) {
+	if *body == nil || *body == http.NoBody {
+		return nil, nil
+	}
+	data, err := io.ReadAll(*body)
+	err = errors.Join(err, (*body).Close())
+	*body = io.NopCloser(bytes.NewReader(data))
+	return data, err
 }
 
 // clusterWide are the API groups whose objects act on everybody's requests.

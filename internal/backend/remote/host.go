@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -33,6 +34,8 @@ const (
 	Confined Tenure = iota
 	// Borrowed clusters are for testing, but hold things that must stay.
 	Borrowed
+	// Shared clusters were made for the tests of several processes. CRDs stay installed as they are.
+	Shared
 	// Owned clusters were made for these tests. CRDs stay installed and may be
 	// replaced, and whatever controllers left behind is removed.
 	Owned
@@ -71,7 +74,10 @@ func (h *Host) Open(ctx context.Context, o memory.Options) (_ *backend.Cluster, 
 	if err := h.connect(); err != nil {
 		return nil, err
 	}
-	v := &visit{host: h, created: map[address]*creation{}, namespaces: map[string]bool{}, custom: map[schema.GroupResource]bool{}}
+	v := &visit{
+		host: h, created: map[address]*creation{}, namespaces: map[string]bool{},
+		custom: map[schema.GroupResource]bool{}, guarded: map[types.UID]guarded{},
+	}
 	h.visits.Add(1)
 	defer func() {
 		if err != nil {
@@ -80,6 +86,7 @@ func (h *Host) Open(ctx context.Context, o memory.Options) (_ *backend.Cluster, 
 	}()
 
 	cluster := &backend.Cluster{Config: rest.CopyConfig(h.Config), Namespace: metav1.NamespaceDefault, Close: func(bool) error { return v.close() }}
+	cluster.ForeignFinalizers = v.foreignFinalizers
 	cluster.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &guard{v, next} })
 	own, err := h.client(cluster.Config, catalog.Scheme())
 	if err != nil {

@@ -26,6 +26,8 @@ type cluster struct {
 	host      string
 	transport http.RoundTripper
 	namespace string
+	// confined says that the run may write only in namespaces of its own.
+	confined bool
 	// tasks are the built-in controllers, if the scheduler runs them, and standIns whoever runs them.
 	tasks, standIns *controllers.Set
 	// latency is how long a real-clock run gives an action's effects to arrive.

@@ -50,6 +50,9 @@ func (in *instance) managerOptions() manager.Options {
 	o.LeaderElection = o.LeaderElection || in.process.Replicas > 1
 	o.LeaderElectionID = cmp.Or(o.LeaderElectionID, in.process.Name)
 	o.LeaderElectionNamespace = cmp.Or(o.LeaderElectionNamespace, "default")
+	if r.cluster.confined {
+		o.LeaderElectionNamespace = r.cluster.namespace
+	}
 	o.LeaderElectionConfig = nil
 	o.BaseContext = func() context.Context { return context.WithoutCancel(in.ctx) }
 	if o.MapperProvider == nil {

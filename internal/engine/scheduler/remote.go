@@ -46,6 +46,7 @@ func (r *run) openRemote(name string, options memory.Options) (*rest.Config, err
 	}
 	s := &remoteStore{run: r, cluster: opened, known: map[schema.GroupKind]map[trace.Key]client.Object{}}
 	r.cluster = cluster{client: opened.Client, namespace: opened.Namespace, standIns: opened.Controllers, latency: 6 * time.Millisecond, store: s}
+	r.cluster.confined = name == backend.Existing
 	s.catchUp(r.ctx, trace.Key{Kind: "Namespace"})
 	for _, step := range r.user.steps {
 		s.catchUp(r.ctx, step.Target)

@@ -12,7 +12,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
-// Advance waits for rest, and lets at least d pass. CronJobs start the Jobs that fall due within d.
+// Advance waits for rest, and lets at least d pass. For CronJobs exactly d passes, and no time between such steps.
 func Advance(d time.Duration) Step {
 	return fixedStep(story.Step{
 		Name: "advance the clock by " + d.String(), Timing: story.Rested, Span: d,

@@ -32,7 +32,7 @@ func TestPodsAreEvictedAndNodesLost(t *testing.T) {
 func TestACronJobRunsDuringAdvanceAndComesToRest(t *testing.T) {
 	backups := &batchv1.CronJob{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "backups"},
-		Spec:       batchv1.CronJobSpec{Schedule: "*/5 * * * *", JobTemplate: batchv1.JobTemplateSpec{Spec: fixtures.Job("", "").Spec}},
+		Spec:       batchv1.CronJobSpec{Schedule: "0 3 * * *", JobTemplate: batchv1.JobTemplateSpec{Spec: fixtures.Job("", "").Spec}},
 	}
 	scheduling := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 		child := backups.DeepCopy()
@@ -41,8 +41,9 @@ func TestACronJobRunsDuringAdvanceAndComesToRest(t *testing.T) {
 		}
 		return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, child))
 	}
-	s := scenario(t, scheduling, scenarios.Create(widget), scenarios.Expect(backups, HaveField("Status.Active", BeEmpty())),
-		scenarios.Advance(10*time.Minute), scenarios.Expect(backups, HaveField("Status.Active", HaveLen(2))), scenarios.Delete(widget))
+	s := scenario(t, scheduling, scenarios.Create(widget),
+		scenarios.Advance(time.Hour), scenarios.Expect(backups, HaveField("Status.Active", BeEmpty())),
+		scenarios.Advance(26*time.Hour), scenarios.Expect(backups, HaveField("Status.Active", HaveLen(2))), scenarios.Delete(widget))
 	s.Cluster.Workloads = true
 	wantPass(t, explore(t, s))
 }

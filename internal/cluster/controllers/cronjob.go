@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/robfig/cron/v3"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,20 +17,44 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/cluster/kinds"
 )
 
-// A period is the time after from, up to and including until.
-type period struct{ from, until time.Time }
+// A cronClock says when CronJobs start Jobs, and what time they take it to be.
+type cronClock struct {
+	from, until time.Time     // they run after from, up to and including until
+	behind      time.Duration // how far their time is behind the real one
+	elapsed     time.Duration // how long [Set.RunSchedules] has run them in all
+}
 
-// RunSchedules has CronJobs start the Jobs that fall due from now until d has
-// passed. At other times they start none, because a cluster in which a schedule
-// always has a next time would never come to rest.
+// cronEpoch is a Monday that begins a year, so that all usual schedules have just had their turn.
+var cronEpoch = time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// RunSchedules lets d pass for the CronJobs, starting now. Their time begins at
+// midnight and stands still between calls. If it went on, a cluster would never
+// come to rest, and the number of Jobs would depend on when a run began.
+// It does nothing under [Set.Serve], where CronJobs go by the real time.
 func (s *Set) RunSchedules(d time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.cron.until.IsZero() || !time.Now().Before(s.cron.until) {
-		s.cron.from = time.Now()
+	now, c := time.Now(), s.cron
+	if now.Before(c.until) {
+		return
 	}
-	s.cron.until = latest(s.cron.until, time.Now().Add(d))
+	behind := now.Sub(cronEpoch.Add(c.elapsed))
+	behind -= (behind%time.Second + time.Second) % time.Second // The server stores whole seconds.
+	s.setCronClock(cronClock{from: now, until: now.Add(d), behind: behind, elapsed: c.elapsed + d})
+}
+
+// setCronClock needs s.mu held.
+func (s *Set) setCronClock(c cronClock) {
+	s.cron = c
 	s.wakeEverywhere(cronJobKind, everything)
+}
+
+// next returns the first real time after t at which a schedule falls due. It is zero if there is none before the clock stops.
+func (c cronClock) next(schedule cron.Schedule, zone *time.Location, t time.Time) time.Time {
+	if next := schedule.Next(t.Add(-c.behind).In(zone)); !next.IsZero() && !next.Add(c.behind).After(c.until) {
+		return next.Add(c.behind)
+	}
+	return time.Time{}
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
@@ -98,18 +123,15 @@ func (s *Set) startDueJob(ctx context.Context, cronJob *batchv1.CronJob, running
 		return nil // As in Kubernetes, a schedule that cannot be read is not tried again.
 	}
 	s.mu.Lock()
-	open := s.cron
+	clock := s.cron
 	s.mu.Unlock()
-	open.from = latest(open.from, ptr.Deref(status.LastScheduleTime, cronJob.CreationTimestamp).Time).In(zone)
 
 	var due time.Time
-	next := schedule.Next(open.from)
-	for ; !next.IsZero() && !next.After(now) && !next.After(open.until); next = schedule.Next(next) {
+	next := clock.next(schedule, zone, latest(clock.from, ptr.Deref(status.LastScheduleTime, cronJob.CreationTimestamp).Time))
+	for ; !next.IsZero() && !next.After(now); next = clock.next(schedule, zone, next) {
 		due = next
 	}
-	if !next.After(open.until) {
-		s.revisit(cronJobKind, cronJob, next)
-	}
+	s.revisit(cronJobKind, cronJob, next)
 	tooLate := spec.StartingDeadlineSeconds != nil && now.Sub(due) > time.Duration(*spec.StartingDeadlineSeconds)*time.Second
 	if due.IsZero() || tooLate || spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(running) > 0 {
 		return nil

@@ -52,7 +52,7 @@ type Set struct {
 	evicted  map[types.UID]bool      // the Pods that the kubelet is to evict
 	ended    map[types.UID]endedPods // by Job
 	nodes    map[string]nodeState
-	cron     period // when CronJobs start Jobs
+	cron     cronClock
 }
 
 // New returns the controllers for the cluster behind c, whose scheme must hold
@@ -183,7 +183,9 @@ func (s *Set) Drain(ctx context.Context) {
 // Serve runs tasks as they fall due, until ctx ends. CronJobs keep their
 // schedules all that time.
 func (s *Set) Serve(ctx context.Context) {
-	s.RunSchedules(math.MaxInt64)
+	s.mu.Lock()
+	s.setCronClock(cronClock{from: time.Now(), until: time.Now().Add(math.MaxInt64)})
+	s.mu.Unlock()
 	for ctx.Err() == nil {
 		s.Drain(ctx)
 		var alarm <-chan time.Time

@@ -3,9 +3,6 @@ KUBERNETES_VERSION := 1.34.3
 CONTROLPLANE := $(CURDIR)/.cache/kubernetes-$(KUBERNETES_VERSION)
 export KUBEBUILDER_ASSETS ?= $(CONTROLPLANE)/bin
 
-# Only packages with tests behind the build tag: the others have nothing to add to `make test`.
-REAL_PACKAGES = $(sort $(dir $(shell grep -rlE '^//go:build real' --include='*_test.go' --exclude-dir=.cache .)))
-
 .PHONY: controlplane test-real record fuzz-real
 
 controlplane: $(KUBEBUILDER_ASSETS)/kube-apiserver ## get etcd, kube-apiserver, kube-controller-manager and kubectl, unless KUBEBUILDER_ASSETS is set
@@ -16,7 +13,7 @@ $(CONTROLPLANE)/bin/kube-apiserver:
 		kubernetes-server=$(KUBERNETES_VERSION) kubernetes-client=$(KUBERNETES_VERSION) etcd
 
 test-real: controlplane ## run the tests that need the real control plane
-	$(GO) test -tags real -timeout 30m $(REAL_PACKAGES)
+	GO=$(GO) sh hack/real.sh
 
 record: controlplane ## record the real server's answers to the differential cases
 	$(GO) test -tags real -count=1 -run TestRecordings ./test/differential -record

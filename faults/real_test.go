@@ -26,11 +26,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/internal/backend/controlplane"
 )
 
 // realServer is an API server that each subtest brings to fail in one way.
@@ -111,13 +111,13 @@ func (s realServer) post(ctx context.Context, config *rest.Config, namespace str
 }
 
 func TestErrorsAreTheRealServers(t *testing.T) {
-	env := &envtest.Environment{UseExistingCluster: new(false), CRDDirectoryPaths: []string{"../fixtures/sample/crds"}}
-	env.ControlPlane.GetAPIServer().Configure().Set("enable-priority-and-fairness", "false").Set("max-mutating-requests-inflight", "1")
-	config, err := env.Start()
+	oneSeat := map[string]string{"enable-priority-and-fairness": "false", "max-mutating-requests-inflight": "1"}
+	plane, err := controlplane.StartWith(oneSeat, sample.CRD())
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = env.Stop() })
+	t.Cleanup(func() { _ = plane.Stop() })
+	config := plane.Config
 	admin, err := client.NewWithWatch(config, client.Options{Scheme: sample.Scheme()})
 	if err != nil {
 		t.Fatal(err)
@@ -189,11 +189,14 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 				Param("timeout", "50ms").Body(endless).Do(ctx).Error()
 		})
 
-		short, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
-		defer cancel()
-		genuine, _ := errors.AsType[*url.Error](s.post(short, config, "slow"))
 		injected, _ := errors.AsType[*url.Error](s.post(ctx, faults.New(s.t, all.DeadlineExceeded()).Config(config), "slow"))
-		s.Expect(injected).To(And(Not(BeNil()), Equal(genuine)))
+		s.Expect(injected).NotTo(BeNil())
+		s.Eventually(func() *url.Error { // the server learns of the webhook a moment after it is stored
+			short, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+			defer cancel()
+			genuine, _ := errors.AsType[*url.Error](s.post(short, config, "slow"))
+			return genuine
+		}, patience).Should(Equal(injected))
 
 		s.create(&rbacv1.ClusterRoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: "busy"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: "busy"}},

@@ -74,7 +74,12 @@ func HasControllerManager() bool {
 
 // Start runs an API server on an empty etcd, and installs crds. It never uses
 // an existing cluster, whatever the environment says.
-func Start(crds ...*apiextensionsv1.CustomResourceDefinition) (_ *Plane, err error) {
+func Start(crds ...*apiextensionsv1.CustomResourceDefinition) (*Plane, error) {
+	return StartWith(nil, crds...)
+}
+
+// StartWith is [Start] with further flags for the API server.
+func StartWith(flags map[string]string, crds ...*apiextensionsv1.CustomResourceDefinition) (_ *Plane, err error) {
 	p := &Plane{}
 	if p.Dir, err = os.MkdirTemp("", "seatrial-controlplane-"); err != nil {
 		return nil, err
@@ -97,6 +102,9 @@ func Start(crds ...*apiextensionsv1.CustomResourceDefinition) (_ *Plane, err err
 	}
 	// A loopback address is no valid endpoint of the kubernetes Service.
 	server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").Set("service-cluster-ip-range", "10.0.0.0/16")
+	for name, value := range flags {
+		server.Configure().Set(name, value)
+	}
 	// An envtest.Environment would do, but that of controller-runtime 0.22 ignores the paths of the tethered programs.
 	p.processes = &envtest.ControlPlane{Etcd: store, APIServer: server}
 	if err := p.processes.Start(); err != nil {

@@ -126,6 +126,7 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 		t.Run(name, func(t *testing.T) { test(realServer{NewWithT(t), t, config, admin}) })
 	}
 	ctx, all := t.Context(), faults.On(faults.Any, nil)
+	dry := all.DryRun()
 	createIn := func(namespace string) func(client.WithWatch) error {
 		return func(c client.WithWatch) error {
 			return c.Create(ctx, fixtures.ConfigMap(namespace, "a", nil), client.DryRunAll)
@@ -140,7 +141,7 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 		remove := func(c client.WithWatch) error { return c.Delete(ctx, fixtures.Job(namespace, "none")) }
 		s.same(all.Conflict(), update, func() error { return update(admin) })
 		s.same(all.NotFound(), remove, func() error { return remove(admin) })
-		s.same(all.AlreadyExists(), createIn(namespace), func() error { return createIn(namespace)(admin) })
+		s.same(dry.AlreadyExists(), createIn(namespace), func() error { return createIn(namespace)(admin) })
 		s.same(all.CompetingWrite(), func(c client.WithWatch) error {
 			fresh := web.DeepCopy()
 			s.Expect(admin.Get(ctx, client.ObjectKeyFromObject(web), fresh)).To(Succeed())
@@ -149,8 +150,8 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 		}, func() error { return update(admin) })
 	})
 	run("forbidden", func(s realServer) {
+		s.same(dry.Forbidden(), createIn(namespace), func() error { return createIn(namespace)(s.client(s.as("seatrial"))) })
 		for _, call := range []func(client.WithWatch) error{
-			createIn(namespace),
 			func(c client.WithWatch) error { return c.List(ctx, &corev1.NodeList{}) },
 			func(c client.WithWatch) error {
 				return errorOf(c.Watch(ctx, &corev1.PodList{}, client.InNamespace(namespace)))
@@ -174,22 +175,22 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 		s.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "full"}}, q)
 		q.Status = corev1.ResourceQuotaStatus{Hard: none, Used: none}
 		s.Expect(admin.Status().Update(ctx, q)).To(Succeed())
-		s.same(all.QuotaExceeded(), createIn("full"), func() error { return createIn("full")(admin) })
+		s.same(dry.QuotaExceeded(), createIn("full"), func() error { return createIn("full")(admin) })
 	})
 	run("webhook down", func(s realServer) {
 		s.silentWebhook("down").Close()
-		s.same(all.WebhookDown(), createIn("down"), func() error { return createIn("down")(admin) })
+		s.same(dry.WebhookDown(), createIn("down"), func() error { return createIn("down")(admin) })
 	})
 	run("timeouts and throttling", func(s realServer) {
 		s.silentWebhook("slow")
-		s.same(all.Timeout(), createIn("slow"), func() error {
+		s.same(dry.Timeout(), createIn("slow"), func() error {
 			endless, _ := io.Pipe()
 			defer endless.Close()
 			return kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Post().Namespace("slow").Resource("configmaps").
 				Param("timeout", "50ms").Body(endless).Do(ctx).Error()
 		})
 
-		injected, _ := errors.AsType[*url.Error](s.post(ctx, faults.New(s.t, all.DeadlineExceeded()).Config(config), "slow"))
+		injected, _ := errors.AsType[*url.Error](s.post(ctx, faults.New(s.t, dry.DeadlineExceeded()).Config(config), "slow"))
 		s.Expect(injected).NotTo(BeNil())
 		s.Eventually(func() *url.Error { // the server learns of the webhook a moment after it is stored
 			short, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
@@ -207,14 +208,14 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 				_ = s.post(s.t.Context(), s.as("busy"), "slow")
 			}
 		}()
-		in := faults.New(s.t, all.Throttled(time.Second))
+		in := faults.New(s.t, dry.Throttled(time.Second))
 		for _, err := range []error{createIn("slow")(in.Client(admin)), s.post(ctx, in.Config(config), "slow"), s.post(ctx, in.Proxy(config).Config, "slow")} {
 			s.Eventually(func() string { return wire(s.post(ctx, s.as("busy"), namespace)) }, patience).Should(Equal(wire(err)))
 		}
 	})
 	// etcd cannot be made to time out at will, but the server passes all its errors on alike.
 	run("etcd", func(s realServer) {
-		s.same(all.EtcdTimeout(), createIn(namespace), func() error {
+		s.same(dry.EtcdTimeout(), createIn(namespace), func() error {
 			huge := fixtures.ConfigMap(namespace, "huge", map[string]string{"a": strings.Repeat("x", 1e6)}, fixtures.Annotation("a", strings.Repeat("x", 2e5)))
 			huge.Finalizers = strings.Fields(strings.Repeat("example.com/"+strings.Repeat("x", 60)+" ", 7000))
 			err := admin.Create(ctx, huge)

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
+	libraries "github.com/seatrial-dev/seatrial/internal/kube/versions"
 )
 
 const crds = "testdata/crds.yaml"
@@ -27,10 +28,11 @@ func simulate(t *testing.T, workloads bool, namespace string, requests []string)
 // TestRecorded holds the in-memory cluster to the real server's answers. A case
 // in testdata/known.txt must differ, so that the list stays true, unless that depends on the libraries.
 func TestRecorded(t *testing.T) {
+	newerLibraries := libraries.HasSubResourceApply()
 	known, mustDiffer := map[string]bool{}, map[string]bool{}
 	for _, s := range readScripts(t, "testdata/known.txt") {
-		known[s.name] = true
 		mustDiffer[s.name] = !strings.HasPrefix(s.lines[0], "With newer libraries only")
+		known[s.name] = mustDiffer[s.name] || newerLibraries
 	}
 	total := 0
 	for _, suite := range suites(t) {

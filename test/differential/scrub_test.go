@@ -60,6 +60,7 @@ func (s *scrubber) text(text string) string {
 		})
 	}
 	text = strings.ReplaceAll(text, "no more than 63 characters", "no more than 63 bytes") // reworded since the recorded release
+	text = strings.ReplaceAll(text, "a valid label key must", "a qualified name must")     // likewise
 	return versions.ReplaceAllString(times.ReplaceAllString(text, "TIME"), "${1}N")
 }
 
@@ -171,6 +172,9 @@ func (s *scrubber) failure(status *metav1.Status) string {
 		parts = append(parts, s.text(details.Group+"/"+details.Kind+"/"+details.Name))
 		var causes []string
 		for _, c := range details.Causes {
+			if strings.Contains(c.Message, "Checked value must be of type") {
+				continue // newer libraries add this to the cause that names the field
+			}
 			cause := s.text(c.Field) + ": " + composite.ReplaceAllString(firstLine(c.Message), "$1: ")
 			if c.Type == metav1.CauseTypeTypeInvalid { // the one type that its message does not tell
 				cause += " (" + string(c.Type) + ")"

@@ -57,6 +57,15 @@ func TestApplyConflictsWithEarlierUpdates(t *testing.T) {
 	})
 }
 
+func TestAnApplyThatChangesNothingShowsManagedFields(t *testing.T) {
+	eachDoor(t, apiserver.Options{}, func(t *testing.T, g *WithT, s *apiserver.Server, c client.WithWatch) {
+		g.Expect(s.Client().Create(t.Context(), deployment("a"), client.FieldOwner("creator"))).To(Succeed())
+		u := object(`{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: default, name: a}}`)
+		g.Expect(c.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(u), client.FieldOwner("me"))).To(Succeed())
+		g.Expect(u.GetManagedFields()).To(HaveExactElements(HaveField("Manager", "creator")))
+	})
+}
+
 func TestApplyMergesCustomListsByKey(t *testing.T) {
 	eachDoor(t, apiserver.Options{}, func(t *testing.T, g *WithT, s *apiserver.Server, c client.WithWatch) {
 		w := sample.NewWidget("default", "a")

@@ -39,6 +39,7 @@ func (s *Server) patch(r *request, options *metav1.PatchOptions, kind types.Patc
 	}
 	r.manager, r.fieldValidation = cmp.Or(options.FieldManager, r.manager), options.FieldValidation
 	if kind == types.ApplyPatchType {
+		r.managedFields = true // the reply has them even if the apply changes nothing
 		return s.modify(r, edit{applied: true, next: func(old client.Object) (client.Object, error) {
 			return r.apply(old, patch, options.Force != nil && *options.Force)
 		}})

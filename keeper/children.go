@@ -1,10 +1,15 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,20 +20,27 @@ import (
 	"github.com/seatrial-dev/seatrial/keeper/retry"
 	"github.com/seatrial-dev/seatrial/keeper/syncer"
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
+	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
 )
-
-// syncedKey tells a synced child from a claimed one, which has the same kind of
-// controller reference but is released when it does not match a selector.
-const syncedKey = marks.Prefix + "synced-for"
 
 // Children gathers an owner's children during one call to Options.Declare. The
 // owner is ready when all of them are. It is not safe for concurrent use.
 type Children struct {
-	client    *retry.Client
-	owner     client.Object
-	set       *tracker.Set
-	manifests []tracker.Manifest
-	seen      []tracker.Result // the children, as the writes left them
+	*declaration
+	policy policy.Object
+	wave   int
+}
+
+// declaration is what all views of one owner's Children share.
+type declaration struct {
+	client     *retry.Client
+	noting     *retry.Client // notes what it reads
+	owner      client.Object
+	set        *tracker.Set
+	options    tracker.DispatchOptions
+	manifests  []tracker.Manifest
+	allowEmpty bool
+	seen       []tracker.Result // the children, as the writes left them
 }
 
 // Add declares objects, which are dispatched when Declare returns.
@@ -40,48 +52,92 @@ func (c *Children) Add(objects ...client.Object) {
 
 // AddManifest is Add for objects with a cluster or a component.
 func (c *Children) AddManifest(manifests ...tracker.Manifest) {
-	c.manifests = append(c.manifests, manifests...)
+	for _, m := range manifests {
+		if m.Wave = cmp.Or(m.Wave, c.wave); reflect.ValueOf(m.Policy).IsZero() {
+			m.Policy = c.policy
+		}
+		c.manifests = append(c.manifests, m)
+	}
 }
 
-// Client returns the controller's client.
-func (c *Children) Client() *retry.Client { return c.client }
+// With returns a view that gives a policy to the children added or synced through it.
+func (c *Children) With(p policy.Object) *Children { return &Children{c.declaration, p, c.wave} }
+
+// Wave returns a view whose added children are created or changed only once those of
+// all lower waves are ready. Other children are in wave 0. A Job is ready for a later
+// wave when it has completed.
+func (c *Children) Wave(n int) *Children { return &Children{c.declaration, c.policy, n} }
+
+// AllowEmpty says that adding no child is meant, so that those which the owner has are
+// removed. Otherwise that is taken for a bug in Declare, and reported.
+func (c *Children) AllowEmpty() { c.allowEmpty = true }
+
+// Client returns the controller's client. A change to what it gets or lists wakes the
+// owner: at once if the kind is in Options.Watch, and otherwise within Options.Resync.
+func (c *Children) Client() *retry.Client { return c.noting }
 
 // Set returns the owner's tracked set, for revisions and queries.
 func (c *Children) Set() *tracker.Set { return c.set }
 
-// Sync converges a child at once, through a callback that sees its stored state.
-// That suits values that are generated once, such as a password. The child
-// defaults to the owner's namespace and is controlled by the owner, so the
-// garbage collector removes it with the owner and no sooner.
-func Sync[C client.Object](ctx context.Context, children *Children, obj C, mutate func(C) error) (C, error) {
-	if !object.IsNil(obj) && obj.GetNamespace() == "" {
-		var err error
-		if obj, err = object.CopyLiteral(obj); err != nil {
-			return obj, err
-		}
-		obj.SetNamespace(children.owner.GetNamespace())
+// Sync converges a child at once, through a callback that sees its stored state. That
+// suits values that are generated once, such as a password. The callback may run more
+// than once, and may return syncer.ErrIgnore to skip the child.
+//
+// The child is owned as one that is added, and obeys the same policies. But it is not
+// removed if you stop syncing it: it stays until the owner is deleted.
+func Sync[C client.Object](ctx context.Context, children *Children, obj C, mutate func(C) error) (stored C, err error) {
+	o := children.options
+	o.Retention = policy.UntilOwnerDeleted
+	edit := func(u *unstructured.Unstructured) error { return editAs(object.Blank(obj), u, mutate) }
+	results, err := children.set.Dispatch(ctx, []tracker.Manifest{{Object: obj, Policy: children.policy, Edit: edit}}, o)
+	if errors.Is(err, syncer.ErrIgnore) {
+		return stored, nil
 	}
-	result, err := syncer.Syncer[C]{
-		Client: children.client, Object: obj, Mode: syncer.CreateOrPatch,
-		Owner: children.owner, Recorder: children.client.Recorder(),
-		Mutate: func(child C) (err error) {
-			if mutate != nil {
-				err = mutate(child)
-			}
-			child.SetAnnotations(labels.Merge(child.GetAnnotations(), labels.Set{syncedKey: string(children.owner.GetUID())}))
-			return err
-		},
-	}.Sync(ctx)
-	if err == nil && !object.IsNil(result.Object) {
-		err = children.note(result.Object)
+	if children.seen = append(children.seen, results...); err != nil {
+		return stored, err
 	}
-	return result.Object, err
+	stored = object.Blank(obj)
+	return stored, object.Fill(stored, results[0].Object.DeepCopy())
+}
+
+// editAs has mutate edit u in the shape of blank.
+func editAs[C client.Object](blank C, u *unstructured.Unstructured, mutate func(C) error) error {
+	if mutate == nil {
+		return nil
+	}
+	if err := object.Fill(blank, u.DeepCopy()); err != nil {
+		return err
+	}
+	before := object.Copy(blank)
+	err := mutate(blank)
+	if errors.Is(err, syncer.ErrIgnore) && u.GetResourceVersion() != "" {
+		return nil // it exists, and stays the owner's
+	}
+	if err != nil || reflect.DeepEqual(before, blank) {
+		return err
+	}
+	if blank.GetObjectKind().GroupVersionKind().Empty() {
+		blank.GetObjectKind().SetGroupVersionKind(u.GroupVersionKind())
+	}
+	return object.Graft(u, before, blank)
+}
+
+// refuseSynced is a check against adding a child that was also synced, which would
+// have the two undo each other for ever.
+func (d *declaration) refuseSynced(_ context.Context, _, live *unstructured.Unstructured) error {
+	if live != nil && slices.ContainsFunc(d.seen, func(r tracker.Result) bool {
+		return r.Object != nil && r.Object.GetLabels()[marks.OwnerLabel] != "" && r.Object.GetUID() == live.GetUID() &&
+			r.Ref.Kind == live.GetKind() && client.ObjectKeyFromObject(r.Object) == client.ObjectKeyFromObject(live)
+	}) {
+		return errors.New("it is both added and synced")
+	}
+	return nil
 }
 
 // Claim adopts the orphans of the list's kind that match the selector, in the
 // owner's namespace, and releases those that no longer match. It fills the list
-// with the objects that the owner then controls. Objects that a tracker holds,
-// and children made by Sync, are left alone.
+// with the objects that the owner then controls. Children that were added or synced
+// are left alone.
 func (c *Children) Claim(ctx context.Context, list client.ObjectList, selector labels.Selector) error {
 	if err := c.client.List(ctx, list, client.InNamespace(c.owner.GetNamespace())); err != nil {
 		return fmt.Errorf("list objects to claim: %w", err)
@@ -89,7 +145,7 @@ func (c *Children) Claim(ctx context.Context, list client.ObjectList, selector l
 	var candidates []client.Object
 	err := meta.EachListItem(list, func(item runtime.Object) error {
 		if obj, ok := item.(client.Object); ok && obj.GetLabels()[marks.OwnerLabel] == "" &&
-			obj.GetAnnotations()[syncedKey] != string(c.owner.GetUID()) {
+			obj.GetAnnotations()[marks.SyncedKey] == "" {
 			candidates = append(candidates, obj)
 		}
 		return nil

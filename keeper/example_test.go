@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -20,9 +19,7 @@ import (
 // In a program, pass the same options to Setup.
 func ExampleNewReconciler() {
 	ctx, scheme, widget := context.Background(), sample.Scheme(), sample.NewWidget("default", "shop")
-	widget.UID = "1"
-	c := fake.NewClientBuilder().WithScheme(scheme).WithRESTMapper(testrestmapper.TestOnlyStaticRESTMapper(scheme)).
-		WithObjects(widget).WithStatusSubresource(widget).Build()
+	c := fake.NewClientBuilder().WithScheme(scheme).WithObjects(widget).WithStatusSubresource(widget).Build()
 
 	r, err := keeper.NewReconciler(c, keeper.Options[*sample.Widget]{
 		Name:    "widget",

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,145 +24,164 @@ import (
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
 )
 
+// PausedAnnotation, set to "true" on an owner, has the keeper leave its children
+// alone. The owner can still be deleted.
+const PausedAnnotation = marks.Prefix + "paused"
+
 type reconciler[T client.Object] struct {
 	Options[T]
-	client    *retry.Client
-	tracker   *tracker.Tracker
-	witnesses *witnesses
-	finalizer string
-	watched   map[schema.GroupKind]bool
+	client  *retry.Client
+	tracker *tracker.Tracker
+	cache   *cache // nil without a manager
+	watched map[schema.GroupKind]bool
+	reads   reads
+	notes   sync.Map // of client.ObjectKey to *notes
+}
+
+// notes are what is kept of an owner between its reconciles, which never overlap.
+type notes struct {
+	reason string // as counted in the metrics
+	looks  map[tracker.Ref]look
+}
+
+func (r *reconciler[T]) retrying() reconcile.Reconciler {
+	return retry.Reconciler[reconcile.Request](r, retry.ReconcilerOptions{Fallback: r.Interval})
 }
 
 func (r *reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	owner := object.Blank(r.Owner)
-	if err := r.client.Get(ctx, request.NamespacedName, owner); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	key, owner := request.NamespacedName, object.Blank(r.Owner)
+	ctx, journal := withJournal(ctx, r.Name)
+	if err := r.client.Get(ctx, key, owner); apierrors.IsNotFound(err) {
+		r.forget(key)
+		return reconcile.Result{}, r.tidy(ctx, key, nil)
+	} else if err != nil {
+		return reconcile.Result{}, err
 	}
-	if !controllerutil.ContainsFinalizer(owner, r.finalizer) {
-		if object.Terminating(owner) {
-			return reconcile.Result{}, nil
-		}
-		var err error
-		if owner, err = r.editFinalizers(ctx, owner, controllerutil.AddFinalizer); err != nil {
+	p := &pass[T]{reconciler: r, owner: owner, state: State{Status: poller.Unknown, Generation: owner.GetGeneration()}}
+	p.resumed = p.has(r.finalizer())
+	if object.Terminating(owner) && !p.resumed && !p.has(r.hookFinalizer()) {
+		return reconcile.Result{}, nil
+	}
+	if !object.Terminating(owner) {
+		if err := p.setFinalizers(ctx, true, r.Finalize != nil); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	var scope tracker.Scope
-	if r.Scope != nil {
-		scope = r.Scope(object.Copy(owner))
+	kept, _ := r.notes.LoadOrStore(key, &notes{})
+	p.notes = kept.(*notes)
+	done, err := p.run(ctx)
+	journal.publish(r.client.Recorder(), p.owner)
+	if done {
+		return reconcile.Result{}, client.IgnoreNotFound(p.setFinalizers(ctx, false, false))
 	}
-	children := &Children{client: r.client, owner: owner}
-	state := State{Status: poller.Unknown, Generation: owner.GetGeneration()}
-	var done bool
-	state.Err = r.tracker.For(owner, scope).Batch(ctx, func(set *tracker.Set) (err error) {
-		children.set = set
-		done, err = r.converge(ctx, owner, children, &state)
-		return err
-	})
-	if done && object.Terminating(owner) {
-		_, err := r.editFinalizers(ctx, owner, controllerutil.RemoveFinalizer)
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	if ctx.Err() == nil && p.state.fail(err) { // a shutdown is no failure of the owner's
+		p.announce()
+		err = errors.Join(err, p.report(ctx))
 	}
-	if err := errors.Join(state.Err, r.report(ctx, owner, state)); err != nil {
+	if err != nil {
 		return reconcile.Result{}, err
 	}
-	switch {
-	case state.Status != poller.Current:
-		return reconcile.Result{RequeueAfter: r.Interval}, nil
-	case slices.ContainsFunc(children.seen, func(child tracker.Result) bool { return r.unwatched(owner, child) }):
-		return reconcile.Result{RequeueAfter: r.Resync}, nil
-	}
-	return reconcile.Result{}, nil
+	return reconcile.Result{RequeueAfter: p.nextLook()}, nil
 }
 
-// converge fills in the state, and reports whether collection is done.
-func (r *reconciler[T]) converge(ctx context.Context, owner T, children *Children, state *State) (done bool, err error) {
-	if object.Terminating(owner) {
-		state.Status = poller.Terminating
-		return r.finalize(ctx, owner, children.set, state)
+func (r *reconciler[T]) forget(key client.ObjectKey) {
+	r.reads.replace(key, nil)
+	if kept, ok := r.notes.LoadAndDelete(key); ok {
+		countOwner(r.Name, kept.(*notes).reason, "")
 	}
-	if err := r.deploy(ctx, owner, children); err != nil {
-		return false, r.quietIfStale(ctx, owner, err)
-	}
-	progress, err := children.set.Collect(ctx, r.Collect)
-	if state.Awaited = progress.Awaited; err != nil {
-		return progress.Done, r.quietIfStale(ctx, owner, err)
-	}
-	if state.Children, err = children.readiness(ctx, r.Poller); err != nil {
-		return progress.Done, err
-	}
-	if state.Status = poller.Aggregate(state.Children, poller.Current); state.Status == poller.Current && !progress.Done {
-		state.Status = poller.InProgress
-	}
-	return progress.Done, nil
 }
 
-// finalize collects the children of a terminating owner, or releases them if it
-// was deleted with the Orphan policy.
-func (r *reconciler[T]) finalize(ctx context.Context, owner T, set *tracker.Set, state *State) (done bool, err error) {
-	witness, err := r.witnesses.find(ctx, owner)
-	if err != nil {
-		return false, err
+// tidy deals with the records of the owners that had this name before the present
+// one, which may be nil.
+func (r *reconciler[T]) tidy(ctx context.Context, key client.ObjectKey, present client.Object) error {
+	var errs []error
+	for _, record := range r.cache.predecessors(key, present) {
+		settled, err := r.tracker.Tidy(ctx, record)
+		if err == nil && !settled {
+			err = Waiting("waiting for the children of an earlier owner of this name to go")
+		}
+		errs = append(errs, err)
 	}
-	o := r.Collect
-	o.Release = o.Release || witness != nil && len(witness.GetOwnerReferences()) == 0
-	progress, err := set.Collect(ctx, o)
-	if state.Awaited = progress.Awaited; !progress.Done {
-		return false, err
-	}
-	err = r.witnesses.dismiss(ctx, witness)
-	return err == nil, err
+	return errors.Join(errs...)
 }
 
-func (r *reconciler[T]) deploy(ctx context.Context, owner T, children *Children) error {
-	if err := r.witnesses.place(ctx, owner); err != nil {
-		return err
-	}
-	if err := r.Declare(ctx, object.Copy(owner), children); err != nil {
-		return err
-	}
-	results, err := children.set.Dispatch(ctx, children.manifests, tracker.DispatchOptions{Complete: true, Repair: true, Creator: r.Name})
-	children.seen = append(children.seen, results...)
-	return err
+func (r *reconciler[T]) finalizer() string { return marks.Prefix + r.Tracker.Name }
+
+// hookFinalizer is on an owner until Options.Finalize has succeeded.
+func (r *reconciler[T]) hookFinalizer() string { return "finalize." + r.finalizer() }
+
+func (p *pass[T]) has(finalizer string) bool {
+	return controllerutil.ContainsFinalizer(p.owner, finalizer)
 }
 
-// quietIfStale makes a stale owner retriable when the cache is merely behind.
-// Otherwise a version name has been reused, which its author must hear of.
-func (r *reconciler[T]) quietIfStale(ctx context.Context, owner T, err error) error {
-	if !errors.Is(err, tracker.ErrStaleOwner) {
-		return err
-	}
-	if live, readErr := object.Get(ctx, r.client, nil, owner); readErr == nil && live.GetResourceVersion() == owner.GetResourceVersion() {
-		return err
-	}
-	return retry.After(r.Interval, err)
-}
-
-func (r *reconciler[T]) editFinalizers(ctx context.Context, owner T, edit func(client.Object, string) bool) (T, error) {
-	owner, err := object.Edit(ctx, r.client, owner, func(owner T) { edit(owner, r.finalizer) })
-	if err != nil {
-		return owner, fmt.Errorf("edit finalizer %s: %w", r.finalizer, err)
-	}
-	return owner, nil
-}
-
-func (r *reconciler[T]) report(ctx context.Context, owner T, state State) error {
-	if _, passing := retry.Delay(state.Err); r.Report == nil || passing && !errors.Is(state.Err, tracker.ErrWaiting) {
+func (p *pass[T]) setFinalizers(ctx context.Context, main, hook bool) error {
+	if p.has(p.finalizer()) == main && p.has(p.hookFinalizer()) == hook {
 		return nil
 	}
-	if errors.Is(state.Err, tracker.ErrWaiting) {
-		state.Status = poller.InProgress
+	owner, err := object.Edit(ctx, p.client, p.owner, func(owner T) {
+		set := func(finalizer string, wanted bool) {
+			if wanted {
+				controllerutil.AddFinalizer(owner, finalizer)
+			} else {
+				controllerutil.RemoveFinalizer(owner, finalizer)
+			}
+		}
+		set(p.finalizer(), main)
+		set(p.hookFinalizer(), hook)
+	})
+	if err != nil {
+		return fmt.Errorf("edit finalizer %s: %w", p.finalizer(), err)
 	}
-	edited := object.Copy(owner)
-	if r.Report(edited, state); equality.Semantic.DeepEqual(owner, edited) {
+	p.owner = owner
+	return nil
+}
+
+// nextLook returns when to reconcile again without being woken, or zero for never.
+func (p *pass[T]) nextLook() time.Duration {
+	switch {
+	case p.state.Paused:
+		return 0
+	case p.state.Status != poller.Current:
+		next := p.Interval
+		for _, l := range p.notes.looks {
+			if wait := time.Until(l.due); wait > 0 {
+				next = min(next, wait)
+			}
+		}
+		return next
+	case p.readUnwatched || slices.ContainsFunc(p.children.seen, p.unwatched):
+		return p.Resync
+	}
+	return 0
+}
+
+// unwatched reports whether a child could change without waking its owner. A
+// read-only child bears no sign of the owner.
+func (p *pass[T]) unwatched(child tracker.Result) bool {
+	if child.Object == nil {
+		return false
+	}
+	held, _ := marks.Read(child.Object)
+	linked := metav1.IsControlledBy(child.Object, p.owner) || slices.ContainsFunc(held.Holders, func(h marks.Holder) bool {
+		return h.Tracker == p.Tracker.Name && h.Namespace == p.owner.GetNamespace() && h.Name == p.owner.GetName()
+	})
+	return !linked || child.Ref.Cluster != "" || !p.watched[schema.GroupKind{Group: child.Ref.Group, Kind: child.Ref.Kind}]
+}
+
+func (p *pass[T]) report(ctx context.Context) error {
+	if p.Report == nil {
+		return nil
+	}
+	edited := object.Copy(p.owner)
+	if p.Report(edited, p.state); equality.Semantic.DeepEqual(p.owner, edited) {
 		return nil
 	}
 	// The cache often lags behind our last report, which would make this one conflict.
-	_, err := syncer.Syncer[T]{Client: uncached{r.client}, Object: owner, Mode: syncer.PatchIfPresent, Mutate: func(latest T) error {
-		if latest.GetUID() != owner.GetUID() || latest.GetGeneration() != owner.GetGeneration() {
+	_, err := syncer.Syncer[T]{Client: uncached{p.client}, Object: p.owner, Mode: syncer.PatchIfPresent, Mutate: func(latest T) error {
+		if latest.GetUID() != p.owner.GetUID() || latest.GetGeneration() != p.owner.GetGeneration() {
 			return syncer.ErrIgnore // the change has a reconcile of its own coming
 		}
-		r.Report(latest, state)
+		p.Report(latest, p.state)
 		return nil
 	}}.Sync(ctx)
 	return err
@@ -169,12 +191,4 @@ type uncached struct{ *retry.Client }
 
 func (c uncached) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 	return c.GetAPIReader().Get(ctx, key, obj, opts...)
-}
-
-// unwatched reports whether a child could change without waking its owner. A
-// read-only child bears no sign of the owner.
-func (r *reconciler[T]) unwatched(owner T, child tracker.Result) bool {
-	held, _ := marks.Read(child.Object)
-	linked := held.Index(marks.Holder{Tracker: r.Tracker.Name, UID: owner.GetUID()}) >= 0 || metav1.IsControlledBy(child.Object, owner)
-	return !linked || child.Ref.Cluster != "" || !r.watched[schema.GroupKind{Group: child.Ref.Group, Kind: child.Ref.Kind}]
 }

@@ -85,6 +85,7 @@ func (o Operator) declare(ctx context.Context, w *sample.Widget, children *keepe
 		children.AddManifest(tracker.Manifest{Object: configMap(o.Namespace, "class-"+w.Spec.Class, w.Spec.Class), Component: tracker.Component{Name: "class"}})
 	}
 	if w.Spec.Size == 0 {
+		children.AllowEmpty()
 		return nil
 	}
 	state, err := json.Marshal(map[string]string{"image": w.Spec.Image})

@@ -119,7 +119,7 @@ func (c Claimer[T]) adopt(ctx context.Context, obj T) (T, error) {
 }
 
 func (c Claimer[T]) validate() error {
-	if c.Client == nil || object.IsNil(c.Owner) || c.Owner.GetUID() == "" {
+	if c.Client == nil || object.IsNil(c.Owner) || c.Owner.GetUID() == "" && c.Owner.GetResourceVersion() == "" {
 		return errors.New("claim: a client and an owner read from the cluster are required")
 	}
 	return nil

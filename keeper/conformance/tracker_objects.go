@@ -94,6 +94,7 @@ func (t *trackTrial) collidingOwners() {
 	}
 
 	cm := t.configMap("inherited")
+	cm.Namespace = t.newNamespace() // out of the garbage collector's reach
 	t.rollOut(cm.DeepCopy())
 	t.remove(t.owner)
 	t.owner = t.newOwner(t.namespace, t.owner.Name)

@@ -75,7 +75,7 @@ func New(c client.Client, o Options) (*Poller, error) {
 	}
 	o.Allowance = cmp.Or(o.Allowance, 3)
 	o.Reader = bounded{object.Uncached(c, o.Reader), cmp.Or(max(o.Timeout, 0), 30*time.Second)}
-	return &Poller{mapper: c.RESTMapper(), options: o}, nil
+	return &Poller{mapper: object.Mapper(c), options: o}, nil
 }
 
 // Once makes one round and returns a report for each of refs, in order. It

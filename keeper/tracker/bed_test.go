@@ -3,6 +3,7 @@ package tracker_test
 import (
 	"testing"
 
+	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,7 +18,7 @@ import (
 var (
 	cm         = testbed.ConfigMap
 	configMaps = policy.Selector{Kinds: []string{"ConfigMap"}}
-	complete   = tracker.DispatchOptions{Complete: true}
+	complete   = tracker.DispatchOptions{Complete: true, AllowEmpty: true}
 )
 
 // bed is a cluster with an owner.
@@ -101,5 +102,17 @@ func (b *bed) names() (names []string) {
 }
 
 func (b *bed) data(name string) map[string]string { return testbed.Live(b.Bed, cm(name)).Data }
+
+// released matches an object that its owner has let go of.
+func released() OmegaMatcher {
+	return And(HaveField("Labels", BeEmpty()), HaveField("OwnerReferences", BeEmpty()),
+		HaveField("Annotations", And(HaveLen(1), HaveKey("keeper.seatrial.dev/released-by"))))
+}
+
+// abroad moves an object to a namespace from which it cannot refer to the owner.
+func abroad(cm *corev1.ConfigMap) *corev1.ConfigMap {
+	cm.Namespace = testbed.Home
+	return cm
+}
 
 func named(names ...string) policy.Selector { return policy.Selector{Names: names} }

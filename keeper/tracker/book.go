@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/keeper/internal/record"
 )
@@ -24,11 +26,20 @@ const (
 type cover struct {
 	Owner marks.Holder `json:"owner"`
 	Role  string       `json:"role"`
+	// SecretUID is the UID of the Secret that the document was saved to. It shows
+	// whether the record is a copy, restored from a backup.
+	SecretUID types.UID `json:"secretUID,omitempty"`
+	// Marked means that the record's objects are to go.
+	Marked bool `json:"marked,omitempty"`
+	// Orphaned means that the owner was deleted with the Orphan policy.
+	Orphaned bool `json:"orphaned,omitempty"`
 	// The rest is for versions. Sequence orders them, since names do not.
 	Version    string `json:"version,omitempty"`
 	Generation int64  `json:"generation,omitempty"`
 	Sequence   int64  `json:"sequence,omitempty"`
 	Confirmed  bool   `json:"confirmed,omitempty"`
+	// Witnessed means that the owner has a witness. See orphaning.go.
+	Witnessed bool `json:"witnessed,omitempty"`
 }
 
 type document struct {
@@ -84,6 +95,8 @@ func (b *book) encode() ([]byte, error) {
 	}
 	return json.Marshal(doc)
 }
+
+func (b *book) marked() bool { return b.Marked || b.record.Terminating() }
 
 func (b *book) drop(ref Ref) {
 	if _, ok := b.entries[ref]; ok {

@@ -5,10 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/internal/record"
@@ -17,14 +14,17 @@ import (
 // attempts limits how often a write is worked out again after losing a race.
 const attempts = 8
 
-// call is the state of one method call on a Set, or of one Batch: the owner's records as that
-// call read them, and the clusters it has reached.
+// call is the state of one method call on a Set, or of one Batch: the owner's
+// records as that call read them, and the clusters it has reached.
 type call struct {
 	*Set
-	books    []*book // versions, oldest first, then the lifelong and revision records
-	strays   []record.Stray
-	clock    int64 // the highest stamp
-	clusters map[string]target
+	books     []*book // versions, oldest first, then the lifelong and revision records
+	strays    []record.Stray
+	clock     int64 // the highest stamp
+	clusters  map[string]target
+	leftovers []entry // of the complete dispatch that is under way
+	memory    *memory // nil without a cache
+	recalled  bool    // the books come from memory
 
 	// These are among books, even while they are not stored.
 	current, lifelong, revisions *book
@@ -40,15 +40,18 @@ func (s *Set) Batch(ctx context.Context, do func(*Set) error) error {
 	case s.batch != nil:
 		return do(s)
 	}
-	end, err := s.tracker.takeTurn(ctx, s.owner.GetUID())
+	end, err := s.tracker.takeTurn(ctx, s.store.Owner.UID)
 	if err != nil {
 		return err
 	}
 	defer end()
 	batched := *s
 	batched.batch = &call{Set: &batched, clusters: map[string]target{}}
+	batched.batch.memory = s.tracker.takeMemory(s.store.Owner.UID)
 	defer func() { batched.batch = nil }()
-	return do(&batched)
+	err = do(&batched)
+	batched.batch.remember()
+	return err
 }
 
 // write runs do with the owner's turn taken and the records loaded.
@@ -73,11 +76,11 @@ func (c *call) begin(ctx context.Context) error {
 	if c.books != nil {
 		return nil
 	}
-	if err := c.load(ctx); err != nil {
+	if err := c.recall(ctx); err != nil {
 		return err
 	}
 	// These are marked when the owner terminates, which our copy may not show.
-	if !c.ending() && (c.current.record.Marked() || c.lifelong.record.Marked() || c.revisions.record.Marked()) {
+	if !c.ending() && (c.current.marked() || c.lifelong.marked() || c.revisions.marked()) {
 		return c.verifyOwner(ctx, c.scope.Version != "")
 	}
 	return nil
@@ -85,7 +88,7 @@ func (c *call) begin(ctx context.Context) error {
 
 func (s *Set) ending() bool { return object.Terminating(s.owner) }
 
-// load reads the records, and refuses an owner that they have overtaken.
+// load reads the records from the cluster.
 func (c *call) load(ctx context.Context) error {
 	if c.invalid != nil {
 		return c.invalid
@@ -94,21 +97,45 @@ func (c *call) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.books, c.strays = nil, strays
-	var sequence, generation int64
-	for _, r := range records {
-		b, err := openBook(r)
-		if err != nil {
+	books := make([]*book, len(records))
+	for i, r := range records {
+		if books[i], err = openBook(r); err != nil {
 			return err
 		}
-		c.books = append(c.books, b)
-		sequence, generation = max(sequence, b.Sequence), max(generation, b.Generation)
+	}
+	c.strays, c.recalled = strays, false
+	return c.arrange(books)
+}
+
+// stored returns the books that exist in the cluster.
+func (c *call) stored() []*book {
+	return slices.DeleteFunc(slices.Clone(c.books), func(b *book) bool { return !b.record.Stored() })
+}
+
+// arrange takes the stored books, and refuses an owner that they have overtaken.
+func (c *call) arrange(books []*book) (err error) {
+	defer func() {
+		if err != nil {
+			c.books = nil
+		}
+	}()
+	c.books = books
+	var sequence, generation int64
+	var witnessed bool
+	for _, b := range books {
+		if b.Sequence > sequence {
+			sequence, witnessed = b.Sequence, b.Witnessed
+		}
+		generation = max(generation, b.Generation)
 		for _, e := range b.entries {
-			c.clock = max(c.clock, e.Stamp)
+			c.clock = max(c.clock, e.Stamp, e.Since)
 		}
 	}
 	c.lifelong, c.revisions = c.book(cover{Role: lifelongRole}), c.book(cover{Role: revisionRole})
-	c.current = c.book(cover{Role: versionRole, Version: c.scope.Version, Generation: c.owner.GetGeneration(), Sequence: sequence + 1})
+	c.current = c.book(cover{
+		Role: versionRole, Version: c.scope.Version, Generation: c.owner.GetGeneration(),
+		Sequence: sequence + 1, Witnessed: witnessed,
+	})
 	// A record whose creation landed late may share its sequence with the next.
 	c.books = append(slices.DeleteFunc(c.books, func(b *book) bool { return b == c.current }), c.current)
 	slices.SortStableFunc(c.books, func(a, b *book) int {
@@ -148,6 +175,19 @@ func (c *call) newest(ref Ref) (newest entry, in *book) {
 	return newest, in
 }
 
+// all returns the entry that speaks for each recorded object, in no order.
+func (c *call) all() []entry {
+	var entries []entry
+	for _, b := range c.books {
+		for ref := range b.entries {
+			if e, in := c.newest(ref); in == b {
+				entries = append(entries, e)
+			}
+		}
+	}
+	return entries
+}
+
 // living returns the entries of the present version and the lifelong ones, sorted.
 func (c *call) living() []entry {
 	living := map[Ref]entry{}
@@ -163,77 +203,6 @@ func (c *call) living() []entry {
 		entries = append(entries, living[ref])
 	}
 	return entries
-}
-
-// put makes e the newest entry of its object, in b.
-func (c *call) put(b *book, e entry) {
-	old, in := c.newest(e.Ref)
-	if e.Stamp = old.Stamp; in == b && reflect.DeepEqual(old, e) {
-		return
-	}
-	e.Stamp = c.clock + 1
-	b.entries[e.Ref], b.dirty = e, true
-}
-
-// commit makes a change to the records and stores it. If another process wins
-// the race, the change is made again on what that one stored.
-func (c *call) commit(ctx context.Context, change func()) error {
-	for attempt := 1; ; attempt++ {
-		change()
-		c.clock++
-		// An entry that moves is stored in its new record before it leaves the old,
-		// so a crash leaves two, of which the stamps tell the newer.
-		err := c.flush(ctx)
-		if err == nil {
-			c.dropOvertaken()
-			err = c.flush(ctx)
-		}
-		if !lostRace(err) || attempt == attempts {
-			return err
-		}
-		if err := c.load(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-
-func (c *call) dropOvertaken() {
-	for _, b := range []*book{c.lifelong, c.current} {
-		for ref := range b.entries {
-			if _, in := c.newest(ref); in != b {
-				b.drop(ref)
-			}
-		}
-	}
-}
-
-func (c *call) flush(ctx context.Context) error {
-	if slices.ContainsFunc(c.books, func(b *book) bool { return b.dirty && !b.record.Stored() }) {
-		if err := c.verifyOwner(ctx, c.scope.Version != ""); err != nil {
-			return err
-		}
-	}
-	// The present version goes last: its confirmation vouches for the others.
-	others := slices.DeleteFunc(slices.Clone(c.books), func(b *book) bool { return b == c.current })
-	for _, b := range append(others, c.current) {
-		if !b.dirty {
-			continue
-		}
-		if b == c.current {
-			b.Generation = max(b.Generation, c.owner.GetGeneration())
-		}
-		var err error
-		if b.record.Body, err = b.encode(); err != nil {
-			return err
-		}
-		if err := c.store.Save(ctx, b.record); err != nil {
-			return err
-		}
-		b.dirty = false
-	}
-	return nil
 }
 
 // verifyOwner checks the owner against the cluster, where the records cannot

@@ -70,6 +70,8 @@ func (s *Set) Client(ctx context.Context, cluster string) (client.Client, error)
 		return nil, errors.New("impersonation needs a user name")
 	case s.isOwn(cluster):
 		return s.tracker.client, nil
+	case s.batch != nil && s.batch.clusters[cluster].client != nil:
+		return s.batch.clusters[cluster].client, nil
 	case s.tracker.options.Connector == nil:
 		return nil, errors.New("other clusters and impersonation need Options.Connector")
 	}
@@ -92,7 +94,7 @@ type target struct {
 // target must not be called concurrently.
 func (c *call) target(ctx context.Context, e entry) target {
 	if e.Number > 0 {
-		return target{client: c.tracker.client, reader: c.tracker.options.Reader}
+		return c.ownCluster()
 	}
 	t, ok := c.clusters[e.Cluster]
 	if !ok {

@@ -3,14 +3,8 @@ package tracker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/seatrial-dev/seatrial/internal/kube/marks"
-	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
 )
 
 // CollectOptions configure [Set.Collect]. The zero value works.
@@ -26,8 +20,15 @@ type CollectOptions struct {
 	// components that depend on it are gone.
 	DependentsFirst bool
 	// Release strips the ownership marks from objects instead of deleting them. It
-	// is implied while a terminating owner has the finalizer of the Orphan policy.
+	// is implied if the owner was deleted with the Orphan policy.
 	Release bool
+	// Unready lists the objects that are not ready. A leftover stays while any of
+	// them may be its successor, by having been added or changed since it was wanted.
+	Unready []Ref
+	// SkipForbidden does not wait for an object of the owner's cluster that the
+	// tracker may not read, as when a release has dropped a kind with its rights.
+	// The object stays on record, unless the garbage collector will delete it.
+	SkipForbidden bool
 	// Grace keeps an object awaited for this long after a request to create it
 	// went unanswered, since the server may yet store it. The API server gives up
 	// on a request after a minute.
@@ -49,37 +50,16 @@ type Progress struct {
 }
 
 // Collect removes what the owner no longer wants, or everything if the owner is
-// terminating. It marks superseded records by requesting their deletion, deletes
-// the objects that no live record lists, and lets a record go once its objects
-// are gone, released or inherited. While the owner lives, nothing is marked
+// terminating. It marks superseded records, deletes the objects that no live
+// record lists, and removes a record once its objects are gone, released or
+// inherited. While the owner lives, nothing is marked
 // until the present version's rollout is confirmed.
 //
 // Collect does not wait: call it again until it is done. One failure does not
 // stop the deletion of independent objects.
 func (s *Set) Collect(ctx context.Context, o CollectOptions) (progress Progress, err error) {
 	err = s.write(ctx, "collect", func(c *call) error {
-		o.Release = o.Release || c.ending() && slices.Contains(c.owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
-		co := collection{c, o}
-		if o.DependentsFirst {
-			if _, err := c.dependencies().depths(); err != nil {
-				return err
-			}
-		}
-		if err := co.mark(ctx); err != nil {
-			return err
-		}
-		if err := c.commit(ctx, func() { co.retain(); co.prune() }); err != nil {
-			return err
-		}
-		removals := co.doomed()
-		err := errors.Join(c.finalize(ctx, removals, o), co.sweep(ctx, removals))
-		for _, r := range removals {
-			if !r.done() {
-				progress.Awaited = append(progress.Awaited, r.Ref)
-			}
-		}
-		progress.Done = err == nil && len(progress.Awaited) == 0 && !slices.ContainsFunc(c.books, co.postponed)
-		c.books = nil // some have been swept, so a batch must read them again
+		progress, err = (&collection{call: c, options: o}).run(ctx)
 		return err
 	})
 	return progress, err
@@ -88,6 +68,65 @@ func (s *Set) Collect(ctx context.Context, o CollectOptions) (progress Progress,
 type collection struct {
 	*call
 	options CollectOptions
+	inquiry inquiry
+}
+
+func (c *collection) run(ctx context.Context) (progress Progress, err error) {
+	if err := c.prepare(ctx); err != nil {
+		return progress, err
+	}
+	removals := c.doomed()
+	for _, r := range removals {
+		r.live, r.held = c.inquiry.read[r.Ref], c.awaitsSuccessor(r.entry)
+	}
+	err = errors.Join(c.finalize(ctx, removals, c.options), c.sweep(ctx, removals))
+	for _, r := range removals {
+		if !r.done() {
+			progress.Awaited = append(progress.Awaited, r.Ref)
+		}
+	}
+	unfinished := func(b *book) bool { return c.postponed(b) && !slices.ContainsFunc(removals, b.keepsAbandoned) }
+	progress.Done = err == nil && len(progress.Awaited) == 0 && !slices.ContainsFunc(c.books, unfinished)
+	if err == nil && c.inquiry.witness != nil && progress.Done {
+		err = c.dismissWitness(ctx)
+	}
+	if err == nil && len(removals) > 0 {
+		err = c.keepWitness(ctx, false)
+	}
+	if progress.Done = progress.Done && err == nil; c.ending() || len(c.strays) > 0 {
+		c.books = nil // some have been swept, so a batch must read them again
+	}
+	return progress, err
+}
+
+// prepare records what is to go, and how.
+func (c *collection) prepare(ctx context.Context) (err error) {
+	if c.recalled && (slices.ContainsFunc(c.books, c.superseded) || len(c.doomed()) > 0) {
+		// Nothing is deleted on the word of a cache.
+		if err := c.load(ctx); err != nil {
+			return err
+		}
+	}
+	if c.options.DependentsFirst {
+		if _, err := c.dependencies().depths(); err != nil {
+			return err
+		}
+	}
+	if c.ending() {
+		if c.inquiry, err = c.inquire(ctx); err != nil {
+			return err
+		}
+		c.options.Release = c.options.Release || c.inquiry.orphaned
+	}
+	names, err := c.toMark(ctx)
+	if err != nil {
+		return err
+	}
+	return c.commit(ctx, func() {
+		c.mark(names)
+		c.retain()
+		c.prune()
+	})
 }
 
 func (c *call) superseded(b *book) bool {
@@ -96,107 +135,19 @@ func (c *call) superseded(b *book) bool {
 
 // condemned reports whether a record's objects are to go. A record that is
 // still in use stays in use, even if someone has asked to delete it.
-func (c *call) condemned(b *book) bool { return c.superseded(b) && b.record.Marked() }
+func (c *call) condemned(b *book) bool { return c.superseded(b) && b.marked() }
 
 // rolledOut reports whether it is known what the owner still wants.
-func (c collection) rolledOut() bool {
+func (c *collection) rolledOut() bool {
 	return c.ending() || c.current.Confirmed || c.options.DespiteFailure && c.current.record.Stored()
 }
 
 // postponed reports whether a record is left for a later collection.
-func (c collection) postponed(b *book) bool {
-	return c.superseded(b) && (!c.rolledOut() || c.ending() || b.record.Marked())
+func (c *collection) postponed(b *book) bool {
+	return c.superseded(b) && (!c.rolledOut() || c.ending() || b.marked())
 }
 
-func (c collection) mark(ctx context.Context) error {
-	if c.options.SkipMark || !c.rolledOut() {
-		return nil
-	}
-	marked := false
-	for _, b := range c.books {
-		if !c.superseded(b) || b.record.Marked() {
-			continue
-		}
-		if c.options.Passive && !c.ending() {
-			if holds, err := c.holdsAnything(ctx, b); err != nil {
-				return err
-			} else if holds {
-				continue
-			}
-		}
-		if err := c.store.Mark(ctx, b.record); err != nil {
-			return err
-		}
-		marked = true
-	}
-	if !marked {
-		return nil
-	}
-	return c.load(ctx)
-}
-
-// holdsAnything reports whether an object would be lost with a record.
-func (c *call) holdsAnything(ctx context.Context, b *book) (bool, error) {
-	for _, ref := range sortedRefs(b.entries) {
-		e, in := c.newest(ref)
-		if in != b || e.ReadOnly {
-			continue
-		}
-		live, err := c.target(ctx, e).find(ctx, e.Entry)
-		if err != nil {
-			return false, fmt.Errorf("%s: %w", ref, err)
-		}
-		if live != nil {
-			if held, _ := marks.Read(live); held.Index(c.store.Owner) >= 0 {
-				return true, nil
-			}
-		}
-	}
-	return false, nil
-}
-
-// doomed returns the objects to let go of, each under its newest entry.
-func (c collection) doomed() []*removal {
-	doomed := map[Ref]*removal{}
-	leftovers := c.rolledOut() && !c.options.SkipMark && !c.options.Passive
-	for _, b := range c.books {
-		finalizing := c.rolledOut() && c.condemned(b)
-		for ref := range b.entries {
-			switch e, _ := c.newest(ref); {
-			case e.Deleted, e.Dropped && (leftovers || finalizing), finalizing && !c.inherited(ref):
-				doomed[ref] = &removal{entry: e}
-			}
-		}
-	}
-	removals := make([]*removal, 0, len(doomed))
-	for _, ref := range sortedRefs(doomed) {
-		removals = append(removals, doomed[ref])
-	}
-	return removals
-}
-
-func (c collection) inherited(ref Ref) bool {
-	return slices.ContainsFunc(c.books, func(b *book) bool {
-		_, listed := b.entries[ref]
-		return listed && !c.condemned(b)
-	})
-}
-
-// retain moves to the lifelong record the leftovers that a policy has come to
-// protect since they were last dispatched.
-func (c collection) retain() {
-	if c.ending() || len(c.scope.Policies.Collect) == 0 {
-		return
-	}
-	for _, r := range c.doomed() {
-		if retention := c.scope.Policies.For(r.subject()).Collect.Retention; retention > policy.UntilSuperseded && !r.Deleted {
-			r.Retention, r.Dropped = retention, false
-			c.put(c.lifelong, r.entry)
-		}
-	}
-}
-
-func (c collection) sweep(ctx context.Context, removals []*removal) error {
+func (c *collection) sweep(ctx context.Context, removals []*removal) error {
 	if err := c.commit(ctx, func() { c.forget(removals) }); err != nil {
 		return err
 	}
@@ -221,10 +172,16 @@ func (c collection) sweep(ctx context.Context, removals []*removal) error {
 
 // needs reports whether a removal keeps a record from being swept. A read-only
 // object may still bear our marks, so an older entry must not outlast its own.
-func (c collection) needs(b *book, r *removal) bool {
+func (c *collection) needs(b *book, r *removal) bool {
 	e, listed := b.entries[r.Ref]
-	return listed && (!r.done() || r.ReadOnly && e.ReadOnly && slices.ContainsFunc(c.books, func(other *book) bool {
+	return listed && (!r.done() || r.fate == abandoned || r.ReadOnly && e.ReadOnly && slices.ContainsFunc(c.books, func(other *book) bool {
 		rival, ok := other.entries[r.Ref]
 		return ok && !rival.ReadOnly
 	}))
+}
+
+// keepsAbandoned reports whether the record stays for an object that may not be read.
+func (b *book) keepsAbandoned(r *removal) bool {
+	_, listed := b.entries[r.Ref]
+	return listed && r.fate == abandoned
 }

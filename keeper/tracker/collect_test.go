@@ -65,8 +65,6 @@ func TestDeletingARecordInUseDeletesNothing(t *testing.T) {
 	b.Must(b.dispatch(tracker.DispatchOptions{}, cm("c")))
 	b.collect(tracker.CollectOptions{})
 	b.Expect(b.names()).To(HaveExactElements("a", "b", "c"))
-	b.Expect(b.end()).To(BeTrue())
-	b.Expect(b.names()).To(BeEmpty())
 }
 
 func TestAnObjectOutlivesItsAPIVersionButNotItsKind(t *testing.T) {
@@ -189,7 +187,7 @@ func TestTheOrphanFinalizerReleases(t *testing.T) {
 	b.Terminate(b.owner)
 	b.owner.Finalizers = append(b.owner.Finalizers, "orphan")
 	b.Expect(b.collect(tracker.CollectOptions{}).Done).To(BeTrue())
-	b.Expect(testbed.Live(b.Bed, cm("a")).Annotations).To(BeEmpty())
+	b.Expect(testbed.Live(b.Bed, cm("a"))).To(released())
 }
 
 // A ConfigMap has no generation, so all of its states are one version.

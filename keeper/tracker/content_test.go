@@ -62,5 +62,5 @@ func TestACustomResourceKeepsTheFinalizersAndOwnersOfOthers(t *testing.T) {
 	b.rollOut(sample.NewWidget("default", "child"))
 	live = testbed.Live(b.Bed, child)
 	b.Expect(live.Finalizers).To(HaveExactElements("example.com/theirs"))
-	b.Expect(live.OwnerReferences).To(HaveExactElements(theirs))
+	b.Expect(live.OwnerReferences).To(ConsistOf(theirs, HaveField("UID", b.owner.UID)))
 }

@@ -51,7 +51,7 @@ func TestDefaultsAreNotDrift(t *testing.T) {
 	})).To(BeEmpty())
 }
 
-func TestThreeWayPatchKeepsWhatOthersAdded(t *testing.T) {
+func TestAnApplyKeepsWhatOthersAdded(t *testing.T) {
 	b := newBed(t)
 	labelled := deployment(1, "KEPT", "DROPPED")
 	labelled.Labels = map[string]string{"ours": "v"}
@@ -82,7 +82,7 @@ func TestDispatchLeavesDriftToRepair(t *testing.T) {
 func TestReturningToAManifestAfterALostReply(t *testing.T) {
 	b := newBed(t)
 	b.rollOut(cm("a", "k", "1"))
-	b.Faults.Add(faults.On(faults.Patch, cm("a")).Nth(1).Timeout().Stored())
+	b.Faults.Add(faults.On(faults.Apply, cm("a")).Nth(1).Timeout().Stored())
 	b.Expect(b.dispatch(tracker.DispatchOptions{SkipDryRun: true}, cm("a", "k", "2"))).NotTo(Succeed())
 	b.rollOut(cm("a", "k", "1"))
 	b.Expect(b.data("a")["k"]).To(Equal("1"))
@@ -96,8 +96,7 @@ func TestNothingIsWrittenUnlessAllPass(t *testing.T) {
 		}
 		return nil
 	}}}
-	abroad, forged := cm("abroad"), &corev1.Secret{ObjectMeta: testbed.Named("forged"), Type: "keeper.seatrial.dev/record"}
-	abroad.Namespace = testbed.Home
+	forged := &corev1.Secret{ObjectMeta: testbed.Named("forged"), Type: "keeper.seatrial.dev/record"}
 	denied := MatchError(tracker.ErrDenied)
 	for _, test := range []struct {
 		admission tracker.Admission
@@ -108,7 +107,7 @@ func TestNothingIsWrittenUnlessAllPass(t *testing.T) {
 		{tracker.Admission{}, cm("checked"), MatchError(refused)},
 		{tracker.Admission{}, cm("good"), MatchError(ContainSubstring("twice"))},
 		{tracker.Admission{}, forged, denied},
-		{tracker.Admission{SameNamespace: true}, abroad, denied},
+		{tracker.Admission{SameNamespace: true}, abroad(cm("abroad")), denied},
 		{tracker.Admission{SameNamespace: true}, &corev1.Namespace{ObjectMeta: testbed.Named("new")}, denied},
 		{tracker.Admission{Allow: []string{"ConfigMap"}}, deployment(1), denied},
 		{tracker.Admission{Deny: []string{"*.apps"}}, deployment(1), denied},
@@ -159,7 +158,8 @@ func TestASecondCluster(t *testing.T) {
 	b.Must(err)
 	b.Expect([]string{b.data("a")["at"], edge.data("a")["at"]}).To(HaveExactElements("home", "edge"))
 	b.Expect(edge.records()).To(BeEmpty())
-	b.Expect(b.set().Dispatch(b.Ctx, []tracker.Manifest{{Object: cm("a"), Cluster: "egde"}}, complete)).Error().To(MatchError(ContainSubstring(`cluster "egde"`)))
+	_, err = b.set().Dispatch(b.Ctx, []tracker.Manifest{{Object: cm("a"), Cluster: "egde"}}, complete)
+	b.Expect(err).To(MatchError(ContainSubstring(`cluster "egde"`)))
 	b.rollOut(cm("a"))
 	b.collect(tracker.CollectOptions{})
 	b.Expect(edge.names()).To(BeEmpty())

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
@@ -74,10 +75,10 @@ type Entry struct {
 
 func (e Entry) kind() schema.GroupVersionKind { return e.groupKind().WithVersion(e.Version) }
 
-func (e Entry) subject() policy.Subject {
+func (e entry) subject() policy.Subject {
 	return policy.Subject{
 		Component: e.Component.Name, ComponentType: e.Component.Type,
-		Role: e.Role, Trait: e.Trait, Kind: e.groupKind(), Name: e.Name,
+		Role: e.Role, Trait: e.Trait, Kind: e.groupKind(), Name: e.Name, Own: e.Policy,
 	}
 }
 
@@ -87,6 +88,22 @@ type entry struct {
 	Entry
 	// Stamp orders the entries of one object across an owner's records.
 	Stamp int64 `json:"stamp"`
+	// Since is the stamp at which the manifest last changed. For a dropped entry it
+	// is the last stamp at which the object was wanted.
+	Since int64 `json:"since,omitempty"`
+	// UID is that of the object when it was last known to be the owner's.
+	UID types.UID `json:"uid,omitempty"`
+	// Referenced means that the object was given an owner reference.
+	Referenced bool `json:"referenced,omitempty"`
+	// Edited means that the object is written through Manifest.Edit.
+	Edited bool `json:"edited,omitempty"`
+	// Gone means that someone has deleted the object, and a policy leaves it so.
+	Gone bool `json:"gone,omitempty"`
+	// Spared means that the object is no longer declared, and stays for its data.
+	Spared bool `json:"spared,omitempty"`
+	// Release lets go of the object where it would be deleted.
+	Release bool          `json:"release,omitempty"`
+	Policy  policy.Object `json:"policy,omitzero"`
 	// Applied is the hash of the manifest that the object is known to have been
 	// given. It is empty while a write is in doubt, and for a mere sharer.
 	Applied string `json:"applied,omitempty"`
@@ -103,15 +120,23 @@ type entry struct {
 	// Number is the revision number, in the record of revisions.
 	Number   int64           `json:"number,omitempty"`
 	Manifest json.RawMessage `json:"manifest,omitempty"`
+	// Before is the manifest that an object with RecreateOn paths had, until the
+	// next one is known to have been written.
+	Before json.RawMessage `json:"before,omitempty"`
+	// Carried are the values, by path, that an object being recreated is to keep.
+	Carried map[string]any `json:"carried,omitempty"`
 }
+
+// stays reports whether the object outlives its owner.
+func (e entry) stays() bool { return e.Release || e.Retention == policy.Forever }
 
 func (e entry) wanted() bool { return !e.Deleted && !e.Dropped }
 
 // Entries returns the objects of the present version and the lifelong ones,
 // sorted by Ref.
 func (s *Set) Entries(ctx context.Context) ([]Entry, error) {
-	c := &call{Set: s}
-	if err := c.load(ctx); err != nil {
+	c := cmp.Or(s.batch, &call{Set: s})
+	if err := c.recall(ctx); err != nil {
 		return nil, fmt.Errorf("list entries: %w", err)
 	}
 	var entries []Entry

@@ -14,9 +14,11 @@ var (
 	ErrUnowned = errors.New("it exists and has no owner; a take-over policy would adopt it")
 	// ErrDenied refuses an object that fails admission.
 	ErrDenied = errors.New("not admitted")
-	// ErrWaiting reports an object that cannot be created yet, because its
-	// predecessor is terminating or its kind is not served. It is retriable, in the
-	// sense of package retry.
+	// ErrEmpty refuses a complete dispatch of nothing, which would remove objects.
+	ErrEmpty = errors.New("nothing is declared, so nothing is removed; use AllowEmpty if that is meant")
+	// ErrWaiting reports an object that cannot be written yet, because its
+	// predecessor is terminating, its kind is not served or an earlier wave is not
+	// ready. It is retriable, in the sense of package retry.
 	ErrWaiting = errors.New("waiting")
 	// ErrCycle reports components that depend on each other.
 	ErrCycle = errors.New("dependency cycle")

@@ -7,8 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/keeper/internal/testbed"
@@ -20,8 +20,12 @@ import (
 // entries that are pending, dropped and tombstoned.
 func TestFormat1IsStillUnderstood(t *testing.T) {
 	stored := fixtures.Load(t, "testdata/format-1.yaml")
-	b := &bed{Bed: testbed.New(t, stored...), options: tracker.Options{Namespace: testbed.Home}, owner: sample.NewWidget("default", "owner")}
-	b.owner.UID, b.owner.Generation = types.UID(stored[0].GetLabels()["keeper.seatrial.dev/owner-uid"]), 2
+	owner := sample.NewWidget("default", "owner")
+	owner.UID, owner.Generation = types.UID(stored[0].GetLabels()["keeper.seatrial.dev/owner-uid"]), 2
+	b := &bed{Bed: testbed.New(t), options: tracker.Options{Namespace: testbed.Home}, owner: owner}
+	// Only the fake client lets the owner have the UID that the records name.
+	b.Admin = fake.NewClientBuilder().WithScheme(sample.Scheme()).WithObjects(append(stored, owner)...).Build()
+	b.Client = b.Admin
 	var revisions appsv1.ControllerRevisionList
 	b.Must(b.Admin.List(b.Ctx, &revisions))
 	ref := func(name string) tracker.Ref { return tracker.Ref{Kind: "ConfigMap", Namespace: "default", Name: name} }
@@ -33,9 +37,9 @@ func TestFormat1IsStillUnderstood(t *testing.T) {
 			Name: "web", Type: "service", DependsOn: []string{"db"}, Inputs: []string{"in"}, Outputs: []string{"out"}, Revision: revisions.Items[0].Name,
 		}},
 	}))
-	b.Expect(b.Calls(faults.Write, func() {
-		b.Expect(b.set().Revise(b.Ctx, "web", []byte(`{"image":"a"}`))).To(HaveField("Name", revisions.Items[0].Name))
-	})).To(BeEmpty(), "names and hashes are as they were")
+	b.Expect(b.set().Revise(b.Ctx, "web", []byte(`{"image":"a"}`))).To(HaveField("ObjectMeta", revisions.Items[0].ObjectMeta),
+		"names and hashes are as they were")
+	b.Expect(b.records()).To(HaveEach(HaveField("Finalizers", BeEmpty())))
 
 	b.Patch(cm("web"), `{"data":{"k":"drift"}}`)
 	b.repair()

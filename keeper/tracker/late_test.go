@@ -14,14 +14,6 @@ import (
 
 // A request that times out may be stored later, after others have overtaken it.
 
-func (b *bed) tidy() bool {
-	t, err := tracker.New(b.Client, b.options)
-	b.Must(err)
-	settled, err := t.Tidy(b.Ctx, &b.records()[0])
-	b.Must(err)
-	return settled
-}
-
 func TestGraceOutlastsALateCreate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, patient := newBed(t), tracker.CollectOptions{Grace: time.Minute}
@@ -53,17 +45,4 @@ func TestALateRecordNeverOvertakesTheNextVersion(t *testing.T) {
 		b.Expect(b.data("a")["k"]).To(Equal("2"))
 		b.Expect(b.records()).To(HaveLen(1))
 	})
-}
-
-func TestTidyRemovesOnlyRecordsThatHoldNothing(t *testing.T) {
-	b := newBed(t)
-	b.rollOut(cm("a"))
-	b.Expect(b.tidy()).To(BeTrue())
-	b.Terminate(b.owner)
-	b.Expect(b.tidy()).To(BeFalse())
-	b.Patch(b.owner, `{"metadata":{"finalizers":null}}`)
-	b.Expect(b.Calls(faults.Write, func() { b.tidy() })).To(BeEmpty())
-	b.Must(b.Admin.Delete(b.Ctx, cm("a")))
-	b.Expect(b.tidy()).To(BeTrue())
-	b.Expect(b.records()).To(BeEmpty())
 }

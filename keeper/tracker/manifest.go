@@ -12,13 +12,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/kube/marks"
-	"github.com/seatrial-dev/seatrial/keeper/internal/merge"
+	"github.com/seatrial-dev/seatrial/keeper/internal/fields"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/internal/record"
+	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
 )
 
 // Manifest is an object to deploy. Only Object is required.
@@ -32,32 +32,49 @@ type Manifest struct {
 	// Role, such as "workload", and Trait, such as "ingress", are for policies
 	// to select.
 	Role, Trait string
+	// Policy is for this object alone, and goes before Scope.Policies.
+	Policy policy.Object
+	// Wave orders a dispatch. An object is created or changed only once those of
+	// all lower waves are ready, as DispatchOptions.Ready judges.
+	Wave int
+	// Edit, if set, is given the stored object, or a copy of Object if there is
+	// none, and changes it in place. Only its changes are written, so it suits values
+	// that are generated once. It may run more than once.
+	Edit func(*unstructured.Unstructured) error
 }
 
 // items turns manifests into items with their identity settled and admitted.
-func (c *call) items(ctx context.Context, manifests []Manifest) ([]*item, error) {
+func (c *call) items(ctx context.Context, manifests []Manifest) []*item {
 	items := make([]*item, len(manifests))
 	for i, m := range manifests {
 		desired, err := c.normalise(m.Object)
 		if err != nil {
-			return nil, fmt.Errorf("manifest %d: %w", i, err)
+			items[i] = &item{desired: &unstructured.Unstructured{}, wave: m.Wave, err: fmt.Errorf("manifest %d: %w", i, err)}
+			continue
 		}
 		kind := desired.GroupVersionKind()
-		items[i] = &item{desired: desired, entry: entry{Entry: Entry{
+		it := &item{desired: desired, wave: m.Wave, edit: m.Edit, err: m.Policy.Validate()}
+		it.Entry = Entry{
 			Ref:     Ref{m.Cluster, kind.Group, kind.Kind, desired.GetNamespace(), desired.GetName()},
 			Version: kind.Version, Component: m.Component.clone(), Role: m.Role, Trait: m.Trait,
-		}}}
+		}
+		it.Policy = m.Policy
+		it.Policy.ApplyOnce, it.Policy.RecreateOn = cloneList(m.Policy.ApplyOnce), cloneList(m.Policy.RecreateOn)
+		items[i] = it
 	}
 	defined := definitions(items)
 	seen := map[Ref]bool{}
 	for _, it := range items {
+		if it.err != nil {
+			continue
+		}
 		it.target = c.target(ctx, it.entry)
 		if it.err = c.place(it, defined); it.err == nil && seen[it.Ref] {
 			it.err = errors.New("it is in the batch twice")
 		}
 		seen[it.Ref] = true
 	}
-	return items, nil
+	return items
 }
 
 // place settles an item's namespace and admits it.
@@ -68,7 +85,7 @@ func (c *call) place(it *item, defined map[Ref]*item) error {
 	var namespaced bool
 	if crd := defined[kindRef(it.Ref)]; crd != nil {
 		namespaced = nested(crd.desired, "spec", "scope") != "Cluster"
-	} else if mapping, err := it.target.client.RESTMapper().RESTMapping(it.groupKind(), it.Version); err != nil {
+	} else if mapping, err := object.Mapper(it.target.client).RESTMapping(it.groupKind(), it.Version); err != nil {
 		return err
 	} else {
 		namespaced = mapping.Scope.Name() == meta.RESTScopeNameNamespace
@@ -94,13 +111,13 @@ func (c *call) normalise(obj client.Object) (*unstructured.Unstructured, error) 
 	if err != nil {
 		return nil, err
 	}
-	fields, err := object.Fields(obj)
+	content, err := object.Fields(obj)
 	if err != nil {
 		return nil, err
 	}
-	merge.DropNulls(fields)
-	delete(fields, "status")
-	metadata, _ := fields["metadata"].(map[string]any)
+	fields.DropNulls(content)
+	delete(content, "status")
+	metadata, _ := content["metadata"].(map[string]any)
 	maps.DeleteFunc(metadata, func(key string, _ any) bool {
 		return !slices.Contains([]string{"name", "namespace", "labels", "annotations", "finalizers", "ownerReferences"}, key)
 	})
@@ -110,16 +127,16 @@ func (c *call) normalise(obj client.Object) (*unstructured.Unstructured, error) 
 			return nil, fmt.Errorf("the %s of %q must be strings", name, obj.GetName())
 		}
 	}
-	u := &unstructured.Unstructured{Object: fields}
+	u := &unstructured.Unstructured{Object: content}
 	u.SetGroupVersionKind(kind)
 	// A manifest copied from a live object carries these, the first with a payload.
 	unstructured.RemoveNestedField(metadata, "annotations", corev1.LastAppliedConfigAnnotation)
 	marks.Marks{}.Write(u)
 	switch kind.GroupKind() {
 	case object.Secret:
-		object.FoldStringData(fields)
-	case schema.GroupKind{Kind: "Service"}:
-		dropUnsetTargetPorts(fields)
+		object.FoldStringData(content)
+	case serviceKind:
+		dropUnsetTargetPorts(content)
 	}
 	return u, nil
 }
@@ -141,10 +158,10 @@ func nested(u *unstructured.Unstructured, path ...string) string {
 	return text
 }
 
-// clone also makes empty lists nil, as they are when read from a record.
 func (c Component) clone() Component {
-	c.DependsOn = append([]string(nil), c.DependsOn...)
-	c.Inputs = append([]string(nil), c.Inputs...)
-	c.Outputs = append([]string(nil), c.Outputs...)
+	c.DependsOn, c.Inputs, c.Outputs = cloneList(c.DependsOn), cloneList(c.Inputs), cloneList(c.Outputs)
 	return c
 }
+
+// cloneList also makes an empty list nil, as it is when read from a record.
+func cloneList(list []string) []string { return append([]string(nil), list...) }

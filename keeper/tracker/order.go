@@ -18,23 +18,29 @@ var (
 	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
-// The waves of a dispatch.
+// The tiers in which the objects of one wave are written.
 const (
-	containerWave = iota // what other objects are stored in
-	identityWave         // what the API server looks up when it admits others
-	otherWave
-	waves
+	containerTier = iota // what other objects are stored in
+	admissionTier        // what the API server looks up when it admits others
+	otherTier
+	tiers
 )
 
-func (r Ref) wave() int {
-	switch r.groupKind() {
-	case namespaceKind, crdKind:
-		return containerWave
-	case schema.GroupKind{Kind: "ServiceAccount"},
-		schema.GroupKind{Group: rbacGroup, Kind: "Role"}, schema.GroupKind{Group: rbacGroup, Kind: "ClusterRole"}:
-		return identityWave
+var admissionKinds = []schema.GroupKind{
+	{Kind: "ServiceAccount"}, {Kind: "LimitRange"}, {Kind: "ResourceQuota"},
+	{Group: rbacGroup, Kind: "Role"}, {Group: rbacGroup, Kind: "ClusterRole"},
+	{Group: "scheduling.k8s.io", Kind: "PriorityClass"}, {Group: "node.k8s.io", Kind: "RuntimeClass"},
+	{Group: "storage.k8s.io", Kind: "StorageClass"}, {Group: "networking.k8s.io", Kind: "IngressClass"},
+}
+
+func (r Ref) tier() int {
+	switch kind := r.groupKind(); {
+	case kind == namespaceKind, kind == crdKind:
+		return containerTier
+	case slices.Contains(admissionKinds, kind):
+		return admissionTier
 	}
-	return otherWave
+	return otherTier
 }
 
 // kindRef stands for all the objects of a kind in a cluster.
@@ -61,20 +67,6 @@ func definitions(items []*item) map[Ref]*item {
 		}
 	}
 	return defined
-}
-
-// prerequisites returns what must exist before the server accepts an item.
-func (it *item) prerequisites() []Ref {
-	needs := []Ref{namespaceRef(it.Ref), kindRef(it.Ref)}
-	switch role := nested(it.desired, "roleRef", "kind"); {
-	case it.Group == rbacGroup && role == "Role":
-		needs = append(needs, Ref{it.Cluster, rbacGroup, role, it.Namespace, nested(it.desired, "roleRef", "name")})
-	case it.Group == rbacGroup && role != "":
-		needs = append(needs, Ref{it.Cluster, rbacGroup, role, "", nested(it.desired, "roleRef", "name")})
-	case it.groupKind() == schema.GroupKind{Kind: "Pod"}:
-		needs = append(needs, Ref{it.Cluster, "", "ServiceAccount", it.Namespace, nested(it.desired, "spec", "serviceAccountName")})
-	}
-	return needs
 }
 
 // graph gives the components that each component depends on.

@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
+	"github.com/seatrial-dev/seatrial/keeper/internal/fields"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/syncer"
 	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
@@ -23,48 +22,78 @@ type action int
 
 const (
 	leave action = iota
+	skip         // someone has deleted it, and a policy leaves it so
 	create
-	patch
+	patch // with the difference between live and next
+	apply // next, on the server
 	replace
 	recreate
 	await // a terminating predecessor
 )
 
+var errEarlierWave = waiting("an earlier wave to be ready")
+
 // item is one object on its way to a cluster.
 type item struct {
 	entry
-	desired *unstructured.Unstructured
-	hash    string // of desired
-	rules   policy.Decision
-	target  target
-	checks  []Check
+	previous entry // zero if no record lists the object
+	desired  *unstructured.Unstructured
+	hash     string // of desired, unless there is an edit
+	edit     func(*unstructured.Unstructured) error
+	rules    policy.Decision
+	target   target
+	checks   []Check
+	wave     int
+	coming   []Ref // what its wave is about to write that others may need
 	// repairs undoes drift although the manifest is unchanged, and onlyRepairs
 	// treats even a changed one as a repair.
 	repairs, onlyRepairs bool
-	newKind              bool // its CRD is written in the same batch
+	refers               bool // it may have an owner reference
+	held                 bool // its wave is waiting
+	withheld             bool // another item was refused
 
-	// The plan.
-	action     action
-	live, next *unstructured.Unstructured
-	controls   bool // the owner writes the content
-	whole      bool // next has all of the manifest's values
-
+	plan
 	earlierDoubt int64 // the entry's, before this call
 	operation    syncer.Operation
+	settled      bool
 	err          error
 }
 
-// failure returns the item's error with its name and without its payload.
+// plan is what is to be done about an object, given one reading of it.
+type plan struct {
+	action     action
+	live, next *unstructured.Unstructured
+	marks      marks.Marks // as they are to be
+	controls   bool        // the owner writes the content
+	joins      bool        // the object does not bear the owner's mark yet
+	inherits   bool        // it comes from a namesake of the owner
+	known      bool        // it is the very object that the records speak of
+	faithful   bool        // its content is, or is about to be, as declared
+	// intent is the manifest, with the live values that a policy keeps.
+	intent   *unstructured.Unstructured
+	managers fields.Managers
+	claim    fields.Claim
+}
+
+// failure returns the item's error with its name and without its values.
 func (it *item) failure() error {
-	if it.err == nil {
-		return nil
+	if it.err == nil || it.Kind == "" {
+		return it.err
 	}
-	states := []map[string]any{it.desired.Object}
-	if it.live != nil {
-		states = append(states, it.live.Object)
+	// Only others quote values, and a value such as "owner" would garble our own words.
+	if slices.ContainsFunc(ownErrors, func(own error) bool { return errors.Is(it.err, own) }) {
+		return fmt.Errorf("%s: %w", it.Ref, it.err)
+	}
+	var states []map[string]any
+	for _, state := range []*unstructured.Unstructured{it.desired, it.live, it.next} {
+		if state != nil {
+			states = append(states, state.Object)
+		}
 	}
 	return fmt.Errorf("%s: %w", it.Ref, redact.Error(it.err, states...))
 }
+
+var ownErrors = []error{ErrForeign, ErrUnowned, ErrDenied, ErrWaiting, ErrStaleOwner}
 
 func failures(items []*item) error {
 	var errs []error
@@ -74,29 +103,46 @@ func failures(items []*item) error {
 	return errors.Join(errs...)
 }
 
-// plan reads the object and decides what to write.
-func (c *call) plan(ctx context.Context, it *item) (err error) {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if it.live, _, err = it.target.get(ctx, it.kind(), it.key()); err != nil {
-		return err
-	}
-	it.action, it.next, it.controls, it.whole = leave, nil, false, false
-	switch {
-	case it.ReadOnly && it.live == nil:
-		return fmt.Errorf("it is read-only: %w", apierrors.NewNotFound(schema.GroupResource{Group: it.Group, Resource: it.Kind}, it.Name))
-	case it.ReadOnly:
-	case it.live == nil:
-		it.action, it.controls, it.whole = create, true, true
-		it.next = it.stamped(it.desired.DeepCopy(), marks.Marks{Holders: []marks.Holder{c.store.Owner}})
-	case object.Terminating(it.live):
-		it.action = await
-	default:
-		if err := c.planChange(ctx, it); err != nil {
+// plan decides what to write, by the cache if that is enough.
+func (c *call) plan(ctx context.Context, it *item) error {
+	if live, usable := c.cached(ctx, it); usable {
+		err := c.decide(it, live, true)
+		switch {
+		case err == nil && (it.action == leave || it.action == create || it.action == skip && it.previous.Gone):
+			return it.runChecks(ctx)
+		case errors.Is(err, errEarlierWave):
 			return err
 		}
 	}
+	return c.planAfresh(ctx, it)
+}
+
+// planAfresh reads the object from its cluster, and decides what to write.
+func (c *call) planAfresh(ctx context.Context, it *item) error {
+	for attempt := 1; ; attempt++ {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		live, _, err := it.target.get(ctx, it.kind(), it.key())
+		if err != nil {
+			return err
+		}
+		if err := c.decide(it, live, false); err != nil {
+			return err
+		}
+		if err := it.runChecks(ctx); err != nil {
+			return err
+		}
+		if err := c.verifyClaim(ctx, it); err != nil {
+			return err
+		}
+		if err := c.refine(ctx, it); attempt == attempts || !it.outdatedBy(err) {
+			return err
+		}
+	}
+}
+
+func (it *item) runChecks(ctx context.Context) error {
 	for _, check := range it.checks {
 		if err := check(ctx, it.desired.DeepCopy(), it.live.DeepCopy()); err != nil {
 			return err
@@ -105,54 +151,42 @@ func (c *call) plan(ctx context.Context, it *item) (err error) {
 	return nil
 }
 
-func (c *call) planChange(ctx context.Context, it *item) error {
-	held, err := marks.Read(it.live)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrForeign, err)
-	}
-	position := held.Index(c.store.Owner)
-	switch namesake := slices.IndexFunc(held.Holders, c.store.Owner.SameName); {
-	case position >= 0:
-	case namesake >= 0 && it.rules.Inherit:
-		// If this owner lives now, the namesake that was read before does not.
-		if err := c.verifyOwner(ctx, false); err != nil {
-			return err
-		}
-		held.Holders[namesake] = c.store.Owner
+// decide makes a plan for the given state of the object. It makes no request.
+func (c *call) decide(it *item, live *unstructured.Unstructured, cached bool) (err error) {
+	it.plan = plan{live: live}
+	going := live != nil && object.Terminating(live)
+	switch {
+	case it.ReadOnly && live == nil:
+		missing := apierrors.NewNotFound(schema.GroupResource{Group: it.Group, Resource: it.Kind}, it.Name)
+		return fmt.Errorf("it is read-only: %w", missing)
+	case it.ReadOnly, going && it.edit != nil && it.previous.UID == live.GetUID():
+	case (live == nil || going) && it.staysDeleted():
+		it.action = skip
+	case live == nil:
+		it.action, it.controls, it.faithful = create, true, true
+		it.marks = it.ownMarks(marks.Marks{Holders: []marks.Holder{c.store.Owner}})
+		it.intent = it.desired
+		it.next, err = c.newObject(it)
+	case going:
+		it.action = await
 	default:
-		if err := c.mayJoin(it, held); err != nil {
-			return err
+		if err = c.join(it); err == nil {
+			err = c.decideChange(it, cached)
 		}
-		held.Holders = append(held.Holders, c.store.Owner)
 	}
-	it.action, it.controls = patch, held.Index(c.store.Owner) == 0
-	if it.controls {
-		if err := it.planContent(ctx, held, position == 0 && it.Applied == it.hash); err != nil {
-			return err
-		}
-	} else {
-		it.next = it.live.DeepCopy()
-		held.Write(it.next)
+	changes := it.action > skip && (it.action != patch || it.joins || it.edit != nil)
+	if err == nil && it.held && changes && (it.Applied != it.hash || it.edit != nil) {
+		return errEarlierWave
 	}
-	if it.action != recreate && reflect.DeepEqual(it.live.Object, it.next.Object) {
-		it.action, it.next = leave, nil
-	}
-	return nil
+	return err
 }
 
-func (c *call) mayJoin(it *item, held marks.Marks) error {
-	controller := metav1.GetControllerOfNoCopy(it.live)
-	switch {
-	case len(held.Holders) > 0 && held.Shared && it.rules.Shared:
-	case slices.ContainsFunc(held.Holders, c.store.Owner.SameName):
-		return fmt.Errorf("%w: a namesake with another UID; an inherit policy would take it", ErrForeign)
-	case len(held.Holders) > 0:
-		h := held.Holders[0]
-		return fmt.Errorf("%w: %s with UID %s", ErrForeign, object.Describe(h.Kind, h.Namespace, h.Name), h.UID)
-	case controller != nil && controller.UID != c.owner.GetUID():
-		return fmt.Errorf("%w: %s %s with UID %s", ErrForeign, controller.Kind, controller.Name, controller.UID)
-	case controller == nil && !it.rules.TakeOver:
-		return ErrUnowned
+// staysDeleted reports whether a policy forbids putting the object back.
+func (it *item) staysDeleted() bool {
+	p := it.previous
+	if !it.repairs || it.edit != nil || !it.rules.ForgetDeleted && !it.rules.NoRepair || p.Kind == "" || p.Pending {
+		return false
 	}
-	return nil
+	// A manifest that would not have been written to the object does not revive it either.
+	return it.onlyRepairs || p.Applied == it.hash || p.Applied != "" && slices.Contains(it.rules.KeepOnDispatch, "*")
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/faults"
@@ -30,7 +31,7 @@ func TestRetention(t *testing.T) {
 	b.scope.Policies = policy.Set{}
 	b.Expect(b.end()).To(BeTrue())
 	b.Expect(b.names()).To(HaveExactElements("forever"))
-	b.Expect(testbed.Live(b.Bed, cm("forever"))).To(And(HaveField("Labels", BeEmpty()), HaveField("Annotations", BeEmpty())))
+	b.Expect(testbed.Live(b.Bed, cm("forever"))).To(released())
 	b.Expect(b.records()).To(BeEmpty())
 }
 
@@ -155,23 +156,34 @@ func TestANamespaceGoesLastOrNotAtAll(t *testing.T) {
 	b.Expect(b.names()).To(HaveExactElements("precious"))
 }
 
-func TestInheritTakesFromADeadNamesakeOnly(t *testing.T) {
+func TestOnlyALivingNamesakeInherits(t *testing.T) {
 	b := newBed(t)
-	b.scope.Policies.Inherit = []policy.Selector{configMaps}
-	b.rollOut(cm("a", "k", "1", "old", "1"))
-	uid := testbed.Live(b.Bed, cm("a")).UID
-	b.Expect(b.with("other").dispatch(complete, cm("a"))).To(MatchError(tracker.ErrForeign))
+	b.rollOut(abroad(cm("a", "k", "1", "old", "1")))
+	uid := testbed.Live(b.Bed, abroad(cm("a"))).UID
+	b.Expect(b.with("other").dispatch(complete, abroad(cm("a")))).To(MatchError(tracker.ErrForeign))
 
 	b.Must(b.Admin.Delete(b.Ctx, b.owner))
 	restored := b.with("owner")
-	restored.scope.Policies = policy.Set{TakeOver: []policy.Selector{configMaps}}
-	b.Expect(restored.dispatch(complete, cm("a"))).To(And(MatchError(tracker.ErrForeign), MatchError(ContainSubstring("inherit"))))
-	restored.scope = b.scope
-	restored.rollOut(cm("a", "k", "2"))
-	b.Expect(b.dispatch(complete, cm("a", "k", "1"))).To(MatchError(tracker.ErrStaleOwner), "the dead cannot take it back")
-	b.Expect(testbed.Live(b.Bed, cm("a"))).To(And(HaveField("UID", uid), HaveField("Data", map[string]string{"k": "2"})))
+	restored.rollOut(abroad(cm("a", "k", "2")))
+	b.Expect(b.dispatch(complete, abroad(cm("a", "k", "1")))).To(MatchError(tracker.ErrStaleOwner), "the dead cannot take it back")
+	b.Expect(testbed.Live(b.Bed, abroad(cm("a")))).To(And(HaveField("UID", uid), HaveField("Data", map[string]string{"k": "2"})))
 	b.Expect(restored.end()).To(BeTrue())
 	b.Expect(b.names()).To(BeEmpty())
+}
+
+func TestInAnotherClusterInheritingTakesAPolicy(t *testing.T) {
+	b, edge := newBed(t), newBed(t)
+	b.options.Connector = tracker.Connect(map[string]*rest.Config{"edge": edge.Cluster.Config()})
+	dispatch := func(b *bed) error {
+		_, err := b.set().Dispatch(b.Ctx, []tracker.Manifest{{Object: cm("a"), Cluster: "edge"}}, complete)
+		return err
+	}
+	b.Must(dispatch(b))
+	b.Must(b.Admin.Delete(b.Ctx, b.owner))
+	namesake := b.with("owner")
+	b.Expect(dispatch(namesake)).To(And(MatchError(tracker.ErrForeign), MatchError(ContainSubstring("inherit"))))
+	namesake.scope.Policies.Inherit = []policy.Selector{{All: true}}
+	b.Must(dispatch(namesake))
 }
 
 func TestTheNamespacesOfTheOwnerAndTheRecordsAreReleased(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
@@ -24,21 +23,24 @@ import (
 type fate int
 
 const (
-	gone     fate = iota + 1
-	standing      // it stays, and is no longer the owner's concern
+	gone      fate = iota + 1
+	standing       // it stays, and is no longer the owner's concern
+	abandoned      // it may not be read, so it stays on record
 	awaited
 )
 
 // removal is an object that the owner is to let go of.
 type removal struct {
 	entry
-	target  target
-	release bool
-	fate    fate
-	err     error
+	target     target
+	live       *unstructured.Unstructured // if it has just been read
+	held       bool                       // it is not to go yet
+	fate       fate
+	unreadable bool // err is from reading it
+	err        error
 }
 
-func (r *removal) done() bool { return r.fate == gone || r.fate == standing }
+func (r *removal) done() bool { return r.fate != awaited }
 
 // finalize takes each removal as far as it goes without waiting. Namespaces and
 // CRDs come last, since deleting one deletes all that it holds.
@@ -57,9 +59,9 @@ func (c *call) finalize(ctx context.Context, removals []*removal, o CollectOptio
 	var containers []*removal
 	levels := map[int][]*removal{}
 	for _, r := range removals {
-		c.applyPolicies(r, o)
+		r.entry = c.protected(r.entry, o.Release)
 		r.target, r.fate = c.target(ctx, r.entry), awaited
-		if depth := depths[r.Component.Name]; r.wave() == containerWave {
+		if depth := depths[r.Component.Name]; r.tier() == containerTier {
 			containers = append(containers, r)
 		} else {
 			levels[depth] = append(levels[depth], r)
@@ -67,11 +69,13 @@ func (c *call) finalize(ctx context.Context, removals []*removal, o CollectOptio
 	}
 	blocked := map[string]bool{}
 	run := func(level []*removal, within map[Ref]fate) {
-		free := slices.DeleteFunc(slices.Clone(level), func(r *removal) bool { return blocked[r.Component.Name] })
+		free := slices.DeleteFunc(slices.Clone(level), func(r *removal) bool { return r.held || blocked[r.Component.Name] })
 		parallel(c.tracker.options.Parallelism, free, func(r *removal) {
 			inDoubt := o.Grace > 0 && time.Since(time.Unix(r.Doubt, 0)) <= o.Grace
 			if r.err = c.remove(ctx, r, within); inDoubt {
 				r.fate = awaited
+			} else if o.SkipForbidden && r.unreadable && apierrors.IsForbidden(r.err) && c.isOwn(r.Cluster) {
+				c.abandon(ctx, r)
 			}
 		})
 		for _, r := range level {
@@ -95,39 +99,38 @@ func (c *call) finalize(ctx context.Context, removals []*removal, o CollectOptio
 	return errors.Join(errs...)
 }
 
-// applyPolicies lets both the recorded policies and the present ones protect an
-// object.
-func (c *call) applyPolicies(r *removal, o CollectOptions) {
-	if r.Number > 0 {
-		return // a revision is the tracker's own
+// abandon stops waiting for an object that may not be read.
+func (c *call) abandon(ctx context.Context, r *removal) {
+	if r.err, r.fate = nil, abandoned; c.ending() && r.Referenced && !r.Release {
+		r.fate = standing // the garbage collector deletes it
+	} else {
+		c.tracker.note(ctx, r.Ref, Abandoned)
 	}
-	rules := c.scope.Policies.For(r.subject())
-	r.ReadOnly, r.Orphan = r.ReadOnly || rules.ReadOnly, r.Orphan || rules.Collect.Orphan
-	r.release = o.Release || max(r.Retention, rules.Collect.Retention) == policy.Forever
+}
+
+// protected lets both the recorded policies and the present ones protect an object.
+func (c *call) protected(e entry, release bool) entry {
+	if e.Number == 0 { // a revision is the tracker's own
+		rules := c.scope.Policies.For(e.subject())
+		e.ReadOnly, e.Orphan = e.ReadOnly || rules.ReadOnly, e.Orphan || rules.Collect.Orphan
+		e.Release = release || e.stays() || rules.Collect.Retention == policy.Forever
+	}
+	return e
 }
 
 // dependencies come from the records, which also know the components that are
 // no longer declared.
 func (c *call) dependencies() graph {
-	var entries []entry
-	for _, b := range c.books {
-		for ref := range b.entries {
-			if e, in := c.newest(ref); in == b && b != c.revisions {
-				entries = append(entries, e)
-			}
-		}
-	}
-	return newGraph(entries)
+	return newGraph(slices.DeleteFunc(c.all(), func(e entry) bool { return e.Number > 0 }))
 }
 
 // occupancy returns the weightiest fate of the recorded objects in each
 // namespace and of each kind. The owner and its records stand, or deleting what
 // holds them would wait for ever on their finalizers.
 func (c *call) occupancy(removals []*removal) map[Ref]fate {
-	owner := c.store.Owner
-	fates := map[Ref]fate{
-		{Group: owner.Group, Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name}: standing,
-		{Kind: object.Secret.Kind, Namespace: c.store.Namespace}:                             standing,
+	fates := map[Ref]fate{}
+	for _, ref := range c.ownPlaces() {
+		fates[ref] = standing
 	}
 	for _, b := range c.books {
 		for ref := range b.entries {
@@ -137,11 +140,13 @@ func (c *call) occupancy(removals []*removal) map[Ref]fate {
 		}
 	}
 	for _, r := range removals {
-		fates[r.Ref] = r.fate
+		if fates[r.Ref] = r.fate; r.fate == abandoned {
+			fates[r.Ref] = standing
+		}
 	}
 	within := map[Ref]fate{}
 	for ref, fate := range fates {
-		if ref.wave() != containerWave {
+		if ref.tier() != containerTier {
 			for _, container := range []Ref{namespaceRef(ref), kindRef(ref)} {
 				within[container] = max(within[container], fate)
 			}
@@ -158,9 +163,13 @@ func (c *call) remove(ctx context.Context, r *removal, within map[Ref]fate) erro
 		return nil
 	}
 	for attempt := 1; ctx.Err() == nil; attempt++ {
-		live, err := r.target.find(ctx, r.Entry)
-		if err != nil {
-			return err
+		live := r.live
+		if live == nil || attempt > 1 {
+			var err error
+			if live, err = r.target.find(ctx, r.Entry); err != nil {
+				r.unreadable = true
+				return err
+			}
 		}
 		if live == nil {
 			r.fate = gone
@@ -182,15 +191,23 @@ func (c *call) letGo(ctx context.Context, r *removal, live *unstructured.Unstruc
 	switch {
 	case position < 0:
 		r.fate = standing
-	case len(held.Holders) > 1 || r.release || inside == standing && !r.Deleted:
-		held.Holders = slices.Delete(held.Holders, position, position+1)
-		if _, err = object.Edit(ctx, r.target.client, live, func(u *unstructured.Unstructured) { c.unmark(u, held) }); err == nil {
+	case c.lostReference(r.entry, live) && !r.Release && !c.ending():
+		// Our copy of the owner may not show yet that it has orphaned the object.
+		if err := c.verifyOwner(ctx, false); err != nil {
+			return false, err
+		}
+		r.Referenced = false
+		return true, nil
+	case len(held.Holders) > 1 || r.Release || c.lostReference(r.entry, live) || inside == standing && !r.Deleted:
+		held.Holders, held.ReleasedBy = slices.Delete(held.Holders, position, position+1), c.store.Owner
+		unmark := func(u *unstructured.Unstructured) { c.unmark(u, held) }
+		if _, err = object.Edit(ctx, r.target.client, live, unmark, c.tracker.editor()); err == nil {
 			r.fate = standing
-			log.FromContext(ctx).Info("Released", "object", r.String(), "holders", len(held.Holders))
+			c.tracker.note(ctx, r.Ref, Released)
 		}
 	case inside != awaited && !object.Terminating(live):
-		if err = r.target.delete(ctx, live, r.Orphan); err == nil {
-			log.FromContext(ctx).Info("Deleted", "object", r.String())
+		if err = r.target.delete(ctx, live, r.Orphan); err == nil && r.Number == 0 {
+			c.tracker.note(ctx, r.Ref, Deleted)
 		}
 		return err == nil, err
 	}
@@ -201,10 +218,7 @@ func (c *call) letGo(ctx context.Context, r *removal, live *unstructured.Unstruc
 // collector would delete what has been released.
 func (c *call) unmark(u *unstructured.Unstructured, remaining marks.Marks) {
 	remaining.Write(u)
-	refs := u.GetOwnerReferences()
-	if others := slices.DeleteFunc(refs, func(ref metav1.OwnerReference) bool { return ref.UID == c.owner.GetUID() }); len(others) < len(refs) {
-		u.SetOwnerReferences(others)
-	}
+	setReferences(u, slices.DeleteFunc(u.GetOwnerReferences(), c.isOwner))
 }
 
 func (t target) delete(ctx context.Context, live *unstructured.Unstructured, orphan bool) error {
@@ -219,7 +233,7 @@ func (t target) delete(ctx context.Context, live *unstructured.Unstructured, orp
 func (c *call) forget(removals []*removal) {
 	for _, r := range removals {
 		for _, b := range []*book{c.current, c.lifelong, c.revisions} {
-			if e, ok := b.entries[r.Ref]; ok && r.done() && !e.wanted() && !c.condemned(b) {
+			if e, ok := b.entries[r.Ref]; ok && r.done() && r.fate != abandoned && !e.wanted() && !c.condemned(b) {
 				b.drop(r.Ref)
 			}
 		}

@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 )
 
 // Repair brings the objects of the present version, and the lifelong ones, back
@@ -24,23 +22,22 @@ func (s *Set) Repair(ctx context.Context) (results []Result, err error) {
 		if err != nil {
 			return err
 		}
-		c.each(ctx, items, c.plan)
-		c.each(ctx, items, func(ctx context.Context, it *item) error {
-			if it.action != recreate {
-				return nil
-			}
-			return it.dryRun(ctx) // before the old object is destroyed
-		})
+		c.allowReferences(items)
+		for _, it := range items {
+			it.refers = it.refers && it.Referenced // a repair gives no more than was given
+		}
+		c.check(ctx, items, false)
 		var forgotten []Ref
 		items = slices.DeleteFunc(items, func(it *item) bool {
-			gone := it.err == nil && (it.live == nil || object.Terminating(it.live))
+			if it.err != nil || it.action != skip && it.action != await && it.action != create {
+				return false
+			}
 			// A pending entry was never created, so nobody has deleted it.
-			if gone && it.rules.ForgetDeleted && !it.Pending && it.live == nil {
+			if it.rules.ForgetDeleted && !it.Pending && it.live == nil {
 				forgotten = append(forgotten, it.Ref)
 			}
-			return gone && (it.rules.ForgetDeleted || it.rules.NoRepair)
+			return it.rules.ForgetDeleted || it.rules.NoRepair
 		})
-		withoutNewPrerequisites(items)
 		removalErr := c.finalize(ctx, tombstones, CollectOptions{})
 		err = c.execute(ctx, items, func() {
 			for _, ref := range forgotten {
@@ -66,7 +63,7 @@ func (c *call) recorded(ctx context.Context) (items []*item, tombstones []*remov
 			continue
 		}
 		it := &item{
-			entry: e, desired: &unstructured.Unstructured{}, hash: hash(e.Manifest), rules: rules,
+			entry: e, previous: e, desired: &unstructured.Unstructured{}, hash: hash(e.Manifest), rules: rules,
 			target: c.target(ctx, e), repairs: true, onlyRepairs: true,
 			err: c.tracker.options.Admission.check(e.Ref, c.owner.GetNamespace()),
 		}
@@ -87,10 +84,7 @@ func (c *call) recorded(ctx context.Context) (items []*item, tombstones []*remov
 // is left, and one retained forever is released.
 func (s *Set) Delete(ctx context.Context, manifests []Manifest) error {
 	return s.write(ctx, "delete", func(c *call) error {
-		items, err := c.items(ctx, manifests)
-		if err != nil {
-			return err
-		}
+		items := c.items(ctx, manifests)
 		for _, it := range items {
 			if unserved(it.err) { // the kind has been removed, or just this version
 				it.err = c.tracker.options.Admission.check(it.Ref, c.owner.GetNamespace())
@@ -100,7 +94,7 @@ func (s *Set) Delete(ctx context.Context, manifests []Manifest) error {
 			return err
 		}
 		var tombstones []*removal
-		err = c.commit(ctx, func() {
+		err := c.commit(ctx, func() {
 			tombstones = nil
 			for _, it := range items {
 				e, in := c.newest(it.Ref)

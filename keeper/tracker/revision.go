@@ -31,9 +31,7 @@ func (s *Set) Revise(ctx context.Context, component string, state json.RawMessag
 		if err := errors.Join(err, c.refuseEnding()); err != nil {
 			return err
 		}
-		if err := c.plan(ctx, it); err != nil {
-			return err
-		}
+		it.err = c.plan(ctx, it)
 		if err := errors.Join(c.execute(ctx, []*item{it}, func() {}), it.failure()); err != nil {
 			return err
 		}
@@ -54,7 +52,7 @@ func (c *call) revisionItem(ctx context.Context, component string, state json.Ra
 	if err != nil {
 		return nil, err
 	}
-	name := fmt.Sprintf("%s-%s-%.16s", c.store.Owner.Tracker, c.owner.GetUID(), hash(canonical))
+	name := fmt.Sprintf("%s-%s-%.16s", c.store.Owner.Tracker, c.store.Owner.UID, hash(canonical))
 	it := &item{entry: entry{Number: 1, Entry: Entry{
 		Ref:     Ref{Group: appsv1.GroupName, Kind: "ControllerRevision", Namespace: c.store.Namespace, Name: name},
 		Version: "v1", Component: Component{Name: component},
@@ -68,8 +66,12 @@ func (c *call) revisionItem(ctx context.Context, component string, state json.Ra
 	it.desired.SetGroupVersionKind(it.kind())
 	it.desired.SetNamespace(it.Namespace)
 	it.desired.SetName(name)
+	it.edit = func(revision *unstructured.Unstructured) error { // its data cannot change
+		revision.Object["revision"] = it.Number
+		return nil
+	}
 	it.target = c.target(ctx, it.entry)
-	return it, c.fingerprint(it, false)
+	return it, c.recallEntry(it, false)
 }
 
 // history returns the revisions of each component, newest first.
@@ -82,7 +84,7 @@ func (c *call) history() map[string][]entry {
 }
 
 // prune makes tombstones of the revisions that are no longer wanted.
-func (c collection) prune() {
+func (c *collection) prune() {
 	if c.options.KeepRevisions || c.ending() || !c.rolledOut() || len(c.revisions.entries) == 0 {
 		return
 	}

@@ -1,9 +1,8 @@
-// Package marks reads and writes the tracker's ownership marks. They stand in
-// for owner references, which cannot cross namespaces or clusters.
+// Package marks reads and writes the labels and annotations by which the keeper
+// knows its objects. Unlike owner references, they can cross namespaces and clusters.
 package marks
 
 import (
-	"bytes"
 	"compress/gzip"
 	"encoding/base64"
 	"fmt"
@@ -19,18 +18,26 @@ import (
 
 // The keys of the marks. They are stored in users' clusters, so they never change.
 const (
-	Prefix     = "keeper.seatrial.dev/"
-	OwnerLabel = Prefix + "owner-uid"
-	ownersKey  = Prefix + "owners"
-	sharedKey  = Prefix + "shared"
+	Prefix       = "keeper.seatrial.dev/"
+	OwnerLabel   = Prefix + "owner-uid"
+	ownersKey    = Prefix + "owners"
+	sharedKey    = Prefix + "shared"
+	retentionKey = Prefix + "retention"
+	releasedKey  = Prefix + "released-by"
+
+	// These two are no longer written. Objects of earlier releases have them.
 	outlineKey = Prefix + "last-applied-fields"
+	SyncedKey  = Prefix + "synced-for"
 )
 
+// Retention is how long an object lives. It is empty for one that goes once it
+// is no longer declared.
+type Retention string
+
+// The retentions.
 const (
-	// plainOutline is the size above which an outline is compressed, to stay
-	// within the 256 KiB that an object's annotations may take.
-	plainOutline = 32 << 10
-	maxOutline   = 16 << 20
+	UntilOwnerDeleted Retention = "until-owner-deleted"
+	Forever           Retention = "forever"
 )
 
 // Holder is an owner that holds an object through one tracker.
@@ -54,17 +61,22 @@ type Marks struct {
 	// Holders are in the order of joining. The first writes the content.
 	Holders []Holder
 	// Shared lets others join.
-	Shared bool
+	Shared    bool
+	Retention Retention
+	// ReleasedBy is the last holder of an object that has none, if it let go of it.
+	ReleasedBy Holder
 }
 
 // Read returns the marks of obj.
 func Read(obj metav1.Object) (Marks, error) {
 	annotations := obj.GetAnnotations()
-	m := Marks{Shared: annotations[sharedKey] == "true"}
+	m := Marks{Shared: annotations[sharedKey] == "true", Retention: Retention(annotations[retentionKey])}
 	if text, ok := annotations[ownersKey]; ok {
 		if err := json.Unmarshal([]byte(text), &m.Holders); err != nil {
 			return Marks{}, fmt.Errorf("annotation %s is damaged: %w", ownersKey, err)
 		}
+	} else if json.Unmarshal([]byte(annotations[releasedKey]), &m.ReleasedBy) != nil {
+		m.ReleasedBy = Holder{}
 	}
 	return m, nil
 }
@@ -74,27 +86,41 @@ func (m Marks) Index(h Holder) int {
 	return slices.IndexFunc(m.Holders, func(other Holder) bool { return other.UID == h.UID && other.Tracker == h.Tracker })
 }
 
-// Write puts the marks on obj. With no holder it removes every mark.
+// Write puts the marks on obj. With no holder it removes every mark but ReleasedBy.
 func (m Marks) Write(obj metav1.Object) {
+	labels, annotations := obj.GetLabels(), obj.GetAnnotations()
 	if len(m.Holders) == 0 {
-		obj.SetLabels(unmarked(obj.GetLabels()))
-		obj.SetAnnotations(unmarked(obj.GetAnnotations()))
-		return
+		isMark := func(key, _ string) bool { return strings.HasPrefix(key, Prefix) }
+		maps.DeleteFunc(labels, isMark)
+		maps.DeleteFunc(annotations, isMark)
+		if m.ReleasedBy != (Holder{}) {
+			annotations = with(annotations, releasedKey, encode(m.ReleasedBy))
+		}
+	} else {
+		labels = with(labels, OwnerLabel, string(m.Holders[0].UID))
+		annotations = with(annotations, ownersKey, encode(m.Holders))
+		for _, key := range []string{sharedKey, retentionKey, releasedKey, SyncedKey} {
+			delete(annotations, key)
+		}
+		if m.Shared {
+			annotations[sharedKey] = "true"
+		}
+		if m.Retention != "" {
+			annotations[retentionKey] = string(m.Retention)
+		}
 	}
-	holders, _ := json.Marshal(m.Holders) // strings always marshal
-	annotations := with(obj.GetAnnotations(), ownersKey, string(holders))
-	delete(annotations, sharedKey)
-	if m.Shared {
-		annotations[sharedKey] = "true"
-	}
-	obj.SetAnnotations(annotations)
-	obj.SetLabels(with(obj.GetLabels(), OwnerLabel, string(m.Holders[0].UID)))
+	obj.SetLabels(nilIfEmpty(labels))
+	obj.SetAnnotations(nilIfEmpty(annotations))
 }
 
-// Outline returns the outline of the manifest last applied to obj. If that is
-// missing or damaged it is empty, so that a merge removes nothing.
+// Outline returns the fields, with 0 for most values, that an earlier release last
+// wrote to obj. It is nil if obj has no such mark, and empty if that is damaged.
 func Outline(obj metav1.Object) map[string]any {
-	text := obj.GetAnnotations()[outlineKey]
+	const maxOutline = 16 << 20
+	text, ok := obj.GetAnnotations()[outlineKey]
+	if !ok {
+		return nil
+	}
 	data := []byte(text)
 	if zipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text))); err == nil {
 		data, _ = io.ReadAll(io.LimitReader(zipped, maxOutline)) // a cut one does not parse
@@ -106,18 +132,16 @@ func Outline(obj metav1.Object) map[string]any {
 	return outline
 }
 
-// SetOutline stores an outline on obj.
-func SetOutline(obj metav1.Object, outline map[string]any) {
-	data, _ := json.Marshal(outline) // it came from JSON
-	text := string(data)
-	if len(data) > plainOutline {
-		var zipped bytes.Buffer
-		w := gzip.NewWriter(&zipped)
-		_, _ = w.Write(data) // a buffer does not fail
-		_ = w.Close()
-		text = base64.StdEncoding.EncodeToString(zipped.Bytes())
-	}
-	obj.SetAnnotations(with(obj.GetAnnotations(), outlineKey, text))
+// DropOutline removes the mark that Outline reads.
+func DropOutline(obj metav1.Object) {
+	annotations := obj.GetAnnotations()
+	delete(annotations, outlineKey)
+	obj.SetAnnotations(nilIfEmpty(annotations))
+}
+
+func encode[T Holder | []Holder](holders T) string {
+	data, _ := json.Marshal(holders) // strings always marshal
+	return string(data)
 }
 
 func with(m map[string]string, key, value string) map[string]string {
@@ -128,8 +152,7 @@ func with(m map[string]string, key, value string) map[string]string {
 	return m
 }
 
-func unmarked(m map[string]string) map[string]string {
-	maps.DeleteFunc(m, func(key, _ string) bool { return strings.HasPrefix(key, Prefix) })
+func nilIfEmpty(m map[string]string) map[string]string {
 	if len(m) == 0 {
 		return nil
 	}

@@ -104,6 +104,35 @@ func GuardedPatch[V any](read client.Object, before, after V) (client.Patch, err
 	if read.GetResourceVersion() == "" {
 		return nil, fmt.Errorf("%q has no resourceVersion: read it from the cluster first", read.GetName())
 	}
+	changes, err := difference(before, after)
+	if err != nil {
+		return nil, err
+	}
+	guard := fmt.Appendf(nil, `{"metadata":{"uid":%q,"resourceVersion":%q}}`, read.GetUID(), read.GetResourceVersion())
+	patch, err := jsonpatch.MergeMergePatches(changes, guard)
+	return client.RawPatch(types.MergePatchType, patch), err
+}
+
+// Graft makes in u the changes that lead from before to after, which are typed views
+// of it. So u keeps the fields that their Go type does not know.
+func Graft[V any](u *unstructured.Unstructured, before, after V) error {
+	changes, err := difference(before, after)
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(u.Object)
+	if err != nil {
+		return err
+	}
+	if data, err = jsonpatch.MergePatch(data, changes); err != nil {
+		return err
+	}
+	u.Object = nil
+	return json.Unmarshal(data, &u.Object)
+}
+
+// difference returns a JSON merge patch.
+func difference[V any](before, after V) ([]byte, error) {
 	from, err := json.Marshal(before)
 	if err != nil {
 		return nil, err
@@ -112,11 +141,5 @@ func GuardedPatch[V any](read client.Object, before, after V) (client.Patch, err
 	if err != nil {
 		return nil, err
 	}
-	changes, err := jsonpatch.CreateMergePatch(from, to)
-	if err != nil {
-		return nil, err
-	}
-	guard := fmt.Appendf(nil, `{"metadata":{"uid":%q,"resourceVersion":%q}}`, read.GetUID(), read.GetResourceVersion())
-	patch, err := jsonpatch.MergeMergePatches(changes, guard)
-	return client.RawPatch(types.MergePatchType, patch), err
+	return jsonpatch.CreateMergePatch(from, to)
 }

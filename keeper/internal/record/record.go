@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 )
@@ -24,7 +25,7 @@ const (
 	Format       = "1"
 	HeadType     = marks.Prefix + "record"
 	PartType     = marks.Prefix + "record-part"
-	Finalizer    = marks.Prefix + "record"
+	Finalizer    = marks.Prefix + "record" // of earlier releases
 	TrackerLabel = marks.Prefix + "tracker"
 	formatKey    = "format"
 	headerKey    = "header"
@@ -68,8 +69,24 @@ type Record struct {
 // Stored reports whether the record exists in the cluster.
 func (r *Record) Stored() bool { return r.head != nil }
 
-// Marked reports whether the deletion of the record has been requested.
-func (r *Record) Marked() bool { return r.head != nil && r.head.DeletionTimestamp != nil }
+// UID is that of the record's Secret. A copy restored from a backup has another.
+func (r *Record) UID() types.UID { return r.head.UID }
+
+// Terminating reports whether the record's Secret has been deleted, and is held
+// by the finalizer of an earlier release, which marked superseded records so.
+func (r *Record) Terminating() bool { return r.head != nil && r.head.DeletionTimestamp != nil }
+
+// Outdated reports whether a save would remove the finalizer of an earlier release.
+func (r *Record) Outdated() bool {
+	return r.head != nil && !r.Terminating() && slices.Contains(r.head.Finalizers, Finalizer)
+}
+
+// Versions adds the resourceVersion of each of the record's Secrets, by name.
+func (r *Record) Versions(versions map[string]string) {
+	for _, secret := range append([]*corev1.Secret{r.head}, r.parts...) {
+		versions[secret.Name] = secret.ResourceVersion
+	}
+}
 
 // Stray is a part that no record uses.
 type Stray struct {

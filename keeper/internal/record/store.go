@@ -76,8 +76,8 @@ func (s Store) Save(ctx context.Context, r *Record) error {
 	head := s.secret(r.Name, HeadType)
 	if r.Stored() {
 		head = r.head.DeepCopy()
-		if !r.Marked() {
-			controllerutil.AddFinalizer(head, Finalizer)
+		if r.Outdated() {
+			controllerutil.RemoveFinalizer(head, Finalizer)
 		}
 	}
 	if head, err = s.write(ctx, head, h, chunks[0]); err != nil {
@@ -106,7 +106,7 @@ func (s Store) writePart(ctx context.Context, h header, i int, chunk []byte) (*c
 
 func (s Store) secret(name string, kind corev1.SecretType) *corev1.Secret {
 	secret := &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: s.labels(), Finalizers: []string{Finalizer}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: s.labels()},
 		Type:       kind,
 	}
 	marks.Marks{Holders: []marks.Holder{s.Owner}}.Write(secret)
@@ -145,21 +145,7 @@ func (s Store) send(ctx context.Context, secret *corev1.Secret) error {
 	return object.Fill(secret, u)
 }
 
-// Mark requests the deletion of a record, which its finalizer holds up. The
-// record must be loaded again before further use.
-func (s Store) Mark(ctx context.Context, r *Record) error {
-	if !controllerutil.ContainsFinalizer(r.head, Finalizer) {
-		if err := s.Save(ctx, r); err != nil { // puts the finalizer back
-			return err
-		}
-	}
-	if err := s.Client.Delete(ctx, stub(r.head), object.Exactly(r.head)); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("mark record %s/%s: %w", s.Namespace, r.Name, err)
-	}
-	return nil
-}
-
-// Sweep lets a marked record go. The head goes first, since a head without its
+// Sweep removes a record. The head goes first, since a head without its
 // parts would be damaged.
 func (s Store) Sweep(ctx context.Context, r *Record) error {
 	return s.remove(ctx, append([]*corev1.Secret{r.head}, r.parts...)...)
@@ -170,9 +156,12 @@ func (s Store) Discard(ctx context.Context, stray Stray) error { return s.remove
 
 func (s Store) remove(ctx context.Context, secrets ...*corev1.Secret) error {
 	for _, secret := range secrets {
-		u, err := object.Edit(ctx, s.Client, stub(secret), func(u *unstructured.Unstructured) {
-			controllerutil.RemoveFinalizer(u, Finalizer)
-		})
+		u, err := stub(secret), error(nil)
+		if controllerutil.ContainsFinalizer(u, Finalizer) {
+			u, err = object.Edit(ctx, s.Client, u, func(u *unstructured.Unstructured) {
+				controllerutil.RemoveFinalizer(u, Finalizer)
+			})
+		}
 		if err == nil && secret.DeletionTimestamp == nil {
 			err = s.Client.Delete(ctx, u, object.Exactly(u))
 		}

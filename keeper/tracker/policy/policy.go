@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/merge"
+	"github.com/seatrial-dev/seatrial/keeper/internal/fields"
 )
 
 // Subject is what selectors see of an object.
@@ -15,11 +15,47 @@ type Subject struct {
 	Component, ComponentType, Role, Trait string
 	Kind                                  schema.GroupKind
 	Name                                  string
+	// Own is what was said about this object alone.
+	Own Object
+}
+
+// Object is the policies of one object. What it sets goes before the rules of a
+// [Set], and its zero value leaves everything to them.
+type Object struct {
+	// Retention, if it is not UntilSuperseded, is how long the object lives.
+	Retention Retention `json:"retention,omitempty"`
+	// Prune deletes the object once it is no longer declared, even if it is of a
+	// kind that holds data.
+	Prune bool `json:"prune,omitempty"`
+	// ApplyOnce are the Paths of an [ApplyOnce] rule that always holds.
+	ApplyOnce []string `json:"applyOnce,omitempty"`
+	// RecreateOn and Replace are as in an [Update] rule.
+	RecreateOn []string `json:"recreateOn,omitempty"`
+	Replace    bool     `json:"replace,omitempty"`
+	// The rest are as in a [Set].
+	NoRepair bool `json:"noRepair,omitempty"`
+	Shared   bool `json:"shared,omitempty"`
+	TakeOver bool `json:"takeOver,omitempty"`
+	ReadOnly bool `json:"readOnly,omitempty"`
+}
+
+// Validate reports malformed paths and unknown constants.
+func (o Object) Validate() error {
+	if o.Prune && o.Retention != UntilSuperseded {
+		return errors.New("an object cannot be both pruned and retained")
+	}
+	return Set{
+		Collect:   []Collect{{Retention: o.Retention}},
+		ApplyOnce: []ApplyOnce{{Paths: o.ApplyOnce}},
+		Update:    []Update{{RecreateOn: o.RecreateOn}},
+	}.Validate()
 }
 
 // Selector matches the objects that meet every criterion that it supplies. An
 // empty selector matches nothing.
 type Selector struct {
+	// All is a criterion that every object meets.
+	All            bool
 	Components     []string
 	ComponentTypes []string
 	Roles          []string
@@ -31,7 +67,7 @@ type Selector struct {
 
 // Matches reports whether the selector matches an object.
 func (s Selector) Matches(o Subject) bool {
-	supplied := false
+	supplied := s.All
 	meets := func(wanted []string, values ...string) bool {
 		supplied = supplied || len(wanted) > 0
 		return len(wanted) == 0 || slices.ContainsFunc(values, func(v string) bool { return slices.Contains(wanted, v) })
@@ -54,7 +90,9 @@ const (
 	Forever
 )
 
-// Collect decides when and how objects are deleted.
+// Collect decides when and how objects are deleted. An object that no rule matches
+// is retained UntilSuperseded, or UntilOwnerDeleted if it holds data: a volume or
+// its claim, a Namespace or a CustomResourceDefinition.
 type Collect struct {
 	Selector
 	Retention Retention
@@ -89,7 +127,7 @@ type ApplyOnce struct {
 type Update struct {
 	Selector
 	// Replace discards the fields that others have set, apart from finalizers and
-	// owner references. The default is a three-way patch.
+	// owner references. The default is server-side apply.
 	Replace bool
 	// RecreateOn lists paths, such as immutable fields, at which a change deletes
 	// the object and creates it again.
@@ -107,9 +145,10 @@ type Set struct {
 	Shared []Selector
 	// TakeOver adopts objects that exist and have no owner.
 	TakeOver []Selector
-	// Inherit takes objects from an earlier owner of the same kind, namespace and
-	// name, as is needed after a restore from a backup, which changes UIDs. Do not
-	// select objects that a namesake in another cluster may hold.
+	// Inherit takes objects in other clusters from an earlier owner of the same kind,
+	// namespace and name, even if that one's records are lost. Do not select objects
+	// that a namesake in another cluster may hold. In the owner's own cluster,
+	// objects are always inherited.
 	Inherit []Selector
 	// ReadOnly objects must exist, and are never written or deleted.
 	ReadOnly []Selector
@@ -121,6 +160,9 @@ type Decision struct {
 	Collect                             Collect
 	Update                              Update
 	Shared, TakeOver, Inherit, ReadOnly bool
+	// HoldsData keeps the object while its owner lives, because of its kind and
+	// for want of a rule about it.
+	HoldsData bool
 	// NoRepair leaves the object's drift alone.
 	NoRepair bool
 	// ForgetDeleted stops a repair from recreating the object.
@@ -131,14 +173,32 @@ type Decision struct {
 
 // For returns what the rules say about an object.
 func (s Set) For(o Subject) Decision {
-	d := Decision{NoRepair: s.NoRepair}
-	d.Collect, _ = first(s.Collect, o)
+	own := o.Own
+	d := Decision{
+		NoRepair: own.NoRepair || s.NoRepair,
+		Shared:   own.Shared || matchesAny(s.Shared, o),
+		TakeOver: own.TakeOver || matchesAny(s.TakeOver, o),
+		ReadOnly: own.ReadOnly || matchesAny(s.ReadOnly, o),
+		Inherit:  matchesAny(s.Inherit, o),
+	}
+	var ruled bool
+	d.Collect, ruled = first(s.Collect, o)
+	switch {
+	case own.Prune || own.Retention != UntilSuperseded:
+		d.Collect.Retention = own.Retention
+	case !ruled:
+		d.HoldsData = slices.Contains(dataKinds, o.Kind)
+	}
 	d.Update, _ = first(s.Update, o)
-	_, d.Shared = first(s.Shared, o)
-	_, d.TakeOver = first(s.TakeOver, o)
-	_, d.Inherit = first(s.Inherit, o)
-	_, d.ReadOnly = first(s.ReadOnly, o)
-	if once, ok := first(s.ApplyOnce, o); ok {
+	d.Update.Replace = d.Update.Replace || own.Replace
+	if len(own.RecreateOn) > 0 {
+		d.Update.RecreateOn = own.RecreateOn
+	}
+	once, ok := first(s.ApplyOnce, o)
+	if len(own.ApplyOnce) > 0 {
+		once, ok = ApplyOnce{Paths: own.ApplyOnce}, true
+	}
+	if ok {
 		if once.During != OnRepair {
 			d.KeepOnDispatch = once.Paths
 		}
@@ -148,6 +208,16 @@ func (s Set) For(o Subject) Decision {
 		}
 	}
 	return d
+}
+
+var dataKinds = []schema.GroupKind{
+	{Kind: "PersistentVolumeClaim"}, {Kind: "PersistentVolume"}, {Kind: "Namespace"},
+	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"},
+}
+
+func matchesAny(selectors []Selector, o Subject) bool {
+	_, ok := first(selectors, o)
+	return ok
 }
 
 func first[R interface{ Matches(Subject) bool }](rules []R, o Subject) (rule R, ok bool) {
@@ -180,7 +250,7 @@ func (s Set) Validate() error {
 		paths = append(paths, rule.RecreateOn...)
 	}
 	for _, path := range paths {
-		_, err := merge.ParsePath(path)
+		_, err := fields.ParsePath(path)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)

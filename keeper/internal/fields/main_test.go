@@ -1,4 +1,4 @@
-package merge_test
+package fields_test
 
 import (
 	"flag"

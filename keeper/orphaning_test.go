@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -19,27 +20,41 @@ import (
 	"github.com/seatrial-dev/seatrial/keeper"
 	"github.com/seatrial-dev/seatrial/keeper/internal/testbed"
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
+	"github.com/seatrial-dev/seatrial/matchers"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 
 var orphaning = client.PropagationPolicy(metav1.DeletePropagationOrphan)
 
 func TestOrphaningWhileTheControllerIsDown(t *testing.T) {
-	b := newBed(t, func(_ context.Context, c *keeper.Children) error { c.Add(testbed.ConfigMap("a")); return nil })
-	b.Expect(b.reconcile()).To(BeZero())
-	b.Must(b.Admin.Delete(b.Ctx, b.owner, orphaning))
-	b.Eventually(func() []string { return testbed.Live(b.Bed, b.owner).Finalizers }, "1m").ShouldNot(ContainElement("orphan"))
-	b.Expect(b.reconcile()).To(BeZero())
-	b.Expect(b.Exists(b.owner)).To(BeFalse())
-	b.Expect(testbed.Live(b.Bed, testbed.ConfigMap("a")).Annotations).To(BeEmpty())
+	abroad := testbed.ConfigMap("abroad")
+	abroad.Namespace = testbed.Home
+	for witnesses, children := range [][]client.Object{{abroad, testbed.ConfigMap("beside")}, {abroad}} {
+		b := newBed(t, func(_ context.Context, c *keeper.Children) error { c.Add(children...); return nil })
+		revisions := func() []appsv1.ControllerRevision {
+			var list appsv1.ControllerRevisionList
+			b.Must(b.Admin.List(b.Ctx, &list))
+			return list.Items
+		}
+		b.Expect(b.reconcile()).To(BeZero())
+		b.Expect(revisions()).To(HaveLen(witnesses), "a child that refers to the owner is witness enough")
+		b.Must(b.Admin.Delete(b.Ctx, b.owner, orphaning))
+		b.Eventually(b.owner, "1m").ShouldNot(matchers.HaveFinalizer("orphan").In(b.Admin))
+		b.Expect(b.reconcile()).To(BeZero())
+		b.Expect(b.owner).To(matchers.LeaveNothingBehind().In(b.Admin))
+		b.Expect(children).To(HaveEach(matchers.BeOrphaned().In(b.Admin)))
+		b.Expect(revisions()).To(BeEmpty())
+	}
 }
 
 func TestAForbiddenWitnessNamesTheWayOut(t *testing.T) {
-	b := newBed(t, func(context.Context, *keeper.Children) error { return nil })
+	role := &rbacv1.ClusterRole{ObjectMeta: testbed.Named("role")}
+	b := newBed(t, func(_ context.Context, c *keeper.Children) error { c.Add(role); return nil })
 	b.Faults.Add(faults.On(faults.Any, &appsv1.ControllerRevision{}).Forbidden())
 	b.Expect(b.reconcile()).Error().To(MatchError(ContainSubstring("IgnoreOrphaning")))
+	b.Expect(b.Exists(role)).To(BeTrue())
 	b.options.IgnoreOrphaning = true
-	b.Expect(b.reconcile()).To(BeZero())
+	b.Expect(b.reconcile()).Error().NotTo(HaveOccurred())
 }
 
 // orphanStory deletes an owner with a tracked child and a synced one.
@@ -61,7 +76,7 @@ func orphanStory() scenarios.Scenario {
 		},
 		Steps: []scenarios.Step{
 			scenarios.Create(owner), scenarios.Settle(), scenarios.Delete(owner, orphaning),
-			scenarios.Verify("the children stay, and the witness goes", func(ctx context.Context, c client.Client) error {
+			scenarios.Verify("the children stay, and no witness does", func(ctx context.Context, c client.Client) error {
 				var children corev1.ConfigMapList
 				var witnesses appsv1.ControllerRevisionList
 				err := errors.Join(c.List(ctx, &children, client.InNamespace("default")), c.List(ctx, &witnesses))

@@ -1,26 +1,26 @@
-package merge_test
+package fields_test
 
 import (
 	"testing"
 
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"pgregory.net/rapid"
 
-	"github.com/seatrial-dev/seatrial/keeper/internal/merge"
+	"github.com/seatrial-dev/seatrial/keeper/internal/fields"
 )
 
 func TestPaths(t *testing.T) {
 	g := NewWithT(t)
 	for _, text := range []string{"", ".", "a..b", "a[", "a[-1]", "a[*]", "a.*", "{.a}", "a b", `a[""]`} {
-		g.Expect(merge.ParsePath(text)).Error().To(HaveOccurred(), text)
+		g.Expect(fields.ParsePath(text)).Error().To(HaveOccurred(), text)
 	}
 	obj := map[string]any{"list": []any{map[string]any{}}, "text": "v"}
 	for text, settable := range map[string]bool{
 		"a.b": true, `.a["c.d/e"]`: true, `['f'].g`: true, "list[0].k": true,
 		"list[1].k": false, "text.k": false, "absent[0]": false,
 	} {
-		path, err := merge.ParsePath(text)
+		path, err := fields.ParsePath(text)
 		g.Expect(err).NotTo(HaveOccurred())
 		path.Set(obj, "set")
 		g.Expect(path.Get(obj) == "set").To(Equal(settable), text)
@@ -39,19 +39,15 @@ func values(depth int) *rapid.Generator[any] {
 }
 
 // With no other writer, any history of manifests ends at the last one.
-func TestThreeWayFollowsTheManifest(t *testing.T) {
+func TestOverlayFollowsTheManifest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		widget := func(label string) *unstructured.Unstructured {
-			return &unstructured.Unstructured{Object: map[string]any{"apiVersion": "example.com/v1", "kind": "Widget", "spec": values(3).Draw(t, label)}}
-		}
-		first, second := widget("first"), widget("second")
-		live := first.DeepCopy()
-		live.Object["theirs"] = "kept"
-		merged := merge.ThreeWay(merge.Outline(first), second, live)
+		first, second := map[string]any{"spec": values(3).Draw(t, "first")}, map[string]any{"spec": values(3).Draw(t, "second")}
+		live := runtime.DeepCopyJSON(first)
+		live["theirs"] = "kept"
+		fields.Overlay(live, first, second)
 		g := NewWithT(t)
-		g.Expect(merged.Object).To(And(HaveKeyWithValue("spec", second.Object["spec"]), HaveKey("theirs")))
-		g.Expect(merge.Covers(merged.Object, second.Object)).To(BeTrue())
-		g.Expect(merge.Removes(merge.Outline(second), second.Object)).To(BeFalse())
+		g.Expect(live).To(And(HaveKeyWithValue("spec", second["spec"]), HaveKey("theirs")))
+		g.Expect(fields.Covers(live, second)).To(BeTrue())
 	})
 }
 
@@ -60,7 +56,7 @@ func FuzzParsePath(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		path, err := merge.ParsePath(text)
+		path, err := fields.ParsePath(text)
 		if err != nil {
 			return
 		}

@@ -1,0 +1,138 @@
+package tracker
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/keeper/internal/fields"
+)
+
+// Cache is what informers know of the owner's cluster. Package keeper supplies one.
+//
+// It may lag. The tracker goes by it only to find that there is nothing to do, or
+// to try a create. Whoever supplies it must call again when what it holds changes.
+type Cache interface {
+	// Get returns a copy of an object, or nil if the cache does not have it. It
+	// returns false if it holds no objects of that kind.
+	Get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, bool)
+	// RecordVersions returns the resourceVersions of an owner's records, by name.
+	RecordVersions(owner types.UID) map[string]string
+}
+
+// memory is what a tracker with a cache keeps of an owner between calls. It
+// belongs to whoever has the owner's turn.
+type memory struct {
+	books []*book
+	seen  map[Ref]sighting
+}
+
+// sighting is an object as it was last read from the cluster, or written.
+type sighting struct {
+	uid        types.UID
+	generation int64
+	// faithful is the fingerprint of a state that had not drifted. It saves looking
+	// at managed fields again, which a cache may not even have.
+	faithful string
+}
+
+func (t *Tracker) takeMemory(owner types.UID) *memory {
+	if t.options.Cache == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	m := t.memories[owner]
+	delete(t.memories, owner)
+	if m == nil {
+		m = &memory{seen: map[Ref]sighting{}}
+	}
+	return m
+}
+
+// remember keeps the call's books for the next, if they are as stored.
+func (c *call) remember() {
+	if c.memory == nil || c.ending() {
+		return
+	}
+	if c.books != nil {
+		maps.DeleteFunc(c.memory.seen, func(ref Ref, _ sighting) bool { _, in := c.newest(ref); return in == nil })
+		if len(c.strays) == 0 && !slices.ContainsFunc(c.books, func(b *book) bool { return b.dirty }) {
+			c.memory.books = c.stored()
+		}
+	}
+	if len(c.memory.books)+len(c.memory.seen) > 0 {
+		c.tracker.mu.Lock()
+		defer c.tracker.mu.Unlock()
+		c.tracker.memories[c.store.Owner.UID] = c.memory
+	}
+}
+
+// recall gives the call its books: from memory if the cache shows exactly those,
+// and otherwise from the cluster.
+func (c *call) recall(ctx context.Context) error {
+	if c.books != nil {
+		return nil
+	}
+	if c.memory == nil || len(c.memory.books) == 0 {
+		return c.load(ctx)
+	}
+	books, versions := c.memory.books, map[string]string{}
+	c.memory.books = nil
+	for _, b := range books {
+		b.record.Versions(versions)
+	}
+	if c.ending() || !maps.Equal(versions, c.tracker.options.Cache.RecordVersions(c.store.Owner.UID)) {
+		return c.load(ctx)
+	}
+	c.recalled = true
+	return c.arrange(books)
+}
+
+// cached returns the cache's copy of an item's object, and whether to go by it.
+func (c *call) cached(ctx context.Context, it *item) (*unstructured.Unstructured, bool) {
+	if c.memory == nil || !c.isOwn(it.Cluster) {
+		return nil, false
+	}
+	obj, held := c.tracker.options.Cache.Get(ctx, it.kind(), it.key())
+	if obj == nil {
+		// An object that was there may merely not have reached the cache.
+		return nil, held && (it.previous.Kind == "" || it.previous.Pending || it.previous.Gone)
+	}
+	last, known := c.memory.seen[it.Ref]
+	return obj, !known || last.uid == obj.GetUID() && last.generation <= obj.GetGeneration()
+}
+
+func (c *call) seenFaithful(it *item) bool {
+	return c.memory != nil && c.memory.seen[it.Ref].faithful == it.fingerprint()
+}
+
+// sight must not be called concurrently.
+func (c *call) sight(it *item) {
+	if c.memory == nil || it.live == nil || it.err != nil {
+		return
+	}
+	s := sighting{uid: it.live.GetUID(), generation: it.live.GetGeneration()}
+	if it.faithful {
+		s.faithful = it.fingerprint()
+	}
+	c.memory.seen[it.Ref] = s
+}
+
+// fingerprint changes with the manifest, and with anything in the object that
+// could be drift. A generation counts the changes outside metadata and status.
+func (it *item) fingerprint() string {
+	var state any = it.live.GetGeneration()
+	if it.live.GetGeneration() == 0 || it.rules.Update.Replace {
+		state = it.live.GetResourceVersion()
+	}
+	metadata := fields.Within(it.live.Object["metadata"], it.desired.Object["metadata"])
+	data, _ := json.Marshal([]any{it.hash, it.rules.KeepOnRepair, it.live.GetUID(), state, metadata}) // it came from JSON
+	return hash(data)
+}

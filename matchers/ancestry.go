@@ -3,6 +3,7 @@ package matchers
 import (
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -69,13 +70,17 @@ func HaveValidOwners() *ClusterMatcher {
 	})
 }
 
-// ancestry reads the owners of obj as it is given, so that it need not be stored yet.
+// ancestry reads obj and its owners. One that was never read and has owner references
+// need not be stored yet.
 func (r *reader) ancestry(obj object) (s *survey, g *ownership.Graph, self ownership.Object, err error) {
 	kind, err := r.kindOf(obj)
 	if err != nil {
 		return nil, nil, self, err
 	}
-	u, err := obj.content()
+	u, err := r.mustLive(obj)
+	if apierrors.IsNotFound(err) && obj.neverRead() && obj.hasOwners() {
+		u, err = obj.content()
+	}
 	if err != nil {
 		return nil, nil, self, err
 	}

@@ -10,13 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // CascadeMatcher predicts what deleting an owner would do to an object. It
 // deletes nothing and needs no garbage collector, so it works on envtest and the
-// fake client. It takes it that every finalizer is removed in the end.
+// fake client. It takes it that every finalizer is removed in the end, and
+// that a keeper deletes what bears its marks.
 //
 // Without In it can judge only an object that has no owner but this one.
 type CascadeMatcher struct {
@@ -101,6 +103,10 @@ func (m *CascadeMatcher) predict(obj, owner object) (collected bool, seen string
 			fates[o.GetUID()] = fate
 		}
 	}
+	if policy != metav1.DeletePropagationOrphan && fates[objUID] != "goes" &&
+		slices.ContainsFunc(s.takenByKeeper(g, outcome.Removed), func(o ownership.Object) bool { return o.GetUID() == objUID }) {
+		return true, "it would go, since the keeper deletes what bears that owner's mark", nil
+	}
 	self, _ := g.Get(objUID)
 	tree := indent(g.Tree(root, func(o ownership.Object) string { return fates[o.GetUID()] }))
 	switch fates[objUID] {
@@ -130,13 +136,20 @@ func (s *survey) readFamily(obj, owner object) (objUID, ownerUID types.UID, err 
 			return "", "", err
 		}
 	}
-	return objUID, ownerUID, nil
+	return objUID, ownerUID, s.addOwners(objUID)
 }
 
 // takePair makes do with the two objects given, where they settle the matter.
 func (s *survey) takePair(obj, owner object) (objUID, ownerUID types.UID, err error) {
+	held, _ := marks.Read(obj)
+	if obj.neverRead() && !obj.hasOwners() && len(held.Holders) == 0 {
+		return "", "", errNeverRead
+	}
 	if err := checkIdentifiable(obj, owner); err != nil {
 		return "", "", err
+	}
+	if slices.ContainsFunc(held.Holders, func(h marks.Holder) bool { return !isHolder(h, owner.kind, owner) }) {
+		return "", "", errNoCluster
 	}
 	child, err := obj.content()
 	if err != nil {

@@ -6,12 +6,14 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// ClusterMatcher is a matcher that reads a cluster, which In names.
+// ClusterMatcher is a matcher that can read a cluster, which In names. It then reads
+// its object afresh at each match.
 type ClusterMatcher struct{ located[*ClusterMatcher] }
 
 func newClusterMatcher(name string, want func() string, check func(*reader) func(any) (verdict, error)) *ClusterMatcher {
@@ -97,9 +99,45 @@ func (r *reader) live(obj object) (*unstructured.Unstructured, error) {
 func (r *reader) mustLive(obj object) (*unstructured.Unstructured, error) {
 	u, err := r.live(obj)
 	if u == nil && err == nil {
-		err = fmt.Errorf("%s%s is not in the cluster", obj, uidNote(obj.GetUID()))
+		message := fmt.Sprintf("%s%s is not in the cluster", obj, uidNote(obj.GetUID()))
+		err = &apierrors.StatusError{ErrStatus: metav1.Status{Reason: metav1.StatusReasonNotFound, Message: message}}
 	}
 	return u, err
+}
+
+var errNeverRead = errors.New("it was never read: get it from the cluster first, or add .In(client) to the matcher")
+
+// present returns the state of obj that is to be judged: the stored one if a cluster
+// was named, and otherwise obj itself. An object that was never read is judged only if
+// it shows what is asked about, since it lacks that whatever the cluster holds.
+func (r *reader) present(obj object, shows func(object) bool) (object, error) {
+	if r.client == nil {
+		if obj.neverRead() && !shows(obj) {
+			return obj, errNeverRead
+		}
+		return obj, nil
+	}
+	u, err := r.mustLive(obj)
+	if err != nil {
+		return obj, err
+	}
+	return object{u, u.GetKind(), new(u.GroupVersionKind().Group)}, nil
+}
+
+// onPresent adapts a check of one object's present state.
+func (r *reader) onPresent(shows func(object) bool, check func(object) (bool, string, error)) func(any) (verdict, error) {
+	return onObject(func(obj object) (bool, string, error) {
+		obj, err := r.present(obj, shows)
+		if err != nil {
+			return false, "", err
+		}
+		return check(obj)
+	})
+}
+
+// newObjectMatcher returns a matcher that needs no cluster, and rereads its object if given one.
+func newObjectMatcher(name, want string, shows func(object) bool, check func(object) (bool, string, error)) *ClusterMatcher {
+	return newClusterMatcher(name, fixed(want), func(r *reader) func(any) (verdict, error) { return r.onPresent(shows, check) })
 }
 
 func (r *reader) list(kind schema.GroupVersionKind, opts ...client.ListOption) ([]*unstructured.Unstructured, error) {

@@ -11,7 +11,7 @@ import (
 
 // ConditionMatcher is the matcher of [HaveCondition].
 type ConditionMatcher struct {
-	base
+	located[*ConditionMatcher]
 	conditionType, status string
 	reason, message       *string
 	generation            *int64
@@ -22,6 +22,7 @@ type ConditionMatcher struct {
 // whatever Go type holds it. It also takes a slice of conditions.
 func HaveCondition[Type, Status ~string](conditionType Type, status Status) *ConditionMatcher {
 	m := &ConditionMatcher{conditionType: string(conditionType), status: string(status)}
+	m.self = m
 	m.init("HaveCondition", m.describe, m.judge)
 	return m
 }
@@ -96,7 +97,7 @@ func (m *ConditionMatcher) judge(actual any) (verdict, error) {
 		ok, seen, err := m.search(actual, 0, 0)
 		return verdict{ok, "the object", seen}, err
 	}
-	return onObject(func(obj object) (bool, string, error) {
+	return m.reader.onPresent(object.hasStatus, func(obj object) (bool, string, error) {
 		if obj.metadataOnly() {
 			return false, "", errMetadataOnly
 		}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onsi/gomega/types"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -29,7 +28,7 @@ func BeGone() *ClusterMatcher {
 		return func(actual any) (verdict, error) {
 			err, isError := actual.(error)
 			switch {
-			case r.client != nil || !isError && actual != nil:
+			case !isError && (actual != nil || r.client != nil):
 				return lookUp(actual)
 			case err == nil:
 				return verdict{false, "the object", "it was read without error"}, nil
@@ -42,21 +41,23 @@ func BeGone() *ClusterMatcher {
 }
 
 // BeTerminating matches an object that has been deleted and is still there.
-func BeTerminating() types.GomegaMatcher {
-	return newMatcher("BeTerminating", "be terminating", onObject(func(obj object) (bool, string, error) {
-		return obj.GetDeletionTimestamp() != nil, deletionState(obj), nil
-	}))
+func BeTerminating() *ClusterMatcher {
+	deleted := func(obj object) bool { return obj.GetDeletionTimestamp() != nil }
+	return newObjectMatcher("BeTerminating", "be terminating", deleted, func(obj object) (bool, string, error) {
+		return deleted(obj), deletionState(obj), nil
+	})
 }
 
 // HaveFinalizer matches an object with the given finalizer.
-func HaveFinalizer(finalizer string) types.GomegaMatcher {
-	return newMatcher("HaveFinalizer", "have the finalizer "+finalizer, onObject(func(obj object) (bool, string, error) {
+func HaveFinalizer(finalizer string) *ClusterMatcher {
+	hasAny := func(obj object) bool { return len(obj.GetFinalizers()) > 0 }
+	return newObjectMatcher("HaveFinalizer", "have the finalizer "+finalizer, hasAny, func(obj object) (bool, string, error) {
 		seen := "it has no finalizers"
-		if len(obj.GetFinalizers()) > 0 {
+		if hasAny(obj) {
 			seen = "its finalizers are " + strings.Join(obj.GetFinalizers(), ", ")
 		}
 		return slices.Contains(obj.GetFinalizers(), finalizer), seen, nil
-	}))
+	})
 }
 
 func deletionState(obj metav1.Object) string {

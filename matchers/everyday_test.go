@@ -45,7 +45,7 @@ func TestConditions(t *testing.T) {
 		row{ready().WithReason("Other"), stale, "fail:"},
 		row{ready().WithMessage("down"), stale, "fail:"},
 		row{ready(), widgetAt(1, 1, "False"), "fail:"},
-		row{ready(), &sample.Widget{}, "fail: it has no conditions"},
+		row{ready(), named(&sample.Widget{}, "w", "1"), "fail: it has no conditions"},
 		row{ready(), stale.Status.Conditions, "pass:"},
 		row{ready(), []corev1.Pod{*pod}, "error: want conditions"},
 		row{ready(), forms(stale)[2], "error: only its metadata"},
@@ -54,18 +54,18 @@ func TestConditions(t *testing.T) {
 }
 
 func TestBeReady(t *testing.T) {
-	rolling := named(&appsv1.Deployment{}, "web", "")
+	rolling := named(&appsv1.Deployment{}, "web", "1")
 	rolled := rolling.DeepCopy()
 	rolled.Status = appsv1.DeploymentStatus{Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: 1, AvailableReplicas: 1,
 		Conditions: []appsv1.DeploymentCondition{{Type: appsv1.DeploymentAvailable, Status: "True"}}}
 	check(t,
 		row{matchers.BeReady(), rolled, "pass: but it is Current"},
 		row{matchers.BeReady(), rolling, "fail: to be ready but it is InProgress: Replicas: 0/1"},
-		row{matchers.BeReady(), configMap("c", ""), "pass:"},
+		row{matchers.BeReady(), configMap("c", "1"), "pass:"},
 		row{matchers.BeReady(), widgetAt(2, 2, "True"), "pass:"},
 		row{matchers.BeReady(), widgetAt(2, 1, "True"), "fail: generation"},
 		row{matchers.BeReady(), forms(widgetAt(2, 2, "False"))[1], "fail:"},
-		row{matchers.BeReady(), sample.NewWidget("default", "w"), "fail: no status yet"},
+		row{matchers.BeReady(), named(&sample.Widget{}, "w", "1"), "fail: no status yet"},
 		row{matchers.BeReady(), forms(rolled)[2], "error: only its metadata"},
 	)
 }
@@ -89,7 +89,7 @@ func TestEvents(t *testing.T) {
 func TestContainYAML(t *testing.T) {
 	pod := named(&corev1.Pod{Spec: corev1.PodSpec{Priority: new(int32(7)), Containers: []corev1.Container{
 		{Name: "app", Image: "app:1", Args: []string{"-a", "-b"}}, {Name: "proxy", Image: "app:1"},
-	}}}, "p", "")
+	}}}, "p", "1")
 	yaml := matchers.ContainYAML
 	check(t,
 		row{yaml(`

@@ -10,15 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
 )
 
 // LeaveNothingBehind matches an owner that is gone with all that hung from it.
 // What counts as left behind is an object that still refers to it, one in its
 // namespace that is no older and has lost all its owners (as a grandchild has),
-// and one anywhere that carries one of the given sets of labels. Objects that
-// never had an owner reference are found by their labels only. It needs In, and
-// a cluster that collects garbage.
+// and one anywhere that bears the keeper's mark for it or carries one of the given
+// sets of labels. Other objects that never had an owner reference are not found. It
+// needs In, and a cluster that collects garbage.
 func LeaveNothingBehind(labels ...client.MatchingLabels) *ClusterMatcher {
 	return newClusterMatcher("LeaveNothingBehind", fixed("be gone and leave nothing behind"), func(r *reader) func(any) (verdict, error) {
 		return onObject(func(owner object) (bool, string, error) {
@@ -53,6 +54,14 @@ func (r *reader) leftovers(owner object, labels []client.MatchingLabels) ([]stri
 	}
 	if err := s.addAll(client.InNamespace(owner.GetNamespace())); err != nil {
 		return nil, err
+	}
+	if err := s.addAll(client.HasLabels{marks.OwnerLabel}); err != nil {
+		return nil, err
+	}
+	for uid, held := range s.marks {
+		if slices.ContainsFunc(held.Holders, func(h marks.Holder) bool { return isHolder(h, kind.Kind, owner) }) {
+			why[uid] = "bears the keeper's mark for it"
+		}
 	}
 	for _, uid := range slices.Sorted(maps.Keys(s.objects)) {
 		if err := s.addOwners(uid); err != nil {

@@ -107,6 +107,27 @@ func (o object) groupKind() schema.GroupKind {
 // maybeSecret is true of an object with no kind too.
 func (o object) maybeSecret() bool { return o.kind == "" || redact.IsSecret(o.groupKind()) }
 
+func (o object) neverRead() bool { return o.GetResourceVersion() == "" && o.GetUID() == "" }
+
+func (o object) hasOwners() bool { return len(o.GetOwnerReferences()) > 0 }
+
+func (o object) hasStatus() bool {
+	u, err := o.content()
+	return err != nil || o.metadataOnly() || !isBlank(u.Object["status"]) // the check reports the first two
+}
+
+// hasContent reports whether there is more to the object than its kind and name.
+func (o object) hasContent() bool {
+	u, err := o.content()
+	if err != nil {
+		return true // the check reports it
+	}
+	for _, path := range [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}} {
+		unstructured.RemoveNestedField(u.Object, path...)
+	}
+	return !isBlank(u.Object)
+}
+
 func (o object) metadataOnly() bool {
 	_, ok := o.Object.(*metav1.PartialObjectMetadata)
 	return ok

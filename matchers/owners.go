@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/onsi/gomega/types"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -17,31 +16,40 @@ import (
 // follow to owner: the same UID, kind and name, and no other namespace. So a
 // recreated namesake is not the owner. Where neither has a UID, as on the fake
 // client, the rest must still agree.
-func BeOwnedBy(owner client.Object) types.GomegaMatcher {
+func BeOwnedBy(owner client.Object) *ClusterMatcher {
 	return referenceMatcher("BeOwnedBy", "be owned by", owner, func(metav1.OwnerReference) bool { return true })
 }
 
 // BeControlledBy is [BeOwnedBy] for a reference that is marked as the controller.
-func BeControlledBy(owner client.Object) types.GomegaMatcher {
+func BeControlledBy(owner client.Object) *ClusterMatcher {
 	return referenceMatcher("BeControlledBy", "be controlled by", owner, isController)
 }
 
 // BlockOwnerDeletion is [BeOwnedBy] for a reference that holds up a foreground deletion of owner.
-func BlockOwnerDeletion(owner client.Object) types.GomegaMatcher {
+func BlockOwnerDeletion(owner client.Object) *ClusterMatcher {
 	return referenceMatcher("BlockOwnerDeletion", "block the deletion of", owner, ownership.Blocks)
 }
 
 // BeOrphaned matches an object with no owner references.
-func BeOrphaned() types.GomegaMatcher {
-	return newMatcher("BeOrphaned", "have no owners", onObject(func(obj object) (bool, string, error) {
+func BeOrphaned() *ClusterMatcher {
+	return newObjectMatcher("BeOrphaned", "have no owners", object.hasOwners, func(obj object) (bool, string, error) {
 		return len(obj.GetOwnerReferences()) == 0, references(obj, nil), nil
-	}))
+	})
 }
 
 func isController(ref metav1.OwnerReference) bool { return ptr.Deref(ref.Controller, false) }
 
-func referenceMatcher(name, phrase string, owner client.Object, has func(metav1.OwnerReference) bool) types.GomegaMatcher {
-	return &base{name: name, want: naming(phrase, owner), check: withOwner(owner, func(obj, owner object) (bool, string, error) {
+func referenceMatcher(name, phrase string, owner client.Object, has func(metav1.OwnerReference) bool) *ClusterMatcher {
+	m := new(ClusterMatcher)
+	m.self = m
+	m.init(name, naming(phrase, owner), withOwner(owner, func(obj, owner object) (bool, string, error) {
+		obj, err := m.reader.present(obj, object.hasOwners)
+		if err == nil && m.reader.client != nil && owner.neverRead() {
+			owner, err = m.reader.identify(owner)
+		}
+		if err != nil {
+			return false, "", err
+		}
 		if err := checkIdentifiable(obj, owner); err != nil {
 			return false, "", err
 		}
@@ -55,7 +63,17 @@ func referenceMatcher(name, phrase string, owner client.Object, has func(metav1.
 			}
 			return "a reference cannot reach that namespace"
 		}), nil
-	})}
+	}))
+	return m
+}
+
+// identify returns the stored namesake of an owner that was never read, if there is one.
+func (r *reader) identify(owner object) (object, error) {
+	u, err := r.live(owner)
+	if u != nil {
+		owner.Object = u
+	}
+	return owner, err
 }
 
 // checkIdentifiable refuses an owner that a negated match would pass by accident.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
-	"github.com/onsi/gomega/types"
 
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
@@ -14,8 +13,8 @@ import (
 // calls Current: a workload that has rolled out, or a custom resource whose
 // status is about its present generation and is not Ready=False, Reconciling or
 // Stalled. Unlike in kstatus, a custom resource whose status is still empty is not ready.
-func BeReady() types.GomegaMatcher {
-	return newMatcher("BeReady", "be ready", onObject(func(obj object) (bool, string, error) {
+func BeReady() *ClusterMatcher {
+	return newObjectMatcher("BeReady", "be ready", object.hasStatus, func(obj object) (bool, string, error) {
 		if obj.metadataOnly() {
 			return false, "", errMetadataOnly
 		} else if obj.kind == "" {
@@ -36,7 +35,7 @@ func BeReady() types.GomegaMatcher {
 			return false, "", err
 		}
 		return result.Status == kstatus.CurrentStatus, fmt.Sprintf("it is %s: %s", result.Status, result.Message), nil
-	}))
+	})
 }
 
 // isBlank reports whether a JSON value holds nothing but what Go's zero values give.

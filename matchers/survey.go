@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
 )
 
@@ -24,12 +25,15 @@ type survey struct {
 	// mapper is nil for a client that does not know what is served, such as the fake.
 	mapper  meta.RESTMapper
 	objects map[types.UID]ownership.Object
+	// marks are those of the objects that a keeper holds.
+	marks map[types.UID]marks.Marks
 	// followed holds the objects whose owners have been read.
 	followed map[types.UID]bool
 }
 
 func (r *reader) survey() *survey {
 	s := &survey{reader: r, objects: map[types.UID]ownership.Object{}, followed: map[types.UID]bool{}}
+	s.marks = map[types.UID]marks.Marks{}
 	if r.client != nil && r.client.RESTMapper() != nil {
 		// Every server has this kind. If discovery is down, the reads will say so.
 		if _, err := r.client.RESTMapper().RESTMapping(crdKind.GroupKind()); !meta.IsNoMatchError(err) {
@@ -60,6 +64,9 @@ func (s *survey) add(u *unstructured.Unstructured) types.UID {
 		uid = standInUID(u.GroupVersionKind().GroupKind(), u.GetNamespace(), u.GetName())
 	}
 	if !s.has(uid) {
+		if held, _ := marks.Read(u); len(held.Holders) > 0 {
+			s.marks[uid] = held
+		}
 		s.objects[uid] = ownership.Object{Kind: u.GroupVersionKind(), Object: &metav1.ObjectMeta{
 			Namespace: u.GetNamespace(), Name: u.GetName(), UID: uid, OwnerReferences: u.GetOwnerReferences(), Finalizers: u.GetFinalizers(),
 			CreationTimestamp: u.GetCreationTimestamp(), DeletionTimestamp: u.GetDeletionTimestamp(),

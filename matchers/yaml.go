@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onsi/gomega/types"
-
 	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
@@ -19,10 +17,11 @@ import (
 // Each item of a wanted list must fit a different item, in any order. Null wants
 // a field absent, and an empty list or map wants it empty. A Secret's stringData
 // is compared with its data. The text may be indented as a whole, with tabs too.
-func ContainYAML(text string) types.GomegaMatcher {
+func ContainYAML(text string) *ClusterMatcher {
 	want, mistake := parseWanted(text)
 	description := "contain the given YAML at " + strings.Join(slices.Sorted(maps.Keys(want)), ", ")
-	return newMatcher("ContainYAML", description, onObject(func(obj object) (bool, string, error) {
+	shows := func(obj object) bool { return mistake != nil || obj.hasContent() }
+	return newObjectMatcher("ContainYAML", description, shows, func(obj object) (bool, string, error) {
 		if mistake != nil {
 			return false, "", mistake
 		}
@@ -45,7 +44,7 @@ func ContainYAML(text string) types.GomegaMatcher {
 		}
 		differences := c.compare(nil, want, u.Object)
 		return len(differences) == 0, listing("it differs", differences, "it has all of it"), nil
-	}))
+	})
 }
 
 func parseWanted(text string) (want map[string]any, err error) {

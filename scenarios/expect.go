@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strings"
 
+	gomegamatchers "github.com/onsi/gomega/matchers"
 	"github.com/onsi/gomega/types"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -113,6 +114,9 @@ func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts
 			live, err := read(ctx, env)
 			switch bound := bind(matcher, env.Client()); {
 			case apierrors.IsNotFound(err) && bound && live != nil:
+				if _, err := matcher.Match(live); apierrors.IsNotFound(err) {
+					return &story.Unmet{Message: "it does not exist"}
+				}
 			case apierrors.IsNotFound(err):
 				return matchAbsent(matcher, err)
 			case err != nil:
@@ -150,8 +154,24 @@ func matchAbsent(matcher types.GomegaMatcher, notFound error) (err error) {
 	return err
 }
 
-// bind points a matcher that reads the cluster at this run's, and reports whether it is one.
+// bind points the matchers that read the cluster at this run's, also within Not, And and Or.
+// It reports whether all of them do, so that none judges the object that it is given.
 func bind(matcher types.GomegaMatcher, c client.Client) bool {
+	bindAll := func(parts ...types.GomegaMatcher) bool {
+		all := len(parts) > 0
+		for _, part := range parts {
+			all = part != nil && bind(part, c) && all
+		}
+		return all
+	}
+	switch m := matcher.(type) {
+	case *gomegamatchers.NotMatcher:
+		return bindAll(m.Matcher)
+	case *gomegamatchers.AndMatcher:
+		return bindAll(m.Matchers...)
+	case *gomegamatchers.OrMatcher:
+		return bindAll(m.Matchers...)
+	}
 	in := reflect.ValueOf(matcher).MethodByName("In")
 	if !in.IsValid() || !isOurs(matcher) {
 		return false

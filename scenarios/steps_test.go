@@ -37,6 +37,7 @@ func TestExpectations(t *testing.T) {
 		scenarios.Update(child, func(c *corev1.ConfigMap) { c.Data["size"] = "drifted" }),
 		scenarios.Expect(child, HaveField("Data", HaveKeyWithValue("size", "1"))),
 		scenarios.Expect(child, matchers.BeCollectedWith(widget)),
+		scenarios.Expect(child, Not(matchers.BeGone())),
 		scenarios.UpdateStatus(widget, func(w *sample.Widget) { w.Status.Size = 9 }),
 		scenarios.Rejected(resize(-1), Satisfy(apierrors.IsInvalid)),
 		resize(2),

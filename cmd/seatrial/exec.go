@@ -17,9 +17,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/seatrial-dev/seatrial/internal/cli/dropin"
-	"github.com/seatrial-dev/seatrial/internal/cli/isolate"
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 	"github.com/seatrial-dev/seatrial/internal/kube/atexit"
+	"github.com/seatrial-dev/seatrial/internal/kube/isolate"
 )
 
 // The exit statuses that shells give to a command that did not run or did not exit.

@@ -23,9 +23,9 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/seatrial-dev/seatrial/internal/cli/isolate"
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/inject"
+	"github.com/seatrial-dev/seatrial/internal/kube/isolate"
 )
 
 // The placeholders in a command's arguments.

@@ -41,6 +41,8 @@ type Bubble struct {
 	real  bool
 	id    atomic.Uint64
 	draws draws
+	// owners maps the address of a goroutine's labels to its owner.
+	owners sync.Map
 
 	progress  atomic.Uint64
 	abandoned atomic.Bool

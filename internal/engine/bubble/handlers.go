@@ -13,7 +13,7 @@ import (
 func wrapHandlers() {
 	for i, handle := range utilruntime.ErrorHandlers {
 		if wrapped := silentInRuns(handle); !sameCode(handle, wrapped) {
-			replace(&utilruntime.ErrorHandlers[i], wrapped)
+			Replace(&utilruntime.ErrorHandlers[i], wrapped)
 		}
 	}
 	if len(utilruntime.PanicHandlers) == 0 {
@@ -21,7 +21,7 @@ func wrapHandlers() {
 	}
 	handle := utilruntime.PanicHandlers[0]
 	if wrapped := catchingInRuns(handle); !sameCode(handle, wrapped) {
-		replace(&utilruntime.PanicHandlers[0], wrapped)
+		Replace(&utilruntime.PanicHandlers[0], wrapped)
 	}
 }
 
@@ -53,9 +53,9 @@ func sameCode[F any](a, b F) bool {
 	return reflect.ValueOf(a).Pointer() == reflect.ValueOf(b).Pointer()
 }
 
-// replace writes to a library's variable that no lock guards, while a parallel test may be reading it.
+// Replace writes to a library's variable that no lock guards, while a parallel test may be reading it.
 // The old and the new value must do the same for such a reader. The write is hidden from the race detector.
 //
 //go:norace
 //go:noinline
-func replace[T any](variable *T, value T) { *variable = value }
+func Replace[T any](variable *T, value T) { *variable = value }

@@ -62,8 +62,27 @@ func (b *Bubble) contains(g Goroutine) bool {
 // Mark notes the line of the user's code that the caller has reached. Goroutines
 // that it starts inherit the note, so that a stall in one of them can be traced.
 func (b *Bubble) Mark(site string) {
+	owner, _ := b.owners.Load(ownLabels())
+	b.label(site, owner)
+}
+
+// Adopt gives the calling goroutine an owner, which the goroutines that it starts inherit.
+func (b *Bubble) Adopt(owner any) { b.label("", owner) }
+
+// Owner returns the owner of the calling goroutine in the run under way, or nil.
+func Owner() (owner any) {
+	if b := active.Load(); b != nil {
+		owner, _ = b.owners.Load(ownLabels())
+	}
+	return owner
+}
+
+func (b *Bubble) label(site string, owner any) {
 	labels := pprof.Labels(runLabel, strconv.Itoa(b.number), markLabel, site)
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), labels))
+	if owner != nil {
+		b.owners.Store(ownLabels(), owner)
+	}
 	if b.real {
 		realLabels.Store(ownLabels(), b.number)
 	}

@@ -96,7 +96,7 @@ func routeDraws() error {
 		originals[mathGenerator].Store(snapshot(global))
 		routed[mathGenerator] = global
 	}
-	replace(global, ours) // this also drops the bytes that Read has kept
+	Replace(global, ours) // this also drops the bytes that Read has kept
 
 	apimachinery.Lock()
 	defer apimachinery.Unlock()

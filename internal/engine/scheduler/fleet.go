@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
+	"github.com/seatrial-dev/seatrial/internal/engine/ambient"
 	"github.com/seatrial-dev/seatrial/internal/engine/bubble"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/inject"
@@ -155,6 +156,7 @@ func (f *fleet) start(p *place) {
 	p.ended, in.began = ended, time.Now()
 	f.running.Go(func() {
 		defer close(ended)
+		(&ambient.Process{Host: config.Host, Transport: config.Transport}).Adopt(f.bubble)
 		if previous != nil {
 			f.pace.awaitExit(previous)
 		}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/internal/engine/ambient"
 	"github.com/seatrial-dev/seatrial/internal/engine/bubble"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
@@ -27,6 +28,12 @@ func (rn *Runner) Traits() trace.Traits { return rn.Environment.Traits() }
 // Run makes one run. It always returns, whatever the controllers do.
 func (rn *Runner) Run(req story.Request) *trace.Run {
 	r := newRun(&rn.Config, req)
+	leave, err := ambient.Enter()
+	if err != nil {
+		r.recorder.rec.Err = err
+		return r.recorder.rec
+	}
+	defer leave()
 	lingering, err := rn.Environment.enter(bubble.Options{
 		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed, Locks: &rn.locks, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
 	}, r.execute)

@@ -1,4 +1,4 @@
-// Package isolate keeps a child process from the user's own clusters.
+// Package isolate keeps a process from the user's own clusters.
 //
 // Some programs read ~/.kube/config whatever KUBECONFIG says, and others prefer
 // the cluster that they run in. So the child gets a home of its own, and none of
@@ -36,12 +36,47 @@ func (h Home) Make() error {
 // Environment returns this process's environment as the child is to have it.
 // Of two settings of one variable, the later counts.
 func (h Home) Environment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		return slices.ContainsFunc([]string{"KUBERNETES_SERVICE_", "KUBERNETES_PORT", "KUBERNETES_MASTER="}, func(prefix string) bool {
-			return strings.HasPrefix(strings.ToUpper(setting), prefix)
-		})
-	})
 	// Clients in other languages send even loopback traffic to a proxy.
 	direct := strings.Trim(cmp.Or(os.Getenv("NO_PROXY"), os.Getenv("no_proxy"))+",127.0.0.1", ",")
-	return append(env, "KUBECONFIG="+h.Kubeconfig(), "HOME="+string(h), "USERPROFILE="+string(h), "NO_PROXY="+direct, "no_proxy="+direct)
+	return slices.Concat(slices.DeleteFunc(os.Environ(), leadsToCluster), h.settings(), []string{"NO_PROXY=" + direct, "no_proxy=" + direct})
+}
+
+// Enter does for this process what Environment does for a child, until leave is called.
+func (h Home) Enter() (leave func()) {
+	var before []string
+	for _, setting := range os.Environ() {
+		if name, _, _ := strings.Cut(setting, "="); leadsToCluster(setting) {
+			before = append(before, setting)
+			os.Unsetenv(name)
+		}
+	}
+	var added []string
+	for _, setting := range h.settings() {
+		name, value, _ := strings.Cut(setting, "=")
+		if old, set := os.LookupEnv(name); set {
+			before = append(before, name+"="+old)
+		} else {
+			added = append(added, name)
+		}
+		os.Setenv(name, value)
+	}
+	return func() {
+		for _, name := range added {
+			os.Unsetenv(name)
+		}
+		for _, setting := range before {
+			name, value, _ := strings.Cut(setting, "=")
+			os.Setenv(name, value)
+		}
+	}
+}
+
+func (h Home) settings() []string {
+	return []string{"KUBECONFIG=" + h.Kubeconfig(), "HOME=" + string(h), "USERPROFILE=" + string(h)}
+}
+
+func leadsToCluster(setting string) bool {
+	return slices.ContainsFunc([]string{"KUBERNETES_SERVICE_", "KUBERNETES_PORT", "KUBERNETES_MASTER="}, func(prefix string) bool {
+		return strings.HasPrefix(strings.ToUpper(setting), prefix)
+	})
 }

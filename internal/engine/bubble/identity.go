@@ -104,9 +104,9 @@ func labelledGoroutines() []Goroutine {
 	labelling.Lock()
 	defer labelling.Unlock()
 	if before, set := os.LookupEnv(name); set {
-		defer os.Setenv(name, before) //nolint:errcheck // the name is valid
+		defer os.Setenv(name, before)
 	} else {
-		defer os.Unsetenv(name) //nolint:errcheck // the name is valid
+		defer os.Unsetenv(name)
 	}
 	_ = os.Setenv(name, os.Getenv(name)+",tracebacklabels=1")
 	return stacks.All()

@@ -1,7 +1,7 @@
 version: "2"
 run:
   tests: true
-  build-tags: [real, demo]
+  build-tags: [real, demo, kind]
 linters:
   default: standard
   enable:

@@ -21,7 +21,3 @@ record: controlplane ## record the real server's answers to the differential cas
 fuzz-real: controlplane ## compare many random request sequences and ownership graphs with the real control plane
 	$(GO) test -tags real -count=1 -timeout 2h -run TestRandom ./test/differential -rapid.checks=1000 -rapid.seed=0
 
-.PHONY: test-kind
-test-kind: ## run the kind backend on Docker
-	docker pull registry.k8s.io/pause:3.9
-	$(GO) test -tags kind -count=1 -timeout 25m -run TestOnARealEngine ./fixtures/kind

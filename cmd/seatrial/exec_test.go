@@ -55,6 +55,13 @@ func TestExecHidesTheUsersClusters(t *testing.T) {
 	g.Expect(filepath.Join(home, ".gitconfig")).To(BeARegularFile())
 }
 
+func TestExecKeepsGosFolders(t *testing.T) {
+	g := NewWithT(t)
+	want, err := exec.Command("go", "env", "GOMODCACHE", "GOCACHE").Output()
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(command(t, "exec", "go", "env", "GOMODCACHE", "GOCACHE").Output()).To(Equal(want))
+}
+
 // command returns the command as a process of its own.
 func command(t *testing.T, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
@@ -100,7 +107,8 @@ func TestEachEnvironmentHasAClusterOfItsOwn(t *testing.T) {
 		env = &envtest.Environment{CRDDirectoryPaths: []string{sampleCRDs}}
 		config, err := env.Start()
 		g.Expect(err).NotTo(HaveOccurred())
-		defer env.Stop()
+		stop := env.Stop
+		t.Cleanup(func() { g.Expect(stop()).To(Succeed()) })
 		g.Expect(connect(config).Create(ctx, sample.NewWidget("default", "same"))).To(Succeed())
 	}
 	w := sample.NewWidget("default", "same")

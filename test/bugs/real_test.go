@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	_ "github.com/seatrial-dev/seatrial/fixtures/envtest"
 	"github.com/seatrial-dev/seatrial/internal/testutil/spy"
@@ -18,23 +17,7 @@ var confirmable = []string{
 	"cloudnative-pg#11036", "clickhouse-operator#2056", "kubermatic#6759", "antrea#7958", "cluster-nfd-operator#265",
 }
 
-func TestRealControlPlaneConfirmsTheBugs(t *testing.T) {
-	for _, b := range all {
-		if !slices.Contains(confirmable, b.report) {
-			continue
-		}
-		t.Run(b.report, func(t *testing.T) {
-			file := b.find(t, 1).Replay
-			s := b.scenario(t, false)
-			s.Cluster.Backend, s.Search.Replay, s.Horizon = "envtest", file, 1500*time.Millisecond
-			got := spy.Run(t, func(t spy.T) { s.Explore(t) })
-			if !strings.Contains(got.Failure, "the failure is confirmed on envtest") {
-				t.Fatalf("not confirmed:\n%s%s", got.Failure, got.Log)
-			}
-			t.Log(got.Failure)
-		})
-	}
-}
+func TestRealControlPlaneConfirmsTheBugs(t *testing.T) { confirm(t, "envtest", confirmable) }
 
 func TestRealControlPlaneSaysWhatItCannotShow(t *testing.T) {
 	for _, c := range []struct {

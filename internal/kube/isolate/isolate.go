@@ -8,9 +8,11 @@ package isolate
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Home is a folder that is the user's home in all but .kube.
@@ -27,8 +29,10 @@ func (h Home) Make() error {
 	home, _ := os.UserHomeDir()
 	entries, _ := os.ReadDir(home) // a user may have no home
 	for _, e := range entries {
-		// It fails for .kube, and on Windows may for all.
-		_ = os.Symlink(filepath.Join(home, e.Name()), filepath.Join(string(h), e.Name()))
+		// The present home may be such a folder itself, and may not last as long as this one.
+		if target, err := filepath.EvalSymlinks(filepath.Join(home, e.Name())); err == nil {
+			_ = os.Symlink(target, filepath.Join(string(h), e.Name())) // It fails for .kube, and on Windows may for all.
+		}
 	}
 	return nil
 }
@@ -38,7 +42,8 @@ func (h Home) Make() error {
 func (h Home) Environment() []string {
 	// Clients in other languages send even loopback traffic to a proxy.
 	direct := strings.Trim(cmp.Or(os.Getenv("NO_PROXY"), os.Getenv("no_proxy"))+",127.0.0.1", ",")
-	return slices.Concat(slices.DeleteFunc(os.Environ(), leadsToCluster), h.settings(), []string{"NO_PROXY=" + direct, "no_proxy=" + direct})
+	inherited := slices.DeleteFunc(os.Environ(), leadsToCluster)
+	return slices.Concat(buildFolders(), inherited, h.settings(), []string{"NO_PROXY=" + direct, "no_proxy=" + direct})
 }
 
 // Enter does for this process what Environment does for a child, until leave is called.
@@ -80,3 +85,18 @@ func leadsToCluster(setting string) bool {
 		return strings.HasPrefix(strings.ToUpper(setting), prefix)
 	})
 }
+
+// buildFolders returns settings that keep Go and Cargo at their real folders. Through a
+// link their paths would differ in every run, and all dependencies would be compiled again.
+var buildFolders = sync.OnceValue(func() (settings []string) {
+	if home, err := os.UserHomeDir(); err == nil {
+		settings = append(settings, "CARGO_HOME="+filepath.Join(home, ".cargo"))
+	}
+	ask := exec.Command("go", "env", "GOPATH", "GOCACHE")
+	ask.Env = append(os.Environ(), "GOTOOLCHAIN=local")
+	answer, _ := ask.Output() // Go may not be installed.
+	if path, cache, ok := strings.Cut(strings.TrimSpace(string(answer)), "\n"); ok {
+		settings = append(settings, "GOPATH="+path, "GOCACHE="+cache)
+	}
+	return settings
+})

@@ -145,7 +145,7 @@ func TestCorrectControllersRaiseNoAlarm(t *testing.T) {
 	}
 }
 
-func TestAHeartbeatIsRestButNotIdempotent(t *testing.T) {
+func TestAHeartbeatIsRest(t *testing.T) {
 	s := scenario(t, nil)
 	s.Setup = func(mgr ctrl.Manager) error {
 		c := mgr.GetClient()
@@ -156,9 +156,9 @@ func TestAHeartbeatIsRestButNotIdempotent(t *testing.T) {
 			}))
 	}
 	wantPass(t, run(t, s))
-	wantFailure(t, explore(t, s), "check idempotent failed", `Fields: []string{"metadata.annotations.checked"}`)
-	s.Waivers = []scenarios.Waiver{{Check: "idempotent", Fields: []string{"metadata.annotations.checked"}, Reason: "a heartbeat"}}
-	wantPass(t, explore(t, s), "runs passed")
+	if got := s.Evaluate(t.Context(), scenarios.Exploring); !got.Passed || len(got.Findings) > 0 {
+		t.Errorf("want a pass with no advice, got:\n%s", got.Text)
+	}
 }
 
 func TestATimerBeyondTheHorizonRaisesNoAlarm(t *testing.T) {

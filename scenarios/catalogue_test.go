@@ -136,7 +136,7 @@ func TestEachCaseFailsAControllerThatBreaksIt(t *testing.T) {
 			if known[w.Name] {
 				return ctrl.Result{}, nil
 			}
-			known[w.Name], w.Status.Phase = true, time.Now().String()
+			known[w.Name], w.Status.Phase = true, w.Status.Phase+"x"
 			return ctrl.Result{}, c.Status().Update(ctx, w)
 		}, []string{"check idempotent failed", "a restart changes"}},
 		"repair-deleted":    {once, []string{"ConfigMap default/app is missing"}},
@@ -192,7 +192,7 @@ func TestEachCaseFailsAControllerThatBreaksIt(t *testing.T) {
 	t.Run("a leak where no reconcile is seen", func(t *testing.T) {
 		s := conformance(t, nil)
 		s.Setup, s.Start = nil, plainly(loose)
-		wantFailure(t, runCase(t, s, "delete-background"), "check no-leaks failed: ConfigMap default/app outlives")
+		wantFailure(t, runCase(t, s, "delete-background"), "check no-leaks failed: ConfigMap default/app", "outlives Widget")
 	})
 	t.Run("rbac", func(t *testing.T) {
 		wantFailure(t, runCase(t, withRoles(t, conformance(t, conforming), ""), "rbac"), "roles do not let it update configmaps")

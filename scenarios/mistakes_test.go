@@ -54,7 +54,7 @@ func TestAMistakeInTheScenarioIsNamed(t *testing.T) {
 			s.Setup = setup(1, func(context.Context, client.Client, *sample.Widget) (ctrl.Result, error) {
 				return ctrl.Result{}, errors.New("IMAGE is not set")
 			})
-		}, []string{"nothing was checked", "IMAGE is not set"}},
+		}, []string{"check converges failed", "IMAGE is not set"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scenario(t, correct)

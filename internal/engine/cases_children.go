@@ -139,7 +139,8 @@ func (c *catalogue) foreignObject() Result {
 			return c.created, search.Result{Err: err}, true
 		}
 		result := ses.Once(ses.options.Seed, func(run *trace.Run, found []trace.Violation) []trace.Violation {
-			return append(trespasses(run, child.Key), found...)
+			lastingError := func(v trace.Violation) bool { return v.Check == trace.Converges && !v.Fatal }
+			return append(trespasses(run, child.Key), slices.DeleteFunc(found, lastingError)...)
 		})
 		// Where the cluster or a webhook refuses such an object, the controller cannot meet one.
 		return ses, result, !errors.Is(result.Err, trace.ErrRefused)

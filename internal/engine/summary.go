@@ -49,9 +49,9 @@ func (s *session) notes() []string {
 	if summary.Unjudged > 0 {
 		notes = append(notes, fmt.Sprintf("%d runs could not be judged, and do not count as passed; the first: %s", summary.Unjudged, summary.WhyUnjudged))
 	}
-	secrets := report.Secrets(append(s.References(), s.latest)...)
+	secrets := report.SecretsOf(append(s.References(), s.latest)...)
 	for i, note := range notes {
-		notes[i] = redact.Line(secrets.Text(note))
+		notes[i] = redact.Line(secrets.Hide(note))
 	}
 	return append(notes, s.limits()...)
 }

@@ -62,7 +62,9 @@ func (s *session) conclude(outcome search.Outcome, searched bool) Result {
 		r.Closing = s.closing(result, outcome)
 		result.Page = s.page(r)
 	}
-	result.Text = r.Text()
+	if result.Text = r.Text(); result.Status == Passed && searched {
+		result.Text = "seatrial: " + covered + "\n\n" + result.Text
+	}
 	return result
 }
 
@@ -129,7 +131,7 @@ func (s *session) finding(found *search.Finding, searched bool) (*report.Failure
 	}
 	if found.Unlike != nil {
 		failure.Unsteady = "This failure does not replay every time, so the controller has randomness of its own, such as map order, or keeps state outside Setup."
-		if difference := report.FirstDifference(found.Run, found.Unlike, s.Names().Stable); difference != "" {
+		if difference := failure.FirstDifference(found.Unlike); difference != "" {
 			failure.Unsteady += "\nThe first difference: " + difference + "."
 		}
 	}

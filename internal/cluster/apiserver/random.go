@@ -13,9 +13,13 @@ import (
 type random struct {
 	mu     sync.Mutex
 	source rand.PCG
+	salt   uint32
 }
 
-func (r *random) seed(seed uint64) { r.source.Seed(seed, 0x5ea7) }
+func (r *random) seed(seed uint64, salt uint32) {
+	r.source.Seed(seed, 0x5ea7)
+	r.salt = salt
+}
 
 func (r *random) uint64() uint64 {
 	r.mu.Lock()
@@ -26,7 +30,7 @@ func (r *random) uint64() uint64 {
 func (r *random) uid() types.UID {
 	var id uuid.UUID
 	binary.BigEndian.PutUint64(id[:8], r.uint64())
-	binary.BigEndian.PutUint64(id[8:], r.uint64())
+	binary.BigEndian.PutUint64(id[8:], r.uint64()^uint64(r.salt))
 	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80 // version 4, RFC 4122
 	return types.UID(id.String())
 }

@@ -32,6 +32,8 @@ type Options struct {
 	CRDs []*apiextensionsv1.CustomResourceDefinition
 	// Seed decides UIDs, generated names, cluster IPs and node ports.
 	Seed uint64
+	// Salt changes the end of each UID, and nothing else.
+	Salt uint32
 	// FirstVersion is the number above which resourceVersions start.
 	FirstVersion uint64
 	// ManagedFields makes Client and Transport return managedFields for every
@@ -60,7 +62,7 @@ type Server struct {
 func New(o Options) (*Server, error) {
 	o.Scheme = cmp.Or(o.Scheme, clientscheme.Scheme)
 	s := &Server{options: o, store: store.New(o.FirstVersion), closed: make(chan struct{})}
-	s.random.seed(o.Seed)
+	s.random.seed(o.Seed, o.Salt)
 	s.mapper.server, s.admission = s, s.newChain()
 	if err := s.bootstrap(); err != nil {
 		return nil, err

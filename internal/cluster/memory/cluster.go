@@ -41,6 +41,7 @@ type Options struct {
 
 	// The remaining fields are those of apiserver.Options.
 	Seed, FirstVersion uint64
+	Salt               uint32
 	ManagedFields      bool
 	Route              func(host string) http.RoundTripper
 }
@@ -72,7 +73,7 @@ func New(o Options) (*Cluster, error) {
 		return nil, err
 	}
 	server, err := apiserver.New(apiserver.Options{
-		Scheme: o.Scheme, CRDs: crds, Seed: o.Seed, FirstVersion: o.FirstVersion, ManagedFields: o.ManagedFields, Webhooks: o.route,
+		Scheme: o.Scheme, CRDs: crds, Seed: o.Seed, Salt: o.Salt, FirstVersion: o.FirstVersion, ManagedFields: o.ManagedFields, Webhooks: o.route,
 	})
 	if err != nil {
 		return nil, err

@@ -1,8 +1,8 @@
 package checks
 
 import (
+	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,11 +17,34 @@ type References struct {
 	// all adds those in which steps race.
 	all    []*Outcome
 	agreed map[int]map[string]*agreement
+	links  map[int][]link
+	// fresh holds, for some counts of steps, the alike runs together with runs in which the controller saw only the last of those steps.
+	fresh map[int]*References
+	// renewed holds the fields of each kind that a timer keeps renewing.
+	renewed map[string][]string
 }
 
 // NewReferences takes two or more runs of the steps as written, and any in which steps race.
 func NewReferences(alike []*Outcome, raced ...*Outcome) *References {
-	return &References{alike: alike, all: slices.Concat(alike, raced), agreed: map[int]map[string]*agreement{}}
+	r := &References{
+		alike: alike, all: slices.Concat(alike, raced),
+		agreed: map[int]map[string]*agreement{}, links: map[int][]link{}, fresh: map[int]*References{}, renewed: map[string][]string{},
+	}
+	for _, o := range r.all {
+		for key, paths := range o.Run.Renewed {
+			r.renewed[key.Kind] = append(r.renewed[key.Kind], paths...)
+		}
+	}
+	return r
+}
+
+// AddFresh gives the references runs in which the controller saw nothing until that many steps had been taken.
+func (r *References) AddFresh(steps int, fresh ...*Outcome) {
+	r.fresh[steps] = NewReferences(r.alike, fresh...)
+}
+
+func (r *References) renews(kind, path string) bool {
+	return renewedValue.forgives(slices.Contains(r.renewed[kind], path))
 }
 
 // An agreement is what the references agree on about the objects with one id.
@@ -35,6 +58,9 @@ type agreement struct {
 	known map[string]bool
 	// open holds the maps and lists whose very keys vary.
 	open []string
+	// samples holds the objects themselves, and renewed the fields that a timer keeps renewing.
+	samples []observed
+	renewed []string
 }
 
 // states returns the references' states after the given number of steps.
@@ -56,7 +82,7 @@ func (r *References) agreements(steps int) map[string]*agreement {
 	for _, s := range states {
 		for id, g := range s.groups {
 			if agreed[id] == nil {
-				agreed[id] = &agreement{key: g.key, name: g.name, least: len(g.uids), fixed: maps.Clone(g.fields[0]), known: map[string]bool{}}
+				agreed[id] = &agreement{key: g.key, name: g.name, least: len(g.objects), fixed: maps.Clone(g.objects[0].fields), known: map[string]bool{}, renewed: r.renewed[g.key.Kind]}
 			}
 			agreed[id].add(g)
 		}
@@ -68,7 +94,9 @@ func (r *References) agreements(steps int) map[string]*agreement {
 		var samples []leaves.Map
 		for _, o := range r.alike {
 			if s := o.at(steps); s != nil && s.groups[id] != nil {
-				samples = append(samples, s.groups[id].fields...)
+				for _, sample := range s.groups[id].objects {
+					samples = append(samples, sample.fields)
+				}
 			}
 		}
 		a.findOpen(samples)
@@ -77,20 +105,14 @@ func (r *References) agreements(steps int) map[string]*agreement {
 	return agreed
 }
 
-func (s *state) count(id string) int {
-	if g := s.groups[id]; g != nil {
-		return len(g.uids)
-	}
-	return 0
-}
-
 func (a *agreement) add(g *group) {
-	a.most = max(a.most, len(g.uids))
-	for _, fields := range g.fields {
+	a.most, a.samples = max(a.most, len(g.objects)), append(a.samples, g.objects...)
+	for _, object := range g.objects {
+		fields := object.fields
 		for path, value := range a.fixed {
 			if other, ok := fields[path]; !ok {
 				delete(a.fixed, path)
-			} else if other != value {
+			} else if varyingValue.forgives(other != value) {
 				a.fixed[path] = ""
 			}
 		}
@@ -133,19 +155,20 @@ func hasUnder[V any](fields map[string]V, prefix string) bool {
 }
 
 // diff lists the fields in which an object departs from the agreement.
-func (a *agreement) diff(fields leaves.Map) []leaves.Difference {
+func (a *agreement) diff(object observed) []leaves.Difference {
 	var diffs []leaves.Difference
 	for path, want := range a.fixed {
-		switch got, ok := fields[path]; {
-		case !ok && cleared(path, a.fixed, fields):
-		case !ok && want == "":
-			diffs = append(diffs, leaves.Difference{Path: path, Want: "(some value)"})
-		case want != "" && got != want:
-			diffs = append(diffs, leaves.Difference{Path: path, Want: want, Got: got})
+		switch got, ok := object.fields[path]; {
+		case ok && (got == want || want == "" || want == behind):
+		case ok && renewedValue.forgives(slices.Contains(a.renewed, path)):
+		case !ok && passingCondition.forgives(passed(path, a.samples[0], object.fields)):
+		default:
+			diffs = append(diffs, leaves.Difference{Path: path, Want: cmp.Or(want, "(some value)"), Got: got})
 		}
 	}
-	for path, got := range fields {
-		if !a.known[path] && !a.allowsExtra(path, fields) {
+	for path, got := range object.fields {
+		if !a.known[path] && !varyingKeys.forgives(slices.ContainsFunc(a.open, func(prefix string) bool { return leaves.Under(path, prefix) })) &&
+			!passingCondition.forgives(passed(path, object, a.known)) {
 			diffs = append(diffs, leaves.Difference{Path: path, Got: got})
 		}
 	}
@@ -153,16 +176,8 @@ func (a *agreement) diff(fields leaves.Map) []leaves.Difference {
 	return diffs
 }
 
-// trouble matches the conditions that tell of something amiss or under way. Once one is False
-// again it says the same as its absence, since a fault can bring about or skip that passing state. A Ready that is False does not.
-var trouble = regexp.MustCompile(`onditions\[\w*(Degraded|Fail|Error|Stalled|Blocked|Invalid|Conflict|Missing|Not[A-Z]|Un[a-z]|ing\])[\w\]]*$`)
-
-func (a *agreement) allowsExtra(path string, fields leaves.Map) bool {
-	return slices.ContainsFunc(a.open, func(prefix string) bool { return leaves.Under(path, prefix) }) || cleared(path, fields, a.known)
-}
-
-// cleared reports whether path lies in a condition of trouble that is False in one object and absent from the other.
-func cleared[V any](path string, one leaves.Map, other map[string]V) bool {
+// passed reports whether path lies in a condition that one object has had True and now has False, and that the other lacks.
+func passed[V any](path string, one observed, other map[string]V) bool {
 	condition := leaves.Parent(path)
-	return trouble.MatchString(condition) && one[condition+".status"] == `"False"` && !hasUnder(other, condition)
+	return one.fields[condition+".status"] == `"False"` && !hasUnder(other, condition) && one.wasTrue(condition)
 }

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,14 +14,19 @@ import (
 func (r *References) compare(before, s *state) []trace.Violation {
 	states := r.states(s.Steps)
 	surplus := duplicates(s, states)
-	found := slices.Concat(surplus, r.wrongDeletes(s, states), lastingErrors(s, states), r.differences(s, surplus))
+	found := slices.Concat(surplus, r.passingDuplicates(s), r.wrongDeletes(s, states), lastingErrors(s, states), r.overwritten(s), r.disagreeing(s))
+	differences := r.differences(s, surplus)
+	if len(differences) == 0 && r.fresh[s.Steps] != nil {
+		differences = r.fresh[s.Steps].dependsOnPath(s)
+	}
+	found = append(found, differences...)
 	for _, id := range slices.Sorted(maps.Keys(s.stuck)) {
 		if !slices.ContainsFunc(states, func(ref *state) bool { _, ok := ref.stuck[id]; return ok }) {
 			found = append(found, s.stuck[id])
 		}
 	}
 	if before != nil && before.Steps < s.Steps {
-		found = append(found, r.unreplaced(before, s)...)
+		found = append(found, slices.Concat(r.unreplaced(before, s), r.unrenewed(before, s))...)
 	}
 	return found
 }
@@ -90,7 +94,7 @@ func (r *References) tally(id string, deletions []deletion) (total int, wanted [
 		}
 	}
 	for _, d := range deletions {
-		if d.peers > peak {
+		if surplusChild.forgives(d.peers > peak) || halfMadeChild.forgives(d.halfMade) {
 			continue
 		}
 		total++
@@ -108,80 +112,21 @@ func (r *References) wants(id string, d deletion) bool {
 		if next == nil {
 			return false
 		}
-		if a := r.agreements(next.Steps)[id]; a == nil || d.peers > a.least {
+		if a := r.agreements(next.Steps)[id]; a == nil || a.least == 0 || surplusChild.forgives(d.peers > a.least) {
 			return false
 		}
 	}
-	return !d.cleanUp
-}
-
-func lastingErrors(s *state, refs []*state) []trace.Violation {
-	var found []trace.Violation
-	for id, p := range s.failing {
-		if !slices.ContainsFunc(refs, func(ref *state) bool { return ref.failing[id] != nil }) {
-			found = append(found, trace.Violation{
-				Check: trace.Converges, Key: p.Subject.Key, Harm: trace.Stuck,
-				Message: fmt.Sprintf("%s keeps failing to reconcile %s: %v", p.Controller, p.Request, p.Err),
-			})
-		}
-	}
-	return found
-}
-
-// differences compares the objects themselves. It does not count again the surplus that no-duplicates reports.
-func (r *References) differences(s *state, surplus []trace.Violation) []trace.Violation {
-	var found []trace.Violation
-	report := func(key trace.Key, what string, diffs ...leaves.Difference) {
-		found = append(found, trace.Violation{Check: trace.SameOutcome, Harm: trace.Wrong, Key: key, Message: what, Diffs: diffs})
-	}
-	agreed := r.agreements(s.Steps)
-	for id, a := range agreed {
-		switch n := s.count(id); {
-		case n == 0 && a.least > 0:
-			report(a.key, a.name+" is missing", leaves.Difference{Want: "present", Got: "absent"})
-		case n > a.most && slices.ContainsFunc(surplus, func(v trace.Violation) bool { return slices.Contains(s.groups[id].keys, v.Key) }):
-		case n < a.least || n > a.most:
-			report(s.groups[id].key, fmt.Sprintf("the number of objects like %s is %d, and %d without faults", s.groups[id].key, n, a.most),
-				leaves.Difference{Want: count(a.most, a.key.Kind), Got: count(n, a.key.Kind)})
-		}
-	}
-	for id, g := range s.groups {
-		a := agreed[id]
-		if a == nil {
-			report(g.key, g.key.String()+" exists, and does not without faults", leaves.Difference{Want: "absent", Got: "present"})
-			continue
-		}
-		// What a race may or may not leave behind can be left at any stage.
-		if a.least == 0 {
-			continue
-		}
-		for i, fields := range g.fields {
-			if diffs := a.diff(fields); len(diffs) > 0 {
-				for i, d := range diffs {
-					if g.preexisting {
-						diffs[i].Want, diffs[i].Got = cmp.Or(d.Want, "(unchanged)"), cmp.Or(d.Got, "(unchanged)")
-					}
-				}
-				report(g.keys[i], g.keys[i].String()+" ends up otherwise than without faults", diffs...)
-			}
-		}
-	}
-	return found
+	return !racingCleanUp.forgives(d.cleanUp)
 }
 
 // unreplaced finds objects that every reference replaces between two rests, and the run does not.
 func (r *References) unreplaced(before, s *state) []trace.Violation {
-	var spans [][2]*state
-	for _, o := range r.all {
-		if a, b := o.at(before.Steps), o.at(s.Steps); a != nil && b != nil {
-			spans = append(spans, [2]*state{a, b})
-		}
-	}
+	spans := r.spans(before, s)
 	var found []trace.Violation
 	for id, g := range s.groups {
 		got := replaced(id, before, s)
 		asFew := func(span [2]*state) bool { return replaced(id, span[0], span[1]) <= got }
-		if len(spans) > 0 && !slices.ContainsFunc(spans, asFew) && got < len(g.uids) && before.count(id) > 0 {
+		if len(spans) > 0 && !slices.ContainsFunc(spans, asFew) && got < len(g.objects) && before.count(id) > 0 {
 			found = append(found, trace.Violation{
 				Check: trace.SameOutcome, Key: g.key, Harm: trace.Wrong,
 				Message: g.key.String() + " is never replaced, as it is without faults",
@@ -192,18 +137,27 @@ func (r *References) unreplaced(before, s *state) []trace.Violation {
 	return found
 }
 
+// spans returns the references' states at the same two rests.
+func (r *References) spans(before, s *state) (spans [][2]*state) {
+	for _, o := range r.all {
+		if a, b := o.at(before.Steps), o.at(s.Steps); a != nil && b != nil {
+			spans = append(spans, [2]*state{a, b})
+		}
+	}
+	return spans
+}
+
 // replaced counts the objects with an id that made way for new ones.
 func replaced(id string, before, after *state) int {
 	if before.groups[id] == nil || after.groups[id] == nil {
 		return 0
 	}
-	// An owner's namesake that comes quickly may adopt the children before the collector has them.
-	if before.groups[id].owner != after.groups[id].owner && after.Steps > before.Steps+1 {
+	if adoptedByNamesake.forgives(before.groups[id].owner != after.groups[id].owner && after.Steps > before.Steps+1) {
 		return 0
 	}
 	kept := 0
-	for _, uid := range before.groups[id].uids {
-		if slices.Contains(after.groups[id].uids, uid) {
+	for _, old := range before.groups[id].objects {
+		if id == outsideKind || slices.ContainsFunc(after.groups[id].objects, func(now observed) bool { return now.life == old.life }) {
 			kept++
 		}
 	}

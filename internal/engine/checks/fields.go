@@ -2,8 +2,10 @@ package checks
 
 import (
 	"cmp"
-	"maps"
+	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,7 +25,7 @@ type flattened struct {
 // comparable returns the fields of an object that must not depend on how it got there.
 // Most objects are the same at one rest as at the last, and then so is the map.
 func (l *ledger) comparable(it *life) leaves.Map {
-	if it.builtin() || it.birth == nil && it.latest == it.first {
+	if standInState.forgives(it.builtin()) || it.birth == nil && it.latest == it.first {
 		return nil
 	}
 	f := &it.flattened
@@ -48,10 +50,59 @@ func flatten(it *life, rewrite func(string) string) leaves.Map {
 			fields[d.Path] = cmp.Or(d.Got, "(removed)")
 		}
 	}
-	maps.DeleteFunc(fields, func(path, _ string) bool {
+	for path, value := range fields {
 		last := strings.TrimSuffix(path, "]")
-		return strings.HasSuffix(last, "Generation") || strings.HasSuffix(last, "generation") ||
-			it.tended && (leaves.Under(path, "status") || strings.HasPrefix(path, "metadata.annotations[deployment.kubernetes.io/"))
-	})
+		switch {
+		case standInState.forgives(it.tended && (leaves.Under(path, "status") || strings.HasPrefix(path, "metadata.annotations[deployment.kubernetes.io/"))):
+			delete(fields, path)
+		case ownGeneration.MatchString(path):
+			if fields[path] = behind; value == strconv.FormatInt(it.latest.GetGeneration(), 10) {
+				fields[path] = current
+			}
+		case generationCount.forgives(strings.HasSuffix(last, "Generation") || strings.HasSuffix(last, "generation")):
+			delete(fields, path)
+		}
+	}
 	return fields
+}
+
+// ownGeneration matches the fields that say which generation of their own object they are about. Those are compared as one of two words.
+var ownGeneration = regexp.MustCompile(`^status(\.conditions\[[^\]]+\])?\.observedGeneration$`)
+
+const current, behind = "(the object's generation)", "(an earlier generation)"
+
+// remarks matches what only tells a reader more: the texts and times of a status.
+var remarks = regexp.MustCompile(`^status\b.*(\.message|\.reason|Message|Time)$`)
+
+// cosmetic reports whether a difference changes nothing that a controller or a wait would act on: a status text, or an annotation that was left over.
+func cosmetic(d leaves.Difference) bool {
+	return remarks.MatchString(d.Path) && d.Want != "" && d.Got != "" || leaves.Under(d.Path, "metadata.annotations") && d.Want == ""
+}
+
+// describeDiffs completes a sentence about an object with what is wrong in its fields, and puts the telling differences first.
+func describeDiffs(diffs []leaves.Difference) (predicate string, onlyCosmetic bool) {
+	slices.SortStableFunc(diffs, func(a, b leaves.Difference) int { return cmp.Compare(btoi(cosmetic(a)), btoi(cosmetic(b))) })
+	onlyCosmetic = cosmetic(diffs[0])
+	var parts []string
+	extra, missing := true, true
+	for _, d := range diffs {
+		if cosmetic(d) && !onlyCosmetic {
+			break
+		}
+		extra, missing = extra && d.Want == "", missing && d.Got == ""
+		if part := leaves.Head(d.Path); !slices.Contains(parts, part) {
+			parts = append(parts, part)
+		}
+	}
+	if len(parts) > 3 {
+		parts = append(parts[:2], fmt.Sprint(len(parts)-2, " more fields"))
+	}
+	fields := strings.Join(parts, " and ")
+	switch {
+	case extra:
+		return "is left with " + fields + ", which it lacks without faults", onlyCosmetic
+	case missing:
+		return "is left without " + fields, onlyCosmetic
+	}
+	return "is left with the wrong " + fields, onlyCosmetic
 }

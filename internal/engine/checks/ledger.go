@@ -3,6 +3,7 @@ package checks
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,34 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
 
 // collector is the name under which the garbage collector acts.
 const collector = "collector"
-
-// A life is one object from its creation to its removal.
-type life struct {
-	key trace.Key
-	// id pairs it with objects of other runs. Generated siblings share one.
-	id string
-	// first and latest are its first and last stored versions.
-	first, latest client.Object
-	// birth created it. It is nil for what was there before the run.
-	birth *trace.Entry
-	// subject is the object whose reconcile created it, and owner its controller at birth or else that subject.
-	subject, owner *life
-	// surplus is set if it was created for an owner that was already on its way out.
-	surplus bool
-	// orphans is set once it is deleted with the orphan policy, and released once its own owners let go of it.
-	orphans, released bool
-	deleted, gone     bool
-	deletedBy         trace.Role
-	// tended is set once a workload stand-in has written its status.
-	tended    bool
-	flattened flattened
-}
-
-func (l *life) builtin() bool { return l.birth != nil && l.birth.Role == trace.Builtin }
 
 // A deletion is the start of a life's end at the hands of a controller or the collector.
 type deletion struct {
@@ -48,16 +26,18 @@ type deletion struct {
 	// since is the first step after the last rest. The deleter may have acted on any step from there on.
 	since int
 	// cleanUp is set if it was done for an object on its way out, while steps on other objects raced.
-	// Those may be seen in any order, so that the last user of a shared object can leave before the next comes.
 	cleanUp bool
+	// halfMade is set if a fault had cut short the making of the object, and nothing referred to it yet.
+	halfMade bool
 }
 
 // A ledger follows a run's history.
 type ledger struct {
 	names Names
 	lives map[types.UID]*life
-	// named holds the latest life of each generated name.
-	named     map[string]*life
+	// named holds the lives of each generated name, and latest the last life of each key.
+	named     map[string][]*life
+	latest    map[trace.Key]*life
 	living    map[string]int
 	deletions map[string][]deletion
 	// finalizers holds which controller added or removed each finalizer.
@@ -69,6 +49,12 @@ type ledger struct {
 	// rested counts the steps at the last rest, and racing holds the objects that steps have written since.
 	rested int
 	racing []trace.Key
+	// rests counts the rests so far.
+	rests int
+	// struck is set once a fault has failed a call or ended a process since the last rest.
+	struck  bool
+	conduct conduct
+	outside outside
 	// found holds the violations that single writes commit.
 	found []trace.Violation
 }
@@ -87,7 +73,7 @@ type usage struct {
 
 func newLedger(names Names, run *trace.Run) *ledger {
 	l := &ledger{
-		names: names, lives: map[types.UID]*life{}, named: map[string]*life{}, living: map[string]int{},
+		names: names, lives: map[types.UID]*life{}, named: map[string][]*life{}, latest: map[trace.Key]*life{}, conduct: newConduct(), living: map[string]int{},
 		deletions: map[string][]deletion{}, finalizers: map[string]string{},
 		seen: map[*trace.Pass]map[types.UID][]string{}, touched: map[passID]*usage{},
 	}
@@ -99,15 +85,18 @@ func newLedger(names Names, run *trace.Run) *ledger {
 
 // read takes in the entry at the given index of the history.
 func (l *ledger) read(e *trace.Entry, index int) {
+	l.struck = l.struck || slices.ContainsFunc(e.Moves, func(m trace.Move) bool { return m.Family() != trace.Lags && m.Family() != trace.Steps })
+	l.noteConduct(e, index)
+	l.noteCall(e)
 	if e.Verb == trace.VerbRest {
-		l.rested, l.racing = e.Steps, nil
+		l.rested, l.racing, l.rests, l.struck = e.Steps, nil, l.rests+1, false
 	}
-	if e.Role == trace.User && len(e.Changes) > 0 && !slices.Contains(l.racing, e.Key) {
-		l.racing = append(l.racing, e.Key)
+	if e.Role == trace.User && len(e.Changes) > 0 && !slices.Contains(l.racing, e.Changes[0].Key) {
+		l.racing = append(l.racing, e.Changes[0].Key)
 	}
 	for _, c := range e.Changes {
 		if c.Old == nil {
-			l.begin(c.Key, c.New, e)
+			l.noteBirth(l.begin(c.Key, c.New, e), index)
 		} else {
 			l.change(c, e)
 		}
@@ -134,8 +123,8 @@ func (l *ledger) read(e *trace.Entry, index int) {
 	}
 }
 
-func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) {
-	it := &life{key: key, first: obj, latest: obj, birth: birth}
+func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) *life {
+	it := &life{key: key, first: obj, latest: obj, birth: birth, rests: l.rests, versions: []version{{object: obj, by: birth, rests: l.rests}}}
 	if birth != nil && birth.Pass != nil && birth.Pass.Subject.Object != nil {
 		it.subject = l.lives[birth.Pass.Subject.GetUID()]
 	}
@@ -145,13 +134,28 @@ func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) {
 	if it.builtin() && it.owner != nil && it.owner.key.Kind == "Job" {
 		it.subject = it.owner.subject
 	}
+	if birth != nil && birth.Role == trace.Controller && birth.Pass == nil && len(obj.GetOwnerReferences()) == 0 {
+		it.prompters = l.prompters()
+	}
 	it.surplus = it.owner != nil && (it.owner.deleted || it.owner.surplus)
 	it.id = l.identify(it)
 	if !l.names.Stable(key.Name) {
-		l.named[key.Name] = it
+		l.named[key.Name] = append(l.named[key.Name], it)
 	}
-	l.lives[obj.GetUID()] = it
+	l.lives[obj.GetUID()], l.latest[key] = it, it
 	l.living[it.id]++
+	return it
+}
+
+// prompters returns the living objects that steps have written since the last rest. Before the first
+// rest there are none, since what a process does at its start is for no object.
+func (l *ledger) prompters() (lives []*life) {
+	for _, key := range l.racing {
+		if it := l.latest[key]; it != nil && !it.gone && l.rests > 0 {
+			lives = append(lives, it)
+		}
+	}
+	return lives
 }
 
 func (l *ledger) controllerOf(obj client.Object) *life {
@@ -194,7 +198,9 @@ func (l *ledger) change(c trace.Change, e *trace.Entry) {
 	if c.New == nil {
 		it.gone = true
 	} else {
+		_, read := l.seen[e.Pass][c.Old.GetUID()]
 		it.latest = c.New
+		it.versions = append(it.versions, version{object: c.New, by: e, blind: !read, rested: it.versions[len(it.versions)-1].rests < l.rests, rests: l.rests})
 		it.tended = it.tended || e.Role == trace.Builtin && e.Actor != collector
 		it.orphans = it.orphans || slices.Contains(c.New.GetFinalizers(), metav1.FinalizerOrphanDependents)
 		if len(c.New.GetOwnerReferences()) == 0 && len(c.Old.GetOwnerReferences()) > 0 {
@@ -209,24 +215,33 @@ func (l *ledger) change(c trace.Change, e *trace.Entry) {
 	byCollector := e.Role == trace.Builtin && e.Actor == collector && !it.builtin()
 	cleanUp := len(l.racing) > 1 && (byCollector || e.Pass != nil && (e.Pass.Subject.Object == nil || e.Pass.Subject.GetDeletionTimestamp() != nil))
 	if !it.surplus && (e.Role == trace.Controller || byCollector) {
-		l.deletions[it.id] = append(l.deletions[it.id], deletion{c.Key, e, l.living[it.id], min(l.rested+1, e.Steps), cleanUp})
+		l.deletions[it.id] = append(l.deletions[it.id], deletion{c.Key, e, l.living[it.id], min(l.rested+1, e.Steps), cleanUp, !byCollector && l.halfMade(it)})
 	}
 	l.living[it.id]--
+	l.noteDeletion(it, byCollector)
 }
 
-// rewrite replaces a UID or a generated name by the identity of its object.
-func (l *ledger) rewrite(s string) string {
-	what, it := "UID", l.lives[types.UID(s)]
-	if it == nil {
-		what, it = "name", l.named[s]
+// halfMade reports whether the controller made an object since the last rest and a fault has struck,
+// and no living object has come to depend on it.
+func (l *ledger) halfMade(it *life) bool {
+	if it.birth == nil || it.birth.Role != trace.Controller || it.rests < l.rests || !l.struck {
+		return false
 	}
-	switch {
-	case it == nil:
-		return s
-	case it.gone:
-		return "<" + what + " of a former " + it.id + ">"
+	if p := it.birth.Pass; p != nil && p.Done && p.Err == nil && it.birth.Failure == "" {
+		return false
 	}
-	return "<" + what + " of " + it.id + ">"
+	for _, other := range l.lives {
+		if other == it || other.gone || other.birth == nil {
+			continue
+		}
+		for path, value := range leaves.Of(other.latest, nil) {
+			// Children are often named like their owner, and so are labels.
+			if value == strconv.Quote(string(it.latest.GetUID())) || value == strconv.Quote(it.key.Name) && !leaves.Under(path, "metadata.labels") && !leaves.Under(path, "metadata.ownerReferences") {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // present returns the lives of the objects at a rest, in order of key.

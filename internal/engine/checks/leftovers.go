@@ -17,29 +17,35 @@ import (
 func (l *ledger) leaks(present []*life) []trace.Violation {
 	var suspects []*life
 	for _, it := range present {
-		maker := it.subject
-		if maker == nil && it.birth != nil && it.birth.Role == trace.Controller {
-			maker = it.owner
-		}
-		if maker != nil && maker.gone && !maker.orphans && !it.released && !it.deleted && !l.owned(it) {
+		makers := it.makers()
+		if len(makers) > 0 && !it.deleted && !slices.ContainsFunc(makers, func(maker *life) bool { return !maker.gone || orphaned.forgives(maker.orphans) }) &&
+			!orphaned.forgives(it.released) && !stillUsed.forgives(l.owned(it)) {
 			suspects = append(suspects, it)
 		}
 	}
 	var found []trace.Violation
 	for _, it := range suspects {
-		if l.used(it, present, suspects) {
+		if stillUsed.forgives(l.used(it, present, suspects)) {
 			continue
 		}
-		maker := it.owner
-		if it.subject != nil {
-			maker = it.subject
-		}
+		maker := it.makers()[0]
 		found = append(found, trace.Violation{
 			Check: trace.NoLeaks, Key: it.key, Harm: trace.Leaked, Culprit: it.birth, Diffs: []leaves.Difference{{Want: "gone", Got: "present"}},
 			Message: fmt.Sprintf("%s, created%s, outlives %s", it.key, cmp.Or(at(it.birth), " by "+it.birth.Actor), maker.key),
 		})
 	}
 	return found
+}
+
+// makers returns the objects that it was made for, as far as that is known.
+func (l *life) makers() []*life {
+	switch {
+	case l.subject != nil:
+		return []*life{l.subject}
+	case l.owner != nil && l.birth != nil && l.birth.Role == trace.Controller:
+		return []*life{l.owner}
+	}
+	return l.prompters
 }
 
 func (l *ledger) owned(it *life) bool {
@@ -65,6 +71,10 @@ func (l *ledger) used(it *life, present, suspects []*life) bool {
 	for _, other := range present {
 		if other.birth == nil || slices.Contains(suspects, other) {
 			continue
+		}
+		// Where no reconcile was seen, any object of that kind may be using it.
+		if len(it.prompters) > 0 && other.key.Kind == it.prompters[0].key.Kind && other.birth.Role == trace.User {
+			return true
 		}
 		if it.key.Kind == "Namespace" && other.key.Namespace == it.key.Name {
 			return true
@@ -97,37 +107,6 @@ func (l *ledger) stuck(present []*life) map[string]trace.Violation {
 					Check: trace.Finalizes, Key: it.key, Harm: trace.Stuck, Diffs: []leaves.Difference{{Want: "gone", Got: "terminating"}},
 					Message: fmt.Sprintf("%s is stuck on the finalizer %q of %s", it.key, finalizer, controller),
 				}
-			}
-		}
-	}
-	return found
-}
-
-// probed finds what changed while the system at rest was probed.
-func probed(run *trace.Run, rest *trace.Rest) []trace.Violation {
-	var found []trace.Violation
-	for _, e := range run.History[rest.Entries:rest.Probed] {
-		for _, c := range e.Changes {
-			if e.Role != trace.Controller {
-				continue
-			}
-			v := trace.Violation{Check: trace.Idempotent, Key: c.Key, Entries: rest.Probed, Harm: trace.Wrong, Culprit: e}
-			verb := "changes"
-			switch {
-			case c.Old == nil:
-				verb, v.Diffs = "creates", []leaves.Difference{{Want: "absent", Got: "present"}}
-			case c.New == nil:
-				verb, v.Diffs = "deletes", []leaves.Difference{{Want: "present", Got: "gone"}}
-			default:
-				v.Diffs = c.Diffs()
-			}
-			probe := "one more reconcile"
-			if run.Plan.Probe == trace.ProbeRestart {
-				probe = "a restart"
-			}
-			v.Message = fmt.Sprintf("at rest, %s %s %s%s", probe, verb, c.Key, at(e))
-			if len(v.Diffs) > 0 {
-				found = append(found, v)
 			}
 		}
 	}

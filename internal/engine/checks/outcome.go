@@ -3,12 +3,8 @@ package checks
 import (
 	"maps"
 	"slices"
-	"strconv"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
-	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
 
 // An Outcome is a run, digested for judging.
@@ -17,17 +13,23 @@ type Outcome struct {
 	states []*state
 	// writes holds the violations that single writes commit.
 	writes []trace.Violation
+	// peaks holds the most objects of each id that lived at once.
+	peaks map[string]peak
 }
 
 // A state is the digest of one rest.
 type state struct {
 	*trace.Rest
 	groups    map[string]*group
-	families  map[family]*brood
+	families  map[family]*childrenOfKind
 	deletions map[string][]deletion
-	failing   map[string]*trace.Pass
-	stuck     map[string]trace.Violation
-	leaks     []trace.Violation
+	failing   map[string]failure
+	peaks     map[string]peak
+	// alive holds the objects that are present and not terminating.
+	alive map[*life]bool
+	stuck map[string]trace.Violation
+	// broken holds what is wrong at this rest in any run.
+	broken []trace.Violation
 }
 
 // A group is the objects that share an id.
@@ -38,21 +40,16 @@ type group struct {
 	// owner is whom the first of them was made for.
 	owner       *life
 	preexisting bool
-	uids        []types.UID
-	keys        []trace.Key
-	fields      []leaves.Map
+	objects     []observed
 }
 
 // A family is an owner's children of one kind.
 type family struct{ owner, kind string }
 
-type brood struct {
+type childrenOfKind struct {
 	owner    trace.Key
 	children []*life
 }
-
-// outsideKind is the kind under which the observed state of other systems is compared.
-const outsideKind = "Outside"
 
 // Digest prepares a run for judging.
 func Digest(run *trace.Run, names Names) *Outcome {
@@ -85,7 +82,7 @@ func Digest(run *trace.Run, names Names) *Outcome {
 			}
 		}
 	}
-	o.writes = l.found
+	o.writes, o.peaks = l.found, l.conduct.peaks
 	return o
 }
 
@@ -108,12 +105,13 @@ func (o *Outcome) from(steps int) *state {
 func (l *ledger) digest(rest *trace.Rest) *state {
 	present := l.present(rest)
 	s := &state{
-		Rest: rest, groups: map[string]*group{}, families: map[family]*brood{}, failing: map[string]*trace.Pass{},
-		deletions: maps.Clone(l.deletions), stuck: l.stuck(present), leaks: l.leaks(present),
+		Rest: rest, groups: map[string]*group{}, families: map[family]*childrenOfKind{}, alive: map[*life]bool{},
+		failing: l.failures(rest, present), peaks: maps.Clone(l.conduct.peaks), deletions: maps.Clone(l.deletions), stuck: l.stuck(present),
+		broken: slices.Concat(l.leaks(present), l.outsideLeaks(rest, present), l.hotLoops(rest)),
 	}
 	for _, it := range present {
-		// What the stand-ins keep of a workload's past, such as old ReplicaSets, is not the controller's outcome.
-		if it.builtin() && it.key.Kind != "Pod" && it.key.Kind != "PersistentVolumeClaim" {
+		s.alive[it] = !it.deleted
+		if standInState.forgives(it.builtin() && it.key.Kind != "Pod" && it.key.Kind != "PersistentVolumeClaim") {
 			continue
 		}
 		g := s.groups[it.id]
@@ -121,21 +119,28 @@ func (l *ledger) digest(rest *trace.Rest) *state {
 			g = &group{key: it.key, name: l.describe(it), owner: it.owner, preexisting: it.birth == nil}
 			s.groups[it.id] = g
 		}
-		g.uids, g.keys = append(g.uids, it.latest.GetUID()), append(g.keys, it.key)
-		g.fields = append(g.fields, l.comparable(it))
+		g.objects = append(g.objects, observed{it, it.versions, l.comparable(it)})
 		l.addToFamily(s, it)
 	}
 	if rest.Outside != nil {
-		key, fields := trace.Key{Kind: outsideKind}, leaves.Map{}
-		for name, value := range rest.Outside {
-			fields[leaves.Join("state", l.rewrite(name))] = strconv.Quote(l.rewrite(value))
-		}
-		s.groups[outsideKind] = &group{key: key, name: outsideKind, uids: []types.UID{""}, keys: []trace.Key{key}, fields: []leaves.Map{fields}}
-	}
-	for _, p := range rest.Failing {
-		s.failing[p.Controller+" "+l.names.steady(p.Request.Namespace)+"/"+l.names.steady(p.Request.Name)] = p
+		s.groups[outsideKind] = l.outsideGroup(rest.Outside)
 	}
 	return s
+}
+
+func (s *state) count(id string) int {
+	if g := s.groups[id]; g != nil {
+		return len(g.objects)
+	}
+	return 0
+}
+
+// only returns the one object with an id, if there is exactly one.
+func (s *state) only(id string) (observed, bool) {
+	if s.count(id) != 1 {
+		return observed{}, false
+	}
+	return s.groups[id].objects[0], true
 }
 
 func (l *ledger) describe(it *life) string {
@@ -158,7 +163,7 @@ func (l *ledger) addToFamily(s *state, it *life) {
 	}
 	f := family{owner.id, it.key.Kind}
 	if s.families[f] == nil {
-		s.families[f] = &brood{owner: owner.key}
+		s.families[f] = &childrenOfKind{owner: owner.key}
 	}
 	s.families[f].children = append(s.families[f].children, it)
 }

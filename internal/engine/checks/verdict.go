@@ -36,34 +36,43 @@ func Verdict(o *Outcome, refs *References, keep Filter) []trace.Violation {
 	}
 
 	var before *state
-	for _, s := range o.states {
-		if s.Disturbed || s.Ended {
+	alone := refs == nil
+	renews := func(string, string) bool { return false }
+	if refs != nil {
+		renews = refs.renews
+	}
+	for index, s := range o.states {
+		if s.Disturbed || legalEnd.forgives(s.Ended) {
 			before = nil
 			continue
 		}
-		atRest := slices.Clone(s.leaks)
+		atRest := slices.Clone(s.broken)
+		if len(o.Run.Plan.Choices) == 0 && alone {
+			atRest = slices.AppendSeq(atRest, maps.Values(o.uncured(index)))
+		}
 		if s.Final { // until then, a later step may be what a finalizer rightly waits for
 			atRest = slices.AppendSeq(atRest, maps.Values(s.stuck))
 		}
-		if refs != nil && refs.alike[0].at(s.Steps) != nil {
+		if refs != nil && refs.alike[0].at(s.Steps) != nil && !refs.outdone(s) {
 			atRest = append(atRest, refs.compare(before, s)...)
 		}
 		for i := range atRest {
 			atRest[i].Entries = s.Entries
 		}
-		if broken(atRest, s.Entries) || broken(probed(o.Run, s.Rest), s.Entries) {
+		probing := probed(o.Run, s.Rest, renews)
+		moved := Fails(probing)
+		if brokenReference.forgives(refs != nil && len(refs.broken(s.Steps)) > 0) {
+			probing = nil
+		}
+		if broken(atRest, s.Entries) || broken(probing, s.Entries) {
 			return ranked(found)
 		}
-		if changedBy(o.Run.History[s.Entries:s.Probed]) && Fails(probed(o.Run, s.Rest)) {
-			refs = nil // the probe has moved the run off the references' path
+		if moved { // the run has left the references' path
+			refs = nil
 		}
 		before = s
 	}
 	return ranked(append(found, moments...))
-}
-
-func changedBy(entries []*trace.Entry) bool {
-	return slices.ContainsFunc(entries, func(e *trace.Entry) bool { return e.Role == trace.Controller && len(e.Changes) > 0 })
 }
 
 // Fails reports whether any of the violations is more than advice.
@@ -72,9 +81,8 @@ func Fails(found []trace.Violation) bool {
 }
 
 func ranked(found []trace.Violation) []trace.Violation {
-	advice := map[bool]int{true: 1}
 	slices.SortStableFunc(found, func(a, b trace.Violation) int {
-		return cmp.Or(cmp.Compare(advice[a.Advice], advice[b.Advice]),
+		return cmp.Or(cmp.Compare(btoi(a.Advice), btoi(b.Advice)), cmp.Compare(btoi(a.Recovers), btoi(b.Recovers)),
 			cmp.Compare(slices.Index(trace.Checks, a.Check), slices.Index(trace.Checks, b.Check)),
 			cmp.Compare(slices.Index(trace.Harms, a.Harm), slices.Index(trace.Harms, b.Harm)),
 			cmp.Compare(a.Entries, b.Entries), a.Key.Compare(b.Key), cmp.Compare(a.Message, b.Message))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
 )
 
 // checkOwners finds references that the collector will never honour. A dangling one is legal.
@@ -17,14 +18,18 @@ func (l *ledger) checkOwners(c trace.Change, e *trace.Entry, index int) {
 	}
 	for _, ref := range c.New.GetOwnerReferences() {
 		owner := l.lives[ref.UID]
-		if owner == nil || owner.key.Namespace == "" || owner.key.Namespace == c.Key.Namespace {
+		if owner == nil {
+			continue
+		}
+		validity := ownership.Scope(c.Key.Namespace, owner.key.Namespace)
+		if validity == ownership.Valid {
 			continue
 		}
 		if c.Old != nil && slices.ContainsFunc(c.Old.GetOwnerReferences(), func(old metav1.OwnerReference) bool { return old.UID == ref.UID }) {
 			continue
 		}
 		why := "is in another namespace, so the collector deletes the dependent"
-		if c.Key.Namespace == "" {
+		if validity == ownership.NamespacedOwner {
 			why = "is namespaced, so the collector never deletes the dependent"
 		}
 		l.found = append(l.found, trace.Violation{

@@ -55,7 +55,11 @@ func Provoked(run *trace.Run, v trace.Violation) (provocations, aliases []Provoc
 
 func name(move trace.Move, e *trace.Entry) []Provocation {
 	prefix := failedCall
-	switch move.Family() {
+	family := move.Family()
+	if e.Role == trace.Cache { // a list or watch that fails is tried again
+		family = trace.Lags
+	}
+	switch family {
 	case trace.Steps:
 		return nil
 	case trace.Lags:

@@ -1,10 +1,10 @@
 package findings
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
 
 // A Symptom is what went wrong.
@@ -38,11 +38,13 @@ func SymptomOf(v trace.Violation) Symptom {
 	return s
 }
 
-var leadingParts = regexp.MustCompile(`^(state\b|metadata\.\w+(\.[^.\[]+|\[\D[^\]<]*\])?|\w+(\.[^.\[]+(\[[A-Z][^\]<]*\])?|\[\D[^\]<]*\])?)`)
-
-// coarse cuts a path down to the part that is the same whenever one cause shows: two levels, with the type
-// of a condition or the key of a label, and without positions in lists. The keys of outside state often vary.
-func coarse(path string) string { return leadingParts.FindString(path) }
+// coarse cuts a path down to the part that is the same whenever one cause shows. The keys of outside state often vary.
+func coarse(path string) string {
+	if leaves.Under(path, "state") {
+		return "state"
+	}
+	return leaves.Head(path)
+}
 
 // Like reports whether two symptoms are the same. One cause may show in more fields in one run than in another.
 func (s Symptom) Like(o Symptom) bool {

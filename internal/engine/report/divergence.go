@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
-	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
-// FirstDifference says where two runs of one plan part, or "" if their histories agree.
+// FirstDifference says where another run of the same plan parts from this one, or "" if their histories agree.
 // Generated names count as equal, since they may come from the controller's own randomness.
-func FirstDifference(a, b *trace.Run, stable func(string) bool) string {
+func (f *Failure) FirstDifference(b *trace.Run) string {
+	a, stable := f.Run, f.Names.Stable
 	summary := func(run *trace.Run, i int) string {
 		if i >= len(run.History) {
 			return "the end"
@@ -20,7 +20,7 @@ func FirstDifference(a, b *trace.Run, stable func(string) bool) string {
 		if !stable(key.Name) {
 			key.Name = "*"
 		}
-		return redact.Line(strings.Join(strings.Fields(fmt.Sprint(e.Actor, " ", e.Verb, " ", key, " ", e.Site)), " "))
+		return f.name(strings.Join(strings.Fields(fmt.Sprint(e.Actor, " ", e.Verb, " ", key, " ", e.Site)), " "))
 	}
 	for i := range max(len(a.History), len(b.History)) {
 		if x, y := summary(a, i), summary(b, i); x != y {

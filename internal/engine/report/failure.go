@@ -1,6 +1,7 @@
 package report
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ type Failure struct {
 	// YAML prints waivers as scenario files hold them, and not as Go.
 	YAML bool
 
-	secrets *redact.Values
+	secrets *Secrets
 }
 
 // end returns the length of the part of the history that leads to the failure.
@@ -52,7 +53,7 @@ const maxText = 600
 
 // clean makes text from the user's objects or code fit to print on one line.
 func (f *Failure) clean(text string) string {
-	text = f.hide(text)
+	text = uids.ReplaceAllString(f.hide(text), "$1…")
 	if len(text) > maxText {
 		text = strings.ToValidUTF8(text[:maxText], "") + "…"
 	}
@@ -61,7 +62,7 @@ func (f *Failure) clean(text string) string {
 
 // block is clean for a message of several lines, such as a matcher's.
 func (f *Failure) block(text string) string {
-	return redact.Lines(strings.NewReplacer("\t", "    ", "\n", "\n    ").Replace(f.hide(text)))
+	return redact.Lines(strings.NewReplacer("\t", "    ", "\n", "\n    ").Replace(uids.ReplaceAllString(f.hide(text), "$1…")))
 }
 
 // Reveals reports whether text holds the value of a Secret.
@@ -77,33 +78,21 @@ func (f *Failure) Plan() trace.Plan {
 	return plan
 }
 
-func (f *Failure) hide(text string) string {
+// secretsSeen returns what must not be shown.
+func (f *Failure) secretsSeen() *Secrets {
 	if f.secrets == nil {
-		f.secrets = Secrets(append(f.References[:len(f.References):len(f.References)], f.Run)...)
+		f.secrets = SecretsOf(append(slices.Clip(f.References), f.Run)...)
 	}
-	return f.secrets.Text(text)
+	return f.secrets
 }
 
-// Secrets returns the values of every Secret that the runs stored.
-func Secrets(runs ...*trace.Run) *redact.Values {
-	values := &redact.Values{}
-	for _, run := range runs {
-		if run == nil {
-			continue
-		}
-		for _, obj := range run.Initial {
-			values.Add(obj.Object)
-		}
-		for _, e := range run.History {
-			for _, c := range e.Changes {
-				if c.New != nil {
-					values.Add(c.New)
-				}
-			}
-		}
-	}
-	return values
-}
+func (f *Failure) hide(text string) string { return f.secretsSeen().Hide(text) }
+
+// name makes the name of an object or an actor fit to print.
+func (f *Failure) name(text string) string { return redact.Line(f.hide(text)) }
+
+// uids matches a UID. Only its start is the same in each run of a plan, and that is enough to tell it from others.
+var uids = regexp.MustCompile(`\b([0-9a-f]{8})-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\b`)
 
 // diff makes a difference in an object fit to print.
 func (f *Failure) diff(key trace.Key, d leaves.Difference) leaves.Difference {
@@ -112,7 +101,7 @@ func (f *Failure) diff(key trace.Key, d leaves.Difference) leaves.Difference {
 		switch {
 		case text == "":
 			return "(absent)"
-		case secret:
+		case secret && !strings.HasPrefix(text, "("), f.secretsSeen().derived[text]:
 			return redact.Hidden
 		}
 		return f.clean(text)

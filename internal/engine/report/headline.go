@@ -8,6 +8,9 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
+// maxQuoted bounds the values that a headline quotes.
+const maxQuoted = 80
+
 // Headline is the line that names the finding, with any further lines of its message.
 func (f *Failure) Headline() string {
 	if len(f.Violations) == 0 {
@@ -28,8 +31,16 @@ func (f *Failure) Sentence() string {
 		span = "recovering"
 	}
 	first, rest, _ := strings.Cut(f.block(v.Message), "\n")
+	if len(v.Diffs) > 0 && v.Harm == trace.Wrong && isValue(v.Diffs[0].Want) && isValue(v.Diffs[0].Got) && v.Diffs[0].Path != "" {
+		if d := f.diff(v.Key, v.Diffs[0]); len(d.Want)+len(d.Got) <= maxQuoted {
+			first += fmt.Sprintf(" (%s is %s, not %s)", d.Path, d.Got, d.Want)
+		}
+	}
 	return strings.TrimSuffix(fmt.Sprintf("%s [%s, %s; %s]\n%s", first, v.Harm, span, f.provocation(), rest), "\n")
 }
+
+// isValue tells a field's value from its absence, and from a remark in its place.
+func isValue(text string) bool { return text != "" && !strings.HasPrefix(text, "(") }
 
 // details returns the lines under the headline: the further symptoms, and the other ways to the same finding.
 func (f *Failure) details() (lines []string) {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
-	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 //go:embed page.html
@@ -109,14 +108,14 @@ func (f *Failure) row(e *trace.Entry, lanes *[]string) row {
 	}
 	for _, c := range e.Changes {
 		diffs := c.Diffs()
-		d := difference{Object: changeVerb(c) + " " + redact.Line(c.Key.String()), More: max(len(diffs)-maxFields, 0)}
+		d := difference{Object: changeVerb(c) + " " + f.name(c.Key.String()), More: max(len(diffs)-maxFields, 0)}
 		for _, field := range diffs[:len(diffs)-d.More] {
 			d.Fields = append(d.Fields, f.diff(c.Key, field))
 		}
 		r.Changes = append(r.Changes, d)
 	}
 	for _, text := range e.Logs {
-		r.Logs = append(r.Logs, f.clean(text))
+		r.Logs = append(r.Logs, f.clean(f.secretsSeen().logLine(e.Pass, text)))
 	}
 	return r
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
-	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // A line is an entry of the history in words.
@@ -22,23 +21,32 @@ type line struct {
 
 // moveWords holds the mark of each move in a history, and its name in a headline, where % stands for the action.
 var moveWords = map[trace.Move]struct{ mark, cause string }{
-	trace.Delay:        {"LATE: it was held back until here", "a late %"},
-	trace.NextStep:     {"EARLY: the controller is not at rest", "an early step (%)"},
-	trace.Conflict:     {"FAULT: another writer got there first", "a conflict on %"},
-	trace.ServerError:  {"FAULT: server error", "a server error on %"},
-	trace.Timeout:      {"FAULT: timeout, and nothing was done", "a timeout on %"},
-	trace.LostReply:    {"FAULT: timeout, but the write was stored", "a lost reply to %"},
-	trace.LateWrite:    {"FAULT: timeout, and the write is still on its way", "a % that timed out and landed later"},
-	trace.Crash:        {"FAULT: crash", "a crash"},
-	trace.CrashAfter:   {"FAULT: crash before the reply arrives", "a crash during %"},
-	trace.RestartOlder: {"FAULT: restart onto an older view", "a restart onto an older view"},
-	trace.CloseWatch:   {"FAULT: the watch closes instead, and resumes", "a closed watch before an %"},
-	trace.ExpireWatch:  {"FAULT: the watch ends instead with 410 Gone, and the cache relists", "an expired watch before an %"},
-	trace.LoseLease:    {"FAULT: lease lost", "a lost lease"},
+	trace.Delay:           {"LATE: it was held back until here", "a late %"},
+	trace.NextStep:        {"EARLY: the controller is not at rest", "an early step (%)"},
+	trace.Conflict:        {"FAULT: another writer got there first", "a conflict on %"},
+	trace.ServerError:     {"FAULT: server error", "a server error on %"},
+	trace.Timeout:         {"FAULT: timeout, and nothing was done", "a timeout on %"},
+	trace.LostReply:       {"FAULT: timeout, but the write was stored", "a lost reply to %"},
+	trace.LateWrite:       {"FAULT: timeout, and the write is still on its way", "a % that timed out and landed later"},
+	trace.Crash:           {"FAULT: crash", "a crash"},
+	trace.CrashAfter:      {"FAULT: crash before the reply arrives", "a crash during %"},
+	trace.RestartOlder:    {"FAULT: restart onto an older view", "a restart onto an older view"},
+	trace.CloseWatch:      {"FAULT: the watch closes instead, and resumes", "a closed watch before an %"},
+	trace.ExpireWatch:     {"FAULT: the watch ends instead with 410 Gone, and the cache relists", "an expired watch before an %"},
+	trace.LateReply:       {"LATE: the reply is held back", "a late reply to %"},
+	trace.LateHandler:     {"LATE: the store has it, and the handlers are held back", "late handlers of an %"},
+	trace.SlowLostReply:   {"FAULT: the write is stored, and a timeout arrives a second later", "a late timeout on a stored %"},
+	trace.ConnectionReset: {"FAULT: the connection is reset", "a reset connection on %"},
+	trace.Deadline:        {"FAULT: the client's deadline passes", "a deadline on %"},
+	trace.Throttled:       {"FAULT: 429 Too Many Requests", "a 429 on %"},
+	trace.Unavailable:     {"FAULT: 503 Service Unavailable", "a 503 on %"},
+	trace.WebhookDown:     {"FAULT: the webhook is down", "a webhook outage on %"},
+	trace.Shutdown:        {"FAULT: graceful shutdown", "a graceful shutdown"},
+	trace.LoseLease:       {"FAULT: lease lost", "a lost lease"},
 }
 
 func (f *Failure) line(e *trace.Entry) line {
-	l := line{entry: e, actor: redact.Line(e.Actor), text: f.describe(e), site: e.Site}
+	l := line{entry: e, actor: f.name(e.Actor), text: f.describe(e), site: e.Site}
 	if e.Role == trace.Cache {
 		l.actor = "cache"
 	}
@@ -60,13 +68,17 @@ func (f *Failure) describe(e *trace.Entry) string {
 	case trace.VerbStep, trace.VerbProcess:
 		return f.clean(e.Text)
 	case trace.VerbProbe:
-		return "probe: " + redact.Line(e.Text)
+		return "probe: " + f.name(e.Text)
 	case trace.VerbRest:
 		return "at rest"
 	case trace.VerbReconcile:
-		return redact.Line("reconcile " + strings.TrimPrefix(e.Pass.Request.String(), "/"))
+		return f.name("reconcile " + strings.TrimPrefix(e.Pass.Request.String(), "/"))
 	case trace.VerbDeliver:
-		return redact.Line("hears that " + e.Key.String() + " was " + e.Text)
+		return f.name("hears that " + e.Key.String() + " was " + e.Text)
+	case trace.VerbHandle:
+		return f.name("calls the handlers for " + e.Key.String())
+	case trace.VerbReply:
+		return "  get the reply"
 	case trace.VerbReturn:
 		if e.Failure != "" {
 			return "  return error: " + f.clean(e.Failure)
@@ -104,10 +116,12 @@ func (f *Failure) describe(e *trace.Entry) string {
 	if e.Pass != nil && e.Text == "" {
 		text = "  " + text
 	}
-	if text = redact.Line(text); e.Text != "" {
+	if text = f.name(text); e.Text != "" {
 		text += ": " + e.Text
 	}
-	if e.Failure != "" {
+	if e.Refusal != nil {
+		text += ": " + f.clean(e.Refusal.Error())
+	} else if e.Failure != "" {
 		text += ": " + f.clean(e.Failure)
 	}
 	return text

@@ -70,7 +70,9 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 
 	var lines []line
 	skipped := 0
+	overtakes := false // events are told while a reply is held back, since their order is then the point
 	for _, e := range entries {
+		overtakes = overtakes && e.Verb != trace.VerbReply || slices.Contains(e.Moves, trace.LateReply) || slices.Contains(e.Moves, trace.SlowLostReply)
 		var show bool
 		switch {
 		case e.Verb == trace.VerbProbe:
@@ -83,8 +85,10 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 			if !show {
 				skipped += len(e.Changes)
 			}
-		case marked(e):
+		case marked(e), e.Verb == trace.VerbHandle, e.Verb == trace.VerbReply:
 			show = true
+		case e.Verb == trace.VerbDeliver:
+			show = overtakes
 		case e.Role == trace.Builtin:
 			show = slices.ContainsFunc(e.Changes, func(c trace.Change) bool {
 				return e.Actor == "collector" || changeVerb(c) == "delete" || c.Old == nil && f.concerns(c.Key)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
-	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // The most symptoms of one finding, and differences in one object, that a report spells out.
@@ -98,9 +97,9 @@ type difference struct {
 func (f *Failure) differences() []difference {
 	var all []difference
 	for _, v := range f.shown() {
-		object := redact.Line(v.Key.String())
+		object := f.name(v.Key.String())
 		if !f.Names.Stable(v.Key.Name) && len(v.Diffs) > 0 && v.Diffs[0].Path == "" {
-			object = redact.Line(trace.Key{Kind: v.Key.Kind, Namespace: v.Key.Namespace}.String())
+			object = f.name(trace.Key{Kind: v.Key.Kind, Namespace: v.Key.Namespace}.String())
 		}
 		// A second check on the same object would only say the same again.
 		if len(v.Diffs) == 0 || v.Diffs[0].Path == "" && slices.ContainsFunc(all, func(d difference) bool { return d.Object == object }) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/ownership"
-	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 type node struct {
@@ -46,7 +45,7 @@ func (f *Failure) tree() []*node {
 			key, undrawn := keys[obj.GetUID()]
 			if dependents := graph.Dependents(obj.GetUID()); undrawn && (involved[key] || len(obj.GetOwnerReferences())+len(dependents) > 0) {
 				delete(keys, obj.GetUID())
-				nodes = append(nodes, &node{redact.Line(key.String()), notesOn(obj, graph), f.concerns(key), draw(dependents)})
+				nodes = append(nodes, &node{f.name(key.String()), f.notesOn(obj, graph), f.concerns(key), draw(dependents)})
 			}
 		}
 		return nodes
@@ -65,16 +64,16 @@ func goneOwners(obj ownership.Object, graph *ownership.Graph) []metav1.OwnerRefe
 	})
 }
 
-func notesOn(obj ownership.Object, graph *ownership.Graph) []string {
+func (f *Failure) notesOn(obj ownership.Object, graph *ownership.Graph) []string {
 	var notes []string
 	if obj.GetDeletionTimestamp() != nil {
 		notes = append(notes, "terminating")
 	}
 	for _, finalizer := range obj.GetFinalizers() {
-		notes = append(notes, "finalizer "+redact.Line(finalizer))
+		notes = append(notes, "finalizer "+f.name(finalizer))
 	}
 	for _, ref := range goneOwners(obj, graph) {
-		notes = append(notes, redact.Line("its owner "+ref.Kind+" "+ref.Name+" is gone"))
+		notes = append(notes, f.name("its owner "+ref.Kind+" "+ref.Name+" is gone"))
 	}
 	return notes
 }

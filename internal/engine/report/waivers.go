@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
+	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
 // waivers returns the waivers that together would accept the run, or none if no set would.
@@ -33,7 +34,7 @@ func (f *Failure) waiver(w checks.Waiver) string {
 	}
 	for _, field := range [][2]string{{"Check", w.Check}, {"Kind", w.Kind}, {"Name", w.Name}} {
 		if field[1] != "" {
-			add(field[0], fmt.Sprintf("%q", field[1]))
+			add(field[0], fmt.Sprintf("%q", strings.ReplaceAll(f.hide(field[1]), redact.Hidden, "*")))
 		}
 	}
 	if len(w.Fields) > 0 {

@@ -109,12 +109,21 @@ func (ag *agenda) park(ctx context.Context, a *action) (trace.Move, error) {
 	select {
 	case move, taken = <-verdict:
 	case <-ctx.Done():
-		var withdrawn bool
-		ag.locked(func() { withdrawn = ag.withdraw(a) })
-		if withdrawn {
+		// A shutdown ends many contexts at once. Their calls fail one by one, so that the order is the same each time.
+		var withdrawn, inTurn bool
+		ag.locked(func() {
+			if inTurn = a.instance.stopping() && a.entry.Role == trace.Controller && a.offer.Class != trace.ClassLease; inTurn {
+				a.faults, a.entry.Failure = nil, ctx.Err().Error()
+			} else {
+				withdrawn = ag.withdraw(a)
+			}
+		})
+		if !withdrawn {
+			move, taken = <-verdict
+		}
+		if withdrawn || inTurn && taken {
 			return "", ctx.Err()
 		}
-		move, taken = <-verdict
 	}
 	if !taken {
 		return "", errCrashed

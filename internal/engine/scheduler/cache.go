@@ -142,7 +142,7 @@ func (c *gatedCache) gate(ctx context.Context, verb inject.Verb, name client.Obj
 	}
 	a := in.callAction(p, trace.ClassRead, e)
 	a.call = inject.Call{Verb: verb, Group: kind.Group, Kind: kind.Kind, Namespace: name.Namespace, Name: name.Name}
-	_, err = in.run.agenda.park(ctx, a)
+	_, err = in.run.agenda.park(context.WithoutCancel(ctx), a) // a cache that has synced pays no heed to it
 	return p, e, err
 }
 

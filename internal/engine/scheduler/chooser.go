@@ -60,7 +60,7 @@ func (ch *chooser) pick() (*action, trace.Choice) {
 
 // ask offers a to the strategy. Probes, webhooks and the scenario's own faults run undisturbed.
 func (ch *chooser) ask(a *action, mayDelay bool) trace.Choice {
-	if ch.recorder.probing || ch.fleet.hooksRunning > 0 || ch.scripted.disturbed() || a.offer.Class == trace.ClassLease {
+	if ch.recorder.probing || ch.fleet.hooksRunning > 0 || ch.scripted.disturbed() || a.offer.Class == trace.ClassLease || a.offer.Class == trace.ClassHeld {
 		return trace.Choice{}
 	}
 	if ch.choices >= maxChoices && a.delay == 0 {
@@ -69,7 +69,7 @@ func (ch *chooser) ask(a *action, mayDelay bool) trace.Choice {
 	a.offer.Moves = ch.moves(a, mayDelay)
 	a.offer.Steps, a.offer.Changes = ch.user.next, len(ch.world.timeline)
 	if !a.offered {
-		a.offered = true
+		a.offered, a.offer.Entry = true, a.entry
 		ch.recorder.rec.Offers = append(ch.recorder.rec.Offers, new(a.offer))
 	}
 	c, ok := ch.req.Strategy.Choose(&a.offer)
@@ -81,15 +81,18 @@ func (ch *chooser) ask(a *action, mayDelay bool) trace.Choice {
 
 // moves lists what a real cluster could do to a at this moment.
 func (ch *chooser) moves(a *action, mayDelay bool) []trace.Move {
-	moves := append(make([]trace.Move, 0, len(a.faults)+5), a.faults...)
+	moves := append(make([]trace.Move, 0, len(a.faults)+6), a.faults...)
 	if mayDelay {
 		moves = append(moves, trace.Delay)
 	}
-	if a.offer.Class != trace.ClassRest && ch.user.mayRace() {
+	if a.offer.Class != trace.ClassRest && a.offer.Class != trace.ClassDiscovery && ch.user.mayRace() {
 		moves = append(moves, trace.NextStep)
 	}
 	if in := a.instance; in != nil {
 		moves = append(moves, trace.Crash)
+		if in.process.Setup != nil && !in.stopping() {
+			moves = append(moves, trace.Shutdown)
+		}
 		if ch.cfg.OlderView && len(ch.world.timeline) > 0 {
 			moves = append(moves, trace.RestartOlder)
 		}
@@ -100,7 +103,8 @@ func (ch *chooser) moves(a *action, mayDelay bool) []trace.Move {
 	return slices.DeleteFunc(moves, func(m trace.Move) bool {
 		// A write from before the user's change of mind that lands after it, such as a create
 		// after the finalizer's clean-up, is legal, but no controller can guard against it.
-		return slices.Contains(ch.cfg.Without, m) || slices.Contains(ch.traits.Lacks, m) || m == trace.LateWrite && ch.user.racing
+		return m == trace.LateWrite && ch.user.racing || m == trace.WebhookDown && !ch.world.hasWebhooks() ||
+			slices.Contains(ch.cfg.Without, m) || slices.Contains(ch.cfg.Without, m.Basic()) || slices.Contains(ch.traits.Lacks, m)
 	})
 }
 
@@ -123,6 +127,8 @@ func (ch *chooser) take(a *action, c trace.Choice) {
 		ch.user.step(trace.NextStep)
 	case trace.Crash:
 		ch.fleet.crash(a.instance, c.Do, "crashes")
+	case trace.Shutdown:
+		ch.fleet.shutDown(a.instance)
 	case trace.RestartOlder:
 		ch.fleet.restartOlder(a.instance, c.Back)
 	case trace.LoseLease:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seatrial-dev/seatrial/internal/engine/hooks"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
@@ -18,7 +19,8 @@ const (
 	// shortHorizon serves where lease renewals or background polls make each virtual minute costly.
 	shortHorizon = time.Minute
 	// spinPerObject is what each object adds to the number of actions that may follow each other with no change and no wait.
-	spinPerObject = 50
+	spinPerObject   = 50
+	informerBackOff = time.Minute
 	// maxLagWrites is how many changes a lag allows at full speed.
 	maxLagWrites = 8
 	// maxBackground is how many idle background calls an impatient run sits through.
@@ -67,7 +69,7 @@ func later(a, b time.Time) time.Time {
 // lagging reports whether a fault holds something back until a later time.
 func (ck *clock) lagging() bool {
 	for in := range ck.fleet.instances() {
-		if len(in.relisting) > 0 {
+		if len(in.relisting)+len(in.unwatched) > 0 {
 			return true
 		}
 	}
@@ -110,6 +112,11 @@ func (ck *clock) pass(d time.Duration) {
 // sleep lets the clock run until something can happen. It returns false if nothing will.
 func (ck *clock) sleep() bool {
 	if ck.bubble.Contended() {
+		// The holder of the mutex may be waiting for a late reply.
+		if i := slices.IndexFunc(ck.agenda.actions, func(a *action) bool { return a.offer.Class == trace.ClassHeld && !a.notBefore.IsZero() }); i >= 0 {
+			ck.agenda.actions[i].notBefore = time.Time{}
+			return true
+		}
 		ck.recorder.fail(ck.bubble.Diagnose())
 		return false
 	}
@@ -144,6 +151,13 @@ func (ck *clock) nextWake(now time.Time) (time.Time, bool) {
 	}
 	moments = ck.pace.appendWakes(moments, now)
 	for in := range ck.fleet.instances() {
+		if in.stopping() {
+			moments = append(moments, in.stopBy)
+		}
+		// An informer backs off for up to a minute, and a short horizon must not end first.
+		if len(in.relisting)+len(in.unwatched) > 0 && !now.Before(ck.deadline) && now.Sub(ck.stirred) < informerBackOff {
+			moments = append(moments, now.Add(time.Second))
+		}
 		for _, q := range in.queues {
 			moments = q.appendPolls(moments)
 		}
@@ -192,6 +206,9 @@ func (ck *clock) awaitSleepers(now time.Time) (time.Time, bool) {
 		if g.ID == p.goroutine {
 			site = cmp.Or(g.Site, site)
 		}
+	}
+	if p.unqueued && site == "an unknown line" {
+		ck.recorder.fail(hooks.ErrUnobserved)
 	}
 	ck.neverReturns(p, site)
 	return now, false

@@ -77,6 +77,7 @@ type localStore struct{ *memory.Cluster }
 
 func (r *run) openLocal(options memory.Options) (*rest.Config, error) {
 	options.Seed, options.FirstVersion = r.req.Plan.Seed, 100+r.draw("version")%100_000
+	options.Salt = r.req.Salt
 	local, err := memory.New(options)
 	if err != nil {
 		return nil, err

@@ -25,6 +25,8 @@ type common struct {
 	// wake tells a sleeping scheduler that there may be something to do.
 	wake  chan struct{}
 	began time.Time
+	// present is the real time at which a virtual clock may start.
+	present time.Time
 	// busy counts the calls, tasks and steps under way, which a real clock cannot see otherwise.
 	busy atomic.Int32
 	// mu guards the state of every part.

@@ -1,14 +1,12 @@
 package scheduler
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
-	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
 
 const (
@@ -78,25 +76,6 @@ func (w *world) countWrite(c trace.Change, e *trace.Entry) {
 		w.recorder.rec.Hurried = w.req.MaxWrites < w.cfg.MaxWrites // no other short cut adds writes
 		w.neverRests()
 	}
-}
-
-var timestamps = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?`)
-
-// isHeartbeat reports whether a change only shows that a poll took place, and so does not disturb rest.
-func (w *world) isHeartbeat(c trace.Change, why cause) bool {
-	polled := why.entry.Role == trace.Controller && (why.pass == nil || why.pass.polled)
-	if !polled || c.Old == nil || c.New == nil {
-		return false
-	}
-	diffs := c.Diffs()
-	for _, d := range diffs {
-		// A stamp in a spec, such as a Pod template's, sets things in motion.
-		stamp := !leaves.Under(d.Path, "spec") && d.Got != "" && timestamps.ReplaceAllString(d.Want, "") == timestamps.ReplaceAllString(d.Got, "")
-		if !stamp && (w.cfg.Restless == nil || !w.cfg.Restless(c.Key, d.Path)) {
-			return false
-		}
-	}
-	return len(diffs) > 0
 }
 
 // neverRests reports the controller's latest write as the one that goes on for ever.

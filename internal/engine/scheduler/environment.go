@@ -3,12 +3,9 @@ package scheduler
 import (
 	"errors"
 	"math"
-	"sync/atomic"
 	"time"
 
-	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
-	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 	"github.com/seatrial-dev/seatrial/internal/engine/bubble"
@@ -36,22 +33,22 @@ func (VirtualTime) Traits() trace.Traits {
 	return trace.Traits{Exact: true, SchedulesBuiltins: true, Horizon: 20 * time.Minute, MaxWrites: 1000, MaxSpan: math.MaxInt64}
 }
 
-var virtualRuns atomic.Int64
-
 func (VirtualTime) enter(o bubble.Options, f func(*bubble.Bubble)) (bool, error) {
-	// Until the global logger is set, it keeps every logger derived from it. It gives up on
-	// that after 30 seconds, but not on a virtual clock. Setting it again has no effect.
-	if virtualRuns.Add(1) == 50 {
-		logf.SetLogger(logr.New(silence{}))
-	}
+	closeIdleConnections()
 	err := bubble.Run(o, f)
 	_, stalled := errors.AsType[*bubble.Stall](err)
 	return stalled, err
 }
 
 func (VirtualTime) newPace(r *run) pace {
-	// Each seed starts on another day and second, so that references show which values follow the clock.
-	time.Sleep(time.Duration(r.draw("clock")%(3*365*86400)) * time.Second)
+	// The clock starts just after the present, so that a certificate which the test has made is valid. The seed
+	// decides the minute and second, so that a run replays, and references show which values follow the clock.
+	const cycle = 10 * time.Minute
+	start := r.present.Truncate(cycle).Add(time.Duration(r.draw("clock")%uint64(cycle/time.Second)) * time.Second)
+	if !start.After(r.present) {
+		start = start.Add(cycle)
+	}
+	time.Sleep(time.Until(start))
 	return virtualPace{r}
 }
 
@@ -63,13 +60,12 @@ type RealTime struct{}
 // Traits implements [Environment].
 func (RealTime) Traits() trace.Traits {
 	return trace.Traits{
-		Place: "on a real clock", SchedulesBuiltins: true, Lacks: []trace.Move{trace.LoseLease},
+		Place: "on a real clock", SchedulesBuiltins: true, Lacks: []trace.Move{trace.LoseLease, trace.Shutdown},
 		Horizon: 2 * time.Second, MaxWrites: 200, MaxSpan: time.Minute,
 	}
 }
 
 func (RealTime) enter(o bubble.Options, f func(*bubble.Bubble)) (bool, error) {
-	logf.SetLogger(logr.New(silence{})) // or it would print a stack after 30 seconds
 	return true, bubble.RunReal(o, f)
 }
 
@@ -91,7 +87,7 @@ type Remote struct {
 func (e Remote) Traits() trace.Traits {
 	t := e.RealTime.Traits()
 	t.Place, t.SchedulesBuiltins, t.Horizon = "on "+e.Backend, false, 3*time.Second
-	t.Lacks = append(t.Lacks, trace.RestartOlder)
+	t.Lacks = append(t.Lacks, trace.RestartOlder, trace.WebhookDown)
 	return t
 }
 

@@ -47,7 +47,9 @@ type fleet struct {
 	passes       map[uint64]*pass
 	exits        int
 	hooksRunning int
-	running      sync.WaitGroup
+	// killedOn is 1 more than the turn on which an instance was last killed.
+	killedOn int
+	running  sync.WaitGroup
 }
 
 // A place is one replica of a process, which outlives its instances.
@@ -76,14 +78,21 @@ type instance struct {
 	connected atomic.Bool
 	began     time.Time
 
-	scheme   *runtime.Scheme
-	queues   []*queue
-	webhooks *backend.WebhookServer
-	shared   sharedObjects
+	scheme *runtime.Scheme
+	// controllers has a log for each controller, and queues a queue for each that has the standard type of request.
+	controllers []*passLog
+	queues      []*queue
+	handling    handling
+	webhooks    *backend.WebhookServer
+	shared      sharedObjects
 	// problems holds why a kind cannot be watched.
 	problems map[string]error
 	// relisting holds the kinds whose watch has expired, with the version of the first event that was lost.
 	relisting map[string]uint64
+	// unwatched holds the kinds whose watch we have closed or failed, until it is open again.
+	unwatched map[string]bool
+	// stopBy is when an instance that is shutting down gets killed. It is zero for one that is not.
+	stopBy time.Time
 	// blind is set if a relist has hidden the whole life of an object.
 	blind       bool
 	view        uint64
@@ -140,10 +149,11 @@ func (ag *agenda) standStarts(stand func(standingID, func() *action)) {
 
 func (f *fleet) start(p *place) {
 	in := &instance{place: p, run: f.run, problems: map[string]error{}, relisting: map[string]uint64{}, shared: sharedObjects{}}
+	in.unwatched, in.handling.calls, in.handling.late = map[string]bool{}, map[uint64]*handlerCall{}, map[string]chan struct{}{}
 	if p.nextView != 0 {
 		in.view, in.viewUntil, p.nextView = p.nextView, time.Now().Add(olderViewLag), 0
 	}
-	in.ctx, in.cancel = context.WithCancel(inject.WithInterceptor(logr.NewContext(f.ctx, in.logger()), in.point))
+	in.ctx, in.cancel = context.WithCancel(inject.WithInterceptor(logr.NewContext(f.pace.forProcess(f.ctx), in.logger()), in.point))
 	p.instance = in
 	if !f.recorder.probing {
 		f.clock.stir()
@@ -169,73 +179,6 @@ func (f *fleet) start(p *place) {
 	})
 }
 
-// exited handles the return of a process's main function.
-func (f *fleet) exited(in *instance, err error) {
-	if in.dead.Load() || err == nil && in.process.Start != nil { // a Start may leave its work to goroutines
-		return
-	}
-	if _, ok := errors.AsType[*panicError](err); ok {
-		f.recorder.violate(trace.NoPanic, trace.Key{}, "%v", err)
-		return
-	}
-	if problem := in.problem(); problem != nil {
-		err = problem
-	}
-	f.exits++
-	switch {
-	case f.exits <= maxExits || f.scripted.disturbed():
-	case len(f.recorder.rec.Plan.Choices) == 0:
-		f.recorder.fail(fmt.Errorf("%s %w: it keeps exiting: %w", in.name, trace.ErrBroken, err))
-	default:
-		f.recorder.violate(trace.Converges, trace.Key{}, "%s keeps exiting: %v", in.name, err)
-	}
-	f.crash(in, "", fmt.Sprint("exits: ", err))
-	in.restartAt = time.Now().Add(f.pace.backOff(f.exits))
-	f.signal()
-}
-
-func (f *fleet) crash(in *instance, move trace.Move, text string) {
-	e := f.recorder.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: text})
-	if move != "" {
-		e.Moves = []trace.Move{move}
-	}
-	f.checkCache(in)
-	f.kill(in)
-}
-
-// kill fences an instance, so that nothing more of its reaches the cluster, and ends its context.
-func (f *fleet) kill(in *instance) {
-	if in == nil || in.dead.Swap(true) {
-		return
-	}
-	in.instance = nil
-	f.agenda.actions = slices.DeleteFunc(f.agenda.actions, func(a *action) bool {
-		if a.instance == in && a.drop != nil {
-			a.drop()
-		}
-		return a.instance == in
-	})
-	maps.DeleteFunc(f.passes, func(_ uint64, p *pass) bool { return p.instance == in })
-	in.cancel()
-	if !f.recorder.over {
-		f.pace.died(in)
-	}
-}
-
-// refuse answers a call from a dead instance. One that retries without end loses its goroutine.
-func (in *instance) refuse() error {
-	if in.refused.Add(1) > 1000 {
-		in.run.pace.stopRetrying()
-	}
-	return errCrashed
-}
-
-func (f *fleet) restartOlder(in *instance, back int) {
-	back = min(max(back, 1), len(f.world.timeline))
-	in.nextView = f.world.timeline[len(f.world.timeline)-back]
-	f.crash(in, trace.RestartOlder, fmt.Sprintf("crashes, and will list from an API server that is %d changes behind", back))
-}
-
 // problem returns why the instance cannot watch what it needs to, if so.
 func (in *instance) problem() error {
 	for _, kind := range slices.Sorted(maps.Keys(in.problems)) {
@@ -247,9 +190,23 @@ func (in *instance) problem() error {
 // mayRequeue reports whether some process has a timer running, or could have one that we cannot see.
 func (f *fleet) mayRequeue() bool {
 	for in := range f.instances() {
-		if len(in.queues) == 0 || slices.ContainsFunc(in.queues, func(q *queue) bool { return len(q.items) > 0 }) {
+		if len(in.queues) == 0 || len(in.queues) < len(in.controllers) || slices.ContainsFunc(in.queues, func(q *queue) bool { return len(q.items) > 0 || q.Own != nil }) {
 			return true
 		}
 	}
 	return false
+}
+
+// tend does what is due once all goroutines are blocked, and reports whether that may have woken any.
+func (f *fleet) tend() (woken bool) {
+	for in := range f.instances() {
+		if in.stopping() && !time.Now().Before(in.stopBy) {
+			f.crash(in, "", "is killed at the end of its grace period")
+			return true
+		}
+		for _, q := range in.queues {
+			woken = q.tend() || woken
+		}
+	}
+	return woken
 }

@@ -7,7 +7,6 @@ import (
 	"runtime"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
-	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // guard calls the user's code, and hands done its error, even if it panics or ends its goroutine.
@@ -49,10 +48,4 @@ type panicError struct {
 
 func (p *panicError) Error() string {
 	return fmt.Sprintf("panic at %s: %v", cmp.Or(p.site, "an unknown line"), p.value)
-}
-
-// libraryRecovered is told of panics in event handlers, webhooks and plain workers.
-func (r *run) libraryRecovered(value any) {
-	err := &panicError{value: value, site: callsite.Here()}
-	r.locked(func() { r.recorder.violate(trace.NoPanic, r.recorder.last().Key, "%v", err) })
 }

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"reflect"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -22,11 +20,15 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/engine/bubble"
+	"github.com/seatrial-dev/seatrial/internal/engine/hooks"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // runManager is the main function of a controller-runtime process.
 func (in *instance) runManager(config *rest.Config) error {
+	if err := hooks.Check(); err != nil {
+		return err
+	}
 	mgr, err := manager.New(config, in.managerOptions())
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
@@ -56,15 +58,15 @@ func (in *instance) managerOptions() manager.Options {
 	o.LeaderElectionConfig = nil
 	o.BaseContext = func() context.Context { return context.WithoutCancel(in.ctx) }
 	if o.MapperProvider == nil {
-		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return r.cluster.client.RESTMapper(), nil }
+		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return in.newMapper(), nil }
 	}
 	if o.Logger.GetSink() == nil {
 		o.Logger = in.logger()
 	}
 
-	hooks := &backend.WebhookServer{}
-	o.WebhookServer = hooks
-	r.locked(func() { in.webhooks, in.scheme = hooks, o.Scheme })
+	webhooks := &backend.WebhookServer{}
+	o.WebhookServer = webhooks
+	r.locked(func() { in.webhooks, in.scheme = webhooks, o.Scheme })
 
 	// controller-runtime writes its defaults into these, and the next instance needs them as given.
 	o.Cache.ByObject, o.Cache.DefaultNamespaces = maps.Clone(o.Cache.ByObject), maps.Clone(o.Cache.DefaultNamespaces)
@@ -90,15 +92,12 @@ type ownedManager struct {
 // Context returns a context that ends when the instance crashes.
 func (m *ownedManager) Context() context.Context { return m.instance.ctx }
 
-type queueFactory = func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-const controllerPackage = "sigs.k8s.io/controller-runtime/pkg/internal/controller"
-
 func (m *ownedManager) Add(runnable manager.Runnable) error {
-	if v := reflect.Indirect(reflect.ValueOf(runnable)); v.IsValid() && v.Type().PkgPath() == controllerPackage {
-		if err := m.own(v); err != nil {
-			return err
-		}
+	c, err := hooks.Of(runnable)
+	if err != nil {
+		return err
+	} else if c != nil {
+		m.instance.own(c)
 		return m.Manager.Add(runnable)
 	}
 	guarded := guardedRunnable{runnable, m.instance}
@@ -111,37 +110,27 @@ func (m *ownedManager) Add(runnable manager.Runnable) error {
 	return m.Manager.Add(guarded)
 }
 
-func (m *ownedManager) own(controller reflect.Value) error {
-	in := m.instance
-	name, do, newQueue := controller.FieldByName("Name"), controller.FieldByName("Do"), controller.FieldByName("NewQueue")
-	if !name.CanSet() || !do.CanSet() || !newQueue.CanSet() {
-		return errors.New("this version of controller-runtime's controller lacks the fields Name, Do and NewQueue, which Seatrial needs to schedule it")
-	}
-	reconciler, ok := do.Interface().(reconcile.Reconciler)
-	if !ok || newQueue.Type() != reflect.TypeFor[queueFactory]() {
-		in.run.locked(func() {
-			in.run.recorder.note("controller " + name.String() + " has its own request type, so Seatrial does not own its queue, and " + PlainLimits)
-		})
-		return nil
-	}
-	q := newOwnedQueue(in, name.String())
-	observed := &observedReconciler{Reconciler: reconciler, queue: q, goroutine: bubble.GoroutineID}
+// own takes over the scheduling of a controller's reconciles.
+func (in *instance) own(c *hooks.Controller) {
+	log := newPassLog(in, c.Name)
 	// Asking is slow, and a lone worker is always the same goroutine.
-	if workers := controller.FieldByName("MaxConcurrentReconciles"); workers.CanInt() && workers.Int() == 1 {
-		observed.goroutine = sync.OnceValue(bubble.GoroutineID)
+	if c.Workers == 1 {
+		log.goroutine = sync.OnceValue(bubble.GoroutineID)
 	}
+	in.run.locked(func() { in.controllers = append(in.controllers, log) })
+	if !c.Standard() {
+		c.Observe(log.observe)
+		return
+	}
+	q := newQueue(log)
 	in.run.locked(func() { in.queues = append(in.queues, q) })
-	do.Set(reflect.ValueOf(observed))
-	newQueue.Set(reflect.ValueOf(func(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-		q.limiter = limiter
-		return q
-	}))
-	return nil
+	c.WrapReconciler(func(inner reconcile.Reconciler) reconcile.Reconciler { return &observedReconciler{inner, q} })
+	c.ReplaceQueue(q.become)
 }
 
 // PlainLimits says what cannot be checked where the scheduler sees no reconciles.
-const PlainLimits = "cache-untouched does not apply, nor do the parts of no-leaks (objects with no owner reference), " +
-	"converges (lasting errors) and finalizes (dropped finalizers) that need to see a reconcile"
+const PlainLimits = "cache-untouched does not apply, nor do the parts of converges (lasting errors other than refused writes) " +
+	"and finalizes (dropped finalizers) that need to see a reconcile"
 
 // A guardedRunnable reports a panic that would otherwise end the test binary.
 type guardedRunnable struct {
@@ -152,9 +141,8 @@ type guardedRunnable struct {
 func (g guardedRunnable) Start(ctx context.Context) (result error) {
 	guard(func() error { return g.Runnable.Start(ctx) }, func(err error) {
 		result = err
-		if _, ok := errors.AsType[*panicError](err); ok && !g.instance.dead.Load() {
-			r := g.instance.run
-			r.locked(func() { r.recorder.violate(trace.NoPanic, trace.Key{}, "%v", err) })
+		if _, ok := errors.AsType[*panicError](err); ok {
+			g.instance.run.locked(func() { g.instance.panicked(trace.Key{}, err) })
 		}
 	})
 	return result

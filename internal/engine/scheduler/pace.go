@@ -1,6 +1,9 @@
 package scheduler
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // A pace is all that differs between a run in virtual time and one in real time.
 type pace interface {
@@ -16,6 +19,8 @@ type pace interface {
 	// finish closes the cluster and lets the dead instances end, which closes exited.
 	finish(exited <-chan struct{}, closeCluster func())
 
+	// forProcess adds to the context of a process what it needs to do real I/O.
+	forProcess(context.Context) context.Context
 	// horizon is how long nothing must change for the run to be at rest.
 	horizon() time.Duration
 	// longestWait is how long the run waits for something that must come, such as the end of a reconcile.

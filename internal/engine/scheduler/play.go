@@ -80,9 +80,10 @@ func (r *run) still() bool {
 		return false
 	}
 	var alive bool
-	r.unlocked(func() { alive = r.pace.wait() })
-	if !alive || r.recorder.over {
-		return false
+	for stirring := true; stirring; stirring = r.fleet.tend() {
+		if r.unlocked(func() { alive = r.pace.wait() }); !alive || r.recorder.over {
+			return false
+		}
 	}
 	if r.cfg.Interrupted != nil && r.cfg.Interrupted() != nil {
 		r.recorder.fail(fmt.Errorf("the operator %w: the user interrupted", trace.ErrBroken))
@@ -101,17 +102,26 @@ func (r *run) rest() *trace.Rest {
 	}
 	rest.Entries, rest.Probed = len(r.recorder.rec.History), len(r.recorder.rec.History)
 	for in := range r.fleet.instances() {
-		for _, q := range in.queues {
-			rest.Failing = slices.AppendSeq(rest.Failing, maps.Values(q.failing))
+		for _, log := range in.controllers {
+			for _, p := range log.latest {
+				if p.Err != nil {
+					rest.Failing = append(rest.Failing, p)
+				}
+				if p.Requeue > 0 {
+					rest.Polling = append(rest.Polling, p)
+				}
+			}
 		}
 		r.fleet.checkCache(in)
 		if err := in.problem(); err != nil && !rest.Disturbed {
 			r.recorder.fail(err)
 		}
 	}
-	slices.SortFunc(rest.Failing, func(a, b *trace.Pass) int {
-		return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Request.String(), b.Request.String()))
-	})
+	for _, passes := range [][]*trace.Pass{rest.Failing, rest.Polling} {
+		slices.SortFunc(passes, func(a, b *trace.Pass) int {
+			return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Request.String(), b.Request.String()))
+		})
+	}
 	if r.cfg.Outside != nil {
 		if err := r.consult(func() error { rest.Outside = maps.Clone(r.cfg.Outside()); return nil }); err != nil {
 			r.recorder.fail(wrap("Outside", err))
@@ -205,7 +215,7 @@ func (r *run) rouse(in *instance, all bool) {
 	for _, q := range in.queues {
 		q.repeat(all)
 	}
-	if len(in.queues) > 0 {
+	if len(in.queues) > 0 && len(in.queues) == len(in.controllers) {
 		return
 	}
 	var keys []trace.Key

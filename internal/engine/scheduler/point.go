@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
@@ -9,7 +10,7 @@ import (
 )
 
 // pointFaults leave out the late write: how long another system may take is not ours to say.
-var pointFaults = []trace.Move{trace.ServerError, trace.Timeout, trace.LostReply, trace.CrashAfter}
+var pointFaults = []trace.Move{trace.ServerError, trace.Timeout, trace.LostReply, trace.CrashAfter, trace.LateReply}
 
 // point is the gate of the user's fakes of outside systems.
 func (in *instance) point(ctx context.Context, call inject.Call, do func() error) error {
@@ -32,8 +33,5 @@ func (in *instance) point(ctx context.Context, call inject.Call, do func() error
 	if err != nil {
 		r.locked(func() { e.Failure = err.Error() })
 	}
-	if in.crashAfter(move) {
-		return errCrashed
-	}
-	return err
+	return cmp.Or(in.afterCall(ctx, a, move), err)
 }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
@@ -81,6 +82,8 @@ func (p realPace) longestWait() time.Duration {
 	return max(cmp.Or(p.run.cfg.StallTimeout, 10*time.Second), p.run.cfg.Horizon)
 }
 
+func (realPace) forProcess(ctx context.Context) context.Context { return ctx }
+
 func (realPace) maxSpin() int              { return 2000 }
 func (realPace) backOff(int) time.Duration { return 0 }
 func (realPace) afterCall()                {}
@@ -122,7 +125,7 @@ func (p realPace) awaited(now time.Time) bool {
 			}
 			return true
 		}
-		slow = slow || len(in.relisting) > 0
+		slow = slow || len(in.relisting)+len(in.unwatched) > 0
 	}
 	for _, leader := range r.fleet.leaders {
 		slow = slow || leader == nil

@@ -3,14 +3,17 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/bubble"
 	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
+	"github.com/seatrial-dev/seatrial/internal/engine/hooks"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -23,7 +26,8 @@ type pass struct {
 	serial    uint64
 	goroutine uint64
 	began     time.Time
-	polled    bool
+	// unqueued marks a pass whose timers are not ours, so that they cannot be put off.
+	unqueued bool
 	// idlePolls counts the polls of its request since the last change, itself included.
 	idlePolls int
 }
@@ -35,60 +39,126 @@ func (ag *agenda) standReconciles(stand func(standingID, func() *action)) {
 	for in := range ag.fleet.instances() {
 		for i, q := range in.queues {
 			it := q.head()
-			if it == nil {
+			if it == nil || in.stopping() {
 				continue
 			}
 			stand(standingID{in, strconv.Itoa(i) + " " + it.request.String() + in.suffix}, func() *action {
-				lane := q.lane(it.request)
-				it.entry = &trace.Entry{
-					Role: trace.Controller, Actor: q.name + in.suffix, Verb: trace.VerbReconcile,
-					Pass: &trace.Pass{Controller: q.name, Request: it.request.NamespacedName},
+				a := q.action(it.request.NamespacedName)
+				it.entry, a.rank = a.entry, uint64(it.turn)
+				a.take = func(trace.Move) {
+					if ag.req.Plan.Slow && !it.polled {
+						ag.clock.pass(slowTime)
+					}
+					q.hand(it)
 				}
-				return &action{
-					offer: trace.Offer{Point: trace.Point{Name: "reconcile " + lane}, Class: trace.ClassReconcile, Lane: lane},
-					entry: it.entry,
-					rank:  uint64(it.turn),
-					take: func(trace.Move) {
-						if ag.req.Plan.Slow && !it.polled {
-							ag.clock.pass(slowTime)
-						}
-						q.hand(it)
-					},
-				}
+				return a
 			})
 		}
 	}
 }
 
-func (q *queue) lane(request reconcile.Request) string {
-	return q.instance.run.label(trace.Key{Kind: q.name, Namespace: request.Namespace, Name: request.Name}) + q.instance.suffix
+// A passLog follows the reconciles of one controller.
+type passLog struct {
+	instance *instance
+	name     string
+	// goroutine returns the number of the worker that calls it.
+	goroutine func() uint64
+	// latest holds the last finished pass for each request that has failed or waits for a timer.
+	latest map[types.NamespacedName]*trace.Pass
+}
+
+func newPassLog(in *instance, name string) *passLog {
+	return &passLog{instance: in, name: name, goroutine: bubble.GoroutineID, latest: map[types.NamespacedName]*trace.Pass{}}
+}
+
+// action describes the start of a reconcile.
+func (l *passLog) action(request types.NamespacedName) *action {
+	lane := l.lane(request)
+	return &action{
+		offer: trace.Offer{Point: trace.Point{Name: "reconcile " + lane}, Class: trace.ClassReconcile, Lane: lane},
+		entry: &trace.Entry{
+			Role: trace.Controller, Actor: l.name + l.instance.suffix, Verb: trace.VerbReconcile,
+			Pass: &trace.Pass{Controller: l.name, Request: request},
+		},
+	}
+}
+
+func (l *passLog) lane(request types.NamespacedName) string {
+	return l.instance.run.label(trace.Key{Kind: l.name, Namespace: request.Namespace, Name: request.Name}) + l.instance.suffix
+}
+
+// begin notes that the calling goroutine now runs a pass.
+func (l *passLog) begin(started *trace.Pass) *pass {
+	r := l.instance.run
+	p := &pass{Pass: started, instance: l.instance, lane: l.lane(started.Request), began: time.Now(), serial: uint64(r.agenda.turn), goroutine: l.goroutine()}
+	if earlier := r.fleet.passes[p.goroutine]; earlier != nil && earlier.unqueued {
+		r.recorder.fail(hooks.ErrUnobserved)
+	}
+	r.fleet.passes[p.goroutine] = p
+	return p
+}
+
+func (l *passLog) finish(p *pass, requeue time.Duration, err error) {
+	in, r := l.instance, l.instance.run
+	if in.dead.Load() || p.Done {
+		return
+	}
+	delete(r.fleet.passes, p.goroutine)
+	p.Err, p.Done = err, true
+	e := r.recorder.record(&trace.Entry{Role: trace.Controller, Actor: l.name + in.suffix, Pass: p.Pass, Verb: trace.VerbReturn})
+	if err != nil {
+		e.Failure = err.Error()
+	} else if p.Requeue = requeue; requeue > 0 {
+		e.Text = "requeue after " + requeue.String()
+	}
+	if err == nil && p.Refused != nil {
+		p.Err = p.Refused.Refusal
+	}
+	if delete(l.latest, p.Request); p.Err != nil || p.Requeue > 0 {
+		l.latest[p.Request] = p.Pass
+	}
+	if _, ok := errors.AsType[*panicError](err); ok {
+		in.panicked(p.Subject.Key, fmt.Errorf("%w, reconciling %s", err, p.Request))
+	}
+}
+
+// observe schedules a reconcile that comes from a queue which is not ours, and returns what to call at its end.
+func (l *passLog) observe(request types.NamespacedName) hooks.Ending {
+	in, r := l.instance, l.instance.run
+	a := l.action(request)
+	a.instance, a.tie, a.entry.Pass.Polled = in, request.String(), true // for all that we know
+	if _, err := r.agenda.park(r.ctx, a); err != nil {
+		return func(time.Duration, error) {}
+	}
+	var p *pass
+	r.locked(func() {
+		p = l.begin(a.entry.Pass)
+		p.unqueued = true
+		r.clock.background++
+	})
+	return func(requeue time.Duration, err error) { r.locked(func() { l.finish(p, requeue, err) }) }
 }
 
 // An observedReconciler tells the scheduler when the user's reconciler begins and ends.
 type observedReconciler struct {
 	reconcile.Reconciler
 	queue *queue
-	// goroutine returns the number of the worker that calls it.
-	goroutine func() uint64
 }
 
 func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
 	q, r := o.queue, o.queue.instance.run
-	p := &pass{instance: q.instance, lane: q.lane(request), began: time.Now()}
-	var queued bool
+	var p *pass
 	r.locked(func() {
 		it := q.busy[request]
-		if queued = it != nil && it.entry != nil; !queued {
+		if it == nil || it.entry == nil {
 			return
 		}
-		p.Pass, p.polled, p.serial, it.entry = it.entry.Pass, it.polled, uint64(r.agenda.turn), nil
-		if p.polled {
+		p, it.entry = q.begin(it.entry.Pass), nil
+		if p.Polled = it.polled; p.Polled {
 			p.idlePolls = q.idlePolls(request)
 		}
-		p.goroutine = o.goroutine()
-		r.fleet.passes[p.goroutine] = p
 	})
-	if !queued { // the user's code called the controller itself
+	if p == nil { // the user's code called the controller itself
 		return o.Reconciler.Reconcile(ctx, request)
 	}
 	guard(func() (err error) {
@@ -96,28 +166,9 @@ func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Re
 		return err
 	}, func(failure error) {
 		err = failure
-		r.locked(func() { r.fleet.finish(q, p, result, failure) })
+		r.locked(func() { q.finish(p, result.RequeueAfter, failure) })
 	})
 	return result, err
-}
-
-func (f *fleet) finish(q *queue, p *pass, result reconcile.Result, err error) {
-	if q.instance.dead.Load() {
-		return
-	}
-	delete(f.passes, p.goroutine)
-	p.Err, p.Done = err, true
-	e := f.recorder.record(&trace.Entry{Role: trace.Controller, Actor: q.name + q.instance.suffix, Pass: p.Pass, Verb: trace.VerbReturn})
-	request := reconcile.Request{NamespacedName: p.Request}
-	delete(q.failing, request)
-	if err != nil {
-		e.Failure, q.failing[request] = err.Error(), p.Pass
-	} else if result.RequeueAfter > 0 {
-		e.Text = "requeue after " + result.RequeueAfter.String()
-	}
-	if _, ok := errors.AsType[*panicError](err); ok {
-		f.recorder.violate(trace.NoPanic, p.Subject.Key, "%v, reconciling %s", err, p.Request)
-	}
 }
 
 // passOf returns the reconcile that a call belongs to, or nil. Code that drops its context is known by its goroutine.

@@ -30,6 +30,7 @@ func (rc *recorder) abandon() *trace.Run {
 	rec := *rc.rec
 	rec.Plan.Choices = slices.Clone(rec.Plan.Choices)
 	rec.History, rec.Rights = slices.Clone(rec.History), maps.Clone(rec.Rights)
+	rec.Renewed = maps.Clone(rec.Renewed)
 	for i, e := range rec.History {
 		rec.History[i] = new(*e)
 	}

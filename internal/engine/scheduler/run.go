@@ -20,13 +20,22 @@ import (
 type Runner struct {
 	Config
 	locks atomic.Bool
+	// present is the real time of the first run.
+	present time.Time
 }
+
+// running is the run under way in this process, or nil.
+var running atomic.Pointer[run]
 
 // Traits says what the runner's environment can do.
 func (rn *Runner) Traits() trace.Traits { return rn.Environment.Traits() }
 
 // Run makes one run. It always returns, whatever the controllers do.
 func (rn *Runner) Run(req story.Request) *trace.Run {
+	if rn.present.IsZero() {
+		rn.present = time.Now().Round(0)
+		quietLibraries()
+	}
 	r := newRun(&rn.Config, req)
 	leave, err := ambient.Enter()
 	if err != nil {
@@ -34,6 +43,8 @@ func (rn *Runner) Run(req story.Request) *trace.Run {
 		return r.recorder.rec
 	}
 	defer leave()
+	r.present = rn.present
+	defer running.CompareAndSwap(r, nil)
 	lingering, err := rn.Environment.enter(bubble.Options{
 		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed, Locks: &rn.locks, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
 	}, r.execute)
@@ -73,7 +84,7 @@ func newRun(cfg *Config, req story.Request) *run {
 	if req.Steps == nil {
 		req.Steps = story.Arrange(cfg.Steps, req.Plan.Order)
 	}
-	rec := &trace.Run{Plan: req.Plan, Rights: map[trace.Right]bool{}}
+	rec := &trace.Run{Plan: req.Plan, Salt: req.Salt, Rights: map[trace.Right]bool{}, Renewed: map[trace.Key][]string{}}
 	rec.Plan.Choices = nil
 	c := &common{cfg: cfg, traits: cfg.Environment.Traits(), req: req}
 	r := &run{common: c}
@@ -113,6 +124,7 @@ func newRun(cfg *Config, req story.Request) *run {
 // execute is the body of the bubble.
 func (r *run) execute(b *bubble.Bubble) {
 	r.bubble = b
+	running.Store(r)
 	r.pace = r.cfg.Environment.newPace(r)
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/controllers"
 	"github.com/seatrial-dev/seatrial/internal/inject"
@@ -133,8 +132,8 @@ func (e env) Failing(request types.NamespacedName) (errs []error, _ error) {
 	r.locked(func() {
 		r.recorder.rec.ExpectedErrors = append(r.recorder.rec.ExpectedErrors, request)
 		for in := range r.fleet.instances() {
-			for _, q := range in.queues {
-				if p := q.failing[reconcile.Request{NamespacedName: request}]; p != nil {
+			for _, log := range in.controllers {
+				if p := log.latest[request]; p != nil && p.Err != nil {
 					errs = append(errs, p.Err)
 				}
 			}

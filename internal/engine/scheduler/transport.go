@@ -2,9 +2,11 @@ package scheduler
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,16 +17,21 @@ import (
 )
 
 var (
-	readFaults  = []trace.Move{trace.ServerError, trace.Timeout}
-	writeFaults = []trace.Move{trace.ServerError, trace.Timeout, trace.LostReply, trace.LateWrite, trace.CrashAfter}
+	readFaults  = []trace.Move{trace.ServerError, trace.Timeout, trace.ConnectionReset, trace.Deadline, trace.Throttled, trace.Unavailable, trace.LateReply}
+	writeFaults = append([]trace.Move{trace.LostReply, trace.SlowLostReply, trace.LateWrite, trace.CrashAfter, trace.WebhookDown}, readFaults...)
 	// lockedFaults are those of a write that carries a resourceVersion.
 	lockedFaults = append([]trace.Move{trace.Conflict}, writeFaults...)
 
 	replies = map[trace.Move]inject.Fault{
-		trace.ServerError: {Kind: inject.ServerError},
-		trace.Timeout:     {Kind: inject.Timeout},
-		trace.LostReply:   {Kind: inject.Timeout, Outcome: inject.Stored},
-		trace.LateWrite:   {Kind: inject.Timeout},
+		trace.ServerError:     {Kind: inject.ServerError},
+		trace.Timeout:         {Kind: inject.Timeout},
+		trace.LostReply:       {Kind: inject.Timeout, Outcome: inject.Stored},
+		trace.LateWrite:       {Kind: inject.Timeout},
+		trace.SlowLostReply:   {Kind: inject.Timeout, Outcome: inject.Stored},
+		trace.ConnectionReset: {Kind: inject.ConnectionReset},
+		trace.Deadline:        {Kind: inject.Deadline},
+		trace.Throttled:       {Kind: inject.Throttled},
+		trace.Unavailable:     {Kind: inject.Unavailable},
 	}
 )
 
@@ -50,8 +57,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Header: header, Body: io.NopCloser(strings.NewReader("{}"))}, nil
 	case in.dead.Load():
 		return nil, in.refuse()
-	case !isResource: // discovery holds a lock
-		return t.next.RoundTrip(req)
+	case !isResource:
+		return t.discover(req)
 	case isEvent: // they are written in the background
 		resp, err := t.next.RoundTrip(req)
 		r.recorder.noteRight(call, resp)
@@ -80,21 +87,35 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	resp, err := t.perform(req, call, e, p, move)
+	if lost := in.afterCall(req.Context(), a, move); lost != nil {
+		if err == nil {
+			resp.Body.Close()
+		}
+		return nil, lost
+	}
+	return resp, err
+}
+
+// perform makes a call that the scheduler has let through, and records what came of it.
+func (t *transport) perform(req *http.Request, call inject.Call, e *trace.Entry, p *pass, move trace.Move) (*http.Response, error) {
+	r, key := t.instance.run, e.Key
 	r.busy.Add(1)
 	defer r.done()
 	ctx := withCause(req.Context(), e, p)
 	r.cluster.catchUp(r.ctx, key)
 	resp, err := t.send(req.WithContext(ctx), call, e, move)
+	var refusal error
 	if call.Verb&inject.Write != 0 {
 		r.cluster.catchUp(ctx, key)
+		refusal = refusalOf(call, resp)
 	}
-	r.locked(func() { r.recordReply(p, e, req, resp, err) })
-	if in.crashAfter(move) {
-		if err == nil {
-			resp.Body.Close()
+	r.locked(func() {
+		r.recordReply(p, e, req, resp, err)
+		if !r.recorder.over && e.IsWrite() && len(e.Injected) == 0 {
+			p.wrote(e, refusal)
 		}
-		return nil, errCrashed
-	}
+	})
 	return resp, err
 }
 
@@ -139,12 +160,29 @@ func (sc *scripted) rules() (injector *inject.Injector) {
 	return injector
 }
 
-// crashAfter carries out that move, and reports whether it was the one chosen.
-func (in *instance) crashAfter(move trace.Move) bool {
-	if move == trace.CrashAfter {
-		in.run.locked(func() { in.run.fleet.crash(in, "", "crashes") })
+// slowReply is how long after its write a late timeout arrives.
+const slowReply = time.Second
+
+// afterCall carries out the moves that come between a call's effect and its reply. It returns an error if the reply never arrives.
+func (in *instance) afterCall(ctx context.Context, call *action, move trace.Move) error {
+	r, e := in.run, call.entry
+	switch move {
+	case trace.CrashAfter:
+		r.locked(func() { r.fleet.crash(in, "", "crashes") })
+		return errCrashed
+	case trace.LateReply, trace.SlowLostReply:
+		reply := &action{
+			offer:    trace.Offer{Point: trace.Point{Name: "reply to " + call.offer.Name}, Class: trace.ClassHeld, Lane: call.offer.Lane},
+			entry:    &trace.Entry{Role: trace.Controller, Actor: e.Actor, Pass: e.Pass, Verb: trace.VerbReply, Key: e.Key},
+			instance: in, tie: call.tie,
+		}
+		if move == trace.SlowLostReply {
+			reply.notBefore = time.Now().Add(slowReply)
+		}
+		_, err := r.agenda.park(ctx, reply)
+		return err
 	}
-	return move == trace.CrashAfter
+	return nil
 }
 
 func (r *run) recordReply(p *pass, e *trace.Entry, req *http.Request, resp *http.Response, err error) {

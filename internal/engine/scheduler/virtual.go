@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"context"
 	"runtime"
 	"time"
 )
@@ -41,3 +42,5 @@ func (virtualPace) expect(time.Duration)                                     {}
 func (virtualPace) listenAgain()                                             {}
 func (virtualPace) appendWakes(moments []time.Time, _ time.Time) []time.Time { return moments }
 func (virtualPace) died(*instance)                                           {}
+
+func (virtualPace) forProcess(ctx context.Context) context.Context { return closingConnections{ctx} }

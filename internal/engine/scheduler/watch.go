@@ -35,14 +35,15 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 	}
 
 	a := in.callAction(nil, trace.ClassList, e)
-	e.Role, a.tie, a.offer.Lane = trace.Cache, s.id, s.lane()
+	e.Role, a.tie, a.offer.Lane, a.faults = trace.Cache, s.id, s.lane(), []trace.Move{trace.ServerError}
 	r.locked(func() {
 		if r.recorder.probing && r.req.Plan.SlowList == call.Kind {
 			a.notBefore = time.Now().Add(slowListDelay)
 			e.Injected = []string{"slow"}
 		}
 	})
-	if _, err := r.agenda.park(req.Context(), a); err != nil {
+	move, err := r.agenda.park(req.Context(), a)
+	if err != nil {
 		return nil, err
 	}
 
@@ -53,21 +54,26 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 	if s.opened = time.Now(); s.opened.Before(in.viewUntil) && e.Verb == "list" {
 		ctx = apiserver.WithView(ctx, in.view)
 	}
-	send := func(req *http.Request) (*http.Response, error) { return t.send(req, call, e, "") }
+	send := func(req *http.Request) (*http.Response, error) { return t.send(req, call, e, move) }
 	var resp *http.Response
-	var err error
 	if req = req.WithContext(ctx); call.Verb == inject.Watch {
 		resp, err = r.cluster.watch(req, s.gate, send)
 	} else {
 		resp, err = send(req)
 	}
 	r.locked(func() {
+		if e.Failure = failureOf(e.Verb, resp, err); move != "" {
+			in.unwatched[call.Kind] = true
+			return
+		} else if call.Verb == inject.Watch {
+			delete(in.unwatched, call.Kind)
+		}
 		if lost, expired := in.relisting[call.Kind]; expired && r.world.youngestGone[call.Kind] >= lost {
 			in.blind = true
 		}
 		delete(in.relisting, call.Kind)
 		delete(in.problems, call.Resource)
-		switch e.Failure = failureOf(e.Verb, resp, err); e.Failure {
+		switch e.Failure {
 		case http.StatusText(http.StatusForbidden):
 			in.problems[call.Resource] = errForbidden
 		case "NotFound":
@@ -90,7 +96,7 @@ type stream struct {
 func (s *stream) lane() string { return "watch of " + s.call.Kind + s.instance.suffix }
 
 var (
-	eventFaults = []trace.Move{trace.ExpireWatch, trace.CloseWatch}
+	eventFaults = []trace.Move{trace.CloseWatch, trace.ExpireWatch, trace.LateHandler}
 	eventNames  = map[watch.EventType]string{watch.Added: "added", watch.Modified: "modified", watch.Deleted: "deleted"}
 )
 
@@ -111,7 +117,10 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 	a.call.Namespace, a.call.Name = key.Namespace, key.Name
 	// client-go takes a watch that ends at once with no event for an error, and relists.
 	if s.delivered == 0 && time.Since(s.opened) < time.Second {
-		a.faults = eventFaults[:1]
+		a.faults = a.faults[1:]
+	}
+	if in.process.Setup == nil { // only a manager's handlers pass through us
+		a.faults = a.faults[:len(a.faults)-1]
 	}
 	move, err := r.agenda.park(s.ctx, a)
 	if err != nil {
@@ -122,11 +131,14 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 		}
 		return io.EOF
 	}
-	if injector := r.scripted.rules(); injector != nil {
+	if injector := r.scripted.rules(); injector != nil && move == "" {
 		move = s.scripted(injector.Event(withCause(s.ctx, e, nil), s.call, event.Object))
 	}
 	switch move {
+	case trace.LateHandler:
+		r.locked(func() { in.holdHandlers(a, event.Object.GetResourceVersion()) })
 	case trace.CloseWatch:
+		r.locked(func() { in.unwatched[s.call.Kind] = true })
 		return io.EOF
 	case trace.ExpireWatch:
 		r.locked(func() { in.relisting[s.call.Kind] = event.Version })
@@ -150,7 +162,7 @@ func (s *stream) scripted(fault inject.EventFault) trace.Move {
 
 // lags reports whether the instance's cache of a kind has yet to hear of some change.
 func (in *instance) lags(kind string) bool {
-	return in.relisting[kind] != 0 || slices.ContainsFunc(in.run.agenda.actions, func(a *action) bool {
+	return in.relisting[kind] != 0 || in.unwatched[kind] || slices.ContainsFunc(in.run.agenda.actions, func(a *action) bool {
 		return a.instance == in && a.entry.Role == trace.Cache && a.entry.Key.Kind == kind
 	})
 }

@@ -3,8 +3,10 @@ package scheduler
 import (
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // hasWebhooks reports whether writes may need a running controller to admit them.
@@ -14,7 +16,7 @@ func (w *world) hasWebhooks() bool {
 
 func (f *fleet) servesWebhooks() bool {
 	for in := range f.instances() {
-		if in.hooksUp() || f.cfg.Webhooks != nil && f.cfg.Webhooks.Up() {
+		if in.hooksUp() && !in.stopping() || f.cfg.Webhooks != nil && f.cfg.Webhooks.Up() {
 			return true
 		}
 	}
@@ -31,8 +33,14 @@ type webhookRouter struct{ run *run }
 func (w webhookRouter) RoundTrip(req *http.Request) (*http.Response, error) {
 	r := w.run
 	var server http.RoundTripper
+	why, _ := req.Context().Value(causeKey{}).(cause)
 	r.locked(func() {
 		r.fleet.hooksRunning++
+		if e := why.entry; e != nil {
+			if e.Hooked = true; slices.Contains(e.Moves, trace.WebhookDown) {
+				return
+			}
+		}
 		for in := range r.fleet.instances() {
 			if r.cfg.Webhooks != nil {
 				server = r.cfg.Webhooks

@@ -34,6 +34,7 @@ type world struct {
 	// writes counts the changes since the last user step, but for the lagWrites made while a fault held something back.
 	writes    tally
 	lagWrites int
+	timers    timers
 	// webhookConfigs counts the admission webhook configurations.
 	webhookConfigs int
 }
@@ -76,7 +77,7 @@ func (w *world) observe(ctx context.Context, change trace.Change, version uint64
 	}
 	why.entry.Changes = append(why.entry.Changes, change)
 	w.signal()
-	if why.entry.Role == trace.Harness && w.recorder.probing || w.isHeartbeat(change, why) {
+	if why.entry.Role == trace.Harness && w.recorder.probing || w.leavesAtRest(change, why) {
 		return
 	}
 	if why.pass != nil {

@@ -37,6 +37,7 @@ const (
 	defaultProbes = 200
 	defaultSweep  = 2000
 	defaultMixes  = 400
+	leastMixes    = 40
 	// longRun is the length of history from which those shrink in proportion, so that the search ends in minutes.
 	longRun = 1000
 	// firstRuns counts the two references and the base run.
@@ -126,10 +127,12 @@ func (x *Explorer) work(ctx context.Context, queue *queue, c *Collector, o Optio
 
 // tasks returns this shard's tasks in order.
 func (x *Explorer) tasks(o Options) *queue {
-	restarts, singles := probes(x.base), sweep(x.base)
+	restarts, singles := probes(x.base), sweep(x.base, x.Steps, false)
 	mixes := defaultMixes
 	if !x.traits.Exact { // each run takes a second or more
 		restarts, singles, mixes = restarts[:min(len(restarts), 1)], shortSweep(x.base), 0
+	} else if len(singles)*len(x.base.History) > packFrom {
+		singles, mixes = pack(sweep(x.base, x.Steps, true)), min(mixes, max(packFrom/len(x.base.History), leastMixes))
 	}
 	for _, t := range singles {
 		x.summary.SweepSize += t.Covers

@@ -42,6 +42,8 @@ type Explorer struct {
 	label     string
 	// pause is the longest that the controller waits before a change, once a real-clock run has shown it.
 	pause *time.Duration
+	// salted is set if no two runs may have the same UIDs.
+	salted bool
 	// acts is set if the controller is known to act, so that a run in which it does nothing is its choice.
 	acts    bool
 	summary Summary
@@ -100,6 +102,9 @@ func (x *Explorer) Summary() Summary { return x.summary }
 
 // run makes a run, and names the lines of its calls. The first run shows which code is a shared helper.
 func (x *Explorer) run(req story.Request) *trace.Run {
+	if req.Salt == 0 && (x.salted || req.Reference) {
+		req.Salt = salts.Add(1)
+	}
 	run := x.runner.Run(req)
 	if x.sites == nil {
 		x.sites = &callsite.Locator{}
@@ -148,7 +153,9 @@ func (x *Explorer) single(req story.Request, refine Refinement) Result {
 	verdict := func(run *trace.Run) Result {
 		result := x.result(run, checks.Verdict(checks.Digest(run, x.names), nil, x.waive), refine)
 		if result.complete() {
-			result.Err = x.inspect(run, result.Passed())
+			if result.Err = x.inspect(run, result.Passed()); result.Err != nil {
+				result.Violations = nil
+			}
 		}
 		return result
 	}

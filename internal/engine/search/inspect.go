@@ -7,11 +7,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
@@ -24,19 +22,12 @@ func (x *Explorer) inspect(run *trace.Run, passed bool) error {
 			continue
 		}
 		for _, p := range rest.Failing {
-			if slices.Contains(run.ExpectedErrors, p.Request) {
-				continue
-			}
-			err := fmt.Errorf("after step %d, %s keeps failing to reconcile %s: %w", rest.Steps, p.Controller, p.Request, p.Err)
-			if advice := misconfiguration(p.Err, rest.Final); advice != "" {
-				return fmt.Errorf("%w; %s", err, advice)
-			}
-			if x.summary.Runs() == 0 { // the text may hold UIDs, and so differ in every run
-				x.summary.note("without any fault, " + err.Error())
+			if advice := misconfiguration(p.Err, rest.Final); advice != "" && !slices.Contains(run.ExpectedErrors, p.Request) {
+				return fmt.Errorf("after step %d, %s keeps failing to reconcile %s: %w; %s", rest.Steps, p.Controller, p.Request, p.Err, advice)
 			}
 		}
 		for key, obj := range rest.Objects {
-			if rest.Final && obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 && x.summary.Runs() == 0 {
+			if rest.Final && obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 && x.summary.Runs() == 0 && passed {
 				x.summary.note(fmt.Sprintf("the run ends with %s terminating on %q, which finalizes leaves alone unless a tested controller added it", key, obj.GetFinalizers()))
 			}
 		}
@@ -59,13 +50,8 @@ func misconfiguration(err error, final bool) string {
 			return "add the type to the cluster's Scheme"
 		}
 	}
-	switch {
-	case meta.IsNoMatchError(err) && final:
+	if meta.IsNoMatchError(err) && final {
 		return "add the kind's CRD to the cluster's CRDs"
-	case apierrors.IsInvalid(err) && final && !errors.Is(err, reconcile.TerminalError(nil)):
-		return "retrying cannot help, so fix the write, or expect the error with ExpectError"
-	case apierrors.IsForbidden(err) && final:
-		return "grant that in the operator's roles, or expect the error with ExpectError"
 	}
 	return ""
 }

@@ -50,7 +50,7 @@ func (x *Explorer) confirm(req story.Request, suspect Result, refine Refinement)
 	if suspect.clean() || x.references[req.Plan.Order] == nil {
 		return suspect
 	}
-	verdict := func(run *trace.Run) Result { return x.judge(req, run, full, refine) }
+	verdict := func(run *trace.Run) Result { return x.discountTimers(req, x.judge(req, run, full, refine)) }
 	return x.patiently(x.hurried(req), verdict(suspect.Run), verdict)
 }
 
@@ -133,4 +133,35 @@ func (x *Explorer) discountChance(req story.Request, result Result) Result {
 		return result
 	}
 	return x.judge(req, result.Run, full, nil)
+}
+
+// probeSpan covers a probe, and the poll that a controller may have been about to make.
+const probeSpan = 3 * time.Minute
+
+// discountTimers drops what a probe changed if the same run changes it too when it only waits a little longer.
+// The probe then fell on a timer that was due, which proves nothing.
+func (x *Explorer) discountTimers(req story.Request, result Result) Result {
+	i := slices.IndexFunc(result.Violations, func(v trace.Violation) bool { return v.Check == trace.Idempotent })
+	if i < 0 || !x.traits.Exact {
+		return result
+	}
+	probed := result.Violations[i].Entries
+	rests := result.Run.Rests
+	if i = slices.IndexFunc(rests, func(r *trace.Rest) bool { return r.Probed == probed }); i < 0 {
+		return result
+	}
+	rest := rests[i]
+	req = x.hurried(req)
+	req.Plan, req.Strategy, req.RestUntil = result.Run.Plan, nil, map[int]time.Duration{rest.Steps: rest.At + probeSpan}
+	req.Plan.Probe, req.Plan.ProbeAfter, req.Plan.SlowList = "", 0, ""
+	due := map[trace.Key]bool{}
+	for _, e := range x.run(req).History {
+		for _, c := range e.Changes {
+			due[c.Key] = due[c.Key] || e.Steps == rest.Steps && e.At >= rest.At
+		}
+	}
+	result.Violations = slices.DeleteFunc(result.Violations, func(v trace.Violation) bool {
+		return v.Check == trace.Idempotent && v.Entries == probed && due[v.Key]
+	})
+	return result
 }

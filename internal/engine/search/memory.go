@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
@@ -11,6 +13,35 @@ import (
 
 // ErrRemembers marks a controller that keeps state from one run to the next.
 var ErrRemembers = errors.New("state outlives a run")
+
+// salts numbers the runs of this process that need UIDs of their own.
+var salts atomic.Uint32
+
+// chooseUIDs decides whether each run gets UIDs of its own. A controller may rightly remember an object by its UID for as
+// long as its process lives, so they should. But if it makes names out of UIDs, other UIDs give another order, and a
+// run would not replay. Then the runs of one seed share their UIDs, unless the controller is seen to remember them.
+func (x *Explorer) chooseUIDs(first *trace.Run) {
+	if x.salted = true; !x.traits.Exact {
+		return
+	}
+	req := story.Request{Plan: first.Plan, Reference: true, Patience: x.patience}
+	if !slices.Equal(created(first), created(x.run(req))) {
+		req.Salt = first.Salt
+		x.salted = undone(first, x.run(req)) != nil
+	}
+}
+
+// created returns the keys of the objects that a run created.
+func created(run *trace.Run) (keys []trace.Key) {
+	for _, e := range run.History {
+		for _, c := range e.Changes {
+			if c.Old == nil {
+				keys = append(keys, c.Key)
+			}
+		}
+	}
+	return slices.SortedFunc(slices.Values(keys), trace.Key.Compare)
+}
 
 // checkForgets repeats the first run. If the controller now leaves out work that it did then, it has kept
 // something, and neither a pass nor a failure of a later run means anything.

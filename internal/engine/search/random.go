@@ -18,6 +18,8 @@ type mix struct {
 	budget int
 	// delayRate is the chance of a random delay at each action.
 	delayRate float64
+	// lag is how much time is left for timed delays, which could otherwise add up to more than a cache may rightly be thought to need.
+	lag time.Duration
 	// from and to bound the user steps after which anything is done.
 	from, to int
 	// early holds, for each step that comes early, how many actions go before it.
@@ -34,7 +36,7 @@ type decision struct{ delay, fault trace.Choice }
 // randomRun draws a run. The base run tells it how many actions follow each step.
 func randomRun(base *trace.Run, steps, orders int, seed uint64) (trace.Plan, trace.Strategy) {
 	r := rand.New(rand.NewPCG(seed, 0))
-	m := &mix{rand: r, to: steps, early: map[int]int{}, decided: map[*trace.Offer]*decision{}}
+	m := &mix{rand: r, lag: 25 * time.Second, to: steps, early: map[int]int{}, decided: map[*trace.Offer]*decision{}}
 	if r.IntN(2) == 0 { // most bugs lie within a step or two, so half the runs spend all they have there
 		m.from = r.IntN(steps + 1)
 		m.to = m.from + r.IntN(2)
@@ -53,7 +55,7 @@ func randomRun(base *trace.Run, steps, orders int, seed uint64) (trace.Plan, tra
 		}
 	}
 	for _, move := range trace.Moves {
-		if move != trace.Delay && move != trace.NextStep && r.IntN(3) == 0 {
+		if move != trace.Delay && move != trace.NextStep && r.IntN(map[bool]int{true: 8, false: 3}[move != move.Basic() && move.Family() != trace.LostReplies]) == 0 {
 			m.moves = append(m.moves, move)
 		}
 	}
@@ -117,7 +119,9 @@ func (m *mix) decide(o *trace.Offer) *decision {
 		case n < 3:
 			d.delay.Turns = 1 + m.rand.IntN(8)
 		case n < 6 && mayWait(o.Class):
-			d.delay.For.Duration = []time.Duration{50 * time.Millisecond, longDelay, trace.MaxDelay}[m.rand.IntN(3)]
+			d.delay.For.Duration = []time.Duration{50 * time.Millisecond, longDelay, 12 * time.Second}[m.rand.IntN(3)]
+			d.delay.For.Duration = min(d.delay.For.Duration, m.lag)
+			m.lag -= d.delay.For.Duration
 		}
 	}
 	legal := slices.DeleteFunc(slices.Clone(m.moves), func(move trace.Move) bool { return !slices.Contains(o.Moves, move) })

@@ -25,6 +25,8 @@ type referenceSet struct {
 	// stopped holds the runs with the controller down across some gaps or with longer rests, and covering the references for each race.
 	stopped  map[string]*checks.Outcome
 	covering map[string]*checks.References
+	// fresh holds, for some counts of steps, runs in which the controller sees only what those steps leave.
+	fresh map[int][]*checks.Outcome
 }
 
 // A width is what a run's references cover. Each includes those before it.
@@ -90,8 +92,9 @@ func (x *Explorer) referencesFor(order int) (*referenceSet, Result) {
 	}
 	if x.names == nil {
 		x.names = checks.LearnNames(results[0].Run, results[1].Run)
+		x.chooseUIDs(results[0].Run)
 	}
-	set := &referenceSet{order: order, first: results[0], stopped: map[string]*checks.Outcome{}, covering: map[string]*checks.References{}}
+	set := &referenceSet{order: order, first: results[0], stopped: map[string]*checks.Outcome{}, covering: map[string]*checks.References{}, fresh: map[int][]*checks.Outcome{}}
 	for _, result := range results {
 		set.alike = append(set.alike, checks.Digest(result.Run, x.names))
 		if order == 0 {
@@ -147,9 +150,47 @@ func (x *Explorer) covering(set *referenceSet, run *trace.Run, w width) (*checks
 	}
 	key := fmt.Sprint(ids)
 	if set.covering[key] == nil {
-		set.covering[key] = checks.NewReferences(set.alike, outcomes...)
+		refs := checks.NewReferences(set.alike, outcomes...)
+		for _, rest := range run.Rests {
+			if slices.Contains(run.Raced, rest.Steps-1) {
+				if fresh := x.fresh(set, rest.Steps); fresh != nil {
+					refs.AddFresh(rest.Steps, fresh...)
+				}
+			}
+		}
+		set.covering[key] = refs
 	}
 	return set.covering[key], nil
+}
+
+// freshReferences is how many fresh runs must agree, since each puts the objects in another order.
+const freshReferences = 8
+
+// fresh returns runs in which the controller is down until the first n steps have been taken, as if their
+// outcome had been created at once. It returns nil if one of the steps is more than a write or a look.
+func (x *Explorer) fresh(set *referenceSet, n int) []*checks.Outcome {
+	steps := story.Arrange(x.Steps, set.order)[:n]
+	var gaps []int
+	for i, step := range steps {
+		if step.Timing != story.Races && step.Timing != story.Observes {
+			return nil
+		}
+		if gaps = append(gaps, i); step.Timing == story.Observes {
+			steps[i] = story.Step{Name: step.Name}
+		}
+	}
+	wanted := 1
+	if set.deep && x.traits.Exact {
+		wanted = freshReferences
+	}
+	for len(set.fresh[n]) < wanted {
+		req := story.Request{Plan: x.referencePlan(set.order, 2+len(set.fresh[n])), Steps: steps, Stopped: gaps[1:]}
+		set.fresh[n] = append(set.fresh[n], checks.Digest(x.run(x.unhurried(set, req)), x.names))
+	}
+	if slices.ContainsFunc(set.fresh[n], func(o *checks.Outcome) bool { return o.Run.Err != nil || o.Run.Violation != nil }) {
+		return nil
+	}
+	return set.fresh[n]
 }
 
 // unhurried gives a further reference twice the patience that the first ones have shown to be enough.

@@ -57,7 +57,11 @@ func (s *shrinker) shrink() {
 }
 
 // plainer holds, for some moves, one that is easier to follow and often does the same.
-var plainer = map[trace.Move]trace.Move{trace.LateWrite: trace.LostReply, trace.ExpireWatch: trace.Delay}
+var plainer = map[trace.Move]trace.Move{
+	trace.LateWrite: trace.LostReply, trace.SlowLostReply: trace.LostReply, trace.ExpireWatch: trace.Delay, trace.Shutdown: trace.Crash,
+	trace.ConnectionReset: trace.ServerError, trace.Deadline: trace.ServerError, trace.Throttled: trace.ServerError,
+	trace.Unavailable: trace.ServerError, trace.WebhookDown: trace.ServerError,
+}
 
 // cost orders plans: fewer choices first, then plainer ones.
 func cost(p trace.Plan) int {

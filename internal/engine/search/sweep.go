@@ -2,98 +2,151 @@ package search
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // longDelay outlasts short back-offs and the polls of a starting cache.
 const longDelay = 3 * time.Second
 
+// A single is one entry of the sweep: one fault, delay or early step at one action.
+type single struct {
+	// tier orders the sweep: a lower one is likelier to find a bug.
+	tier    int
+	choices []trace.Choice
+	// burst is how many further steps follow the choices at once.
+	burst int
+	// like is the same for entries that are equivalent, so that only one of them is run.
+	like situation
+}
+
 // sweep lists each single fault at each action of the base run, and each step at each point.
 // Those likeliest to find a bug come first, so that a small budget is well spent.
-func sweep(base *trace.Run) []Task {
-	type candidate struct {
-		tier    int
-		choices []trace.Choice
-		// burst is how many further steps follow the choices at once.
-		burst int
-	}
-	var all []candidate
-	for _, o := range base.Offers {
-		add := func(tier, burst int, choices ...trace.Choice) {
-			for i := range choices {
-				choices[i].Point = o.Point
-			}
-			all = append(all, candidate{tier + min(o.Skip, 2), choices, burst})
-		}
+//
+// In a large sweep, the moves that are variants or pairs of others are made once at each line after each step.
+func sweep(base *trace.Run, steps []story.Step, large bool) []Task {
+	var all []single
+	for _, a := range describeActions(base, steps) {
+		a.large, a.stepsLeft = large, len(steps)-a.After
 		for _, move := range trace.Moves {
-			if !slices.Contains(o.Moves, move) {
-				continue
-			}
-			switch move {
-			case trace.Delay:
-				if len(o.Rivals) > 1 {
-					add(0, 0, trace.Choice{Do: move})
-				}
-				if mayWait(o.Class) {
-					add(1, 0, trace.Choice{Do: move, For: metav1.Duration{Duration: longDelay}})
-				}
-				if o.Class == trace.ClassEvent && slices.Contains(o.Moves, trace.NextStep) {
-					add(2, 0, trace.Choice{Do: move}, trace.Choice{Do: trace.NextStep})
-				}
-			case trace.NextStep:
-				add(1, 0, trace.Choice{Do: move})
-				add(2, 1, trace.Choice{Do: move})
-			case trace.Crash:
-				switch o.Class {
-				case trace.ClassRest:
-					add(0, 0, trace.Choice{Do: move})
-					add(1, 1, trace.Choice{Do: move})
-				case trace.ClassCall:
-					add(3, 0, trace.Choice{Do: move})
-				}
-			case trace.RestartOlder:
-				for back := 1; back <= o.Changes && o.Class == trace.ClassRest; back++ {
-					add(0, 0, trace.Choice{Do: move, Back: back})
-				}
-			case trace.LoseLease:
-				if o.Class == trace.ClassRest || o.Class == trace.ClassReconcile {
-					add(0, 0, trace.Choice{Do: move})
-				}
-			case trace.ExpireWatch:
-				add(0, 0, trace.Choice{Do: move})
-				add(2, 1, trace.Choice{Do: move})
-			case trace.ServerError:
-				add(0, 0, trace.Choice{Do: move})
-				if o.Skip == 0 {
-					all = append(all, candidate{tier: 1, choices: outage(o.Point)})
-				}
-			case trace.LostReply:
-				add(0, 0, trace.Choice{Do: move})
-				if slices.Contains(o.Moves, trace.NextStep) { // other work gets in before the retry
-					add(3, 0, trace.Choice{Do: trace.NextStep}, trace.Choice{Do: move})
-				}
-			case trace.LateWrite:
-				add(2, 0, trace.Choice{Do: move})
-			case trace.Timeout, trace.CloseWatch:
-				add(3, 0, trace.Choice{Do: move})
-			default:
-				add(0, 0, trace.Choice{Do: move})
+			if slices.Contains(a.Moves, move) {
+				all = append(all, a.singles(move)...)
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(a.tier, b.tier) })
+	slices.SortStableFunc(all, func(a, b single) int { return cmp.Compare(a.tier, b.tier) })
 
-	tasks := make([]Task, len(all))
-	for i, c := range all {
-		tasks[i] = Task{Plan: base.Plan, Burst: c.burst, Covers: 1}
-		tasks[i].Plan.Choices = c.choices
+	var tasks []Task
+	first := map[situation]int{}
+	for _, s := range all {
+		if i, tried := first[s.like]; tried {
+			tasks[i].Covers++
+			continue
+		}
+		first[s.like] = len(tasks)
+		tasks = append(tasks, Task{Plan: trace.Plan{Seed: base.Plan.Seed, Choices: s.choices}, Burst: s.burst, Covers: 1})
 	}
 	return tasks
+}
+
+// singles returns the entries that make one move at the action.
+func (a action) singles(move trace.Move) (all []single) {
+	add := func(tier, burst int, like situation, moves ...trace.Move) *single {
+		s := single{tier: tier + min(a.Skip, 2), burst: burst, like: like}
+		for _, m := range moves {
+			s.choices = append(s.choices, trace.Choice{Do: m, Point: a.Point})
+		}
+		all = append(all, s)
+		return &all[len(all)-1]
+	}
+	name, mayStep := string(move), slices.Contains(a.Moves, trace.NextStep)
+	switch move {
+	case trace.Delay:
+		if len(a.Rivals) > 1 {
+			add(0, 0, a.amongRivals(), move)
+		}
+		if mayWait(a.Class) {
+			add(1, 0, a.waiting(), move).choices[0].For.Duration = longDelay
+		}
+		if a.Class == trace.ClassEvent && mayStep {
+			add(2, 0, a.variant("delay and step"), move, trace.NextStep)
+		}
+	case trace.NextStep:
+		add(1, 0, a.beforeStep(name), move)
+		if a.stepsLeft > 1 {
+			add(2, 1, a.beforeTwoSteps(), move)
+		}
+	case trace.Crash:
+		switch a.Class {
+		case trace.ClassRest:
+			add(0, 0, a.inState(name), move)
+			if a.stepsLeft > 1 {
+				add(1, 1, a.inState("crash and steps"), move)
+			}
+		case trace.ClassCall:
+			add(3, 0, a.crashed(0), move)
+		}
+	case trace.CrashAfter:
+		add(0, 0, a.crashed(a.effects), move)
+	case trace.Shutdown:
+		if a.Class == trace.ClassCall {
+			add(2, 0, a.atLine(name), move)
+		}
+	case trace.RestartOlder:
+		for back := 1; back <= a.Changes && a.Class == trace.ClassRest; back++ {
+			add(0, 0, a.inState(fmt.Sprint(name, back)), move).choices[0].Back = back
+		}
+	case trace.LoseLease:
+		if a.Class == trace.ClassRest || a.Class == trace.ClassReconcile {
+			add(0, 0, a.inState(name), move)
+		}
+	case trace.ExpireWatch:
+		add(0, 0, a.inState(name), move)
+		if a.stepsLeft > 0 {
+			add(2, 1, a.variant("expiry and step"), move)
+		}
+	case trace.CloseWatch:
+		add(3, 0, a.onWatch(name), move)
+	case trace.ServerError:
+		add(map[bool]int{true: 2}[a.Class == trace.ClassList], 0, a.inState(name), move)
+		if a.Skip == 0 && a.Class == trace.ClassCall {
+			add(1, 0, a.variant("outage"), move).choices = outage(a.Point)
+		}
+	case trace.Timeout, trace.ConnectionReset, trace.Deadline, trace.Throttled, trace.Unavailable:
+		add(3, 0, a.atLine(name), move)
+	case trace.WebhookDown:
+		if a.Entry.Hooked {
+			add(3, 0, a.atLine(name), move)
+		}
+	case trace.LostReply, trace.SlowLostReply, trace.LateWrite:
+		if a.effects == 0 { // nothing is stored, so it is a plain timeout
+			add(3, 0, a.atLine(string(trace.Timeout)), move)
+			break
+		}
+		if move != trace.LostReply {
+			add(map[bool]int{true: 2, false: 1}[move == trace.LateWrite], 0, a.variant(name), move)
+			break
+		}
+		add(0, 0, a.inState(name), move)
+		if mayStep { // other work gets in before the retry
+			add(3, 0, a.variant("step and lost reply"), trace.NextStep, move)
+		}
+	case trace.LateReply:
+		if a.effects > 0 { // otherwise no event overtakes it, and it is a delay of what the caller does next
+			add(1, 0, a.variant(name), move)
+		}
+	case trace.LateHandler:
+		if len(a.Rivals) > 1 { // otherwise nothing runs before the handlers do
+			add(1, 0, a.variant(name), move)
+		}
+	default:
+		add(0, 0, a.inState(name), move)
+	}
+	return all
 }
 
 // shortSweep is the sweep for a real clock. It gives each distinct write its main faults, and each kind
@@ -107,7 +160,7 @@ func shortSweep(base *trace.Run) []Task {
 			moves = []trace.Move{trace.Delay}
 		}
 		for _, move := range moves {
-			if o.Skip > 0 || !slices.Contains(o.Moves, move) {
+			if o.Skip > 0 || o.Class == trace.ClassList || !slices.Contains(o.Moves, move) {
 				continue
 			}
 			if placed[o.After] == len(tasks) {
@@ -145,39 +198,34 @@ func mayWait(class trace.Class) bool {
 // A burst takes further user steps as soon as it can, once its strategy has made a choice.
 type burst struct {
 	trace.Strategy
+	// after holds how many steps follow a choice that is made after each step.
+	after map[int]int
 	steps int
-	begun bool
+}
+
+// strategyOf returns the strategy that follows a task's choices and bursts.
+func strategyOf(t Task) trace.Strategy {
+	b := &burst{Strategy: trace.Follow(t.Plan.Choices), after: map[int]int{}}
+	for _, part := range append([]Task{t}, t.Parts...) {
+		if part.Burst > 0 {
+			b.after[part.Plan.Choices[0].After] = part.Burst
+		}
+	}
+	return b
 }
 
 func (b *burst) Choose(o *trace.Offer) (trace.Choice, bool) {
-	if b.begun && b.steps > 0 && slices.Contains(o.Moves, trace.NextStep) {
+	if b.steps > 0 && slices.Contains(o.Moves, trace.NextStep) {
 		b.steps--
 		return trace.Choice{Do: trace.NextStep}, true
 	}
-	if o.Class == trace.ClassRest && b.begun {
+	if o.Class == trace.ClassRest {
 		b.steps = 0
 	}
 	c, ok := b.Strategy.Choose(o)
-	b.begun = b.begun || ok
+	if ok {
+		b.steps += b.after[o.After]
+		delete(b.after, o.After)
+	}
 	return c, ok
-}
-
-// probes lists the fault-free runs with a restart at one rest: a clean one, and one for each kind with a slow first list.
-func probes(base *trace.Run) []Task {
-	kinds := []string{""}
-	for _, e := range base.History {
-		if e.Role == trace.Cache && e.Verb != trace.VerbDeliver && !slices.Contains(kinds, e.Key.Kind) {
-			kinds = append(kinds, e.Key.Kind)
-		}
-	}
-	var tasks []Task
-	for _, kind := range kinds {
-		// The last rest comes first: an earlier restart could repair what a later one would show.
-		for _, rest := range slices.Backward(base.Rests) {
-			if rest.Probed > rest.Entries {
-				tasks = append(tasks, Task{Plan: trace.Plan{Seed: base.Plan.Seed, Probe: trace.ProbeRestart, ProbeAfter: rest.Steps, SlowList: kind}})
-			}
-		}
-	}
-	return tasks
 }

@@ -3,6 +3,8 @@ package search
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/findings"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
@@ -81,19 +83,19 @@ func (x *Explorer) carryOut(t Task, r *Report) {
 	req := story.Request{Plan: t.Plan}
 	if t.Mix != 0 {
 		req.Plan, req.Strategy = randomRun(x.base, len(x.Steps), story.Orders(x.Steps), t.Mix)
-	} else if t.Burst > 0 {
-		req.Strategy = &burst{Strategy: trace.Follow(t.Plan.Choices), steps: t.Burst}
+	} else {
+		req.Strategy = strategyOf(t)
 	}
 	result := x.glance(req, nil)
-	if again := unsettled(t, result); len(again) > 0 {
-		if result.clean() {
-			r.Summary.cover(result)
-		}
-		for _, part := range again {
+	again := unsettled(t, result)
+	defer func() {
+		for _, part := range append(again, outlasting(t, result)...) {
 			if r.Err == "" {
 				x.carryOut(part, r)
 			}
 		}
+	}()
+	if len(t.Parts) > 0 && !result.Passed() {
 		return
 	}
 	familiar := len(result.Violations) > 0 && !slices.ContainsFunc(result.causes(), x.unfamiliar)
@@ -121,10 +123,31 @@ func (x *Explorer) unfamiliar(cause Result) bool {
 	return !slices.ContainsFunc(x.confirmed, func(c findings.Cause) bool { return c.Explains(o) || !x.traits.Exact && c.Like(o.Symptom) })
 }
 
-// unsettled returns the parts of a task that its shared run has not shown to be harmless: all
-// if it did not pass or ended early, and otherwise those whose first choice never came up.
-func unsettled(t Task, shared Result) []Task {
-	return slices.DeleteFunc(slices.Clone(t.Parts), func(part Task) bool {
-		return shared.clean() && shared.Run.Plan.Has(part.Plan.Choices[0])
-	})
+// outlasting returns a longer delay for each of a task's delays that the controller sat out, reading its cache again and
+// again within one reconcile. It will give up in the end, and what it does then is rarely tested.
+func outlasting(t Task, result Result) (longer []Task) {
+	const between, enough = 20 * time.Second, 3
+	if t.Mix != 0 || t.saved != 0 || !result.Passed() {
+		return nil
+	}
+	for _, c := range t.Plan.Choices {
+		if c.Do != trace.Delay || c.For.Duration == 0 || c.For.Duration >= trace.MaxDelay || !strings.HasPrefix(c.Name, "event ") {
+			continue
+		}
+		// It waits if one reconcile makes stale reads for most of the delay.
+		first, reads, waits := map[*trace.Pass]time.Duration{}, map[*trace.Pass]int{}, false
+		for _, e := range result.Run.History {
+			if e.Steps == c.After && e.Stale != "" && e.Pass != nil {
+				if reads[e.Pass]++; reads[e.Pass] == 1 {
+					first[e.Pass] = e.At
+				}
+				waits = waits || reads[e.Pass] >= enough && e.At-first[e.Pass] >= c.For.Duration/2
+			}
+		}
+		if waits {
+			c.For.Duration = map[bool]time.Duration{true: between, false: trace.MaxDelay}[c.For.Duration < between]
+			longer = append(longer, Task{Plan: trace.Plan{Seed: t.Plan.Seed, Choices: []trace.Choice{c}}})
+		}
+	}
+	return longer
 }

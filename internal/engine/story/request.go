@@ -32,6 +32,8 @@ type Request struct {
 	RestUntil map[int]time.Duration
 	// Steps, if not nil, replace the scenario's.
 	Steps []Step
+	// Salt changes the end of every UID, for a controller that remembers UIDs from earlier runs.
+	Salt uint32
 	// Label says which run this is, should it end the process.
 	Label string
 	// Logs keeps what the controllers log.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -73,68 +72,6 @@ type Choice struct {
 	Back int `json:"back,omitempty"`
 }
 
-// MaxDelay bounds a timed delay. Controllers may rightly assume that a cache
-// catches up within minutes, so longer lags would report histories nobody fixes.
-const MaxDelay = 10 * time.Second
-
-// A Move is what a choice does to its action.
-type Move string
-
-// The moves. Their names are part of the replay format.
-const (
-	Delay        Move = "delay"
-	NextStep     Move = "next-step"
-	Conflict     Move = "conflict"
-	ServerError  Move = "server-error"
-	Timeout      Move = "timeout"
-	LostReply    Move = "timeout-stored"
-	LateWrite    Move = "timeout-stored-later"
-	Crash        Move = "crash"
-	CrashAfter   Move = "crash-after"
-	RestartOlder Move = "restart-older"
-	CloseWatch   Move = "close-watch"
-	ExpireWatch  Move = "expire-watch"
-	LoseLease    Move = "lose-lease"
-)
-
-// Moves lists every move, likeliest to find a bug first.
-var Moves = []Move{
-	Delay, CrashAfter, Conflict, LostReply, ServerError, NextStep, ExpireWatch,
-	LoseLease, RestartOlder, LateWrite, Crash, Timeout, CloseWatch,
-}
-
-// A Family is the moves that a controller must guard against in the same way.
-type Family int
-
-// The families.
-const (
-	// Errors fail a call, and store nothing.
-	Errors Family = iota
-	// LostReplies fail a call that takes effect all the same.
-	LostReplies
-	// Lags make something late.
-	Lags
-	// Crashes end a process, or its leadership.
-	Crashes
-	// Steps put the user's next step before the rest.
-	Steps
-)
-
-// Family returns the move's family.
-func (m Move) Family() Family {
-	switch m {
-	case LostReply, LateWrite:
-		return LostReplies
-	case Delay, CloseWatch, ExpireWatch:
-		return Lags
-	case Crash, CrashAfter, RestartOlder, LoseLease:
-		return Crashes
-	case NextStep:
-		return Steps
-	}
-	return Errors
-}
-
 // A Class groups actions. In the natural order a lower class goes first.
 type Class int
 
@@ -147,9 +84,13 @@ const (
 	ClassRead
 	ClassReconcile
 	ClassBuiltin
+	// ClassHeld is a reply or an event handler that a move has put behind all of the above.
+	ClassHeld
 	ClassStart
 	ClassLateWrite
 	ClassRest
+	// ClassDiscovery is a question about the served kinds. It can fail, and is never held back.
+	ClassDiscovery
 )
 
 // An Offer is an action that is next in line, with what may be done to it.
@@ -160,6 +101,8 @@ type Offer struct {
 	Lane string
 	// Site is the controller's file:line, for calls and reads.
 	Site string
+	// Entry is the line of the history that the action becomes, if it is taken. It is nil for a rest.
+	Entry *Entry
 	// Moves are the legal moves here.
 	Moves []Move
 	// Passed counts the turns for which the action has been delayed so far.

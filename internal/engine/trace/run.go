@@ -81,6 +81,12 @@ type Pass struct {
 	Subject Object
 	// Err is what the reconciler returned.
 	Err error
+	// Refused is a write that the server refused for good, and that the pass did not make up for.
+	// If the reconciler returned no error, Err is that refusal.
+	Refused *Entry
+	// Polled is set if only a timer asked for the pass, and Requeue is the timer that it asked for.
+	Polled  bool
+	Requeue time.Duration
 	// Done is false for a pass that a crash or the end of the run cut short.
 	Done bool
 }
@@ -128,6 +134,10 @@ type Entry struct {
 	Changes []Change
 	// Failure is the error that the actor got, if any.
 	Failure string
+	// Refusal is the server's answer, if it refused a write in a way that a retry cannot change.
+	Refusal error
+	// Hooked marks a write that went through a webhook.
+	Hooked bool
 	// Stale says how a cached read differed from the cluster.
 	Stale string
 	// Moves holds the choices that were applied here.
@@ -140,6 +150,19 @@ type Entry struct {
 	Text string
 	// Logs holds what the controller logged after this entry, where logs are kept.
 	Logs []string
+}
+
+// IsWrite reports whether the entry is a call that is meant to change the cluster.
+func (e *Entry) IsWrite() bool {
+	return !e.DryRun && slices.Contains([]string{"create", "update", "patch", "apply", "delete", "deletecollection"}, e.Verb)
+}
+
+// MakesUpFor reports whether e, a write that succeeded, is to the object of a refused one. A refused create may have left its name to the server.
+func (e *Entry) MakesUpFor(refused *Entry) bool {
+	if refused.Verb == "create" && len(e.Changes) > 0 && e.Changes[0].New != nil && e.Changes[0].New.GetGenerateName() == refused.Key.Name {
+		return e.Key.GroupKind() == refused.Key.GroupKind()
+	}
+	return e.Key == refused.Key && (e.Subresource == refused.Subresource || e.Verb == "delete")
 }
 
 // Functions returns the user's function that acted, and then any shared helpers through which it did.
@@ -159,6 +182,9 @@ const (
 	VerbCall      = "call" // of a fake of an outside system
 	VerbStep      = "step"
 	VerbReconcile = "reconcile"
+	VerbReply     = "reply"
+	VerbHandle    = "handle"
+	VerbDiscover  = "discover"
 	VerbReturn    = "return"
 	VerbDeliver   = "deliver"
 	VerbTask      = "task"
@@ -184,6 +210,8 @@ type Rest struct {
 	Objects map[Key]client.Object
 	// Failing holds the passes whose error is the latest word on their key.
 	Failing []*Pass
+	// Polling holds the latest pass for each request that waits for a timer.
+	Polling []*Pass
 	// Outside is the observed state of other systems.
 	Outside map[string]string
 }
@@ -194,6 +222,8 @@ type Run struct {
 	Plan Plan
 	// Offers lists the actions in the order in which they were first offered.
 	Offers []*Offer
+	// Salt is that of its UIDs.
+	Salt uint32
 	// Namespace is where the objects that name none went.
 	Namespace string
 	// Initial holds the objects that were there before the run.
@@ -212,6 +242,8 @@ type Run struct {
 	Rights map[Right]bool
 	// ExpectedErrors holds the requests whose reconciles the scenario expects to fail.
 	ExpectedErrors []types.NamespacedName
+	// Renewed holds the fields that a timer keeps giving new values at rest, such as a token or the time of the last poll.
+	Renewed map[Key][]string
 	// Hurried is set if a rest was cut short, so that a failure needs a patient run to confirm it.
 	Hurried bool
 	// Patience is the most polls in a row that changed nothing before one did.

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -179,3 +180,22 @@ type Difference struct {
 	Path      string
 	Want, Got string
 }
+
+// IsText reports whether a leaf's value is a string.
+func IsText(value string) bool { return strings.HasPrefix(value, `"`) }
+
+var timestamps = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?`)
+
+// HasTime reports whether a value has a timestamp anywhere in it.
+func HasTime(value string) bool { return timestamps.MatchString(value) }
+
+// OnlyStamps reports whether the values differ in their timestamps alone, outside the spec.
+// A stamp in a spec, such as a Pod template's, sets things in motion.
+func (d Difference) OnlyStamps() bool {
+	return !Under(d.Path, "spec") && d.Got != "" && timestamps.ReplaceAllString(d.Want, "") == timestamps.ReplaceAllString(d.Got, "")
+}
+
+var head = regexp.MustCompile(`^(metadata\.\w+(\.[^.\[]+|\[\D[^\]<]*\])?|\w+(\.[^.\[]+(\[[A-Z][^\]<]*\])?|\[\D[^\]<]*\])?)`)
+
+// Head cuts a path down to two levels, with the type of a condition or the key of a label, and without positions in lists.
+func Head(path string) string { return head.FindString(path) }

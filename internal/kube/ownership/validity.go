@@ -45,10 +45,19 @@ func (g *Graph) Judge(dependent metav1.Object, ref metav1.OwnerReference, mapper
 		return Dangling
 	case owner.Kind.GroupKind() != kind.GroupKind() || owner.GetName() != ref.Name:
 		return Misnamed
-	case namespaced && owner.GetNamespace() != dependent.GetNamespace():
-		return CrossNamespace
 	}
-	return Valid
+	return Scope(dependent.GetNamespace(), owner.GetNamespace())
+}
+
+// Scope gives the verdict on a reference by the namespaces of its two ends alone. That of a cluster-scoped object is "".
+func Scope(dependent, owner string) Validity {
+	switch {
+	case owner == "" || owner == dependent:
+		return Valid
+	case dependent == "":
+		return NamespacedOwner
+	}
+	return CrossNamespace
 }
 
 // Doubtful returns the references of dependent that do not exactly identify an
@@ -73,5 +82,5 @@ func (g *Graph) SawRemoval(dependent metav1.Object, ref metav1.OwnerReference) b
 func identifies(ref metav1.OwnerReference, dependent metav1.Object, owner Object) bool {
 	return ref.Name == owner.GetName() &&
 		schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind) == owner.Kind &&
-		(owner.GetNamespace() == "" || owner.GetNamespace() == dependent.GetNamespace())
+		Scope(dependent.GetNamespace(), owner.GetNamespace()) == Valid
 }

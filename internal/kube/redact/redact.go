@@ -98,6 +98,9 @@ func (v *Values) Add(obj runtime.Object) {
 	}
 }
 
+// AddText remembers one value.
+func (v *Values) AddText(value string) { v.add(value) }
+
 func (v *Values) add(value string) {
 	if _, seen := v.known[value]; seen || len(strings.TrimSpace(value)) < minLength {
 		return

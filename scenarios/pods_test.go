@@ -47,3 +47,10 @@ func TestACronJobRunsDuringAdvanceAndComesToRest(t *testing.T) {
 	s.Cluster.Workloads = true
 	wantPass(t, explore(t, s))
 }
+
+func TestJobsCanSucceedByThemselves(t *testing.T) {
+	job := fixtures.Job("default", "migrate")
+	s := scenario(t, correct, scenarios.Create(widget), scenarios.Create(job), scenarios.Expect(job, matchers.HaveCondition(batchv1.JobComplete, "True")))
+	s.Cluster.JobsSucceed = true
+	wantPass(t, run(t, s))
+}

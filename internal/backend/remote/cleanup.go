@@ -92,7 +92,9 @@ func (v *visit) giveNotice(ctx context.Context, content []*creation) {
 	if v.host.Tenure == Local || !slices.ContainsFunc(content, runs) {
 		return
 	}
-	custom := slices.DeleteFunc(slices.Clone(content), func(obj *creation) bool { return inject.IsBuiltinGroup(obj.GroupVersionKind().Group) })
+	custom := slices.DeleteFunc(slices.Clone(content), func(obj *creation) bool {
+		return inject.IsBuiltinGroup(obj.GroupVersionKind().Group)
+	})
 	_ = wait.PollUntilContextTimeout(ctx, pollInterval, notice, true, func(ctx context.Context) (bool, error) {
 		custom = slices.DeleteFunc(custom, func(obj *creation) bool {
 			left, err := v.remove(ctx, obj)
@@ -155,7 +157,8 @@ func (v *visit) needsNoWait(obj *creation) bool {
 // finalizers off it. It returns the object if it was still there after the deletion.
 func (v *visit) remove(ctx context.Context, obj *creation) (left *creation, err error) {
 	admin := v.host.admin
-	err = admin.Delete(ctx, obj.DeepCopy(), client.Preconditions{UID: &obj.UID}, client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))
+	err = admin.Delete(ctx, obj.DeepCopy(), client.Preconditions{UID: &obj.UID},
+		client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))
 	left = &creation{TypeMeta: obj.TypeMeta}
 	if err == nil || apierrors.IsConflict(err) {
 		err = admin.Get(ctx, client.ObjectKeyFromObject(obj), left)

@@ -71,7 +71,8 @@ func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAc
 			c := podCondition(pod, want.Type)
 			return c != nil && c.Status == want.Status
 		})
-		byCode := slices.ContainsFunc(slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses), func(c corev1.ContainerStatus) bool {
+		containers := slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses)
+		byCode := slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
 			want, end := rule.OnExitCodes, c.State.Terminated
 			return want != nil && end != nil && end.ExitCode != 0 && ptr.Deref(want.ContainerName, c.Name) == c.Name &&
 				slices.Contains(want.Values, end.ExitCode) == (want.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn)

@@ -49,6 +49,7 @@ func (c *catalogue) unusedRights() []string {
 		return nil // the run has reported it
 	}
 	used, verbs := map[trace.Right]bool{}, map[string][]string{}
+	maps.Copy(used, c.base.Caller.Rights)
 	for _, x := range c.explorers {
 		maps.Copy(used, x.Summary().Rights)
 	}

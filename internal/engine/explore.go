@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -83,6 +85,9 @@ func (s *session) searchOptions() search.Options {
 }
 
 func (s *session) explore() Result {
+	if caller := s.spec.Caller; caller.Tasks != nil {
+		return unjudged(cmp.Or(s.serve(caller.Tasks, caller.Answers), errors.New("this process only helps another")))
+	}
 	if s.options.Replay != "" {
 		return s.replay(s.options.Replay)
 	}
@@ -93,7 +98,7 @@ func (s *session) explore() Result {
 	}
 	defer heap.Reserve()()
 	workers := &workers{session: s}
-	o.Progress, o.Recruit = s.progress(), workers.recruit
+	o.Progress, o.Recruit = s.progress(), workers.recruiter()
 	outcome := s.Explore(s.ctx, o)
 	workers.dismiss()
 	if outcome.Left != "" && (s.ctx.Err() != nil || s.options.Duration > 0) {

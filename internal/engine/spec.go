@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"io"
 	"os/exec"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // A Spec is a scenario and how to judge it. Package scenarios documents the fields that it shares.
@@ -66,4 +68,9 @@ type Caller struct {
 	Worker func() (*exec.Cmd, error)
 	// WorkerRisk says why such processes must not be started unasked, or "" if they may.
 	WorkerRisk string
+	// Tasks, if not nil, makes this process such a worker. A search then does as [Serve] does, and gives no verdict.
+	Tasks   io.Reader
+	Answers io.Writer
+	// Rights holds those that the controllers have needed in cases that other processes ran.
+	Rights map[trace.Right]bool
 }

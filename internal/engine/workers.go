@@ -28,6 +28,10 @@ func Serve(spec Spec, tasks io.Reader, answers io.Writer) error {
 	if err != nil {
 		return err
 	}
+	return s.serve(tasks, answers)
+}
+
+func (s *session) serve(tasks io.Reader, answers io.Writer) error {
 	defer heap.Reserve()()
 	if s.Prepare(s.options.Seed) != nil {
 		return nil // the process that started this one sees the same, and tells the user
@@ -83,6 +87,16 @@ func (w *workers) recruit(left time.Duration) (started []search.Worker) {
 		w.processors = runtime.GOMAXPROCS(1)
 	}
 	return started
+}
+
+// recruiter returns recruit for a search that is about to begin. Workers that were asked
+// for start at once, so that they make their first runs while this process makes its own.
+func (w *workers) recruiter() func(left time.Duration) []search.Worker {
+	early := w.recruit(0)
+	return func(left time.Duration) (started []search.Worker) {
+		started, early = append(early, w.recruit(left)...), nil
+		return started
+	}
 }
 
 // dismiss lets the workers end, and tells of any that ended early.

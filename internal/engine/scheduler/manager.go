@@ -39,12 +39,16 @@ func (in *instance) runManager(config *rest.Config) error {
 	return mgr.Start(in.ctx)
 }
 
-// managerOptions returns the user's options, less everything that needs a socket or hides a bug.
 func (in *instance) managerOptions() manager.Options {
-	r, o := in.run, manager.Options{}
-	if in.process.Options != nil {
-		o = in.process.Options()
+	if in.process.Options == nil {
+		return in.adapt(manager.Options{})
 	}
+	return in.adapt(in.process.Options())
+}
+
+// adapt returns the user's options, less everything that needs a socket or hides a bug.
+func (in *instance) adapt(o manager.Options) manager.Options {
+	r := in.run
 	o.Scheme = cmp.Or(o.Scheme, r.cluster.client.Scheme())
 	o.Metrics = metricsserver.Options{BindAddress: "0"}
 	o.HealthProbeBindAddress, o.PprofBindAddress = "", ""

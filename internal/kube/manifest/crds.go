@@ -113,7 +113,9 @@ func ParseCRDs(name string, data []byte) ([]*apiextensionsv1.CustomResourceDefin
 			return nil // a patch or a tool's settings
 		}
 		return eachObject(doc, func(obj *unstructured.Unstructured) error {
-			if obj.GetKind() != crdKind {
+			if obj.GetKind() != crdKind && obj.GroupVersionKind().Group == apiextensionsv1.GroupName {
+				return fmt.Errorf("%s has the kind %q, and the only kind of %s is %s", obj.GetName(), obj.GetKind(), apiextensionsv1.GroupName, crdKind)
+			} else if obj.GetKind() != crdKind {
 				return nil
 			}
 			crd, err := toCRD(obj)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -17,6 +18,9 @@ import (
 )
 
 var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// templateAction finds the start of a Go template's action.
+var templateAction = regexp.MustCompile(`\{\{-?\s*[.$a-z/]`)
 
 // Text returns a file's bytes as UTF-8 with no byte-order mark and with \n
 // line endings.
@@ -56,6 +60,10 @@ func Documents(name string, data []byte, visit func(doc any) error) error {
 		}
 		for i := 0; i < len(docs) && err == nil; i++ {
 			err = visit(docs[i])
+		}
+		if err != nil && len(docs) == 0 && templateAction.Match(chunk) {
+			err = fmt.Errorf("it is a template, as in a Helm chart, and not plain YAML; "+
+				"give the chart's folder to --install, or render it with helm template (%w)", err)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: document %d (from line %d): %w", name, number, line, err)

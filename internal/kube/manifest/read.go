@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -108,6 +109,9 @@ func isManifest(name string) bool {
 		!slices.Contains([]string{"kustomization", "kustomizeconfig"}, strings.TrimSuffix(name, ext))
 }
 
+// ErrEmpty is wrapped by the error for a path that has nothing of what was wanted.
+var ErrEmpty = errors.New("holds no")
+
 // nothingIn reports an empty path, and points at the subfolders where what was
 // meant usually is.
 func nothingIn(fsys fs.FS, p, what string) error {
@@ -120,7 +124,7 @@ func nothingIn(fsys fs.FS, p, what string) error {
 		}
 	}
 	if len(folders) > 0 {
-		return fmt.Errorf("%s holds no %s; subfolders are read only when named: %s", p, what, strings.Join(folders, ", "))
+		return fmt.Errorf("%s %w %s; subfolders are read only when named: %s", p, ErrEmpty, what, strings.Join(folders, ", "))
 	}
-	return fmt.Errorf("%s holds no %s", p, what)
+	return fmt.Errorf("%s %w %s", p, ErrEmpty, what)
 }

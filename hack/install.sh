@@ -47,7 +47,7 @@ git -C "$work/repository" tag "$stamp.git"
 
 versions=$work/proxy/$module/@v
 mkdir -p "$versions"
-git -C "$work/repository" archive --prefix="$module@$stamp.zip/" -o "$versions/$stamp.zip.zip" HEAD -- . ':!test/operators/kuberay'
+git -C "$work/repository" archive --prefix="$module@$stamp.zip/" -o "$versions/$stamp.zip.zip" HEAD -- . ':!test/operators'
 cp "$work/repository/go.mod" "$versions/$stamp.zip.mod"
 printf '{"Version":"%s"}\n' "$stamp.zip" >"$versions/$stamp.zip.info"
 echo "$stamp.zip" >"$versions/list"

@@ -1,10 +1,17 @@
-.PHONY: test-kubebuilder test-kuberay bugs no-alarms determinism
+.PHONY: test-kubebuilder field-trial test-kuberay bugs no-alarms determinism
 
 test-kubebuilder: ## scaffold Kubebuilder's Memcached operator, explore it, and find two planted bugs
 	sh hack/kubebuilder.sh
 
-test-kuberay: ## explore KubeRay's RayCluster controller, from a module of its own
-	cd test/operators/kuberay && $(GO) test -v -timeout 60m ./...
+OPERATORS ?= $(notdir $(patsubst %/go.mod,%,$(wildcard test/operators/*/go.mod)))
+
+field-trial: ## explore the real operators under test/operators, or those in OPERATORS; only new findings fail
+	@failed=; for operator in $(OPERATORS); do \
+		$(GO) test -C test/operators/$$operator -count=1 -v -timeout 60m ./... || failed="$$failed $$operator"; \
+	done; [ -z "$$failed" ] || { echo "the field trial failed for:$$failed"; exit 1; }
+
+test-kuberay: ## the field trial of KubeRay alone
+	$(MAKE) field-trial OPERATORS=kuberay
 
 bugs: ## find each of the 24 public bugs with 20 seeds, replay each 100 times, and print the table
 	cd test/bugs && $(GO) test -timeout 60m -run Found -seeds 20 -replays 100 -table

@@ -74,8 +74,21 @@ const current, behind = "(the object's generation)", "(an earlier generation)"
 // remarks matches what only tells a reader more: the texts and times of a status.
 var remarks = regexp.MustCompile(`^status\b.*(\.message|\.reason|Message|Time)$`)
 
-// cosmetic reports whether a difference changes nothing that a controller or a wait would act on: a status text, or an annotation that was left over.
+// inCondition matches a field of a condition, and gives the path of the list, the condition's type and the field.
+var inCondition = regexp.MustCompile(`^(status\b.*onditions)\[([^\]]+)\]\.(\w+)$`)
+
+// cosmetic reports whether a difference changes nothing that a controller or a wait would act on: a text of the status,
+// a detail of a condition, an annotation that was left over, or a condition outside status.conditions that is False or absent.
 func cosmetic(d leaves.Difference) bool {
+	if parts := inCondition.FindStringSubmatch(d.Path); parts != nil {
+		switch parts[3] {
+		case "status":
+			return parts[1] != "status.conditions" && d.Want+d.Got == `"False"`
+		case "observedGeneration":
+			return d.Want == "" || d.Got == ""
+		}
+		return true
+	}
 	return remarks.MatchString(d.Path) && d.Want != "" && d.Got != "" || leaves.Under(d.Path, "metadata.annotations") && d.Want == ""
 }
 

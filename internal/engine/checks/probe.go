@@ -62,7 +62,9 @@ func probed(run *trace.Run, rest *trace.Rest, renews func(kind, path string) boo
 
 // gradeChange says how bad an update during a probe is. New times and texts are advice, and so is a status that ends as it began.
 func gradeChange(v *trace.Violation, before, after client.Object) {
-	telling := func(d leaves.Difference) bool { return !d.OnlyStamps() && !remarks.MatchString(d.Path) }
+	telling := func(d leaves.Difference) bool {
+		return !d.OnlyStamps() && (!leaves.Under(d.Path, "status") || !cosmetic(d))
+	}
 	slices.SortStableFunc(v.Diffs, func(a, b leaves.Difference) int { return cmp.Compare(btoi(telling(b)), btoi(telling(a))) })
 	if v.Harm = trace.Wrong; !slices.ContainsFunc(v.Diffs, telling) {
 		v.Harm, v.Advice = trace.Cosmetic, true

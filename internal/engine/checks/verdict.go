@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
@@ -85,7 +86,7 @@ func ranked(found []trace.Violation) []trace.Violation {
 		return cmp.Or(cmp.Compare(btoi(a.Advice), btoi(b.Advice)), cmp.Compare(btoi(a.Recovers), btoi(b.Recovers)),
 			cmp.Compare(slices.Index(trace.Checks, a.Check), slices.Index(trace.Checks, b.Check)),
 			cmp.Compare(slices.Index(trace.Harms, a.Harm), slices.Index(trace.Harms, b.Harm)),
-			cmp.Compare(a.Entries, b.Entries), a.Key.Compare(b.Key), cmp.Compare(a.Message, b.Message))
+			cmp.Compare(a.Entries, b.Entries), cmp.Compare(harmedAt(a), harmedAt(b)), a.Key.Compare(b.Key), cmp.Compare(a.Message, b.Message))
 	})
 	told := map[string]bool{} // what lasts is seen again at each rest
 	return slices.DeleteFunc(found, func(v trace.Violation) bool {
@@ -98,4 +99,12 @@ func ranked(found []trace.Violation) []trace.Violation {
 // Compares reports whether a check judges a run by what the references did.
 func Compares(check trace.Check) bool {
 	return check == trace.SameOutcome || check == trace.NoDuplicates || check == trace.NoWrongDelete
+}
+
+// harmedAt is when the harm was done. Of several that are alike, the first is the nearest to the cause.
+func harmedAt(v trace.Violation) time.Duration {
+	if v.Culprit == nil {
+		return 0
+	}
+	return v.Culprit.At
 }

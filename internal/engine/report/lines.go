@@ -27,7 +27,7 @@ var moveWords = map[trace.Move]struct{ mark, cause string }{
 	trace.ServerError:     {"FAULT: server error", "a server error on %"},
 	trace.Timeout:         {"FAULT: timeout, and nothing was done", "a timeout on %"},
 	trace.LostReply:       {"FAULT: timeout, but the write was stored", "a lost reply to %"},
-	trace.LateWrite:       {"FAULT: timeout, and the write is still on its way", "a % that timed out and landed later"},
+	trace.LateWrite:       {"FAULT: timeout, and the write is still on its way", "a timeout on %, which landed later"},
 	trace.Crash:           {"FAULT: crash", "a crash"},
 	trace.CrashAfter:      {"FAULT: crash before the reply arrives", "a crash during %"},
 	trace.RestartOlder:    {"FAULT: restart onto an older view", "a restart onto an older view"},

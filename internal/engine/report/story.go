@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -28,7 +30,7 @@ func (f *Failure) story() []line {
 			lines[i] = f.line(l.entry)
 		}
 		if e := l.entry; e != nil {
-			if previous != nil && e.Verb == trace.VerbReconcile && e.At-previous.At >= 5*time.Second {
+			if previous != nil && (e.Verb == trace.VerbReconcile && e.At-previous.At >= 5*time.Second || slices.Contains(e.Moves, trace.Delay) && e.At-previous.At >= time.Second) {
 				lines[i].text += fmt.Sprintf(", %v later", (e.At - previous.At).Round(time.Second))
 			}
 			previous = e
@@ -68,6 +70,14 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 	}
 	worthy[latest] = true
 
+	// A built-in controller's write is part of the story if a reconcile that is told has read it.
+	readLater := map[client.Object]bool{}
+	for _, e := range entries {
+		for _, obj := range e.Seen {
+			readLater[obj.Object] = readLater[obj.Object] || e.Pass != nil && worthy[e.Pass]
+		}
+	}
+
 	var lines []line
 	skipped := 0
 	overtakes := false // events are told while a reply is held back, since their order is then the point
@@ -75,6 +85,8 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 		overtakes = overtakes && e.Verb != trace.VerbReply || slices.Contains(e.Moves, trace.LateReply) || slices.Contains(e.Moves, trace.SlowLostReply)
 		var show bool
 		switch {
+		case f.blames(e):
+			show = true
 		case e.Verb == trace.VerbProbe:
 			show = probeFailed || f.Run.Plan.ProbeAfter != 0
 		case e.Probing && !probeFailed:
@@ -91,7 +103,7 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 			show = overtakes
 		case e.Role == trace.Builtin:
 			show = slices.ContainsFunc(e.Changes, func(c trace.Change) bool {
-				return e.Actor == "collector" || changeVerb(c) == "delete" || c.Old == nil && f.concerns(c.Key)
+				return e.Actor == "collector" || changeVerb(c) == "delete" || f.concerns(c.Key) || readLater[c.New]
 			})
 		case e.Role == trace.Harness:
 			show = e.Verb != trace.VerbRest && (e.Text != "starts" || e.Steps > 0)
@@ -103,7 +115,7 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 				(e.Verb != trace.VerbReturn || e.Failure != "" || e.Pass == latest)
 		}
 		if show {
-			lines = append(lines, line{entry: e, pinned: marked(e) || e.Role == trace.User})
+			lines = append(lines, line{entry: e, pinned: marked(e) || e.Role == trace.User || f.needs(e)})
 		}
 	}
 	if end := entries[len(entries)-1]; end.Verb == trace.VerbRest && end.Steps > 0 {
@@ -114,6 +126,16 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 		lines = append(lines, l)
 	}
 	return lines
+}
+
+// blames reports whether e did the harm.
+func (f *Failure) blames(e *trace.Entry) bool {
+	return slices.ContainsFunc(f.shown(), func(v trace.Violation) bool { return v.Culprit == e && !v.Fatal })
+}
+
+// needs reports whether the history makes no sense without e: it did the harm, or is the second half of a fault.
+func (f *Failure) needs(e *trace.Entry) bool {
+	return f.blames(e) || e.Verb == trace.VerbReply || e.Verb == trace.VerbHandle || e.IsWrite() && e.Text != ""
 }
 
 func (f *Failure) concerns(key trace.Key) bool {

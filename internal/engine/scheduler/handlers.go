@@ -46,14 +46,15 @@ func (in *instance) placeOf(request reconcile.Request) placeInTurn {
 	h, own := &in.handling, placeInTurn{tie: in.run.draw(request.String())}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(h.calls) == 0 {
-		return own
+	var call *handlerCall
+	for _, call = range h.calls { // asking which goroutine this is would be slow
+		break
 	}
-	call := h.calls[bubble.GoroutineID()]
+	if len(h.calls) > 1 {
+		call = h.calls[bubble.GoroutineID()]
+	}
 	switch {
-	case call == nil:
-		return own
-	case call.added > 0 && hooks.EnqueuesInMapOrder():
+	case call == nil, call.added > 0 && hooks.EnqueuesInMapOrder():
 		return own
 	case call.added == 0:
 		call.first = own

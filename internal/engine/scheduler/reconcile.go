@@ -174,14 +174,14 @@ func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Re
 // passOf returns the reconcile that a call belongs to, or nil. Code that drops its context is known by its goroutine.
 func (in *instance) passOf(ctx context.Context) *pass {
 	p, ok := ctx.Value(passKey{}).(*pass)
+	in.run.mu.Lock()
+	defer in.run.mu.Unlock()
 	var goroutine uint64
 	if ok {
 		goroutine = p.goroutine
-	} else {
+	} else if len(in.run.fleet.passes) > 0 {
 		goroutine = bubble.GoroutineID()
 	}
-	in.run.mu.Lock()
-	defer in.run.mu.Unlock()
 	if current := in.run.fleet.passes[goroutine]; current != nil && current.instance == in && (!ok || current == p) {
 		return current
 	}

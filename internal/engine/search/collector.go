@@ -102,7 +102,7 @@ func (c *Collector) take(t Task, r Report) {
 // examine finds out what a sighting is: it shrinks the run, to see which of its choices matter.
 func (c *Collector) examine(t Task, s Sighting) {
 	x := c.x
-	if i := slices.IndexFunc(c.found, func(f *Finding) bool { return f.Shows(s.Occurrence) }); i >= 0 && (!x.traits.Exact || len(s.Provocations) == 1) {
+	if i := slices.IndexFunc(c.found, func(f *Finding) bool { return f.Shows(s.Occurrence) }); i >= 0 && (!x.traits.Exact || len(s.Provocations) == 1 || s.Advice && len(s.Plan.Choices) <= len(x.Steps)+1) {
 		c.found[i].Add(s.Occurrence)
 		return
 	}
@@ -123,14 +123,13 @@ func (c *Collector) examine(t Task, s Sighting) {
 	}
 	if o := f.occurrence(); !c.accepted(o) && c.file(o, f) {
 		c.repeat(f)
-		c.checkForgets()
 	}
 }
 
 // repeat runs a new finding again, to get the controller's log and to see that it replays.
 func (c *Collector) repeat(f *Finding) {
 	o, plan := f.occurrence(), f.Run.Plan
-	for i := 0; i < repeats && c.x.traits.Exact; i++ { // on a real clock a patient run has already repeated it
+	for i := 0; i < repeats && c.x.traits.Exact && (i == 0 || len(f.Run.History) < longRun/2); i++ { // on a real clock a patient run has already repeated it
 		again := c.x.glance(story.Request{Plan: plan, Logs: true}, nil)
 		if _, same := again.showing(o); !same {
 			again = c.x.try(story.Request{Plan: plan, Logs: true}, nil)

@@ -2,7 +2,9 @@ package search
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
@@ -22,7 +24,7 @@ type action struct {
 	*trace.Offer
 	// state counts the changes of the cluster and the calls of outside systems before it, and effects its own.
 	state, effects int
-	// contested counts the earlier actions of its lane that touched something which another lane changes later in that step.
+	// contested counts the earlier actions of its lane that touched something which another lane was about to change.
 	contested int
 	// forStep counts the earlier actions that the next step could affect, or that changed something.
 	forStep int
@@ -38,21 +40,10 @@ func describeActions(base *trace.Run, steps []story.Step) []action {
 	for _, o := range base.Offers {
 		offers[o.Entry] = o
 	}
-	// lastChange holds, for each step and kind, the position of the last change of that kind in the history.
-	type kindInStep struct {
-		step int
-		kind string
-	}
-	lastChange, calling := map[kindInStep]int{}, map[*trace.Pass]bool{}
-	for i, e := range base.History {
+	calling := map[*trace.Pass]bool{}
+	for _, e := range base.History {
 		if o := offers[e]; o != nil && o.Class == trace.ClassCall {
 			calling[e.Pass] = true
-		}
-		for _, c := range e.Changes {
-			lastChange[kindInStep{e.Steps, c.Key.Kind}] = i
-		}
-		if e.Verb == trace.VerbDeliver {
-			lastChange[kindInStep{e.Steps, e.Key.Kind}] = i
 		}
 	}
 	placed := map[*trace.Offer]action{}
@@ -68,7 +59,7 @@ func describeActions(base *trace.Run, steps []story.Step) []action {
 		}
 		a.contested = contested[a.Lane]
 		placed[a.Offer] = a
-		if a.Class != trace.ClassRead && a.Class != trace.ClassCall && a.Class != trace.ClassReconcile || a.effects > 0 || lastChange[kindInStep{e.Steps, e.Key.Kind}] > i {
+		if a.Class != trace.ClassRead && a.Class != trace.ClassCall && a.Class != trace.ClassReconcile || a.effects > 0 || changedByOthers(base.History[i:]) {
 			contested[a.Lane]++
 		}
 		if a.effects > 0 || e.Steps < len(steps) && (steps[e.Steps].Target.Kind == "" || steps[e.Steps].Target.Kind == e.Key.Kind) {
@@ -83,6 +74,21 @@ func describeActions(base *trace.Run, steps []story.Step) []action {
 		}
 	}
 	return all
+}
+
+// changedByOthers reports whether something else changes the kind of the first entry before the clock next runs, which is as long as a delay lasts.
+func changedByOthers(history []*trace.Entry) bool {
+	const pause = 5 * time.Millisecond // calls take less
+	first := history[0]
+	for i, e := range history[1:] {
+		if e.At-history[i].At > pause || e.Verb == trace.VerbRest {
+			return false
+		}
+		if (e.Pass == nil || e.Pass != first.Pass) && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key.Kind == first.Key.Kind }) {
+			return true
+		}
+	}
+	return false
 }
 
 // inState is the situation of a move on this action, with the cluster as it is. An action that comes again

@@ -17,6 +17,8 @@ import (
 type Scenario struct {
 	Steps   []story.Step
 	Waivers []checks.Waiver
+	// Accepted lists causes that need no confirming.
+	Accepted findings.Accepted
 	// Workloads says whether the stand-ins run.
 	Workloads bool
 }
@@ -35,8 +37,8 @@ type Explorer struct {
 	// faultless holds the runs that broke a check with no fault, and known their symptoms, which no other run is blamed for.
 	faultless []Result
 	known     []findings.Symptom
-	// confirmed holds the causes that this process has confirmed.
-	confirmed []findings.Cause
+	// confirmed holds the symptoms that this process has confirmed.
+	confirmed []findings.Symptom
 	patience  int
 	maxWrites int
 	label     string
@@ -147,7 +149,9 @@ func (x *Explorer) Once(seed uint64, refine Refinement) Result {
 // single makes a run of the steps as written, and judges it by itself.
 func (x *Explorer) single(req story.Request, refine Refinement) Result {
 	// The first run on a real clock is patient, and shows how long the controller takes.
-	if req.Reference = true; !x.traits.Exact && x.pause != nil {
+	if req.Reference = true; x.traits.Exact && x.patience > 0 {
+		req.Patience = min(2*x.patience, story.FullPatience)
+	} else if !x.traits.Exact && x.pause != nil {
 		req.Patience, req.Pause = realPatience, *x.pause
 	}
 	verdict := func(run *trace.Run) Result {

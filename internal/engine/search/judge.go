@@ -54,9 +54,9 @@ func (x *Explorer) confirm(req story.Request, suspect Result, refine Refinement)
 	return x.patiently(x.hurried(req), verdict(suspect.Run), verdict)
 }
 
-// patiently takes the verdict on a run. If that run took short cuts, the verdict is that of a run without them.
+// patiently takes the verdict on a run. If that run failed after short cuts, the verdict is that of a run without them.
 func (x *Explorer) patiently(req story.Request, result Result, verdict func(*trace.Run) Result) Result {
-	if result.clean() || !result.Run.Hurried || errors.Is(result.Err, trace.ErrBroken) {
+	if result.Passed() || !result.Run.Hurried || errors.Is(result.Err, trace.ErrBroken) {
 		return result
 	}
 	req.Plan, req.Strategy, req.Patience, req.MaxWrites = result.Run.Plan, nil, 0, 0
@@ -126,7 +126,7 @@ func (x *Explorer) discountChance(req story.Request, result Result) Result {
 	}
 	o := result.causes()[0].occurrence()
 	steady := o.Provocations[0] != findings.NoFault
-	for i := 0; i < repeats && steady; i++ {
+	for i := 1; i < repeats && steady; i++ {
 		_, steady = x.glance(story.Request{Plan: result.Run.Plan}, nil).showing(o)
 	}
 	if steady || x.deepen(set, exhaustiveReferences) != nil {

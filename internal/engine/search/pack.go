@@ -1,7 +1,7 @@
 package search
 
 import (
-	"math"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -64,23 +64,21 @@ func pack(tasks []Task) []Task {
 }
 
 // unsettled returns the parts of a task that its shared run has not settled. If it passed, those are the ones whose first choice
-// never came up. If it broke a check, the parts up to there are run alone, since they are the suspects, and the later ones together.
-func unsettled(t Task, shared Result) (again []Task) {
+// never came up. If it broke a check, the last part before that is the suspect, and is run alone. The others share a run again.
+func unsettled(t Task, shared Result) []Task {
 	if len(t.Parts) == 0 || shared.Err != nil {
 		return t.Parts
 	}
-	broken := math.MaxInt
-	if i := slices.IndexFunc(shared.Violations, func(v trace.Violation) bool { return !v.Advice }); i >= 0 {
-		broken = shared.Run.History[max(shared.Violations[i].Entries, 1)-1].Steps
+	if shared.Passed() {
+		return slices.DeleteFunc(slices.Clone(t.Parts), func(part Task) bool { return shared.Run.Plan.Has(part.Plan.Choices[0]) })
 	}
-	var later []Task
-	for _, part := range t.Parts {
-		switch first := part.Plan.Choices[0]; {
-		case first.After > broken:
-			later = append(later, part)
-		case broken < math.MaxInt || !shared.Run.Plan.Has(first):
-			again = append(again, part)
+	broken := shared.Run.History[max(shared.Violations[0].Entries, 1)-1].Steps
+	parts := slices.SortedFunc(slices.Values(t.Parts), func(a, b Task) int { return cmp.Compare(a.Plan.Choices[0].After, b.Plan.Choices[0].After) })
+	suspect := 0
+	for i, part := range parts {
+		if part.Plan.Choices[0].After <= broken {
+			suspect = i
 		}
 	}
-	return append(again, pack(later)...)
+	return append([]Task{parts[suspect]}, pack(slices.Concat(parts[:suspect], parts[suspect+1:]))...)
 }

@@ -111,16 +111,15 @@ func (x *Explorer) carryOut(t Task, r *Report) {
 		o := cause.occurrence()
 		r.Sightings = append(r.Sightings, Sighting{o, result.Run.Plan, !familiar, cause})
 		if !familiar {
-			x.confirmed = append(x.confirmed, findings.Cause{Symptom: o.Symptom, After: o.Provocations})
+			x.confirmed = append(x.confirmed, o.Symptom)
 		}
 	}
 }
 
-// unfamiliar reports whether this process has yet to confirm anything like a cause.
-// Where runs are slow, the symptom alone decides.
+// unfamiliar reports whether this process has yet to confirm a cause's symptom, and the user has not accepted the cause.
 func (x *Explorer) unfamiliar(cause Result) bool {
 	o := cause.occurrence()
-	return !slices.ContainsFunc(x.confirmed, func(c findings.Cause) bool { return c.Explains(o) || !x.traits.Exact && c.Like(o.Symptom) })
+	return x.Accepted.Index(o) < 0 && !slices.ContainsFunc(x.confirmed, o.Symptom.Like)
 }
 
 // outlasting returns a longer delay for each of a task's delays that the controller sat out, reading its cache again and

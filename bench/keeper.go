@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -31,8 +32,8 @@ func keeperRows() []libraryRow {
 	}
 	for _, n := range []int{10, 1000} {
 		rows = append(rows,
-			libraryRow{name: fmt.Sprintf("dispatch %d unchanged", n), ours: dispatching(n, small, false)},
-			libraryRow{name: fmt.Sprintf("dispatch %d changed", n), ours: dispatching(n, small, true)},
+			libraryRow{fmt.Sprintf("dispatch %d unchanged", n), dispatching(n, small, false), applyingAll(n, false), "plain apply"},
+			libraryRow{fmt.Sprintf("dispatch %d changed", n), dispatching(n, small, true), applyingAll(n, true), "plain apply"},
 			libraryRow{name: fmt.Sprintf("claim %d kept", n), ours: claiming(n)},
 			libraryRow{name: fmt.Sprintf("poll %d", n), ours: polling(n)},
 		)
@@ -69,6 +70,25 @@ func dispatching(n int, build func(string, int) *corev1.ConfigMap, changes bool)
 			_, err := t.For(owner, tracker.Scope{}).Dispatch(ctx, manifests, tracker.DispatchOptions{Complete: true, Repair: true})
 			return err
 		}, errors.Join(err, c.Create(ctx, owner))
+	}
+}
+
+// applyingAll sends each object with server-side apply, and keeps no record.
+func applyingAll(n int, changes bool) workload {
+	return func(ctx context.Context, c client.Client, namespace string) (operation, error) {
+		return func(round int) error {
+			for i := range n {
+				m := small(namespace, i)
+				if changes {
+					setRound(m, round)
+				}
+				intent := corev1ac.ConfigMap(m.Name, namespace).WithLabels(m.Labels).WithData(m.Data)
+				if err := c.Apply(ctx, intent, client.FieldOwner("bench"), client.ForceOwnership); err != nil {
+					return err
+				}
+			}
+			return nil
+		}, nil
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
@@ -81,8 +80,14 @@ func (c *cache) recordEvents(h handler.EventHandler) source.Source {
 	}}}
 }
 
+// notARecord keeps records out of a watch of Secrets. Each attempt at a create is noted
+// in one, so a create that keeps failing would wake its owner without pause.
+var notARecord = predicate.NewPredicateFuncs(func(obj client.Object) bool {
+	return obj.GetLabels()[record.TrackerLabel] == ""
+})
+
 // Get implements tracker.Cache.
-func (c *cache) Get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, bool) {
+func (c *cache) Get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (client.Object, bool) {
 	blank, watched := c.blanks[kind]
 	if !watched {
 		return nil, false
@@ -91,11 +96,7 @@ func (c *cache) Get(ctx context.Context, kind schema.GroupVersionKind, key clien
 	if err := c.reader.Get(ctx, key, obj); err != nil {
 		return nil, client.IgnoreNotFound(err) == nil // the cache may be limited to other namespaces
 	}
-	u, err := object.Unstructured(obj, kind)
-	if err != nil {
-		return nil, false
-	}
-	return u, true
+	return obj, true
 }
 
 // RecordVersions implements tracker.Cache.

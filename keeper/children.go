@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,6 +39,8 @@ type declaration struct {
 	options    tracker.DispatchOptions
 	manifests  []tracker.Manifest
 	allowEmpty bool
+	synced     []tracker.Ref
+	syncErr    error            // the latest
 	seen       []tracker.Result // the children, as the writes left them
 }
 
@@ -94,8 +95,10 @@ func Sync[C client.Object](ctx context.Context, children *Children, obj C, mutat
 		return stored, nil
 	}
 	if children.seen = append(children.seen, results...); err != nil {
+		children.syncErr = err
 		return stored, err
 	}
+	children.synced = append(children.synced, results[0].Ref)
 	stored = object.Blank(obj)
 	return stored, object.Fill(stored, results[0].Object.DeepCopy())
 }
@@ -122,14 +125,19 @@ func editAs[C client.Object](blank C, u *unstructured.Unstructured, mutate func(
 	return object.Graft(u, before, blank)
 }
 
-// refuseSynced is a check against adding a child that was also synced, which would
-// have the two undo each other for ever.
-func (d *declaration) refuseSynced(_ context.Context, _, live *unstructured.Unstructured) error {
-	if live != nil && slices.ContainsFunc(d.seen, func(r tracker.Result) bool {
-		return r.Object != nil && r.Object.GetLabels()[marks.OwnerLabel] != "" && r.Object.GetUID() == live.GetUID() &&
-			r.Ref.Kind == live.GetKind() && client.ObjectKeyFromObject(r.Object) == client.ObjectKeyFromObject(live)
-	}) {
-		return errors.New("it is both added and synced")
+// refuseSynced fails if a child was both added and synced, which would have the two
+// undo each other for ever.
+func (d *declaration) refuseSynced() error {
+	for _, synced := range d.synced {
+		for _, m := range d.manifests {
+			if m.Cluster != "" || object.IsNil(m.Object) || m.Object.GetName() != synced.Name ||
+				synced.Namespace != "" && synced.Namespace != cmp.Or(m.Object.GetNamespace(), d.owner.GetNamespace()) {
+				continue
+			}
+			if kind, _ := d.client.GroupVersionKindFor(m.Object); kind.Group == synced.Group && kind.Kind == synced.Kind {
+				return fmt.Errorf("%s is both added and synced", synced)
+			}
+		}
 	}
 	return nil
 }

@@ -16,7 +16,9 @@
 //
 // The controller deploys the children, undoes their drift, reports their
 // readiness, and removes them when they are no longer declared or the owner is
-// deleted, in any namespace or cluster.
+// deleted, in any namespace or cluster. It writes with server-side apply, and
+// gives children an owner reference wherever that is legal. Its defaults keep
+// data: see [Children.AllowEmpty] and package policy.
 //
 // It joins five packages that also work alone on a plain client: retry, syncer,
 // claimer, tracker and poller. Package conformance checks other implementations

@@ -65,12 +65,18 @@ func (j *journal) publish(recorder events.EventRecorder, owner client.Object) {
 
 // announce tells events and metrics how the reconcile ended.
 func (p *pass[T]) announce() {
+	var failure string
 	if p.state.Err != nil {
-		emit(p.client.Recorder(), p.owner, corev1.EventTypeWarning, "ReconcileFailed", p.state.Err.Error())
-		for _, child := range p.children.seen {
-			if _, passing := retry.Delay(child.Err); child.Err != nil && !passing {
-				childFailures.WithLabelValues(p.Name, child.Ref.Kind).Inc()
-			}
+		failure = p.state.Err.Error()
+	}
+	// Retries would use up what the recorder allows one object.
+	if failure != "" && failure != p.notes.failure {
+		emit(p.client.Recorder(), p.owner, corev1.EventTypeWarning, "ReconcileFailed", failure)
+	}
+	p.notes.failure = failure
+	for _, child := range p.children.seen {
+		if _, passing := retry.Delay(child.Err); child.Err != nil && !passing {
+			childFailures.WithLabelValues(p.Name, child.Ref.Kind).Inc()
 		}
 	}
 	reason := p.state.Condition().Reason

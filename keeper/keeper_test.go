@@ -24,8 +24,6 @@ import (
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
 )
 
-// Setup is tested under exploration, through the sample operator.
-
 type bed struct {
 	*testbed.Bed
 	owner   *sample.Widget

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/poller"
@@ -32,6 +34,9 @@ type pass[T client.Object] struct {
 
 // run fills in the state, and reports whether a terminating owner may go.
 func (p *pass[T]) run(ctx context.Context) (done bool, err error) {
+	p.children = &declaration{client: p.client, owner: p.owner, options: tracker.DispatchOptions{
+		Repair: true, Independent: true, Release: p.Collect.Release, Creator: p.Name,
+	}}
 	terminating := object.Terminating(p.owner)
 	if p.state.Paused = !terminating && p.owner.GetAnnotations()[PausedAnnotation] == "true"; p.state.Paused {
 		return false, nil
@@ -44,9 +49,6 @@ func (p *pass[T]) run(ctx context.Context) (done bool, err error) {
 	if p.Scope != nil {
 		scope = p.Scope(object.Copy(p.owner))
 	}
-	p.children = &declaration{client: p.client, owner: p.owner, options: tracker.DispatchOptions{
-		Repair: true, Independent: true, Release: p.Collect.Release, Creator: p.Name,
-	}}
 	err = p.tracker.For(p.owner, scope).Batch(ctx, func(set *tracker.Set) (err error) {
 		if p.children.set = set; terminating {
 			p.state.Status = poller.Terminating
@@ -62,11 +64,16 @@ func (p *pass[T]) converge(ctx context.Context) error {
 	if err := p.recover(ctx); err != nil {
 		return err
 	}
-	if err := p.declare(ctx); err != nil {
+	if err := cmp.Or(p.declare(ctx), p.children.refuseSynced()); err != nil {
+		if p.children.syncErr != nil && errors.Is(err, p.children.syncErr) {
+			// What Declare wants is not known, but one bad child must not stop the repair of the others.
+			_, repairErr := p.children.set.Repair(ctx)
+			return errors.Join(err, repairErr)
+		}
 		return err
 	}
 	o := p.children.options
-	o.Complete, o.AllowEmpty, o.Checks = true, p.children.allowEmpty, []tracker.Check{p.children.refuseSynced}
+	o.Complete, o.AllowEmpty = true, p.children.allowEmpty
 	o.Ready = func(wave []tracker.Result) bool { return p.waveIsReady(ctx, wave) }
 	results, dispatchErr := p.children.set.Dispatch(ctx, p.children.manifests, o)
 	p.children.seen = append(p.children.seen, results...)
@@ -103,21 +110,32 @@ func (p *pass[T]) finalize(ctx context.Context) (done bool, err error) {
 	if err := p.recover(ctx); err != nil {
 		return false, err
 	}
-	if p.Finalize != nil && p.has(p.hookFinalizer()) {
-		orphaned, err := p.children.set.Orphaned(ctx)
-		if err != nil {
-			return false, err
-		}
-		if err := p.Finalize(ctx, object.Copy(p.owner), orphaned); err != nil {
-			return false, err
-		}
-		if err := p.setFinalizers(ctx, p.resumed, false); err != nil {
-			return false, err
-		}
+	if err := p.callFinalize(ctx); err != nil {
+		return false, err
 	}
 	progress, err := p.children.set.Collect(ctx, p.Collect)
 	p.state.Awaited = progress.Awaited
 	return progress.Done, err
+}
+
+func (p *pass[T]) callFinalize(ctx context.Context) error {
+	if p.Finalize == nil || !p.has(p.hookFinalizer()) {
+		return nil
+	}
+	// The cache may not show yet that it has succeeded.
+	live, err := object.Get(ctx, p.client, nil, p.owner)
+	if err != nil || live.GetUID() != p.owner.GetUID() || !controllerutil.ContainsFinalizer(live, p.hookFinalizer()) {
+		return client.IgnoreNotFound(err)
+	}
+	orphaned, err := p.children.set.Orphaned(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.Finalize(ctx, object.Copy(live), orphaned); err != nil {
+		return err
+	}
+	p.owner = live
+	return p.setFinalizers(ctx, p.has(p.finalizer()), false)
 }
 
 // recover looks among the watched kinds for children whose records have been lost.

@@ -40,8 +40,9 @@ type reconciler[T client.Object] struct {
 
 // notes are what is kept of an owner between its reconciles, which never overlap.
 type notes struct {
-	reason string // as counted in the metrics
-	looks  map[tracker.Ref]look
+	reason  string // as counted in the metrics
+	failure string // as last told in an event
+	looks   map[tracker.Ref]look
 }
 
 func (r *reconciler[T]) retrying() reconcile.Reconciler {

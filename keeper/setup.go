@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -71,33 +72,40 @@ type Options[T client.Object] struct {
 
 // Setup adds the controller to the manager.
 func Setup[T client.Object](mgr manager.Manager, o Options[T]) error {
+	_, err := setup(mgr, o)
+	return err
+}
+
+func setup[T client.Object](mgr manager.Manager, o Options[T]) (*reconciler[T], error) {
 	cache, err := newCache(mgr, cmp.Or(o.Tracker.Name, o.Name), o.Tracker.Namespace, o.Watch)
 	if err != nil {
-		return fmt.Errorf("keeper %s: %w", o.Name, err)
+		return nil, fmt.Errorf("keeper %s: %w", o.Name, err)
 	}
 	o.Tracker.Cache = cache
 	r, err := newReconciler(retry.ForCluster(mgr, o.Name, o.Retry), o)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.cache = cache
 	byMarks, err := r.tracker.Handler(r.Owner)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	byReference, err := claimer.Handler(mgr.GetClient(), r.Owner, o.NameLabel)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	b := builder.ControllerManagedBy(mgr).Named(o.Name).WithOptions(o.Controller).For(r.Owner)
 	for _, blank := range o.Watch {
 		kind, _ := mgr.GetClient().GroupVersionKindFor(blank) // newReconciler has checked it
-		b = b.Watches(blank, byMarks).Watches(blank, byReference).Watches(blank, r.reads.handler(kind.GroupKind()))
+		for _, h := range []handler.EventHandler{byMarks, byReference, r.reads.handler(kind.GroupKind())} {
+			b = b.Watches(blank, h, builder.WithPredicates(notARecord))
+		}
 	}
 	if err := mgr.Add(manager.RunnableFunc(cache.run)); err != nil {
-		return err
+		return nil, err
 	}
-	return b.WatchesRawSource(cache.recordEvents(byMarks)).Complete(r.retrying())
+	return r, b.WatchesRawSource(cache.recordEvents(byMarks)).Complete(r.retrying())
 }
 
 // NewReconciler returns the reconciler that Setup would run, for a controller

@@ -141,7 +141,7 @@ func (s *survey) readFamily(obj, owner object) (objUID, ownerUID types.UID, err 
 
 // takePair makes do with the two objects given, where they settle the matter.
 func (s *survey) takePair(obj, owner object) (objUID, ownerUID types.UID, err error) {
-	held, _ := marks.Read(obj)
+	held := keeperMarks(obj)
 	if obj.neverRead() && !obj.hasOwners() && len(held.Holders) == 0 {
 		return "", "", errNeverRead
 	}

@@ -12,6 +12,14 @@ import (
 
 // The keeper deletes what bears an owner's mark, also where no owner reference can reach.
 
+// keeperMarks goes by the label too, since a Deployment copies its annotations to its ReplicaSets.
+func keeperMarks(obj metav1.Object) (held marks.Marks) {
+	if obj.GetLabels()[marks.OwnerLabel] != "" {
+		held, _ = marks.Read(obj) // damaged marks name nobody
+	}
+	return held
+}
+
 // isHolder reports whether a mark names the owner. Without a UID, the rest must agree.
 func isHolder(h marks.Holder, kind string, owner metav1.Object) bool {
 	if uid := shownUID(owner.GetUID()); uid != "" {

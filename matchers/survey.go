@@ -64,7 +64,7 @@ func (s *survey) add(u *unstructured.Unstructured) types.UID {
 		uid = standInUID(u.GroupVersionKind().GroupKind(), u.GetNamespace(), u.GetName())
 	}
 	if !s.has(uid) {
-		if held, _ := marks.Read(u); len(held.Holders) > 0 {
+		if held := keeperMarks(u); len(held.Holders) > 0 {
 			s.marks[uid] = held
 		}
 		s.objects[uid] = ownership.Object{Kind: u.GroupVersionKind(), Object: &metav1.ObjectMeta{

@@ -141,7 +141,7 @@ func (s *Set) Entries(ctx context.Context) ([]Entry, error) {
 	}
 	var entries []Entry
 	for _, e := range c.living() {
-		if e.wanted() {
+		if forgotten := e.Gone && s.scope.Policies.For(e.subject()).ForgetDeleted; e.wanted() && !forgotten {
 			entries = append(entries, e.Entry)
 		}
 	}

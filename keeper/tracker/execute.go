@@ -165,6 +165,7 @@ func (c *call) settle(it *item) {
 // It repeats only writes that the server is known to have refused.
 func (c *call) carryOut(ctx context.Context, it *item) error {
 	const siblingAttempts = 4
+	mayRecreate := it.action == recreate
 	for attempt := 1; ; attempt++ {
 		err := c.perform(ctx, it)
 		if err == nil {
@@ -186,7 +187,7 @@ func (c *call) carryOut(ctx context.Context, it *item) error {
 		if err := c.planAfresh(ctx, it); err != nil {
 			return err
 		}
-		if it.action == recreate {
+		if it.action == recreate && !mayRecreate {
 			return waiting("its recreation to be checked") // which the next call does
 		}
 	}

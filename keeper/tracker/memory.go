@@ -7,11 +7,13 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/fields"
+	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 )
 
 // Cache is what informers know of the owner's cluster. Package keeper supplies one.
@@ -21,7 +23,7 @@ import (
 type Cache interface {
 	// Get returns a copy of an object, or nil if the cache does not have it. It
 	// returns false if it holds no objects of that kind.
-	Get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, bool)
+	Get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (client.Object, bool)
 	// RecordVersions returns the resourceVersions of an owner's records, by name.
 	RecordVersions(owner types.UID) map[string]string
 }
@@ -37,6 +39,7 @@ type memory struct {
 type sighting struct {
 	uid        types.UID
 	generation int64
+	version    string
 	// faithful is the fingerprint of a state that had not drifted. It saves looking
 	// at managed fields again, which a cache may not even have.
 	faithful string
@@ -106,7 +109,14 @@ func (c *call) cached(ctx context.Context, it *item) (*unstructured.Unstructured
 		return nil, held && (it.previous.Kind == "" || it.previous.Pending || it.previous.Gone)
 	}
 	last, known := c.memory.seen[it.Ref]
-	return obj, !known || last.uid == obj.GetUID() && last.generation <= obj.GetGeneration()
+	if known && (last.uid != obj.GetUID() || last.generation > obj.GetGeneration()) {
+		return nil, false
+	}
+	if _, untyped := obj.(runtime.Unstructured); !untyped && last.faithful != "" && last.version == obj.GetResourceVersion() {
+		obj.SetManagedFields(nil) // they have been judged, and cost more to convert than all the rest
+	}
+	u, err := object.Unstructured(obj, it.kind())
+	return u, err == nil
 }
 
 func (c *call) seenFaithful(it *item) bool {
@@ -118,7 +128,7 @@ func (c *call) sight(it *item) {
 	if c.memory == nil || it.live == nil || it.err != nil {
 		return
 	}
-	s := sighting{uid: it.live.GetUID(), generation: it.live.GetGeneration()}
+	s := sighting{uid: it.live.GetUID(), generation: it.live.GetGeneration(), version: it.live.GetResourceVersion()}
 	if it.faithful {
 		s.faithful = it.fingerprint()
 	}

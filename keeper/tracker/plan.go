@@ -127,7 +127,13 @@ func (c *call) planAfresh(ctx context.Context, it *item) error {
 		if err != nil {
 			return err
 		}
-		if err := c.decide(it, live, false); err != nil {
+		if err = c.decide(it, live, false); errors.Is(err, ErrUnowned) && it.previous.UID != "" {
+			// It has taken the place of ours, and only its managed fields tell how.
+			if shown, _ := c.withManagedFields(ctx, it); shown != nil && shown != live && fields.Shown(shown) {
+				err = c.decide(it, shown, false)
+			}
+		}
+		if err != nil {
 			return err
 		}
 		if err := it.runChecks(ctx); err != nil {

@@ -27,25 +27,11 @@ func (s *Set) Repair(ctx context.Context) (results []Result, err error) {
 			it.refers = it.refers && it.Referenced // a repair gives no more than was given
 		}
 		c.check(ctx, items, false)
-		var forgotten []Ref
-		items = slices.DeleteFunc(items, func(it *item) bool {
-			if it.err != nil || it.action != skip && it.action != await && it.action != create {
-				return false
-			}
-			// A pending entry was never created, so nobody has deleted it.
-			if it.rules.ForgetDeleted && !it.Pending && it.live == nil {
-				forgotten = append(forgotten, it.Ref)
-			}
-			return it.rules.ForgetDeleted || it.rules.NoRepair
+		items = slices.DeleteFunc(items, func(it *item) bool { // its first creation is left to a dispatch
+			return it.err == nil && (it.action == create || it.action == await) && (it.rules.ForgetDeleted || it.rules.NoRepair)
 		})
 		removalErr := c.finalize(ctx, tombstones, CollectOptions{})
-		err = c.execute(ctx, items, func() {
-			for _, ref := range forgotten {
-				c.current.drop(ref)
-				c.lifelong.drop(ref)
-			}
-			c.forget(tombstones)
-		})
+		err = c.execute(ctx, items, func() { c.forget(tombstones) })
 		results = resultsOf(items)
 		return errors.Join(failures(items), removalErr, err)
 	})

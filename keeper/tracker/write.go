@@ -32,26 +32,34 @@ func (c *call) refine(ctx context.Context, it *item) error {
 	return c.planRecreation(ctx, it)
 }
 
-// stakeClaim works out which fields the planned apply is to be responsible for.
-func (c *call) stakeClaim(ctx context.Context, it *item) (err error) {
-	shown, manager := it.live, c.tracker.options.Name
-	if !fields.Shown(shown) {
-		// A server that keeps none for this object works them out for an apply.
-		blank := object.OfKind(it.kind())
-		blank.SetNamespace(it.Namespace)
-		blank.SetName(it.Name)
-		if shown, err = serverSideApply(ctx, client.NewDryRunClient(it.target.client), blank, it.live, c.tracker.editor()); err != nil {
-			return err
-		}
+// withManagedFields returns the item's live object, or what an apply would make of it
+// if it shows no managed fields. The server then works them out.
+func (c *call) withManagedFields(ctx context.Context, it *item) (*unstructured.Unstructured, error) {
+	if fields.Shown(it.live) {
+		return it.live, nil
 	}
+	blank := object.OfKind(it.kind())
+	blank.SetNamespace(it.Namespace)
+	blank.SetName(it.Name)
+	return serverSideApply(ctx, client.NewDryRunClient(it.target.client), blank, it.live, c.tracker.editor())
+}
+
+// stakeClaim works out which fields the planned apply is to be responsible for.
+func (c *call) stakeClaim(ctx context.Context, it *item) error {
+	shown, err := c.withManagedFields(ctx, it)
+	if err != nil {
+		return err
+	}
+	manager := c.tracker.options.Name
 	if it.managers = fields.ManagersOf(shown, manager); !it.managers.Known() { // as on the fake client
 		it.action, it.next = patch, c.stamped(it, it.overlaid())
 		return nil
 	}
 	outline := marks.Outline(it.live)
+	arriving := outline != nil || it.previous.Edited // from an earlier release, or from Manifest.Edit
 	it.claim = fields.Claim{
 		Manifest: it.next.Object, Live: it.live.Object, KeepEdits: it.rules.NoRepair,
-		Adopt: outline != nil || it.previous.Edited || !fields.WrittenBy(shown, manager) && (!it.known || shown != it.live),
+		Adopt: arriving || !fields.WrittenBy(shown, manager), Settled: !arriving && it.known,
 	}
 	if it.claim.Adopt {
 		it.claim.Earlier = append(it.earlierManifests(), outline)

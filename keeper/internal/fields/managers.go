@@ -115,9 +115,10 @@ type Claim struct {
 	Manifest, Live map[string]any
 	// Adopt is set for an object that has come to us from another writer. The
 	// fields that Manifest or one of Earlier declares become ours, and all others
-	// stay for good.
-	Adopt   bool
-	Earlier []map[string]any
+	// stay for good. With Settled, it came a while ago, so that what a person has
+	// added is no part of it.
+	Adopt, Settled bool
+	Earlier        []map[string]any
 	// KeepEdits leaves alone what people have added.
 	KeepEdits bool
 }
@@ -175,7 +176,7 @@ func (e entry) encode() map[string]any {
 func (c Claim) split(e entry, ours bool) (take, release *fieldpath.Set) {
 	take, release = fieldpath.NewSet(), fieldpath.NewSet()
 	switch {
-	case c.Adopt && (!e.applied() || e.byPerson()):
+	case c.Adopt && (e.byPerson() && !c.Settled || !e.byPerson() && !e.applied()):
 		take = filter(e.set, func(path fieldpath.Path) bool { return c.declared(path) && !c.spares(path) })
 		// A writer that set declared values also owns their defaults, which would
 		// keep half of a probe or a volume alive once that is no longer declared.

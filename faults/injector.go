@@ -55,7 +55,13 @@ func (in *Injector) Fired(rule Rule) int { return in.core.Fired(rule.spec()) }
 
 // Calls returns every call so far in the order that they started, along with
 // each watch event that got a fault.
-func (in *Injector) Calls() []Record { return in.core.Records() }
+func (in *Injector) Calls() []Record {
+	var calls []Record
+	for _, r := range in.core.Records() {
+		calls = append(calls, Record{Call(r.Call), r.Fault, r.Err})
+	}
+	return calls
+}
 
 // Injections returns those of [Injector.Calls] that got a fault.
 func (in *Injector) Injections() []Record {

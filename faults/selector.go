@@ -73,7 +73,7 @@ func (s Selector) DryRun() Selector {
 
 // Where narrows to the requests for which holds is true. It may be called concurrently.
 func (s Selector) Where(holds func(Request) bool) Selector {
-	s.rule.Where = append(slices.Clip(s.rule.Where), holds)
+	s.rule.Where = append(slices.Clip(s.rule.Where), func(r inject.Request) bool { return holds(requestOf(r)) })
 	return s.require(holds != nil, errors.New("the predicate is nil"))
 }
 

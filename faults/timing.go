@@ -16,13 +16,13 @@ func (s Selector) Latency(d time.Duration) Rule {
 // context it is given get no faults, except on a fake clientset or through a
 // proxy, where no context arrives.
 func (s Selector) Before(f func(ctx context.Context, req Request)) Rule {
-	return s.inject(inject.Fault{Kind: inject.Before, Func: f})
+	return s.inject(inject.Fault{Kind: inject.Before, Func: hook(f)})
 }
 
 // After runs f once the call has its result, and before the caller gets it.
 // The context is as for Before.
 func (s Selector) After(f func(ctx context.Context, req Request)) Rule {
-	return s.inject(inject.Fault{Kind: inject.After, Func: f})
+	return s.inject(inject.Fault{Kind: inject.After, Func: hook(f)})
 }
 
 // Hold stops a call before it is made, until the gate is released, the call's

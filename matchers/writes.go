@@ -58,7 +58,7 @@ func (m *WriteMatcher) Attempted() *WriteMatcher {
 
 func (m *WriteMatcher) selects(r faults.Record) bool {
 	tookEffect := !r.DryRun && (r.Err == nil || strings.Contains(r.Fault, string(inject.Stored)))
-	return r.Verb&m.verbs != 0 && m.target.Matches(&r.Call) &&
+	return r.Verb&m.verbs != 0 && m.target.Matches((*inject.Call)(&r.Call)) &&
 		(m.subresource == nil || *m.subresource == r.Subresource) && (m.attempted || tookEffect)
 }
 

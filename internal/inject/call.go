@@ -144,12 +144,6 @@ func (r Record) String() string {
 	return r.Call.String()
 }
 
-// GomegaString is how a record appears in the message of a failed assertion.
-func (r Record) GomegaString() string { return r.String() }
-
-// GoString is how a record appears under %#v, as testify prints it.
-func (r Record) GoString() string { return r.String() }
-
 // words joins what is not empty, and quotes what a terminal would act on.
 func words(parts ...string) string {
 	var kept []string

@@ -69,7 +69,7 @@ func TestABadVariableIsNamed(t *testing.T) {
 	for _, name := range []string{"SEATRIAL_RUNS", "SEATRIAL_SEED", "SEATRIAL_DURATION", "SEATRIAL_PROCESSES", "SEATRIAL_BACKEND", "SEATRIAL_WITHOUT"} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, "many")
-			wantFailure(t, explore(t, scenario(t, correct)), "many")
+			wantFailure(t, explore(t, scenario(t, correct)), "many", "docs/troubleshooting.md")
 		})
 	}
 }
@@ -77,7 +77,7 @@ func TestABadVariableIsNamed(t *testing.T) {
 func TestWhatABackendCannotDoIsReported(t *testing.T) {
 	s := scenario(t, correct)
 	s.Cluster.Backend = "fake"
-	wantFailure(t, run(t, s), "needs an API server")
+	wantFailure(t, run(t, s), "needs an API server", "docs/troubleshooting.md")
 
 	s.Cluster.Backend, s.RealClock, s.Steps = "", true, steps{scenarios.Advance(time.Hour)}
 	wantFailure(t, run(t, s), "needs the virtual clock")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/findings"
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
 func (s *session) acceptedPath() string { return filepath.Join(s.options.Dir, findings.AcceptedName) }
@@ -45,7 +46,7 @@ func (s *session) accept(found []*search.Finding) (left []*search.Finding, err e
 	case !s.options.stored:
 		return nil, errors.New("findings can be accepted only where the search has a folder")
 	}
-	s.remarks = append(s.remarks, fmt.Sprintf("added %s to %s. Give each its reason, and commit the file", count(len(found)-len(left), "finding"), s.acceptedPath()))
+	s.remarks = append(s.remarks, fmt.Sprintf("added %s to %s. Give each its reason, and commit the file", plural.Count(len(found)-len(left), "finding"), s.acceptedPath()))
 	return left, findings.Accept(s.acceptedPath(), s.testName(), causes)
 }
 
@@ -61,6 +62,6 @@ func (s *session) reviewAccepted(outcome search.Outcome) {
 		}
 	}
 	if seen > 0 {
-		s.remarks = append(s.remarks, fmt.Sprintf("%s in %s occurred again", count(seen, "accepted finding"), s.acceptedPath()))
+		s.remarks = append(s.remarks, fmt.Sprintf("%s in %s occurred again", plural.Count(seen, "accepted finding"), s.acceptedPath()))
 	}
 }

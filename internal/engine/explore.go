@@ -15,6 +15,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/heap"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
 // Explore gives the verdict on a scenario. If ctx ends first, the result has what was found so far, and is no pass.
@@ -127,8 +128,9 @@ func (s *session) progress() func(search.Summary, []*search.Finding) {
 			return
 		}
 		last = time.Now()
-		s.spec.Caller.Progress(fmt.Sprintf("%v: %d runs, %d distinct histories, %s so far",
-			last.Sub(s.began).Round(time.Second), summary.Runs(), len(summary.Histories), count(len(found), "finding")))
+		s.spec.Caller.Progress(fmt.Sprintf("%v: %d runs, %s, %s so far",
+			last.Sub(s.began).Round(time.Second), summary.Runs(),
+			plural.Count(len(summary.Histories), "distinct history"), plural.Count(len(found), "finding")))
 		for ; told < len(found); told++ {
 			sentence, _, _ := strings.Cut(s.describe(found[told].Result, "").Sentence(), "\n")
 			s.spec.Caller.Progress("  found: " + sentence)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
@@ -93,7 +94,7 @@ func Merge(shards []Shard) Result {
 		}
 	}
 	closing := fmt.Sprintf("%s in %s, with %d of the %d single faults and early steps tried.",
-		closingLine(merged.Findings, merged.Runs), count(shards[0].Parts, "shard"), merged.Coverage.Swept, merged.Coverage.SweepSize)
+		closingLine(merged.Findings, merged.Runs), plural.Count(shards[0].Parts, "shard"), merged.Coverage.Swept, merged.Coverage.SweepSize)
 	merged.Text = redact.Lines(strings.Join(slices.Concat(texts, problems, []string{closing}), "\n"))
 	return merged
 }

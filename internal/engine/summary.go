@@ -12,6 +12,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
@@ -47,7 +48,8 @@ func (s *session) notes() []string {
 	summary := s.Summary()
 	notes := slices.Concat(s.remarks, summary.Notes)
 	if summary.Unjudged > 0 {
-		notes = append(notes, fmt.Sprintf("%d runs could not be judged, and do not count as passed; the first: %s", summary.Unjudged, summary.WhyUnjudged))
+		notes = append(notes, fmt.Sprintf("%s could not be judged, and cannot count as passed; the first: %s",
+			plural.Count(summary.Unjudged, "run"), summary.WhyUnjudged))
 	}
 	secrets := report.SecretsOf(append(s.References(), s.latest)...)
 	for i, note := range notes {

@@ -12,6 +12,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/report"
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
@@ -49,7 +50,8 @@ func (s *session) conclude(outcome search.Outcome, searched bool) Result {
 	if searched && s.ctx.Err() != nil {
 		cut := fmt.Sprintf("the search was cut short (%v)", context.Cause(s.ctx))
 		if len(r.Findings) == 0 && r.Stopped == nil {
-			result.Text = strings.Join(append([]string{"seatrial: " + cut + " with no failure so far", covered}, s.notes()...), "\n")
+			lines := []string{"seatrial: " + cut + " with no failure so far", "  " + report.SeeTroubleshooting, covered}
+			result.Text = strings.Join(append(lines, s.notes()...), "\n")
 			return result
 		}
 		s.remarks = append(s.remarks, cut)
@@ -82,18 +84,11 @@ func (s *session) closing(result Result, outcome search.Outcome) string {
 
 func closingLine(all []Finding, runs int) string {
 	failing := len(slices.DeleteFunc(slices.Clone(all), func(f Finding) bool { return !f.Fails }))
-	line := fmt.Sprintf("seatrial: %s in %d runs", count(len(all), "finding"), runs)
+	line := fmt.Sprintf("seatrial: %s in %d runs", plural.Count(len(all), "finding"), runs)
 	if failing < len(all) {
 		line += fmt.Sprintf(", %d failing and %d advice", failing, len(all)-failing)
 	}
 	return line
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func (s *session) describe(result search.Result, origin string) *report.Failure {

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
 // Options say what to read.
@@ -129,7 +130,7 @@ func (s *shipment) sort() (in Installation, err error) {
 		return in, err
 	}
 	webhooks := s.webhooks(own)
-	s.remark("Installed: %s, %s and %s.", count(len(crds), "CRD"), count(len(webhooks), "admission configuration"), count(len(s.objects), "other object"))
+	s.remark("Installed: %s, %s and %s.", plural.Count(len(crds), "CRD"), plural.Count(len(webhooks), "admission configuration"), plural.Count(len(s.objects), "other object"))
 	if own != nil {
 		if in.Container, err = s.container(own); err != nil {
 			return in, err
@@ -215,11 +216,4 @@ func (s *shipment) named(kind, namespace, name string) object {
 		}
 	}
 	return nil
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

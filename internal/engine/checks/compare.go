@@ -8,6 +8,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
 // compare applies the checks that need references to one state. Before is the run's state before it, or nil.
@@ -50,8 +51,8 @@ func duplicates(s *state, refs []*state) []trace.Violation {
 		found = append(found, trace.Violation{
 			Harm: trace.Duplicated, Culprit: b.children[len(b.children)-1].birth,
 			Check: trace.NoDuplicates, Key: b.children[len(b.children)-1].key,
-			Message: fmt.Sprintf("%s has %s, and at most %d without faults", b.owner, count(len(b.children), f.kind), most),
-			Diffs:   []leaves.Difference{{Want: count(most, f.kind), Got: count(len(names), f.kind) + ": " + strings.Join(names, ", ")}},
+			Message: fmt.Sprintf("%s has %s, and at most %d without faults", b.owner, plural.Count(len(b.children), f.kind), most),
+			Diffs:   []leaves.Difference{{Want: plural.Count(most, f.kind), Got: plural.Count(len(names), f.kind) + ": " + strings.Join(names, ", ")}},
 		})
 	}
 	return found
@@ -78,7 +79,7 @@ func (r *References) wrongDeletes(s *state, refs []*state) []trace.Violation {
 		found = append(found, trace.Violation{
 			Check: trace.NoWrongDelete, Key: d.key, Harm: trace.Lost, Culprit: d.entry,
 			Message: fmt.Sprintf("%s is deleted%s while it is still wanted", d.key, by),
-			Diffs:   []leaves.Difference{{Want: count(mostTotal, "deletion"), Got: count(total, "deletion")}},
+			Diffs:   []leaves.Difference{{Want: plural.Count(mostTotal, "deletion"), Got: plural.Count(total, "deletion")}},
 		})
 	}
 	return found
@@ -162,14 +163,4 @@ func replaced(id string, before, after *state) int {
 		}
 	}
 	return min(before.count(id), after.count(id)) - kept
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	if strings.HasSuffix(noun, "s") || strings.HasSuffix(noun, "y") {
-		return fmt.Sprintf("%d %s objects", n, noun)
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

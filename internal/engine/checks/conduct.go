@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
 const (
@@ -181,7 +182,7 @@ func (r *References) passingDuplicates(s *state) (found []trace.Violation) {
 		}
 		v := trace.Violation{
 			Check: trace.NoDuplicates, Key: p.last.key, Harm: trace.Duplicated, Recovers: true, Advice: !p.waited, Culprit: p.last.birth,
-			Message: fmt.Sprintf("for a while there are %s like %s, and never more than %d without faults", count(p.n, p.last.key.Kind), p.last.key, most),
+			Message: fmt.Sprintf("for a while there are %s like %s, and never more than %d without faults", plural.Count(p.n, p.last.key.Kind), p.last.key, most),
 		}
 		if p.waited {
 			v.Message += ": the controller gives up waiting for its cache, and creates another" + at(p.last.birth)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
 // differences compares the objects themselves. It does not count again the surplus that no-duplicates reports.
@@ -25,7 +26,7 @@ func (r *References) differences(s *state, surplus []trace.Violation) []trace.Vi
 		case n > 0 && n < a.least || n > a.most:
 			report(g.key, map[bool]trace.Harm{true: trace.Lost, false: trace.Duplicated}[n < a.least],
 				fmt.Sprintf("the number of objects like %s is %d, and %d without faults", g.key, n, a.most),
-				leaves.Difference{Want: count(a.most, a.key.Kind), Got: count(n, a.key.Kind)})
+				leaves.Difference{Want: plural.Count(a.most, a.key.Kind), Got: plural.Count(n, a.key.Kind)})
 		}
 	}
 	counted := outsideCount(s, r.states(s.Steps))

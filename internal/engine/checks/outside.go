@@ -8,6 +8,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
 // outsideKind is the kind under which the observed state of other systems is compared.
@@ -123,12 +124,12 @@ func outsideCount(s *state, refs []*state) []trace.Violation {
 	v := trace.Violation{Check: trace.SameOutcome, Key: trace.Key{Kind: outsideKind}}
 	switch {
 	case got > most:
-		v.Harm, v.Message = trace.Duplicated, fmt.Sprintf("Outside has %s, and at most %d without faults", count(got, "item"), most)
+		v.Harm, v.Message = trace.Duplicated, fmt.Sprintf("Outside has %s, and at most %d without faults", plural.Count(got, "item"), most)
 	case got < least:
-		v.Harm, v.Message = trace.Lost, fmt.Sprintf("Outside has %s, and at least %d without faults", count(got, "item"), least)
+		v.Harm, v.Message = trace.Lost, fmt.Sprintf("Outside has %s, and at least %d without faults", plural.Count(got, "item"), least)
 	default:
 		return nil
 	}
-	v.Diffs = []leaves.Difference{{Path: "state", Want: count(max(least, min(got, most)), "item"), Got: count(got, "item")}}
+	v.Diffs = []leaves.Difference{{Path: "state", Want: plural.Count(max(least, min(got, most)), "item"), Got: plural.Count(got, "item")}}
 	return []trace.Violation{v}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
@@ -76,7 +77,7 @@ func (r *References) overwritten(s *state) (found []trace.Violation) {
 			found = append(found, trace.Violation{
 				Check: trace.SameOutcome, Key: object.key, Harm: trace.Lost, Culprit: last.by, Advice: !last.rested && !last.blind,
 				Message: fmt.Sprintf("the generated value in %s of %s is overwritten with a new one%s", path, object.key, at(last.by)),
-				Diffs:   []leaves.Difference{{Path: path, Want: "(" + count(most, "change") + ")", Got: "(" + count(len(writes), "change") + ")"}},
+				Diffs:   []leaves.Difference{{Path: path, Want: "(" + plural.Count(most, "change") + ")", Got: "(" + plural.Count(len(writes), "change") + ")"}},
 			})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
 // story returns the lines that explain the failure. It leaves out fresh reads, timely
@@ -121,7 +122,7 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 	if end := entries[len(entries)-1]; end.Verb == trace.VerbRest && end.Steps > 0 {
 		l := f.line(end)
 		if skipped > 0 {
-			l.text = fmt.Sprintf("at rest, after %d more %s", skipped, plural(skipped, "write"))
+			l.text = "at rest, after " + plural.Count(skipped, "more write")
 		}
 		lines = append(lines, l)
 	}
@@ -153,17 +154,10 @@ func shorten(lines []line) []line {
 		}
 		stretch := lines[start:end]
 		if cut := len(stretch) - head - tail; cut > 4 {
-			gap := line{text: fmt.Sprintf("… %d more lines", cut)}
+			gap := line{text: "… " + plural.Count(cut, "more line")}
 			stretch = slices.Concat(stretch[:head], []line{gap}, stretch[len(stretch)-tail:])
 		}
 		kept, start = append(kept, stretch...), end
 	}
 	return kept
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return noun
-	}
-	return noun + "s"
 }

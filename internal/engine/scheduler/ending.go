@@ -10,6 +10,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
 // exited handles the return of a process's main function.
@@ -87,7 +88,7 @@ func (in *instance) refuse() error {
 func (f *fleet) restartOlder(in *instance, back int) {
 	back = min(max(back, 1), len(f.world.timeline))
 	in.nextView = f.world.timeline[len(f.world.timeline)-back]
-	f.crash(in, trace.RestartOlder, fmt.Sprintf("crashes, and will list from an API server that is %d changes behind", back))
+	f.crash(in, trace.RestartOlder, "crashes, and will list from an API server that is "+plural.Count(back, "change")+" behind")
 }
 
 // gracePeriod is how long the kubelet lets a Pod shut down, by default.

@@ -24,7 +24,7 @@ func Split(run *trace.Run, violations []trace.Violation) [][]trace.Violation {
 		i := slices.IndexFunc(causes, func(cause []trace.Violation) bool {
 			first := cause[0]
 			switch {
-			case first.Advice && first.Check != v.Check:
+			case first.Advice && first.Check != v.Check, v.Check == trace.Idempotent && first.Entries != v.Entries:
 				return false
 			case first.Fatal || provocations[0] != NoFault:
 				return true

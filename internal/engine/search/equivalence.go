@@ -28,12 +28,17 @@ type action struct {
 	contested int
 	// forStep counts the earlier actions that the next step could affect, or that changed something.
 	forStep int
+	// spell counts the pauses before it, from 1.
+	spell int
 	// idle marks the start of a reconcile that changes nothing and calls nothing but its cache.
 	idle bool
 	// large is set in a large sweep, and stepsLeft counts the steps still to come.
 	large     bool
 	stepsLeft int
 }
+
+// pause is the least time for which the clock runs when nothing else can. A call takes less.
+const pause = 5 * time.Millisecond
 
 func describeActions(base *trace.Run, steps []story.Step) []action {
 	offers := map[*trace.Entry]*trace.Offer{}
@@ -47,10 +52,13 @@ func describeActions(base *trace.Run, steps []story.Step) []action {
 		}
 	}
 	placed := map[*trace.Offer]action{}
-	var state, forStep int
+	state, forStep, spell := 0, 0, 1
 	contested := map[string]int{}
 	for i, e := range base.History {
-		a := action{Offer: offers[e], state: state, effects: len(e.Changes), forStep: forStep, idle: e.Verb == trace.VerbReconcile && !calling[e.Pass]}
+		if i > 0 && e.At-base.History[i-1].At > pause {
+			spell++
+		}
+		a := action{Offer: offers[e], spell: spell, state: state, effects: len(e.Changes), forStep: forStep, idle: e.Verb == trace.VerbReconcile && !calling[e.Pass]}
 		if e.Verb == trace.VerbCall {
 			a.effects++
 		}
@@ -78,7 +86,6 @@ func describeActions(base *trace.Run, steps []story.Step) []action {
 
 // changedByOthers reports whether something else changes the kind of the first entry before the clock next runs, which is as long as a delay lasts.
 func changedByOthers(history []*trace.Entry) bool {
-	const pause = 5 * time.Millisecond // calls take less
 	first := history[0]
 	for i, e := range history[1:] {
 		if e.At-history[i].At > pause || e.Verb == trace.VerbRest {

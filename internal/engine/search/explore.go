@@ -132,6 +132,7 @@ func (x *Explorer) tasks(o Options) *queue {
 	if !x.traits.Exact { // each run takes a second or more
 		restarts, singles, mixes = restarts[:min(len(restarts), 1)], shortSweep(x.base), 0
 	} else if len(singles)*len(x.base.History) > packFrom {
+		restarts = atEveryRest(restarts)
 		singles, mixes = pack(sweep(x.base, x.Steps, true)), min(mixes, max(packFrom/len(x.base.History), leastMixes))
 	}
 	for _, t := range singles {

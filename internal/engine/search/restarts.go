@@ -35,3 +35,18 @@ func holds(rest *trace.Rest, kind string) bool {
 	}
 	return false
 }
+
+// atEveryRest makes one run of the restarts that have the same slow list. They are about a race at the start, and what
+// an earlier one could repair is still shown by the clean restarts, which keep their own runs.
+func atEveryRest(restarts []Task) []Task {
+	var fewer []Task
+	for _, t := range restarts {
+		if t.Plan.SlowList != "" {
+			t.Plan.ProbeAfter = 0
+		}
+		if !slices.ContainsFunc(fewer, func(other Task) bool { return t.Plan.SlowList != "" && other.Plan.SlowList == t.Plan.SlowList }) {
+			fewer = append(fewer, t)
+		}
+	}
+	return fewer
+}

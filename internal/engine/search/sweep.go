@@ -21,7 +21,14 @@ type single struct {
 	// burst is how many further steps follow the choices at once.
 	burst int
 	// like is the same for entries that are equivalent, so that only one of them is run.
-	like situation
+	like  situation
+	spell int
+}
+
+func (s single) light() bool {
+	c := s.choices[0]
+	variant := c.Do.Family() == trace.Errors && c.Do != trace.ServerError && c.Do != trace.Conflict
+	return len(s.choices) == 1 && s.burst == 0 && (variant || c.Do.Basic() == trace.Delay && c.For.Duration == 0)
 }
 
 // sweep lists each single fault at each action of the base run, and each step at each point.
@@ -49,6 +56,9 @@ func sweep(base *trace.Run, steps []story.Step, large bool) []Task {
 		}
 		first[s.like] = len(tasks)
 		tasks = append(tasks, Task{Plan: trace.Plan{Seed: base.Plan.Seed, Choices: s.choices}, Burst: s.burst, Covers: 1})
+		if s.light() {
+			tasks[len(tasks)-1].Spell = s.spell
+		}
 	}
 	return tasks
 }
@@ -56,7 +66,7 @@ func sweep(base *trace.Run, steps []story.Step, large bool) []Task {
 // singles returns the entries that make one move at the action.
 func (a action) singles(move trace.Move) (all []single) {
 	add := func(tier, burst int, like situation, moves ...trace.Move) *single {
-		s := single{tier: tier + min(a.Skip, 2), burst: burst, like: like}
+		s := single{tier: tier + min(a.Skip, 2), burst: burst, like: like, spell: a.spell}
 		for _, m := range moves {
 			s.choices = append(s.choices, trace.Choice{Do: m, Point: a.Point})
 		}

@@ -24,6 +24,9 @@ type Task struct {
 	Parts []Task `json:",omitempty"`
 	// Covers is how many entries of the sweep it stands for.
 	Covers int `json:",omitempty"`
+	// Spell, if not 0, numbers the stretch of work without a pause in which a light entry of the sweep strikes. Such an entry
+	// changes little, and its effects end with the stretch: a short delay, or an error that is a variant of one that gets a run.
+	Spell int `json:",omitempty"`
 	// saved is 1 more than the index of the saved plan that it is.
 	saved int
 }

@@ -16,12 +16,7 @@ import (
 func Advance(d time.Duration) Step {
 	return fixedStep(story.Step{
 		Name: "advance the clock by " + d.String(), Timing: story.Rested, Span: d,
-		Do: func(_ context.Context, env story.Env) error {
-			if standIns := env.Workloads(); standIns != nil {
-				standIns.RunSchedules(d)
-			}
-			return env.Advance(d)
-		},
+		Do: func(_ context.Context, env story.Env) error { return env.Advance(d) },
 	})
 }
 
@@ -41,7 +36,7 @@ func Hold(verbs faults.Verb, obj runtime.Object) Step {
 	return rested(fmt.Sprintf("hold %s %s", verbs, target), err, func(env story.Env) error { return env.Hold(verbs, target) })
 }
 
-// Heal waits until nothing else can happen, and then ends every [Inject] and [Hold].
+// Heal waits until nothing else can happen, and then ends every [Inject], [Hold] and [Disconnect].
 func Heal() Step { return Step(story.Heal()) }
 
 func rested(name string, mistake error, do func(story.Env) error) Step {

@@ -23,6 +23,9 @@ type T interface {
 type Scenario struct {
 	// Cluster describes the cluster. Each run gets a fresh one.
 	Cluster fixtures.Options
+	// Clusters describes further clusters by name, which are fresh for each run too. They are always in memory, and
+	// share Cluster's Scheme. Controllers reach them with [ClusterConfig] or [Kubeconfig], and steps with [In].
+	Clusters map[string]fixtures.Options
 
 	// Setup registers the controllers with a real manager. It is called again at each
 	// start and restart, so what it creates is the memory that a crash loses.
@@ -98,6 +101,8 @@ type Invariant struct {
 	AtRest bool
 	// Check reads the cluster, with no cache between, and returns how the rule is broken.
 	Check func(context.Context, client.Reader) error
+	// Cluster names the one of [Scenario.Clusters] that Check reads. Empty means the first cluster.
+	Cluster string
 }
 
 // A Waiver accepts what one built-in check reports about some objects or fields.

@@ -20,6 +20,10 @@ func (s Scenario) spec() engine.Spec {
 		Horizon: s.Horizon, StallTimeout: s.StallTimeout, MaxWrites: s.MaxWrites, RealClock: s.RealClock, OlderView: s.OlderView,
 		Search: engine.Search(s.Search),
 	}
+	spec.Clusters = map[string]backend.Options{}
+	for name, options := range s.Clusters {
+		spec.Clusters[name] = backend.Options(options)
+	}
 	main := Process{Name: "controller", Setup: s.Setup, Manager: s.Manager, NewManager: s.NewManager, Start: s.Start, Replicas: s.Replicas}
 	for _, p := range append([]Process{main}, s.Others...) {
 		if p.NewManager == nil {

@@ -73,7 +73,7 @@ func Rejected(step Step, matcher types.GomegaMatcher) Step {
 		}
 		inner := built[0]
 		return story.Step{
-			Name: inner.Name + ", to be rejected", Timing: story.Rested, Target: inner.Target,
+			Name: inner.Name + ", to be rejected", Timing: story.Rested, Target: inner.Target, Cluster: inner.Cluster,
 			Do: func(ctx context.Context, env story.Env) error {
 				if err := inner.Do(ctx, env); err != nil {
 					return match(matcher, err)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,12 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/seatrial-dev/seatrial/examples/operator"
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/keeper/tracker"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 
@@ -29,7 +30,7 @@ type step = scenarios.Step
 // stories are played under Explore, and on a real control plane.
 var stories = []struct {
 	name  string
-	steps func(*edge) []step
+	steps func(edge) []step
 }{
 	{"brief", brief},
 	{"namesake", namesake},
@@ -40,23 +41,31 @@ var stories = []struct {
 	{"rollout", rollout},
 }
 
-func scenario(e *edge, steps []step) scenarios.Scenario {
+// An edge makes a step that verifies something in the second cluster.
+type edge func(name string, verify func(context.Context, client.Client) error) step
+
+// inMemory is the edge that each run of a scenario gets.
+func inMemory(name string, verify func(context.Context, client.Client) error) step {
+	return scenarios.In(operator.Edge, scenarios.Verify(name, verify))
+}
+
+func scenario(e edge, steps []step) scenarios.Scenario {
 	return scenarios.Scenario{
 		Cluster: fixtures.Options{
 			Scheme: sample.Scheme(), CRDs: []string{"../../fixtures/sample/crds"}, Workloads: true,
 			Objects: []client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: home}}},
 		},
+		Clusters: map[string]fixtures.Options{operator.Edge: {Bare: true}},
 		Setup: func(mgr manager.Manager) error {
-			return operator.Operator{Namespace: home, Connector: e.connect}.SetupWithManager(mgr)
+			connector := tracker.Connect(map[string]*rest.Config{operator.Edge: scenarios.ClusterConfig(operator.Edge)})
+			return operator.Operator{Namespace: home, Connector: connector}.SetupWithManager(mgr)
 		},
-		Reset:   e.reset,
-		Outside: e.pages,
-		Steps:   append(steps, expectNothingLeft(e)),
+		Steps: append(steps, expectNothingLeft(), expectPages(e, nil)),
 	}
 }
 
 // A Widget's server becomes ready, is upgraded, and goes with the Widget.
-func rollout(*edge) []step {
+func rollout(edge) []step {
 	w := sample.NewWidget("default", "a")
 	return []step{
 		scenarios.Create(w),
@@ -67,7 +76,7 @@ func rollout(*edge) []step {
 }
 
 // A Widget is deleted and made again under the same name.
-func namesake(*edge) []step {
+func namesake(edge) []step {
 	w := idle("a", "gold")
 	return []step{
 		scenarios.Create(w),
@@ -78,7 +87,7 @@ func namesake(*edge) []step {
 }
 
 // Pages in the second cluster are added, changed and dropped.
-func secondCluster(e *edge) []step {
+func secondCluster(e edge) []step {
 	w := idle("a", "")
 	w.Spec.Data = map[string]string{"home": "1", "old": "1"}
 	return []step{
@@ -90,7 +99,7 @@ func secondCluster(e *edge) []step {
 }
 
 // Two Widgets share a class, which outlives the first and goes with the second.
-func sharing(*edge) []step {
+func sharing(edge) []step {
 	a, b := idle("a", "gold"), idle("b", "gold")
 	return []step{
 		scenarios.Create(a),
@@ -105,7 +114,7 @@ func sharing(*edge) []step {
 }
 
 // An attachment is adopted by one Widget, and moves to another.
-func adoption(*edge) []step {
+func adoption(edge) []step {
 	a, b, attachment := idle("a", ""), idle("b", ""), configMap("default", "notes")
 	attachment.Labels = map[string]string{operator.AttachLabel: "a"}
 	return []step{
@@ -122,7 +131,7 @@ func adoption(*edge) []step {
 }
 
 // A class that exists already is taken over. Someone then edits it, and deletes it.
-func drift(*edge) []step {
+func drift(edge) []step {
 	w, class := idle("a", "gold"), configMap(home, "class-gold")
 	repaired := expect(class, "has its text", func(cm *corev1.ConfigMap) bool { return cm.Data["text"] == "gold" })
 	return []step{
@@ -137,7 +146,7 @@ func drift(*edge) []step {
 }
 
 // A Widget with a child in each cluster is deleted at any moment of its creation.
-func brief(*edge) []step {
+func brief(edge) []step {
 	w := idle("a", "gold")
 	w.Spec.Data = map[string]string{"home": "1"}
 	return []step{scenarios.Create(w), scenarios.Delete(w)}
@@ -164,18 +173,26 @@ func expect[O client.Object](obj O, what string, holds func(O) bool) step {
 	})
 }
 
-func expectPages(e *edge, want map[string]string) step {
-	return scenarios.Verify("the edge has its pages", func(context.Context, client.Client) error {
-		if got := e.pages(); !maps.Equal(got, want) {
+func expectPages(e edge, want map[string]string) step {
+	return e("the pages are as declared", func(ctx context.Context, c client.Client) error {
+		var list corev1.ConfigMapList
+		if err := c.List(ctx, &list, client.InNamespace("default")); err != nil {
+			return err
+		}
+		got := map[string]string{}
+		for _, cm := range list.Items {
+			got[cm.Name] = cm.Data["text"]
+		}
+		if !maps.Equal(got, want) {
 			return fmt.Errorf("it has %v, not %v", got, want)
 		}
 		return nil
 	})
 }
 
-func expectNothingLeft(e *edge) step {
+func expectNothingLeft() step {
 	return scenarios.Verify("nothing is left", func(ctx context.Context, c client.Client) error {
-		left := slices.Sorted(maps.Keys(e.pages()))
+		var left []string
 		for _, list := range []client.ObjectList{&sample.WidgetList{}, &appsv1.DeploymentList{}, &appsv1.ControllerRevisionList{}, &corev1.SecretList{}, &corev1.ConfigMapList{}} {
 			for _, namespace := range []string{"default", home} {
 				err := c.List(ctx, list, client.InNamespace(namespace))

@@ -180,7 +180,7 @@ func (c *catalogue) childrenIn(run *trace.Run, madeBy func(*trace.Entry) bool) [
 	for _, e := range run.History {
 		for _, change := range e.Changes {
 			begun = begun || c.isSubject(change.Key)
-			if obj := final[change.Key]; begun && e.Role == trace.Controller && change.Old == nil && obj != nil && madeBy(e) {
+			if obj := final[change.Key]; begun && e.Role == trace.Controller && change.Old == nil && obj != nil && change.Key.Cluster == "" && madeBy(e) {
 				found[change.Key] = obj
 			}
 		}

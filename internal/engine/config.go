@@ -36,6 +36,9 @@ func (s Spec) config() (scheduler.Config, error) {
 	if s.Horizon < 0 || s.MaxWrites < 0 || s.StallTimeout < 0 {
 		return cfg, errors.New("the scenario's Horizon, MaxWrites and StallTimeout cannot be negative")
 	}
+	if cfg.Further, err = s.furtherClusters(cluster.Scheme); err != nil {
+		return cfg, err
+	}
 	if cfg.Steps, err = story.Compile(s.Steps, cluster.Scheme); err != nil {
 		return cfg, err
 	}

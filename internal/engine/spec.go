@@ -20,6 +20,8 @@ type Spec struct {
 	Ordinal int
 
 	Cluster backend.Options
+	// Clusters holds the further clusters by name.
+	Clusters map[string]backend.Options
 	// Processes holds the main process first.
 	Processes  []scheduler.Process
 	Steps      []story.Draft

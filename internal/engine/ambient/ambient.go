@@ -14,6 +14,8 @@ type Process struct {
 	// Host and Transport reach the run's cluster.
 	Host      string
 	Transport http.RoundTripper
+	// Further returns the transport to a further cluster of the run.
+	Further func(cluster string) (http.RoundTripper, error)
 
 	// metrics maps each shared registry to one that holds what this process has registered there.
 	metrics sync.Map
@@ -40,6 +42,7 @@ func Enter() (leave func(), err error) {
 	mu.Lock()
 	defer mu.Unlock()
 	wrapRegistries()
+	serveKubeconfigs()
 	if runs == 0 {
 		if restore, err = redirectKubeconfig(); err != nil {
 			return nil, err

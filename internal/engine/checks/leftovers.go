@@ -76,7 +76,11 @@ func (l *ledger) used(it *life, present, suspects []*life) bool {
 		if len(it.prompters) > 0 && other.key.Kind == it.prompters[0].key.Kind && other.birth.Role == trace.User {
 			return true
 		}
-		if it.key.Kind == "Namespace" && other.key.Namespace == it.key.Name {
+		// Only the user's own objects are taken to refer to what is in another cluster.
+		if other.key.Cluster != it.key.Cluster && other.birth.Role != trace.User {
+			continue
+		}
+		if it.key.Kind == "Namespace" && other.key.Namespace == it.key.Name && other.key.Cluster == it.key.Cluster {
 			return true
 		}
 		if it.key.Namespace != "" && other.key.Namespace != "" && other.key.Namespace != it.key.Namespace {

@@ -22,14 +22,16 @@ func (l *ledger) checkOwners(c trace.Change, e *trace.Entry, index int) {
 			continue
 		}
 		validity := ownership.Scope(c.Key.Namespace, owner.key.Namespace)
-		if validity == ownership.Valid {
+		if validity == ownership.Valid && owner.key.Cluster == c.Key.Cluster {
 			continue
 		}
 		if c.Old != nil && slices.ContainsFunc(c.Old.GetOwnerReferences(), func(old metav1.OwnerReference) bool { return old.UID == ref.UID }) {
 			continue
 		}
 		why := "is in another namespace, so the collector deletes the dependent"
-		if validity == ownership.NamespacedOwner {
+		if owner.key.Cluster != c.Key.Cluster {
+			why = "is in another cluster, so the collector deletes the dependent at once or never"
+		} else if validity == ownership.NamespacedOwner {
 			why = "is namespaced, so the collector never deletes the dependent"
 		}
 		l.found = append(l.found, trace.Violation{

@@ -41,6 +41,7 @@ var moveWords = map[trace.Move]struct{ mark, cause string }{
 	trace.Throttled:       {"FAULT: 429 Too Many Requests", "a 429 on %"},
 	trace.Unavailable:     {"FAULT: 503 Service Unavailable", "a 503 on %"},
 	trace.WebhookDown:     {"FAULT: the webhook is down", "a webhook outage on %"},
+	trace.Unreachable:     {"FAULT: the cluster is unreachable for 30 seconds", "a cluster outage from %"},
 	trace.Shutdown:        {"FAULT: graceful shutdown", "a graceful shutdown"},
 	trace.LoseLease:       {"FAULT: lease lost", "a lost lease"},
 }

@@ -75,6 +75,7 @@ func SecretsOf(runs ...*trace.Run) *Secrets {
 
 // take notes the values of a Secret, and the names in an object of the user's.
 func (s *Secrets) take(key trace.Key, obj client.Object, byUser bool, values map[string]bool) {
+	s.public[key.Cluster] = true
 	if byUser {
 		s.public[key.Namespace], s.public[key.Name] = true, true
 	}

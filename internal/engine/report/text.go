@@ -99,7 +99,7 @@ func (f *Failure) differences() []difference {
 	for _, v := range f.shown() {
 		object := f.name(v.Key.String())
 		if !f.Names.Stable(v.Key.Name) && len(v.Diffs) > 0 && v.Diffs[0].Path == "" {
-			object = f.name(trace.Key{Kind: v.Key.Kind, Namespace: v.Key.Namespace}.String())
+			object = f.name(trace.Key{Kind: v.Key.Kind, Namespace: v.Key.Namespace, Cluster: v.Key.Cluster}.String())
 		}
 		// A second check on the same object would only say the same again.
 		if len(v.Diffs) == 0 || v.Diffs[0].Path == "" && slices.ContainsFunc(all, func(d difference) bool { return d.Object == object }) {

@@ -74,7 +74,8 @@ func (ck *clock) lagging() bool {
 		}
 	}
 	now := time.Now()
-	return slices.ContainsFunc(ck.agenda.actions, func(a *action) bool { return now.Before(a.notBefore) && !a.braked })
+	return slices.ContainsFunc(ck.agenda.actions, func(a *action) bool { return now.Before(a.notBefore) && !a.braked }) ||
+		slices.ContainsFunc(ck.further, func(c *cluster) bool { return now.Before(c.outage.until) })
 }
 
 // brake slows a loop that lasts only as long as a lag does, such as recreating what the
@@ -144,10 +145,9 @@ func (ck *clock) nextWake(now time.Time) (time.Time, bool) {
 			moments = append(moments, a.notBefore)
 		}
 	}
-	if tasks := ck.cluster.tasks; tasks != nil {
-		if due, ok := tasks.NextDue(); ok && !due.After(ck.deadline) {
-			moments = append(moments, due)
-		}
+	moments = ck.appendDueTasks(moments, &ck.cluster)
+	for _, c := range ck.further {
+		moments = ck.appendDueTasks(moments, c)
 	}
 	moments = ck.pace.appendWakes(moments, now)
 	for in := range ck.fleet.instances() {

@@ -20,6 +20,9 @@ import (
 
 // A cluster is what a run plays on.
 type cluster struct {
+	// name is empty for the first cluster, which has no outages.
+	name   string
+	outage outage
 	// client is an administrator's.
 	client client.WithWatch
 	// host and transport reach the API server with the operator's rights.
@@ -61,15 +64,23 @@ func (r *run) open() error {
 	if err != nil {
 		return err
 	}
-	r.cluster.host = operator.Host
-	if r.cluster.transport, err = rest.TransportFor(operator); err == nil && r.cfg.Namespace != "" {
-		r.cluster.namespace = r.cfg.Namespace
-		err = client.IgnoreAlreadyExists(r.cluster.client.Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.cfg.Namespace}}))
+	if err = r.connect(&r.cluster, operator); err == nil {
+		err = r.openFurther()
 	}
 	if err != nil {
-		return errors.Join(err, r.cluster.close(true))
+		return errors.Join(err, r.closeClusters(true))
 	}
 	return nil
+}
+
+// connect gives a cluster the operator's transport, and the run's namespace.
+func (r *run) connect(c *cluster, operator *rest.Config) (err error) {
+	c.host = operator.Host
+	if c.transport, err = rest.TransportFor(operator); err == nil && r.cfg.Namespace != "" {
+		c.namespace = r.cfg.Namespace
+		err = client.IgnoreAlreadyExists(c.client.Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.cfg.Namespace}}))
+	}
+	return err
 }
 
 // A localStore is the in-memory cluster, which reports each change as it is made.
@@ -77,20 +88,26 @@ type localStore struct{ *memory.Cluster }
 
 func (r *run) openLocal(options memory.Options) (*rest.Config, error) {
 	options.Seed, options.FirstVersion = r.req.Plan.Seed, 100+r.draw("version")%100_000
+	return r.openMemory(&r.cluster, options)
+}
+
+// openMemory makes c, which has only its name so far, an in-memory cluster.
+func (r *run) openMemory(c *cluster, options memory.Options) (*rest.Config, error) {
 	options.Salt = r.req.Salt
 	local, err := memory.New(options)
 	if err != nil {
 		return nil, err
 	}
-	r.cluster = cluster{
-		client: local.Client(), namespace: metav1.NamespaceDefault, tasks: local.Controllers, standIns: local.Controllers,
+	*c = cluster{
+		name: c.name, client: local.Client(), namespace: metav1.NamespaceDefault, tasks: local.Controllers, standIns: local.Controllers,
 		latency: 2 * time.Millisecond, store: localStore{local},
 	}
 	for kind, obj := range local.Objects() {
-		r.world.preexisting(trace.KeyOf(kind.GroupKind(), obj), obj)
+		r.world.preexisting(trace.KeyOf(kind.GroupKind(), obj).In(c.name), obj)
 	}
-	local.Observe(func(ctx context.Context, c apiserver.Change) {
-		r.world.observe(ctx, trace.Change{Key: trace.KeyOf(c.Kind.GroupKind(), cmp.Or(c.New, c.Old)), Old: c.Old, New: c.New}, c.Version-1)
+	local.Observe(func(ctx context.Context, change apiserver.Change) {
+		key := trace.KeyOf(change.Kind.GroupKind(), cmp.Or(change.New, change.Old)).In(c.name)
+		r.world.observe(ctx, trace.Change{Key: key, Old: change.Old, New: change.New}, change.Version-1)
 	})
 	return local.OperatorConfig(), nil
 }

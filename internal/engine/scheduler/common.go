@@ -20,6 +20,8 @@ type common struct {
 	bubble  *bubble.Bubble
 	pace    pace
 	cluster cluster
+	// further holds the other clusters, in the order of the config's.
+	further []*cluster
 	// ctx ends when the run does.
 	ctx context.Context
 	// wake tells a sleeping scheduler that there may be something to do.

@@ -16,6 +16,8 @@ import (
 // Config is what all the runs of a scenario share.
 type Config struct {
 	Cluster memory.Options
+	// Further holds the clusters that a run has beside that one.
+	Further []FurtherCluster
 	// Environment is the clock and the kind of cluster.
 	Environment Environment
 	// Namespace, if set, takes the place of "default" in the steps.

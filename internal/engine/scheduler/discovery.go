@@ -46,7 +46,7 @@ func (in *instance) discoveryFails(what string) (fails bool) {
 
 // discover makes a request that is for no resource.
 func (t *transport) discover(req *http.Request) (*http.Response, error) {
-	if t.instance.discoveryFails(req.URL.Path) {
+	if t.instance.discoveryFails(t.cluster.qualify(req.URL.Path)) {
 		return replies[trace.ServerError].RoundTrip(inject.Call{Verb: inject.Get}, req, t.next)
 	}
 	return t.next.RoundTrip(req)

@@ -161,12 +161,12 @@ func (f *fleet) start(p *place) {
 	// The goroutines of a dying instance draw from the global sources in no fixed order.
 	bubble.Reseed(f.draw(fmt.Sprint("start ", p.name, f.user.next, f.agenda.counts["start"+p.suffix])))
 
-	config := &rest.Config{Host: f.cluster.host, QPS: -1, Transport: &transport{in, f.cluster.transport}}
+	config := &rest.Config{Host: f.cluster.host, QPS: -1, Transport: &transport{in, &f.cluster, f.cluster.transport}}
 	previous, ended := p.ended, make(chan struct{})
 	p.ended, in.began = ended, time.Now()
 	f.running.Go(func() {
 		defer close(ended)
-		(&ambient.Process{Host: config.Host, Transport: config.Transport}).Adopt(f.bubble)
+		(&ambient.Process{Host: config.Host, Transport: config.Transport, Further: in.reach}).Adopt(f.bubble)
 		if previous != nil {
 			f.pace.awaitExit(previous)
 		}

@@ -33,7 +33,7 @@ func (t *transport) storeLater(req *http.Request, timedOut *trace.Entry) {
 				if err == nil {
 					resp.Body.Close()
 				}
-				r.cluster.catchUp(late.Context(), e.Key)
+				t.cluster.catchUp(late.Context(), e.Key)
 				r.locked(func() { e.Failure = failureOf(e.Verb, resp, err) })
 			}()
 		},

@@ -228,7 +228,7 @@ func (r *run) rouse(in *instance, all bool) {
 	}
 	r.unlocked(func() {
 		for _, key := range keys {
-			r.cluster.touch(withCause(r.ctx, &trace.Entry{Role: trace.Harness}, nil), key)
+			r.clusterOf(key).touch(withCause(r.ctx, &trace.Entry{Role: trace.Harness}, nil), key)
 		}
 	})
 }
@@ -243,7 +243,13 @@ func (w *world) checkInvariants(atRest bool) {
 		if inv.AtRest && !atRest {
 			continue
 		}
-		err := w.consult(func() error { return inv.Check(w.ctx, w.cluster.client) })
+		err := w.consult(func() error {
+			reader, err := w.user.run.readerFor(inv)
+			if err != nil {
+				return err
+			}
+			return inv.Check(w.ctx, reader)
+		})
 		if _, broken := errors.AsType[*panicError](err); broken {
 			w.recorder.fail(wrap("invariant "+inv.Name, err))
 		} else if err != nil {

@@ -148,7 +148,7 @@ func (p realPace) died(in *instance) {
 		go func() {
 			defer r.done()
 			// If this fails, the lease runs out by itself.
-			_ = r.cluster.client.Delete(r.ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
+			_ = r.clusterOf(key).client.Delete(r.ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
 		}()
 	}
 }

@@ -16,8 +16,12 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
-// noteRight records that the controller needed a right, and whether it was denied.
-func (rc *recorder) noteRight(call inject.Call, resp *http.Response) {
+// noteRight records that the controller needed a right, and whether it was denied. Only the first cluster's count.
+func (t *transport) noteRight(call inject.Call, resp *http.Response) {
+	if t.cluster.name != "" {
+		return
+	}
+	rc := &t.instance.run.recorder
 	right := trace.Right{Verb: call.Verb.String(), Group: call.Group, Resource: strings.TrimSuffix(call.Resource+"/"+call.Subresource, "/")}
 	if call.Verb == inject.Apply {
 		right.Verb = "patch"

@@ -146,7 +146,7 @@ func (r *run) execute(b *bubble.Bubble) {
 	exited := make(chan struct{})
 	go func() { r.fleet.running.Wait(); close(exited) }()
 	r.pace.finish(exited, func() {
-		if err := r.cluster.close(r.recorder.rec.Violation != nil); err != nil {
+		if err := r.closeClusters(r.recorder.rec.Violation != nil); err != nil {
 			r.locked(func() { r.recorder.rec.Err = cmp.Or(r.recorder.rec.Err, err) })
 		}
 	})

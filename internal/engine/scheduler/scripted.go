@@ -31,7 +31,7 @@ type hold struct {
 
 // disturbed reports whether the scenario's own faults may still strike.
 func (sc *scripted) disturbed() bool {
-	return len(sc.holding) > 0 || sc.injector != nil && !sc.injector.Spent()
+	return len(sc.holding) > 0 || sc.disconnected() || sc.injector != nil && !sc.injector.Spent()
 }
 
 // holds reports whether the scenario holds a call or watch event back.
@@ -60,6 +60,7 @@ func (sc *scripted) heal() error {
 		errs = append(errs, sc.injector.Verify())
 	}
 	sc.injector, sc.holding = nil, nil
+	sc.agenda.clock.reconnect()
 	if !sc.req.Reference {
 		return nil // after other faults the call that a rule waits for may rightly not come
 	}
@@ -90,6 +91,7 @@ func (e env) Restart() error {
 }
 
 func (e env) Advance(d time.Duration) error {
+	e.runSchedules(d)
 	e.r.locked(func() {
 		e.r.clock.advanceTo = later(e.r.clock.advanceTo, time.Now().Add(d))
 		e.r.clock.stir()

@@ -35,9 +35,10 @@ var (
 	}
 )
 
-// A transport is an instance's only way to the cluster.
+// A transport is an instance's only way to one cluster.
 type transport struct {
 	instance *instance
+	cluster  *cluster
 	next     http.RoundTripper
 }
 
@@ -46,10 +47,10 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	in, r := t.instance, t.instance.run
 	call, isResource := inject.Describe(req)
 	if isResource && call.Kind == "" {
-		kind, _ := r.cluster.client.RESTMapper().KindFor(schema.GroupVersionResource{Group: call.Group, Version: call.Version, Resource: call.Resource})
+		kind, _ := t.cluster.client.RESTMapper().KindFor(schema.GroupVersionResource{Group: call.Group, Version: call.Version, Resource: call.Resource})
 		call.Kind = kind.Kind
 	}
-	key := trace.Key{Group: call.Group, Kind: call.Kind, Namespace: call.Namespace, Name: call.Name}
+	key := trace.Key{Group: call.Group, Kind: call.Kind, Namespace: call.Namespace, Name: call.Name, Cluster: t.cluster.name}
 	isEvent := call.Kind == "Event" && !key.IsState() && call.Verb&inject.Write != 0
 	switch {
 	case in.dead.Load() && isEvent: // it is dropped without an error, which the recorder would log and retry
@@ -61,7 +62,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.discover(req)
 	case isEvent: // they are written in the background
 		resp, err := t.next.RoundTrip(req)
-		r.recorder.noteRight(call, resp)
+		t.noteRight(call, resp)
 		return resp, err
 	}
 	in.connected.Store(true)
@@ -80,6 +81,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	a := in.callAction(p, trace.ClassCall, e)
 	a.call, a.faults = call, faultsOf(call, req)
+	if key.Cluster != "" {
+		a.faults = append([]trace.Move{trace.Unreachable}, a.faults...)
+	}
 	if call.Verb&inject.Write != 0 {
 		r.locked(func() { r.agenda.landBefore(e) })
 	}
@@ -103,11 +107,11 @@ func (t *transport) perform(req *http.Request, call inject.Call, e *trace.Entry,
 	r.busy.Add(1)
 	defer r.done()
 	ctx := withCause(req.Context(), e, p)
-	r.cluster.catchUp(r.ctx, key)
+	t.cluster.catchUp(r.ctx, key)
 	resp, err := t.send(req.WithContext(ctx), call, e, move)
 	var refusal error
 	if call.Verb&inject.Write != 0 {
-		r.cluster.catchUp(ctx, key)
+		t.cluster.catchUp(ctx, key)
 		refusal = refusalOf(call, resp)
 	}
 	r.locked(func() {
@@ -138,11 +142,13 @@ func faultsOf(call inject.Call, req *http.Request) []trace.Move {
 // send makes the call, with the fault that the scheduler or the scenario chose.
 func (t *transport) send(req *http.Request, call inject.Call, e *trace.Entry, move trace.Move) (resp *http.Response, err error) {
 	r := t.instance.run
-	defer func() { r.recorder.noteRight(call, resp) }()
+	defer func() { t.noteRight(call, resp) }()
 	switch move {
 	case trace.Conflict:
 		// Controllers may rely on the competing write's event to wake them, so it is a real write.
-		r.cluster.touch(withCause(r.ctx, &trace.Entry{Role: trace.Harness}, nil), e.Key)
+		t.cluster.touch(withCause(r.ctx, &trace.Entry{Role: trace.Harness}, nil), e.Key)
+	case trace.Unreachable:
+		r.locked(func() { r.clock.cutOff(t.cluster) })
 	case trace.LateWrite:
 		r.locked(func() { t.storeLater(req, e) })
 	}

@@ -134,7 +134,7 @@ func (u *user) stepAtRest() {
 	default:
 		// An object that never goes is the controller's fault, and the run has reached its last rest.
 		for key, obj := range u.world.live {
-			if key.Kind == s.Target.Kind && key.Name == s.Target.Name && obj.GetDeletionTimestamp() != nil {
+			if key.Kind == s.Target.Kind && key.Name == s.Target.Name && key.Cluster == s.Cluster && obj.GetDeletionTimestamp() != nil {
 				u.recorder.rec.Rests[len(u.recorder.rec.Rests)-1].Final = true
 			}
 		}

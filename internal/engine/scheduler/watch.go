@@ -29,7 +29,9 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 	query := req.URL.Query()
 	query.Del("timeout")
 	query.Del("timeoutSeconds") // it is random
-	s := &stream{instance: in, call: call, ctx: req.Context(), id: req.URL.Path + "?" + query.Encode() + req.Header.Get("Accept")}
+	kind, resource := t.cluster.qualify(call.Kind), t.cluster.qualify(call.Resource)
+	s := &stream{instance: in, cluster: t.cluster, kind: kind, call: call, ctx: req.Context()}
+	s.id = t.cluster.name + req.URL.Path + "?" + query.Encode() + req.Header.Get("Accept")
 	if query.Get("sendInitialEvents") == "true" {
 		e.Verb = "list"
 	}
@@ -49,35 +51,35 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 
 	r.busy.Add(1)
 	defer r.done()
-	r.cluster.catchUp(r.ctx, e.Key)
+	t.cluster.catchUp(r.ctx, e.Key)
 	ctx := withCause(req.Context(), e, nil)
-	if s.opened = time.Now(); s.opened.Before(in.viewUntil) && e.Verb == "list" {
+	if s.opened = time.Now(); s.opened.Before(in.viewUntil) && e.Verb == "list" && t.cluster.name == "" {
 		ctx = apiserver.WithView(ctx, in.view)
 	}
 	send := func(req *http.Request) (*http.Response, error) { return t.send(req, call, e, move) }
 	var resp *http.Response
 	if req = req.WithContext(ctx); call.Verb == inject.Watch {
-		resp, err = r.cluster.watch(req, s.gate, send)
+		resp, err = t.cluster.watch(req, s.gate, send)
 	} else {
 		resp, err = send(req)
 	}
 	r.locked(func() {
 		if e.Failure = failureOf(e.Verb, resp, err); move != "" {
-			in.unwatched[call.Kind] = true
+			in.unwatched[kind] = true
 			return
 		} else if call.Verb == inject.Watch {
-			delete(in.unwatched, call.Kind)
+			delete(in.unwatched, kind)
 		}
-		if lost, expired := in.relisting[call.Kind]; expired && r.world.youngestGone[call.Kind] >= lost {
+		if lost, expired := in.relisting[kind]; expired && r.world.youngestGone[kind] >= lost {
 			in.blind = true
 		}
-		delete(in.relisting, call.Kind)
-		delete(in.problems, call.Resource)
+		delete(in.relisting, kind)
+		delete(in.problems, resource)
 		switch e.Failure {
 		case http.StatusText(http.StatusForbidden):
-			in.problems[call.Resource] = errForbidden
+			in.problems[resource] = errForbidden
 		case "NotFound":
-			in.problems[call.Resource] = errors.New("the cluster does not serve it; add its CRD to the cluster's CRDs")
+			in.problems[resource] = errors.New("the cluster does not serve it; add its CRD to the cluster's CRDs")
 		}
 	})
 	return resp, err
@@ -86,6 +88,8 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 // A stream is one open watch. It delivers in order, so one late event holds up those behind it.
 type stream struct {
 	instance  *instance
+	cluster   *cluster
+	kind      string // qualified by its cluster
 	call      inject.Call
 	ctx       context.Context
 	id        string
@@ -93,7 +97,7 @@ type stream struct {
 	delivered int
 }
 
-func (s *stream) lane() string { return "watch of " + s.call.Kind + s.instance.suffix }
+func (s *stream) lane() string { return "watch of " + s.kind + s.instance.suffix }
 
 var (
 	eventFaults = []trace.Move{trace.CloseWatch, trace.ExpireWatch, trace.LateHandler}
@@ -106,7 +110,7 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 		return nil
 	}
 	in, r := s.instance, s.instance.run
-	key := trace.KeyOf(schema.GroupKind{Group: s.call.Group, Kind: s.call.Kind}, event.Object)
+	key := trace.KeyOf(schema.GroupKind{Group: s.call.Group, Kind: s.call.Kind}, event.Object).In(s.cluster.name)
 	e := &trace.Entry{Role: trace.Cache, Actor: in.name, Verb: trace.VerbDeliver, Key: key, Text: eventNames[event.Type]}
 	a := &action{
 		offer: trace.Offer{
@@ -119,7 +123,7 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 	if s.delivered == 0 && time.Since(s.opened) < time.Second {
 		a.faults = a.faults[1:]
 	}
-	if in.process.Setup == nil { // only a manager's handlers pass through us
+	if in.process.Setup == nil || key.Cluster != "" { // only the handlers of a manager's own cache pass through us
 		a.faults = a.faults[:len(a.faults)-1]
 	}
 	move, err := r.agenda.park(s.ctx, a)
@@ -131,6 +135,10 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 		}
 		return io.EOF
 	}
+	if r.unreachable(s.cluster) { // an open watch learns of an outage from its next event
+		r.locked(func() { e.Injected = append(e.Injected, "the cluster is unreachable, so the watch closes instead") })
+		return io.EOF
+	}
 	if injector := r.scripted.rules(); injector != nil && move == "" {
 		move = s.scripted(injector.Event(withCause(s.ctx, e, nil), s.call, event.Object))
 	}
@@ -138,10 +146,10 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 	case trace.LateHandler:
 		r.locked(func() { in.holdHandlers(a, event.Object.GetResourceVersion()) })
 	case trace.CloseWatch:
-		r.locked(func() { in.unwatched[s.call.Kind] = true })
+		r.locked(func() { in.unwatched[s.kind] = true })
 		return io.EOF
 	case trace.ExpireWatch:
-		r.locked(func() { in.relisting[s.call.Kind] = event.Version })
+		r.locked(func() { in.relisting[s.kind] = event.Version })
 		return apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d (%d)", event.Version-1, event.Version))
 	}
 	s.delivered++
@@ -163,6 +171,6 @@ func (s *stream) scripted(fault inject.EventFault) trace.Move {
 // lags reports whether the instance's cache of a kind has yet to hear of some change.
 func (in *instance) lags(kind string) bool {
 	return in.relisting[kind] != 0 || in.unwatched[kind] || slices.ContainsFunc(in.run.agenda.actions, func(a *action) bool {
-		return a.instance == in && a.entry.Role == trace.Cache && a.entry.Key.Kind == kind
+		return a.instance == in && a.entry.Role == trace.Cache && a.entry.Key.Kind == kind && a.entry.Key.Cluster == ""
 	})
 }

@@ -27,8 +27,9 @@ type world struct {
 	// births holds the version at which each object was created, and youngestGone the latest of those among each kind's removed objects.
 	births       map[types.UID]uint64
 	youngestGone map[string]uint64
-	// timeline holds the cluster's version before each change.
+	// timeline holds the first cluster's version before each change, and version that after its latest.
 	timeline []uint64
+	version  uint64
 	// checked is the length of the timeline when the invariants were last checked.
 	checked int
 	// writes counts the changes since the last user step, but for the lagWrites made while a fault held something back.
@@ -70,6 +71,11 @@ func (w *world) observe(ctx context.Context, change trace.Change, version uint64
 		return
 	}
 	w.mirror(change)
+	if change.Key.Cluster == "" {
+		w.version = version + 1
+	} else {
+		version = w.version
+	}
 	w.timeline = append(w.timeline, version)
 	why, ok := ctx.Value(causeKey{}).(cause)
 	if !ok {
@@ -99,7 +105,8 @@ func (w *world) mirror(c trace.Change) {
 	}
 	if c.New == nil {
 		delete(w.live, c.Key)
-		w.youngestGone[c.Key.Kind] = max(w.youngestGone[c.Key.Kind], w.births[c.Old.GetUID()])
+		kind := w.clusterOf(c.Key).qualify(c.Key.Kind)
+		w.youngestGone[kind] = max(w.youngestGone[kind], w.births[c.Old.GetUID()])
 	} else {
 		w.live[c.Key], w.versions[c.New.GetResourceVersion()] = c.New, c.New
 	}
@@ -118,7 +125,7 @@ func (w *world) find(key trace.Key, selector labels.Selector) []trace.Object {
 	}
 	var found []trace.Object
 	for k, obj := range w.live {
-		if k.GroupKind() == key.GroupKind() && (key.Namespace == "" || k.Namespace == key.Namespace) &&
+		if k.GroupKind() == key.GroupKind() && k.Cluster == key.Cluster && (key.Namespace == "" || k.Namespace == key.Namespace) &&
 			(selector == nil || selector.Matches(labels.Set(obj.GetLabels()))) {
 			found = append(found, trace.Object{Key: k, Object: obj})
 		}

@@ -139,7 +139,7 @@ func (a action) atLine(move string) situation {
 	if len(a.Entry.Callers) == 0 {
 		return situation{move: move, after: a.After, what: a.Name}
 	}
-	return situation{move: move, moment: min(a.effects, 1), what: a.Entry.Verb + a.Entry.Key.Kind + a.line()}
+	return situation{move: move, moment: min(a.effects, 1), what: a.Entry.Verb + a.Entry.Key.Kind + a.Entry.Key.Cluster + a.line()}
 }
 
 func (a action) line() string {

@@ -60,7 +60,7 @@ func (s *shrinker) shrink() {
 var plainer = map[trace.Move]trace.Move{
 	trace.LateWrite: trace.LostReply, trace.SlowLostReply: trace.LostReply, trace.ExpireWatch: trace.Delay, trace.Shutdown: trace.Crash,
 	trace.ConnectionReset: trace.ServerError, trace.Deadline: trace.ServerError, trace.Throttled: trace.ServerError,
-	trace.Unavailable: trace.ServerError, trace.WebhookDown: trace.ServerError,
+	trace.Unavailable: trace.ServerError, trace.WebhookDown: trace.ServerError, trace.Unreachable: trace.ServerError,
 }
 
 // cost orders plans: fewer choices first, then plainer ones.

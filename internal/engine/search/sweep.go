@@ -128,6 +128,8 @@ func (a action) singles(move trace.Move) (all []single) {
 		}
 	case trace.Timeout, trace.ConnectionReset, trace.Deadline, trace.Throttled, trace.Unavailable:
 		add(3, 0, a.atLine(name), move)
+	case trace.Unreachable:
+		add(1, 0, a.variant(name), move)
 	case trace.WebhookDown:
 		if a.Entry.Hooked {
 			add(3, 0, a.atLine(name), move)

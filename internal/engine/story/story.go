@@ -38,6 +38,8 @@ type Step struct {
 	Timing Timing
 	// Target is the object that it acts on, if it has one.
 	Target trace.Key
+	// Cluster names the further cluster that it acts on, if it does.
+	Cluster string
 	// Orphans marks a delete of Target with the orphan policy.
 	Orphans bool
 	// Span is how long the step lets the clock run.
@@ -61,13 +63,17 @@ type Env interface {
 	Workloads() *controllers.Set
 	// Restart crashes every controller process. They then start again.
 	Restart() error
-	// Advance makes the next rest last at least d.
+	// Advance makes the next rest last at least d, and lets d pass for CronJobs.
 	Advance(d time.Duration) error
 	// Inject applies rules to the controllers' calls until Heal.
 	Inject(rules ...*inject.Rule) error
 	// Hold parks the calls and watch events that match until Heal.
 	Hold(verbs inject.Verb, target inject.Target) error
-	// Heal ends Inject and Hold. It fails if a rule that is not optional never fired.
+	// In returns the same for a further cluster.
+	In(cluster string) (Env, error)
+	// Disconnect keeps the controllers from a further cluster until Heal.
+	Disconnect(cluster string) error
+	// Heal ends Inject, Hold and Disconnect. It fails if a rule that is not optional never fired.
 	Heal() error
 	// Failing returns the errors with which the latest reconciles of the request
 	// ended, and marks them as expected.
@@ -85,6 +91,8 @@ type Invariant struct {
 	// AtRest checks it only at rest, and not after each write.
 	AtRest bool
 	Check  func(context.Context, client.Reader) error
+	// Cluster names the further cluster that Check reads, if it does.
+	Cluster string
 }
 
 // Orders returns the number of ways in which the concurrent steps can be ordered.

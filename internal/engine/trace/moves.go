@@ -25,6 +25,7 @@ const (
 	Throttled       Move = "throttled"
 	Unavailable     Move = "unavailable"
 	WebhookDown     Move = "webhook-down"
+	Unreachable     Move = "cluster-unreachable"
 	LostReply       Move = "timeout-stored"
 	SlowLostReply   Move = "timeout-stored-late-reply"
 	LateWrite       Move = "timeout-stored-later"
@@ -39,7 +40,7 @@ const (
 var Moves = []Move{
 	Delay, CrashAfter, Conflict, LostReply, ServerError, NextStep, ExpireWatch, LoseLease, RestartOlder,
 	SlowLostReply, LateReply, LateHandler, LateWrite, Shutdown, Crash,
-	ConnectionReset, Timeout, Throttled, Unavailable, Deadline, WebhookDown, CloseWatch,
+	ConnectionReset, Timeout, Throttled, Unavailable, Deadline, WebhookDown, CloseWatch, Unreachable,
 }
 
 // Basic returns the move of which m is a variant, or m itself. Leaving a move out of a search leaves out its variants.
@@ -47,7 +48,7 @@ func (m Move) Basic() Move {
 	switch m {
 	case LateReply, LateHandler:
 		return Delay
-	case ConnectionReset, Throttled, Unavailable, WebhookDown:
+	case ConnectionReset, Throttled, Unavailable, WebhookDown, Unreachable:
 		return ServerError
 	case Deadline:
 		return Timeout

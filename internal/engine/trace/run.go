@@ -16,6 +16,8 @@ import (
 // A Key identifies an object, or with no Name a collection.
 type Key struct {
 	Group, Kind, Namespace, Name string
+	// Cluster names a further cluster. It is empty for the first.
+	Cluster string
 }
 
 // KeyOf returns the key of an object of the given kind.
@@ -26,8 +28,24 @@ func KeyOf(kind schema.GroupKind, obj client.Object) Key {
 // GroupKind returns the key's kind.
 func (k Key) GroupKind() schema.GroupKind { return schema.GroupKind{Group: k.Group, Kind: k.Kind} }
 
+// In returns the key of the same object in the named cluster.
+func (k Key) In(cluster string) Key {
+	k.Cluster = cluster
+	return k
+}
+
+// InCluster returns the words that follow the name of something in a further cluster, or "" for the first cluster.
+func InCluster(cluster string) string {
+	if cluster == "" {
+		return ""
+	}
+	return " in cluster " + cluster
+}
+
 func (k Key) String() string {
 	switch {
+	case k.Cluster != "":
+		return k.In("").String() + InCluster(k.Cluster)
 	case k.Name == "" && k.Namespace == "":
 		return k.Kind
 	case k.Name == "":
@@ -38,10 +56,10 @@ func (k Key) String() string {
 	return k.Kind + " " + k.Namespace + "/" + k.Name
 }
 
-// Compare orders keys by kind, namespace and name.
+// Compare orders keys by kind, namespace, name and cluster.
 func (k Key) Compare(o Key) int {
 	return cmp.Or(cmp.Compare(k.Kind, o.Kind), cmp.Compare(k.Group, o.Group),
-		cmp.Compare(k.Namespace, o.Namespace), cmp.Compare(k.Name, o.Name))
+		cmp.Compare(k.Namespace, o.Namespace), cmp.Compare(k.Name, o.Name), cmp.Compare(k.Cluster, o.Cluster))
 }
 
 // IsState reports whether objects of this kind count as state. Events and Leases do not.
@@ -160,7 +178,7 @@ func (e *Entry) IsWrite() bool {
 // MakesUpFor reports whether e, a write that succeeded, is to the object of a refused one. A refused create may have left its name to the server.
 func (e *Entry) MakesUpFor(refused *Entry) bool {
 	if refused.Verb == "create" && len(e.Changes) > 0 && e.Changes[0].New != nil && e.Changes[0].New.GetGenerateName() == refused.Key.Name {
-		return e.Key.GroupKind() == refused.Key.GroupKind()
+		return e.Key.GroupKind() == refused.Key.GroupKind() && e.Key.Cluster == refused.Key.Cluster
 	}
 	return e.Key == refused.Key && (e.Subresource == refused.Subresource || e.Verb == "delete")
 }

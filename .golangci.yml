@@ -1,7 +1,7 @@
 version: "2"
 run:
   tests: true
-  build-tags: [real, demo, kind]
+  build-tags: [real, demo, kind, browser]
 linters:
   default: standard
   enable:

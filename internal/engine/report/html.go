@@ -5,7 +5,6 @@ import (
 	_ "embed" // for the page
 	"fmt"
 	"html/template"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,27 +27,32 @@ const (
 // A section is the part of the page that tells one finding.
 type section struct {
 	*Failure
-	Number      int
-	Title       string
+	Number int
+	// Open is true for the findings whose history shows without a click.
+	Open        bool
 	Details     []string
 	Differences []difference
 	Waivers     []string
-	Lanes       []string
-	Rows        []row
-	Omitted     int
-	Tree        []*node
-	Logs        []string
+	// Lanes counts the actors.
+	Lanes   int
+	Rows    []row
+	Omitted int
+	Tree    []*node
+	Logs    []string
 }
 
 type row struct {
 	Number, Lane int
 	At           time.Duration
-	Text, Site   string
-	Marks        []string
+	// Actor is empty for a row that belongs to no lane, such as a rest.
+	Actor, Text, Site string
+	// Gap stands for the lines after this row that the text report cuts.
+	Gap   string
+	Marks []string
 	// Minor rows are those that the text report leaves out.
-	Minor, Fault, Stale, Rest bool
-	Changes                   []difference
-	Logs                      []string
+	Minor, Fault, Stale bool
+	Changes             []difference
+	Logs                []string
 }
 
 // HTML renders the findings as one page that needs no script, file or network.
@@ -67,12 +71,17 @@ func (r *Report) HTML() ([]byte, error) {
 
 func (f *Failure) section(number, rows int) section {
 	p := section{
-		Failure: f, Number: number, Title: strings.TrimPrefix(f.Headline(), "seatrial: "), Details: f.details(),
-		Differences: f.differences(), Waivers: f.waivers(), Tree: f.tree(), Lanes: []string{"user"},
+		Failure: f, Number: number, Open: number <= maxInFull, Details: f.details(),
+		Differences: f.differences(), Waivers: f.waivers(), Tree: f.tree(),
 	}
-	major := map[*trace.Entry]bool{}
+	major, gaps := map[*trace.Entry]bool{}, map[*trace.Entry]string{}
+	var latest *trace.Entry
 	for _, l := range f.story() {
-		major[l.entry] = true
+		if l.entry == nil {
+			gaps[latest] = l.text
+			continue
+		}
+		major[l.entry], latest = true, l.entry
 	}
 	history := f.Run.History[:f.end()]
 	for i, e := range history {
@@ -80,35 +89,44 @@ func (f *Failure) section(number, rows int) section {
 			p.Omitted++
 			continue
 		}
-		r := f.row(e, &p.Lanes)
-		r.Number, r.Minor = i+1, !major[e]
+		r := f.row(e)
+		r.Number, r.Minor, r.Gap = i+1, !major[e], gaps[e]
 		p.Rows = append(p.Rows, r)
 		for _, text := range r.Logs {
 			p.Logs = append(p.Logs, fmt.Sprintf("%4d  %s", r.Number, text))
 		}
 	}
+	p.Lanes = assignLanes(p.Rows)
 	return p
 }
 
-func (f *Failure) row(e *trace.Entry, lanes *[]string) row {
+// assignLanes gives each actor a lane, and returns their number. Actors that have only minor rows
+// come last, so that they leave no empty lanes in the short history.
+func assignLanes(rows []row) int {
+	lanes := map[string]int{}
+	for _, minor := range []bool{false, true} {
+		for i, r := range rows {
+			if r.Minor != minor || r.Actor == "" {
+				continue
+			}
+			if _, known := lanes[r.Actor]; !known {
+				lanes[r.Actor] = len(lanes)
+			}
+			rows[i].Lane = lanes[r.Actor]
+		}
+	}
+	return len(lanes)
+}
+
+func (f *Failure) row(e *trace.Entry) row {
 	l := f.line(e)
 	r := row{
 		At: e.At.Round(time.Millisecond), Text: strings.TrimSpace(l.text), Site: l.site, Marks: l.marks,
-		Fault: len(e.Moves)+len(e.Injected) > 0, Stale: e.Stale != "", Rest: l.actor == "",
-	}
-	lane := l.actor
-	if e.Verb == trace.VerbProcess {
-		lane, r.Text = "processes", l.actor+" "+r.Text
-	}
-	if !r.Rest {
-		if !slices.Contains(*lanes, lane) {
-			*lanes = append(*lanes, lane)
-		}
-		r.Lane = slices.Index(*lanes, lane)
+		Fault: len(e.Moves)+len(e.Injected) > 0, Stale: e.Stale != "", Actor: l.actor,
 	}
 	for _, c := range e.Changes {
 		diffs := c.Diffs()
-		d := difference{Object: changeVerb(c) + " " + f.name(c.Key.String()), More: max(len(diffs)-maxFields, 0)}
+		d := difference{Object: "changes to " + f.name(c.Key.String()), More: max(len(diffs)-maxFields, 0)}
 		for _, field := range diffs[:len(diffs)-d.More] {
 			d.Fields = append(d.Fields, f.diff(c.Key, field))
 		}

@@ -32,7 +32,9 @@ type look struct {
 // judge notes the readiness of the children as the writes left them, and returns
 // those that are not ready.
 func (p *pass[T]) judge(ctx context.Context) (unready []tracker.Ref, err error) {
-	children := slices.DeleteFunc(slices.Clone(p.children.seen), func(r tracker.Result) bool { return r.Object == nil || r.Err != nil })
+	children := slices.DeleteFunc(slices.Clone(p.children.seen), func(r tracker.Result) bool {
+		return r.Object == nil || r.Err != nil
+	})
 	slices.SortStableFunc(children, func(a, b tracker.Result) int {
 		return cmp.Or(strings.Compare(a.Ref.Cluster, b.Ref.Cluster), strings.Compare(a.Ref.String(), b.Ref.String()))
 	})

@@ -174,10 +174,11 @@ func (c *collection) sweep(ctx context.Context, removals []*removal) error {
 // object may still bear our marks, so an older entry must not outlast its own.
 func (c *collection) needs(b *book, r *removal) bool {
 	e, listed := b.entries[r.Ref]
-	return listed && (!r.done() || r.fate == abandoned || r.ReadOnly && e.ReadOnly && slices.ContainsFunc(c.books, func(other *book) bool {
+	writable := func(other *book) bool {
 		rival, ok := other.entries[r.Ref]
 		return ok && !rival.ReadOnly
-	}))
+	}
+	return listed && (!r.done() || r.fate == abandoned || r.ReadOnly && e.ReadOnly && slices.ContainsFunc(c.books, writable))
 }
 
 // keepsAbandoned reports whether the record stays for an object that may not be read.

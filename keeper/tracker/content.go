@@ -32,7 +32,8 @@ func (c *call) newObject(it *item) (*unstructured.Unstructured, error) {
 
 // serversOwn are the fields that an edit cannot change.
 var serversOwn = parsePaths([]string{
-	"status", "metadata.uid", "metadata.resourceVersion", "metadata.generation", "metadata.creationTimestamp", "metadata.managedFields",
+	"status", "metadata.uid", "metadata.resourceVersion", "metadata.generation",
+	"metadata.creationTimestamp", "metadata.managedFields",
 })
 
 // edited returns a copy of obj, with the item's edit if it has one.

@@ -1,9 +1,10 @@
 // Package tracker records what an owner deploys, across namespaces and clusters,
 // repairs drift and collects leftovers.
 //
-// Owner references cannot cross a namespace or a cluster, and say nothing of an
-// object that the owner no longer wants. A tracker writes each object into a
-// record before it creates it, so that nothing is lost in a crash:
+// A tracker gives objects an owner reference where it can. But those cannot cross
+// a namespace or a cluster, and say nothing of an object that the owner no longer
+// wants. So it also writes each object into a record before it creates it, and
+// nothing is lost in a crash:
 //
 //	set := t.For(owner, tracker.Scope{})
 //	_, err := set.Dispatch(ctx, manifests, tracker.DispatchOptions{Complete: true})

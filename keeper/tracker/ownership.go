@@ -53,7 +53,8 @@ func (c *call) mayAdopt(it *item, held marks.Marks) error {
 	controller := metav1.GetControllerOfNoCopy(it.live)
 	switch {
 	case controller != nil && controller.UID == c.reference.UID && c.namesOwner(*controller):
-	case controller != nil && c.namesOwner(*controller) && c.canRefer(it.Ref), held.ReleasedBy.SameName(c.store.Owner) && controller == nil:
+	case controller != nil && c.namesOwner(*controller) && c.canRefer(it.Ref),
+		controller == nil && held.ReleasedBy.SameName(c.store.Owner):
 		it.inherits = true
 	case controller != nil:
 		return fmt.Errorf("%w: %s %s with UID %s", ErrForeign, controller.Kind, controller.Name, controller.UID)

@@ -86,12 +86,12 @@ func (c *call) holdings(ctx context.Context, entries []entry) (held []*removal, 
 // collectVanished deletes objects only on proof that their owner was here, and was
 // deleted: the records are the very Secrets that were written for it.
 func (c *call) collectVanished(ctx context.Context) (settled bool, err error) {
-	var original, begun bool
+	original, begun := false, true // all records are marked only for an owner that was seen terminating
 	for _, b := range c.stored() {
 		if b.SecretUID != "" && b.SecretUID != b.record.UID() {
 			return true, nil
 		}
-		original, begun = original || b.SecretUID != "", begun || b.marked()
+		original, begun = original || b.SecretUID != "", begun && b.marked()
 	}
 	held, err := c.holdings(ctx, c.all())
 	if err != nil {
@@ -141,7 +141,8 @@ func (c *call) inherit(ctx context.Context, predecessor *call) error {
 		return err
 	}
 	for _, r := range held {
-		_, err := object.Edit(ctx, r.target.client, r.live, func(u *unstructured.Unstructured) { c.succeed(u, predecessor) }, c.tracker.editor())
+		succeed := func(u *unstructured.Unstructured) { c.succeed(u, predecessor) }
+		_, err := object.Edit(ctx, r.target.client, r.live, succeed, c.tracker.editor())
 		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("%s: %w", r.Ref, err)
 		}

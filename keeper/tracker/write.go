@@ -161,7 +161,9 @@ func (c *call) send(ctx context.Context, it *item, to client.Client) (*unstructu
 }
 
 // patch returns live itself if next does not differ from it.
-func (c *call) patch(ctx context.Context, to client.Client, live, next *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func (c *call) patch(
+	ctx context.Context, to client.Client, live, next *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	if reflect.DeepEqual(live.Object, next.Object) {
 		return live, nil
 	}

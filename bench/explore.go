@@ -98,7 +98,7 @@ func (q *quiet) Fatalf(format string, args ...any) { q.err = fmt.Errorf(format, 
 // exploring makes runsPerRound runs of create, resize and delete, with their faults and checks.
 func exploring(poll, horizon time.Duration) operation {
 	s := keeps{children: threeChildren.children, poll: poll}.scenario()
-	s.Horizon, s.Search.Runs = horizon, runsPerRound
+	s.Horizon, s.Search.Runs, s.Search.Derive = horizon, runsPerRound, []string{"off"}
 	return func(int) error {
 		t := &quiet{}
 		s.Explore(t)

@@ -60,6 +60,7 @@ func (l *lab) searches(context.Context) error {
 
 // once times one search, which must fail with the given words, or pass if there are none.
 func once(s scenarios.Scenario, failure string) (time.Duration, error) {
+	s.Search.Derive = []string{"off"}
 	t, began := &quiet{}, clock()
 	s.Explore(t)
 	took := clock() - began

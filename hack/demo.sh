@@ -4,7 +4,7 @@
 set -eu
 cd "$(dirname "$0")/.."
 report=$(mktemp)
-trap 'rm -rf "$report" examples/quickstart/testdata' EXIT
+trap 'rm -rf "$report" examples/quickstart/testdata/seatrial/TestRacy' EXIT
 
 say() { printf '\n=== %s\n\n' "$*"; }
 
@@ -21,7 +21,7 @@ finds_race() {
 say "1. Explore the operator in examples/quickstart (the first build takes a few minutes)"
 finds_race "go test -tags=demo ./examples/quickstart -run=TestRacy"
 
-replay=$(sed -n 's/^ *\(SEATRIAL_REPLAY=.*\)/\1/p' "$report")
+replay=$(sed -n 's/^ *\(SEATRIAL_REPLAY=.*\)/\1/p' "$report" | head -n 1)
 say "2. Replay it: $replay"
 cat examples/quickstart/testdata/seatrial/TestRacy/*.yaml
 echo

@@ -67,7 +67,7 @@ func withRoles(t *testing.T, s scenarios.Scenario, moreVerbs string) scenarios.S
 
 func conformance(t *testing.T, p pass) scenarios.Scenario {
 	s := scenario(t, p)
-	s.Steps, s.Search.Runs = nil, 100
+	s.Steps, s.Search.Runs, s.Search.Derive = nil, 100, []string{"undo"}
 	return s
 }
 

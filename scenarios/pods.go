@@ -2,9 +2,7 @@ package scenarios
 
 import (
 	"context"
-	"errors"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/controllers"
@@ -31,35 +29,13 @@ const (
 	PodsEvicted = PodFate(controllers.Evict)
 )
 
-var errNoStandIns = errors.New("there is no kubelet stand-in: set Cluster.Workloads, on a backend that runs the stand-ins")
-
 // Pods waits for rest, and sets the fate of the Pod that obj names or of all Pods
 // under it, now and in future. The object need not exist yet. It needs Cluster.Workloads.
-func Pods(obj client.Object, fate PodFate) Step {
-	obj = story.Snapshot(obj)
-	return newStep(func(scheme *runtime.Scheme) (story.Step, error) {
-		t, err := story.NewTarget(obj, scheme)
-		if err != nil {
-			return story.Step{}, err
-		}
-		do := func(ctx context.Context, env story.Env) error {
-			standIns := env.Workloads()
-			if standIns == nil {
-				return errNoStandIns
-			}
-			live, err := t.Get(ctx, env)
-			if live == nil || client.IgnoreNotFound(err) != nil {
-				return err
-			}
-			if fate == PodsEvicted {
-				return standIns.Evict(t.Kind, client.ObjectKeyFromObject(live))
-			}
-			standIns.Direct(t.Kind, client.ObjectKeyFromObject(live), controllers.Fate(fate))
-			return nil
-		}
-		return story.Step{Name: "direct the Pods of " + t.String() + ": " + string(fate), Timing: story.Rested, Target: t.Key(), Do: do}, nil
-	})
-}
+func Pods(obj client.Object, fate PodFate) Step { return Step(story.Pods(obj, controllers.Fate(fate))) }
+
+// BreakPods waits for rest, and has each Pod fail, now and in future, whose spec holds
+// the text, as a bad image or argument would make it. It needs Cluster.Workloads.
+func BreakPods(text string) Step { return Step(story.BreakPods(text)) }
 
 // LoseNode waits for rest, and cuts a Node off from the cluster. Its Pods are no longer
 // ready, are deleted when they stop tolerating that, and stay terminating until the Node
@@ -73,7 +49,7 @@ func RecoverNode(name string) Step { return nodeStep("recover", name, false) }
 func nodeStep(verb, name string, lost bool) Step {
 	return fixedStep(story.Step{Name: verb + " Node " + name, Timing: story.Rested, Do: func(ctx context.Context, env story.Env) error {
 		if env.Workloads() == nil {
-			return errNoStandIns
+			return story.ErrNoStandIns
 		}
 		return env.Workloads().SetNodeLost(ctx, name, lost)
 	}})

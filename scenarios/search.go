@@ -21,6 +21,14 @@ type Search struct {
 	// Without names faults to leave out, such as "timeout-stored-later", to search on past
 	// a defect that is known and not yet fixed. SEATRIAL_WITHOUT, with commas between.
 	Without []string
+	// Derive names the kinds of story to derive from the scenario's own, such as "undo" and "twin". The default
+	// is all of them, and the single word "off" derives none. SEATRIAL_DERIVE, with commas between.
+	Derive []string
+	// Values holds further values for derived stories to try, by field, as in "spec.mode" or "Widget.spec.mode".
+	// A path has no positions in lists. Each value must be one that JSON can hold.
+	Values map[string][]any
+	// Exclude names fields, in the same way, that derived stories leave as they are.
+	Exclude []string
 	// StopAtFirst ends the search at the first finding that fails. SEATRIAL_STOP_AT_FIRST.
 	StopAtFirst bool
 	// Strict makes advice fail the test too. SEATRIAL_STRICT.

@@ -45,7 +45,7 @@ func TestConformFailsABugAndGivesTheCommandAndTheWaiver(t *testing.T) {
 	g, page := NewWithT(t), filepath.Join(t.TempDir(), "page.html")
 	status, output := conforming(t, []string{"clingy"}, "--object", widgetFile, "--case=delete-background", "--html", page)
 	g.Expect(status).To(Equal(checkFailed), output)
-	g.Expect(output).To(And(ContainSubstring("seatrial: check finalizes failed"), MatchRegexp(`seatrial conform .*--case=delete-background -- .* clingy`), Not(ContainSubstring("--html"))))
+	g.Expect(output).To(And(ContainSubstring("seatrial: check finalizes failed"), MatchRegexp(`seatrial conform .*--case=delete-background --replay=.* -- .* clingy`), Not(ContainSubstring("--html"))))
 	g.Expect(os.ReadFile(page)).To(ContainSubstring("<iframe"))
 
 	waiver := regexp.MustCompile(`- \{.*check.*\}`).FindString(output)

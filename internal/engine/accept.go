@@ -57,7 +57,7 @@ func (s *session) reviewAccepted(outcome search.Outcome) {
 		switch {
 		case outcome.Occurred[i]:
 			seen++
-		case outcome.Whole && e.Test != "" && len(s.cfg.Without) == 0:
+		case outcome.Whole && e.Test != "" && len(s.cfg.Without) == 0 && !findings.IsDerived(e.After):
 			s.remarks = append(s.remarks, fmt.Sprintf("the accepted finding of %s at %s:%d no longer occurs, so that line can go", e.Check, s.acceptedPath(), e.Line))
 		}
 	}

@@ -31,7 +31,7 @@ func (c *catalogue) rbac() Result {
 		if slices.Sort(denied); len(denied) == 0 {
 			return found
 		}
-		return []trace.Violation{violation(run, trace.Expect, trace.Key{}, "the operator's roles do not let it "+strings.Join(denied, ", "))}
+		return []trace.Violation{violation(run, trace.Expect, trace.Stuck, trace.Key{}, "the operator's roles do not let it "+strings.Join(denied, ", "))}
 	})
 	if unused := c.unusedRights(); result.Passed() && len(unused) > 0 {
 		ses.remarks = append(ses.remarks, "granted and never used: "+strings.Join(unused, "; "))

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,37 +30,41 @@ func Catalogue(s Spec, obj client.Object, updates ...story.Draft) []Case {
 			c.base.Steps = []story.Draft{story.Create(namespace)}
 		}
 	}
-	deletion := func(policy metav1.DeletionPropagation) func() Result {
-		return func() Result { return c.deletion(policy) }
-	}
 	var cases []Case
-	for _, entry := range []struct {
-		name string
-		run  func() Result
-	}{
-		{"create", c.create},
-		{"update", c.update},
-		{"resync", c.resync},
-		{"repair-deleted", c.repairDeleted},
-		{"repair-edited", c.repairEdited},
-		{"ownership", c.ownership},
-		{"delete-background", deletion(metav1.DeletePropagationBackground)},
-		{"delete-foreground", deletion(metav1.DeletePropagationForeground)},
-		{"delete-orphan", deletion(metav1.DeletePropagationOrphan)},
-		{"recreate", c.recreate},
-		{"delete-namespace", c.namespaceDeletion},
-		{"foreign-object", c.foreignObject},
-		{"observed-generation", c.observedGeneration},
-		{"backoff", c.backoff},
-		{"faults", c.faults},
-		{"rbac", c.rbac},
-	} {
-		cases = append(cases, Case{entry.name, func(ctx context.Context, name string, caller Caller) Result {
+	add := func(name string, run func() Result) {
+		cases = append(cases, Case{name, func(ctx context.Context, name string, caller Caller) Result {
 			c.ctx, c.base.Name, c.base.Caller = ctx, name, caller
-			return entry.run()
+			return run()
 		}})
 	}
+	add("create", c.create)
+	add("resync", c.resync)
+	add("ownership", c.ownership)
+	for _, named := range storyCases {
+		add(string(named.kind), func() Result { return c.stories(named.none, true, named.kind) })
+	}
+	add("derived", c.derived)
+	add("faults", c.faults)
+	add("rbac", c.rbac)
 	return cases
+}
+
+// storyCases are the kinds of derived story that are cases of their own, with why there may be no such story.
+var storyCases = []struct {
+	kind trace.StoryKind
+	none string
+}{
+	{trace.StoryUpdate, "no update was given"},
+	{trace.StoryChildDeleted, "the controller creates no children"},
+	{trace.StoryChildEdited, "no child has a field that is worth editing"},
+	{trace.StoryDeleteBackground, ""},
+	{trace.StoryDeleteForeground, ""},
+	{trace.StoryDeleteOrphan, ""},
+	{trace.StoryRecreate, ""},
+	{trace.StoryDeleteNamespace, "the object is not namespaced"},
+	{trace.StoryForeignObject, "no child has a fixed name that someone else could take"},
+	{trace.StoryGeneration, "the status has no observedGeneration"},
+	{trace.StoryBackoff, ""},
 }
 
 func inDefault(namespace string) bool { return namespace == "" || namespace == metav1.NamespaceDefault }
@@ -82,7 +85,7 @@ type catalogue struct {
 // with returns the scenario of the prerequisites and then the steps.
 func (c *catalogue) with(steps ...story.Draft) Spec {
 	s := c.base
-	s.Steps = slices.Concat(s.Steps, steps)
+	s.Steps, s.given = slices.Concat(s.Steps, steps), len(s.Steps)
 	return s
 }
 
@@ -100,21 +103,14 @@ func (c *catalogue) open(s Spec) (*session, error) {
 	return ses, err
 }
 
-// within gives the verdict of a new session.
-func (c *catalogue) within(s Spec, judge func(*session) Result) Result {
-	ses, err := c.open(s)
-	if err != nil {
-		return unjudged(err)
-	}
-	return judge(ses)
-}
-
 // afterCreation calls judge with a session whose references create the object and rest twice more.
 // If those fail it gives that verdict instead, since nothing else can then be said.
 func (c *catalogue) afterCreation(judge func(*session) Result) Result {
 	var err error
 	if c.created == nil {
-		if c.created, err = c.open(c.with(story.Create(c.object), story.Settle(), story.Settle())); err == nil {
+		spec := c.with(story.Create(c.object), story.Settle(), story.Settle())
+		spec.later = c.updates
+		if c.created, err = c.open(spec); err == nil {
 			c.reference = c.created.Reference()
 		}
 	} else {
@@ -131,23 +127,6 @@ func (c *catalogue) afterCreation(judge func(*session) Result) Result {
 		c.created.remarks = nil
 	}
 	return judge(c.created)
-}
-
-// once gives the verdict on one run of the steps.
-func (c *catalogue) once(refine search.Refinement, steps ...story.Draft) Result {
-	return c.within(c.with(steps...), func(ses *session) Result { return ses.settle(ses.Once(ses.options.Seed, refine)) })
-}
-
-// against judges where the steps end by where the session's own do.
-func (c *catalogue) against(ses *session, keep func(trace.Violation) bool, steps ...story.Draft) search.Result {
-	compiled, err := story.Compile(c.with(steps...).Steps, ses.cfg.Cluster.Scheme)
-	if err != nil {
-		return search.Result{Err: err}
-	}
-	return ses.Against(compiled, func(_ *trace.Run, found []trace.Violation) []trace.Violation {
-		// The steps differ, so the deletions may.
-		return slices.DeleteFunc(found, func(v trace.Violation) bool { return v.Check == trace.NoWrongDelete || keep != nil && !keep(v) })
-	})
 }
 
 // subject returns the key of the sample object in a run.
@@ -169,33 +148,7 @@ func (c *catalogue) isSubject(key trace.Key) bool {
 	return key.GroupKind() == subject.GroupKind() && key.Name == subject.Name
 }
 
-// children returns what the controller created for the sample object, as it stands at the end of the reference.
-func (c *catalogue) children() []trace.Object {
-	return c.childrenIn(c.reference.Run, func(*trace.Entry) bool { return true })
-}
-
-func (c *catalogue) childrenIn(run *trace.Run, madeBy func(*trace.Entry) bool) []trace.Object {
-	found := map[trace.Key]client.Object{}
-	final, begun := run.Rests[len(run.Rests)-1].Objects, false
-	for _, e := range run.History {
-		for _, change := range e.Changes {
-			begun = begun || c.isSubject(change.Key)
-			if obj := final[change.Key]; begun && e.Role == trace.Controller && change.Old == nil && obj != nil && change.Key.Cluster == "" && madeBy(e) {
-				found[change.Key] = obj
-			}
-		}
-	}
-	var children []trace.Object
-	for _, key := range slices.SortedFunc(maps.Keys(found), trace.Key.Compare) {
-		children = append(children, trace.Object{Key: key, Object: found[key]})
-	}
-	return children
-}
-
-// harms holds what the catalogue's own findings under each check do.
-var harms = map[trace.Check]trace.Harm{trace.NoLeaks: trace.Leaked, trace.Converges: trace.Stuck, trace.Finalizes: trace.Stuck, trace.Expect: trace.Stuck}
-
 // violation makes a finding about the whole of a run.
-func violation(run *trace.Run, check trace.Check, key trace.Key, message string) trace.Violation {
-	return trace.Violation{Check: check, Key: key, Message: message, Entries: len(run.History), Harm: harms[check]}
+func violation(run *trace.Run, check trace.Check, harm trace.Harm, key trace.Key, message string) trace.Violation {
+	return trace.Violation{Check: check, Key: key, Message: message, Entries: len(run.History), Harm: harm}
 }

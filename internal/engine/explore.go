@@ -65,7 +65,7 @@ func open(ctx context.Context, spec Spec) (*session, error) {
 		s.cfg.Interrupted = func() error { return s.ctx.Err() }
 	}
 	s.Explorer = search.New(&scheduler.Runner{Config: s.cfg}, search.Scenario{Steps: s.cfg.Steps, Waivers: spec.Waivers, Accepted: s.accepted, Workloads: s.cfg.Cluster.Workloads})
-	return s, nil
+	return s, s.derive()
 }
 
 // begin starts a verdict under the spec's name. Several verdicts can share one session's runs.
@@ -81,7 +81,7 @@ func (s *session) searchOptions() search.Options {
 	o := s.options
 	return search.Options{
 		Seed: o.Seed, Runs: o.Runs, Duration: o.Duration, Shard: o.part, Shards: o.parts,
-		Accepted: s.accepted, StopAtFirst: o.StopAtFirst && !o.Accept, Strict: o.Strict,
+		Accepted: s.accepted, StopAtFirst: o.StopAtFirst && !o.Accept, Strict: o.Strict, Derive: o.derives,
 	}
 }
 

@@ -22,6 +22,9 @@ type Search struct {
 	Shard       string
 	Processes   int
 	Without     []string
+	Derive      []string
+	Values      map[string][]any
+	Exclude     []string
 	StopAtFirst bool
 	Strict      bool
 	Accept      bool
@@ -35,6 +38,9 @@ type options struct {
 	Search
 	part, parts int
 	without     []trace.Move
+	// derives says whether stories are derived, and kinds which, if not all.
+	derives bool
+	kinds   []trace.StoryKind
 	// stored says whether replay files and accepted findings are read and written.
 	stored bool
 }
@@ -43,13 +49,15 @@ type options struct {
 func (spec Spec) resolve() (options, error) {
 	s := options{Search: spec.Search}
 	text := func(v string) (string, error) { return v, nil }
+	list := func(v string) ([]string, error) { return strings.Split(v, ","), nil }
 	err := errors.Join(
 		override(&s.Seed, "SEATRIAL_SEED", func(v string) (uint64, error) { return strconv.ParseUint(v, 10, 64) }),
 		override(&s.Runs, "SEATRIAL_RUNS", strconv.Atoi),
 		override(&s.Duration, "SEATRIAL_DURATION", time.ParseDuration),
 		override(&s.Shard, "SEATRIAL_SHARD", text),
 		override(&s.Processes, "SEATRIAL_PROCESSES", strconv.Atoi),
-		override(&s.Without, "SEATRIAL_WITHOUT", func(v string) ([]string, error) { return strings.Split(v, ","), nil }),
+		override(&s.Without, "SEATRIAL_WITHOUT", list),
+		override(&s.Derive, "SEATRIAL_DERIVE", list),
 		override(&s.StopAtFirst, "SEATRIAL_STOP_AT_FIRST", strconv.ParseBool),
 		override(&s.Strict, "SEATRIAL_STRICT", strconv.ParseBool),
 		override(&s.Accept, "SEATRIAL_ACCEPT", strconv.ParseBool),
@@ -68,6 +76,9 @@ func (spec Spec) resolve() (options, error) {
 		if s.without = append(s.without, move); !slices.Contains(trace.Moves, move) {
 			return s, fmt.Errorf("%q is not a fault that can be left out; those are %v", name, trace.Moves)
 		}
+	}
+	if err := s.resolveDerive(); err != nil {
+		return s, err
 	}
 	s.stored = !spec.Caller.Unstored || s.Dir != ""
 	s.Seed, s.Dir = cmp.Or(s.Seed, 1), cmp.Or(s.Dir, filepath.Join("testdata", "seatrial"))

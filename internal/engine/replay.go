@@ -30,8 +30,8 @@ func FolderName(test string) string {
 func (s *session) folder() string { return filepath.Join(s.options.Dir, FolderName(s.spec.Name)) }
 
 func (s *session) stepNames() []string {
-	names := make([]string, len(s.cfg.Steps))
-	for i, step := range s.cfg.Steps {
+	names := make([]string, len(s.Deriver().Steps))
+	for i, step := range s.Deriver().Steps {
 		names[i] = step.Name
 	}
 	return names

@@ -43,8 +43,9 @@ type Spec struct {
 	Search Search
 	Caller Caller
 
-	// namespace, if set, takes the place of "default" in the steps.
-	namespace string
+	// later are steps that only derived stories take, and given counts the first steps that only make what the others need.
+	later []story.Draft
+	given int
 }
 
 // A Caller is what differs between a test and the command. The zero value works.

@@ -47,6 +47,9 @@ func summarize(s search.Summary, seed uint64, took time.Duration) string {
 func (s *session) notes() []string {
 	summary := s.Summary()
 	notes := slices.Concat(s.remarks, summary.Notes)
+	if derived := summary.Derived.String(); derived != "" {
+		notes = append(notes, derived)
+	}
 	if summary.Unjudged > 0 {
 		notes = append(notes, fmt.Sprintf("%s could not be judged, and cannot count as passed; the first: %s",
 			plural.Count(summary.Unjudged, "run"), summary.WhyUnjudged))

@@ -93,8 +93,9 @@ func closingLine(all []Finding, runs int) string {
 
 func (s *session) describe(result search.Result, origin string) *report.Failure {
 	return &report.Failure{
-		Run: result.Run, Violations: result.Violations, Err: result.Err,
-		References: s.References(), Names: s.Names(), Origin: origin, YAML: s.spec.Caller.YAML,
+		Script: s.script(result.Run),
+		Run:    result.Run, Violations: result.Violations, Err: result.Err,
+		References: append(s.References(), result.Quoted()...), Names: s.Names(), Origin: origin, YAML: s.spec.Caller.YAML,
 	}
 }
 

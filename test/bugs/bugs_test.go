@@ -56,6 +56,7 @@ var all = []bug{
 func (b bug) scenario(t *testing.T, fixed bool) scenarios.Scenario {
 	s := b.build(fixed)
 	s.Cluster.Scheme, s.Cluster.CRDs, s.Search.Dir = cluster.Scheme, cluster.CRDs, t.TempDir()
+	s.Search.Derive = []string{"off"} // each controller is right only for the story of its report
 	return s
 }
 

@@ -1,8 +1,10 @@
 package controllers
 
 import (
+	"bytes"
 	"fmt"
 	"iter"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,6 +56,23 @@ func (s *Set) Direct(kind schema.GroupVersionKind, key client.ObjectKey, fate Fa
 	s.wakeEverywhere(podKind, s.kubeletHasWork)
 }
 
+// Break has each Pod fail, now and in future, whose spec holds the text, as a bad image or argument would make it.
+func (s *Set) Break(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.broken = append(s.broken, text)
+	s.wakeEverywhere(podKind, s.kubeletHasWork)
+}
+
+func (s *Set) isBroken(obj client.Object) bool {
+	pod, ok := obj.(*corev1.Pod)
+	if !ok || len(s.broken) == 0 {
+		return false
+	}
+	spec, _ := pod.Spec.Marshal() // protobuf holds each string as it is, and cannot fail here
+	return slices.ContainsFunc(s.broken, func(text string) bool { return bytes.Contains(spec, []byte(text)) })
+}
+
 // Evict has the kubelet evict a Pod, or all Pods that are now under an owner of
 // any kind, as it does when its Node runs out of memory. Each Pod fails and stays
 // in the API. Later Pods are spared. It is an error if there is no Pod to evict.
@@ -96,6 +115,9 @@ func (s *Set) observeFates(c change) {
 
 // fateOf returns the fate of a Pod. The caller holds s.mu.
 func (s *Set) fateOf(pod client.Object) Fate {
+	if s.isBroken(pod) {
+		return Fail
+	}
 	for o := range s.lineage(pod) {
 		if fate, ok := s.fates[targetOf(o)]; ok {
 			return fate

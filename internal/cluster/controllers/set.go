@@ -49,6 +49,7 @@ type Set struct {
 	running  Task
 	indexed  map[shelf]map[string]client.Object // the kinds that are woken by others
 	fates    map[target]Fate
+	broken   []string                // the texts that crash a Pod whose spec holds one
 	evicted  map[types.UID]bool      // the Pods that the kubelet is to evict
 	ended    map[types.UID]endedPods // by Job
 	nodes    map[string]nodeState

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -58,16 +59,9 @@ type Cluster struct {
 // New returns a cluster that is ready for requests.
 func New(o Options) (*Cluster, error) {
 	o.Scheme = cmp.Or(o.Scheme, clientscheme.Scheme)
-	crds, objects, err := splitDefinitions(o.Objects)
+	crds, objects, err := o.definitions()
 	if err != nil {
 		return nil, err
-	}
-	if len(o.CRDs) > 0 {
-		read, err := manifest.CRDs(o.CRDs...)
-		if err != nil {
-			return nil, err
-		}
-		crds = append(crds, read...)
 	}
 	if err := convertThroughScheme(crds, o.Scheme, o.Route != nil); err != nil {
 		return nil, err
@@ -96,6 +90,22 @@ func New(o Options) (*Cluster, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// definitions returns the CRDs from Objects and from the files, and the other objects.
+func (o Options) definitions() ([]*apiextensionsv1.CustomResourceDefinition, []client.Object, error) {
+	crds, objects, err := splitDefinitions(o.Objects)
+	if err != nil {
+		return nil, nil, err
+	}
+	read, err := manifest.CRDs(o.CRDs...)
+	return append(crds, read...), objects, err
+}
+
+// Definitions returns the CRDs that a cluster starts with. They must not be modified.
+func Definitions(o Options) ([]*apiextensionsv1.CustomResourceDefinition, error) {
+	crds, _, err := o.definitions()
+	return crds, err
 }
 
 // loadControls installs the roles and the webhook configurations.

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
@@ -27,6 +28,11 @@ func (p Provocation) ofCall() bool {
 	return strings.HasPrefix(string(p), failedCall) || strings.HasPrefix(string(p), uncertainCall)
 }
 
+// IsDerived reports whether any of the provocations is a derived story, which another seed may leave out.
+func IsDerived(all []Provocation) bool {
+	return slices.ContainsFunc(all, func(p Provocation) bool { return strings.HasPrefix(string(p), trace.StoryPrefix) })
+}
+
 // Provoked returns what brought a violation about. Aliases are other names for the same, by the shared
 // helpers that the calls went through. An early step counts only where nothing else was done.
 func Provoked(run *trace.Run, v trace.Violation) (provocations, aliases []Provocation) {
@@ -43,6 +49,8 @@ func Provoked(run *trace.Run, v trace.Violation) (provocations, aliases []Provoc
 		provocations = append(provocations, EarlyStep)
 	}
 	switch {
+	case run.Plan.Story != nil && len(provocations) == 0:
+		provocations = append(provocations, Provocation(run.Plan.Story.String()))
 	case v.Check == trace.Idempotent && run.Plan.Probe == trace.ProbeRestart:
 		provocations = append(provocations, Restart)
 	case v.Check == trace.Idempotent && len(provocations) == 0:

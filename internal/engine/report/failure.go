@@ -30,6 +30,8 @@ type Failure struct {
 	Unsteady string
 	// Command replays the run. It may be empty.
 	Command string
+	// Script holds the steps of a derived story, as the user would write them.
+	Script []string
 	// YAML prints waivers as scenario files hold them, and not as Go.
 	YAML bool
 
@@ -53,7 +55,7 @@ const maxText = 600
 
 // clean makes text from the user's objects or code fit to print on one line.
 func (f *Failure) clean(text string) string {
-	text = uids.ReplaceAllString(f.hide(text), "$1…")
+	text = abbreviate(f.hide(text))
 	if len(text) > maxText {
 		text = strings.ToValidUTF8(text[:maxText], "") + "…"
 	}
@@ -62,7 +64,7 @@ func (f *Failure) clean(text string) string {
 
 // block is clean for a message of several lines, such as a matcher's.
 func (f *Failure) block(text string) string {
-	return redact.Lines(strings.NewReplacer("\t", "    ", "\n", "\n    ").Replace(uids.ReplaceAllString(f.hide(text), "$1…")))
+	return redact.Lines(strings.NewReplacer("\t", "    ", "\n", "\n    ").Replace(abbreviate(f.hide(text))))
 }
 
 // Reveals reports whether text holds the value of a Secret.
@@ -75,6 +77,7 @@ func (f *Failure) Plan() trace.Plan {
 	for i := range plan.Choices {
 		plan.Choices[i].Name = f.hide(plan.Choices[i].Name)
 	}
+	plan.Story = f.storable(plan.Story)
 	return plan
 }
 

@@ -80,7 +80,11 @@ func (f *Failure) provocation() string {
 	if kind := f.Run.Plan.SlowList; kind != "" {
 		parts = append(parts, "a slow first list of "+kind)
 	}
-	switch {
+	switch story := f.Run.Plan.Story; {
+	case story != nil && len(parts) == 0:
+		return "in " + f.stories()
+	case story != nil:
+		return "after " + f.clean(strings.Join(parts, " and ")+", in "+story.String())
 	case len(parts) == 0:
 		return "with no fault"
 	case len(parts) > 3:

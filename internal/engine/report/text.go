@@ -43,6 +43,7 @@ func (f *Failure) Text() string {
 			}
 		}
 	}
+	b.WriteString(f.script())
 	if waivers := f.waivers(); len(waivers) > 0 {
 		fmt.Fprintf(&b, "\nIf this is meant, add to the scenario's waivers:\n  %s\n", strings.Join(waivers, "\n  "))
 	}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -73,13 +72,10 @@ func (r *run) open() error {
 	return nil
 }
 
-// connect gives a cluster the operator's transport, and the run's namespace.
+// connect gives a cluster the operator's transport.
 func (r *run) connect(c *cluster, operator *rest.Config) (err error) {
 	c.host = operator.Host
-	if c.transport, err = rest.TransportFor(operator); err == nil && r.cfg.Namespace != "" {
-		c.namespace = r.cfg.Namespace
-		err = client.IgnoreAlreadyExists(c.client.Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.cfg.Namespace}}))
-	}
+	c.transport, err = rest.TransportFor(operator)
 	return err
 }
 

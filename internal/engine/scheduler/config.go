@@ -20,8 +20,6 @@ type Config struct {
 	Further []FurtherCluster
 	// Environment is the clock and the kind of cluster.
 	Environment Environment
-	// Namespace, if set, takes the place of "default" in the steps.
-	Namespace string
 	// Webhooks reaches the webhooks of a process that is not a manager of ours. It may be nil.
 	Webhooks   Webhooks
 	Processes  []Process

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/controllers"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
@@ -79,6 +81,11 @@ func (e env) Workloads() *controllers.Set {
 		return nil
 	}
 	return e.r.cluster.standIns
+}
+
+func (e env) Keys() (keys []trace.Key) {
+	e.r.locked(func() { keys = slices.SortedFunc(maps.Keys(e.r.world.live), trace.Key.Compare) })
+	return keys
 }
 
 func (e env) Restart() error {

@@ -58,7 +58,7 @@ func (c *Collector) Add(result Result) {
 
 // Blocks reports whether the finding ends even the runs without faults. That leaves nothing to judge, so it cannot be accepted.
 func (f *Finding) Blocks() bool {
-	return len(f.Run.Plan.Choices) == 0 && slices.ContainsFunc(f.Violations, func(v trace.Violation) bool { return v.Fatal })
+	return len(f.Run.Plan.Choices) == 0 && f.Run.Plan.Story == nil && slices.ContainsFunc(f.Violations, func(v trace.Violation) bool { return v.Fatal })
 }
 
 func (c *Collector) accepted(o findings.Occurrence) bool {
@@ -118,7 +118,7 @@ func (c *Collector) examine(t Task, s Sighting) {
 		return
 	}
 	f := &Finding{Result: result, Number: t.Number, Saved: t.saved - 1, Unshrunk: len(result.Run.Plan.Choices)}
-	if t.saved == 0 {
+	if t.saved == 0 && (s.Plan.Story == nil || len(s.Plan.Choices) > 0) { // a story is as short as it can be
 		f.Result = x.Shrink(c.shrinking, result)
 	}
 	if o := f.occurrence(); !c.accepted(o) && c.file(o, f) {

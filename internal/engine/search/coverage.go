@@ -20,8 +20,9 @@ type Summary struct {
 	// Histories holds a hash of each distinct history.
 	Histories map[uint64]bool
 	// Sites counts the moves made at each line of the controller that calls or reads.
-	Sites map[string]map[trace.Move]int
-	Notes []string `json:",omitempty"`
+	Sites   map[string]map[trace.Move]int
+	Notes   []string `json:",omitempty"`
+	Derived Derived  `json:",omitzero"`
 	// Rights holds the rights that the controllers needed.
 	Rights map[trace.Right]bool `json:"-"`
 }
@@ -34,6 +35,7 @@ func (s *Summary) Merge(other Summary) {
 	s.init()
 	s.Passed, s.Failed, s.Unjudged, s.Swept = s.Passed+other.Passed, s.Failed+other.Failed, s.Unjudged+other.Unjudged, s.Swept+other.Swept
 	s.WhyUnjudged, s.SweepSize = cmp.Or(s.WhyUnjudged, other.WhyUnjudged), max(s.SweepSize, other.SweepSize)
+	s.Derived.merge(other.Derived)
 	maps.Copy(s.Histories, other.Histories)
 	maps.Copy(s.Rights, other.Rights)
 	for site, moves := range other.Sites {

@@ -23,6 +23,8 @@ type Options struct {
 	Saved []trace.Plan
 	// Accepted lists the causes that are no findings.
 	Accepted findings.Accepted
+	// Derive adds derived stories.
+	Derive bool
 	// StopAtFirst ends the search at the first finding that fails. With Strict, advice does.
 	StopAtFirst, Strict bool
 	// Progress is called before each task of this process, with the findings so far. It may be nil.
@@ -138,6 +140,10 @@ func (x *Explorer) tasks(o Options) *queue {
 	for _, t := range singles {
 		x.summary.SweepSize += t.Covers
 	}
+	derived := x.derivedTasks(o)
+	if o.Runs > 0 {
+		o.Runs -= len(derived)
+	}
 	switch {
 	case o.Runs == 0 && o.Duration == 0:
 		share := func(runs int) int { return runs * longRun / max(len(x.base.History), longRun) }
@@ -150,7 +156,14 @@ func (x *Explorer) tasks(o Options) *queue {
 	default:
 		mixes = endless
 	}
-	q := &queue{planned: slices.Concat(restarts, singles), mixes: mixes, seed: o.Seed, position: o.Shard, stride: max(o.Shards, 1)}
+	if o.Duration > 0 { // the time may not last beyond the sweep
+		return newQueue(o, slices.Concat(restarts, derived, singles), mixes)
+	}
+	return newQueue(o, slices.Concat(restarts, singles, derived), mixes)
+}
+
+func newQueue(o Options, planned []Task, mixes int) *queue {
+	q := &queue{planned: planned, mixes: mixes, seed: o.Seed, position: o.Shard, stride: max(o.Shards, 1)}
 	for i, plan := range o.Saved {
 		q.saved = append(q.saved, Task{Plan: plan, saved: i + 1})
 	}

@@ -49,6 +49,8 @@ type Explorer struct {
 	// acts is set if the controller is known to act, so that a run in which it does nothing is its choice.
 	acts    bool
 	summary Summary
+	// derived is nil in the search of a derived story itself.
+	derived *derivation
 }
 
 // New returns an explorer that has made no run yet.
@@ -63,6 +65,8 @@ type Result struct {
 	Violations []trace.Violation
 	// Err says why the run could not be judged.
 	Err error
+	// quoted holds the runs beside the references whose values the violations may show.
+	quoted []*trace.Run
 }
 
 // Passed reports whether the run was judged, and gave at most advice.
@@ -78,7 +82,7 @@ func (r Result) complete() bool { return r.Err == nil && r.Run.Err == nil && r.R
 func (r Result) causes() []Result {
 	var each []Result
 	for _, cause := range findings.Split(r.Run, r.Violations) {
-		each = append(each, Result{Run: r.Run, Violations: cause})
+		each = append(each, Result{Run: r.Run, Violations: cause, quoted: r.quoted})
 	}
 	return each
 }
@@ -197,7 +201,7 @@ func (x *Explorer) Replay(file trace.File) Result {
 	if set, failure := x.referencesFor(file.Plan.Order); set == nil {
 		return failure
 	}
-	if len(file.Plan.Choices) == 0 && file.Plan.Probe == "" {
+	if len(file.Plan.Choices) == 0 && file.Plan.Probe == "" && file.Plan.Story == nil {
 		x.known = nil
 		if i := slices.IndexFunc(x.faultless, func(r Result) bool { return reflect.DeepEqual(r.Run.Plan, file.Plan) }); i >= 0 {
 			return x.faultless[i]
@@ -205,13 +209,6 @@ func (x *Explorer) Replay(file trace.File) Result {
 	}
 	req := story.Request{Plan: file.Plan, Logs: true}
 	result := x.outwait(x.try(req, nil))
-	x.summary.cover(result)
-	return result
-}
-
-// Against takes other steps, as many as the scenario's, and judges where they end by where the scenario's do.
-func (x *Explorer) Against(steps []story.Step, refine Refinement) Result {
-	result := x.try(story.Request{Plan: trace.Plan{Seed: 1}, Steps: steps, Logs: true}, refine)
 	x.summary.cover(result)
 	return result
 }

@@ -34,6 +34,9 @@ func (x *Explorer) hurried(req story.Request) story.Request {
 
 // glance makes a run and gives the quick verdict on it.
 func (x *Explorer) glance(req story.Request, refine Refinement) Result {
+	if req.Plan.Story != nil && x.derived != nil {
+		return x.glanceDerived(req)
+	}
 	if set, failure := x.referencesFor(req.Plan.Order); set == nil {
 		return failure
 	}
@@ -47,6 +50,9 @@ func (x *Explorer) try(req story.Request, refine Refinement) Result {
 
 // confirm turns a quick verdict into a full one.
 func (x *Explorer) confirm(req story.Request, suspect Result, refine Refinement) Result {
+	if req.Plan.Story != nil && x.derived != nil {
+		return x.confirmDerived(req, suspect)
+	}
 	if suspect.clean() || x.references[req.Plan.Order] == nil {
 		return suspect
 	}
@@ -73,7 +79,7 @@ func (x *Explorer) patiently(req story.Request, result Result, verdict func(*tra
 
 // outwait gives a real-clock run that rests in the wrong state after a fault one more chance: the controller may only have put its retry off.
 func (x *Explorer) outwait(result Result) Result {
-	if x.traits.Exact || !checks.Fails(result.Violations) || len(result.Run.Plan.Choices) == 0 {
+	if x.traits.Exact || result.Run.Plan.Story != nil || !checks.Fails(result.Violations) || len(result.Run.Plan.Choices) == 0 {
 		return result
 	}
 	v := result.Violations[0]
@@ -90,9 +96,6 @@ func (x *Explorer) outwait(result Result) Result {
 
 // judge widens the references step by step, since each step costs runs and most verdicts need none.
 func (x *Explorer) judge(req story.Request, run *trace.Run, d depth, refine Refinement) Result {
-	for _, rest := range run.Rests {
-		rest.Disturbed = rest.Disturbed || req.Steps != nil && !rest.Final
-	}
 	set, outcome := x.references[req.Plan.Order], checks.Digest(run, x.names)
 	result := x.result(run, checks.Verdict(outcome, set.plain, x.news), refine)
 	for _, w := range []width{races, many, timing} {

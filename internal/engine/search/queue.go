@@ -114,17 +114,19 @@ func (q *queue) serve(ctx context.Context, w Worker) {
 
 // left says which tasks were never handed out, or "" if there are none.
 func (q *queue) left() string {
-	var restarts, singles, mixes int
+	var restarts, singles, stories, mixes int
 	for i := q.position; i < len(q.planned); i += q.stride {
-		if singles += q.planned[i].Covers; q.planned[i].Covers == 0 {
+		if t := q.planned[i]; t.Plan.Story != nil || t.Fault != nil {
+			stories++
+		} else if singles += t.Covers; t.Covers == 0 {
 			restarts++
 		}
 	}
 	if q.mixes != endless {
 		mixes = min(q.length(), q.mixes/q.stride)
 	}
-	if restarts+singles+mixes == 0 {
+	if restarts+singles+stories+mixes == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d restarts, %d single faults and early steps, and %d mixes", restarts, singles, mixes)
+	return fmt.Sprintf("%d restarts, %d single faults and early steps, %d derived stories and %d mixes", restarts, singles, stories, mixes)
 }

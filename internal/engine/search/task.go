@@ -24,6 +24,9 @@ type Task struct {
 	Parts []Task `json:",omitempty"`
 	// Covers is how many entries of the sweep it stands for.
 	Covers int `json:",omitempty"`
+	// Field is the field that the plan's story edits, if any. Fault, if not nil, takes the place of the mix where it can.
+	Field string `json:",omitempty"`
+	Fault *Fault `json:",omitempty"`
 	// Spell, if not 0, numbers the stretch of work without a pause in which a light entry of the sweep strikes. Such an entry
 	// changes little, and its effects end with the stretch: a short delay, or an error that is a variant of one that gets a run.
 	Spell int `json:",omitempty"`
@@ -83,6 +86,9 @@ func (x *Explorer) Do(t Task) Report {
 }
 
 func (x *Explorer) carryOut(t Task, r *Report) {
+	if x.carryOutDerived(t, r) {
+		return
+	}
 	req := story.Request{Plan: t.Plan}
 	if t.Mix != 0 {
 		req.Plan, req.Strategy = randomRun(x.base, len(x.Steps), story.Orders(x.Steps), t.Mix)
@@ -110,13 +116,7 @@ func (x *Explorer) carryOut(t Task, r *Report) {
 		r.Err, r.stopped = result.Err.Error(), result
 		return
 	}
-	for _, cause := range result.causes() {
-		o := cause.occurrence()
-		r.Sightings = append(r.Sightings, Sighting{o, result.Run.Plan, !familiar, cause})
-		if !familiar {
-			x.confirmed = append(x.confirmed, o.Symptom)
-		}
-	}
+	x.sight(result, !familiar, r)
 }
 
 // unfamiliar reports whether this process has yet to confirm a cause's symptom, and the user has not accepted the cause.

@@ -40,6 +40,8 @@ type Step struct {
 	Target trace.Key
 	// Cluster names the further cluster that it acts on, if it does.
 	Cluster string
+	// Creates is the object as it was written, if the step creates one.
+	Creates client.Object
 	// Orphans marks a delete of Target with the orphan policy.
 	Orphans bool
 	// Span is how long the step lets the clock run.
@@ -61,6 +63,8 @@ type Env interface {
 	Namespace() string
 	// Workloads returns the built-in controllers if they include Seatrial's workload stand-ins, and otherwise nil.
 	Workloads() *controllers.Set
+	// Keys lists the objects that exist, in order.
+	Keys() []trace.Key
 	// Restart crashes every controller process. They then start again.
 	Restart() error
 	// Advance makes the next rest last at least d, and lets d pass for CronJobs.

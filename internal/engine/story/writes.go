@@ -26,7 +26,7 @@ func Create(obj client.Object) Draft {
 			return Step{}, err
 		}
 		t := Target{object: obj, Kind: kind}
-		step := Step{Name: "create " + t.String(), Target: t.Key(), Do: func(ctx context.Context, env Env) error {
+		step := Step{Name: "create " + t.String(), Target: t.Key(), Creates: obj, Do: func(ctx context.Context, env Env) error {
 			return t.create(ctx, env)
 		}}
 		if obj.GetName() != "" {

@@ -12,14 +12,14 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
 )
 
-// FormatVersion is the version of the replay files that this release writes.
-const FormatVersion = 1
+// FormatVersion is the latest version of replay files. It adds derived stories to version 1, in which a file without one is still written.
+const FormatVersion = 2
 
 // MaxFileSize bounds a replay file, far above the few hundred bytes of a shrunk one.
 const MaxFileSize = 1 << 20
 
 // A File is a stored plan with what is needed to tell which scenario it is for.
-// It holds names only, never the content of an object.
+// It holds names only, never the content of a user's object.
 type File struct {
 	Version int `json:"version"`
 	// Check is the check that the plan broke when it was saved.
@@ -61,8 +61,8 @@ func Decode(data []byte) (File, error) {
 	switch {
 	case head.Version == 0:
 		return File{}, errors.New("damaged: it has no version (that is its last line, so it may be cut short)")
-	case head.Version != FormatVersion:
-		return File{}, fmt.Errorf("has format version %d, and this release of Seatrial reads version %d", head.Version, FormatVersion)
+	case head.Version < 0 || head.Version > FormatVersion:
+		return File{}, fmt.Errorf("has format version %d, and this release of Seatrial reads versions 1 to %d", head.Version, FormatVersion)
 	}
 	var f File
 	if err := yaml.UnmarshalStrict(data, &f); err != nil {
@@ -85,6 +85,13 @@ func (f File) validate() error {
 	case p.Seed == 0:
 		return errors.New("the plan has no seed")
 	}
+	steps := len(f.Steps)
+	if story := f.Plan.Story; story != nil {
+		if err := story.validate(steps); err != nil {
+			return fmt.Errorf("its story: %w", err)
+		}
+		steps = len(story.Acts)
+	}
 	for i, c := range f.Plan.Choices {
 		switch {
 		case !slices.Contains(Moves, c.Do):
@@ -93,7 +100,7 @@ func (f File) validate() error {
 			return fmt.Errorf("choice %d: \"at\" is missing", i+1)
 		case min(c.After, c.Skip, c.Turns, c.Back) < 0:
 			return fmt.Errorf("choice %d: a count is negative", i+1)
-		case c.After > len(f.Steps):
+		case c.After > steps:
 			return fmt.Errorf("choice %d: there is no step %d", i+1, c.After)
 		case c.For.Duration < 0 || c.For.Duration > MaxDelay:
 			return fmt.Errorf("choice %d: a delay lasts from 0 to %v, not %v", i+1, MaxDelay, c.For.Duration)
@@ -106,6 +113,9 @@ func (f File) validate() error {
 // and a file that is cut short is always noticed.
 func (f File) Encode() ([]byte, error) {
 	f.Version = FormatVersion
+	if f.Plan.Story == nil {
+		f.Version = 1
+	}
 	body, err := yaml.Marshal(f)
 	const header = "# A Seatrial replay file. Commit it, and Explore runs it first from then on.\n"
 	return append([]byte(header), body...), err

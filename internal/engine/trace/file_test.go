@@ -13,7 +13,7 @@ import (
 func sampleFile() File {
 	delay := Choice{Do: Delay, Point: Point{After: 1, Name: "event Secret default/* added", Skip: 2}}
 	delay.For.Duration = 3 * time.Second
-	return File{Version: FormatVersion, Check: NoDuplicates, Steps: []string{"create Widget default/app"}, Plan: Plan{Seed: 1<<64 - 1, Choices: []Choice{delay}}}
+	return File{Version: 1, Check: NoDuplicates, Steps: []string{"create Widget default/app"}, Plan: Plan{Seed: 1<<64 - 1, Choices: []Choice{delay}}}
 }
 
 func encoded(t testing.TB) []byte {
@@ -51,7 +51,7 @@ func TestAFileCutShortAnywhereIsRefused(t *testing.T) {
 
 func TestDamageIsNamed(t *testing.T) {
 	for _, c := range []struct{ old, new, says string }{
-		{"version: 1", "version: 2\nnovelty: true", "format version 2"},
+		{"version: 1", "version: 3\nnovelty: true", "format version 3"},
 		{"do: delay", "do: dally", `unknown move "dally"`},
 		{"skip: 2", "skipp: 2", `unknown field "skipp"`},
 		{"skip: 2", "skip: -2", "negative"},

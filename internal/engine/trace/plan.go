@@ -22,6 +22,8 @@ type Plan struct {
 	ProbeAfter int   `json:"probeAfter,omitempty"`
 	// SlowList names the kind whose first list is late after a probing restart.
 	SlowList string `json:"slowList,omitempty"`
+	// Story, if not nil, takes the place of the scenario's steps.
+	Story *Story `json:"story,omitempty"`
 	// Choices are the departures from the natural order.
 	Choices []Choice `json:"choices,omitempty"`
 }

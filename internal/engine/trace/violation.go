@@ -17,6 +17,8 @@ const (
 	Converges      Check = "converges"
 	SameOutcome    Check = "same-outcome"
 	Idempotent     Check = "idempotent"
+	NoSharing      Check = "no-sharing"
+	HonestStatus   Check = "honest-status"
 	Invariant      Check = "invariant"
 	Expect         Check = "expect"
 )
@@ -24,7 +26,7 @@ const (
 // Checks lists every check, those that name a cause before those that name a symptom.
 var Checks = []Check{
 	NoPanic, ValidOwners, CacheUntouched, Invariant, Finalizes, NoLeaks,
-	NoDuplicates, NoWrongDelete, Converges, SameOutcome, Idempotent, Expect,
+	NoDuplicates, NoWrongDelete, NoSharing, Converges, SameOutcome, Idempotent, HonestStatus, Expect,
 }
 
 // A Violation is one broken check.

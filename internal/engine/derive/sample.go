@@ -1,0 +1,305 @@
+package derive
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/checks"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+)
+
+// perKind is how many inputs or children of one kind get stories.
+const perKind = 3
+
+// A sample is the user's story up to the point where its objects exist and, if they ever do, are healthy.
+type sample struct {
+	// acts are the user's steps up to the first deletion, without expectations and scripted faults. Lead are those up to the sample.
+	acts, lead []trace.Act
+	// run takes all the acts, and state is its rest after the lead. State is nil if nothing can be derived.
+	run   *trace.Run
+	state *state
+	// helped is set if the user's story does more than delete after its first deletion, which a finalizer may wait for.
+	helped bool
+	// reconciled holds the user's objects that the controller works on, in the order of their creation, and subjects one of each kind.
+	reconciled, subjects []*object
+	// inputs are the user's objects that it reads for the sake of another.
+	inputs []*object
+	names  checks.Names
+	// unsteady holds the fields that differ between two runs of the sample, or that a restart changes.
+	unsteady map[field]bool
+	// broken and unready say why the sample is not healthy: it fails, or it is not ready.
+	broken, unready string
+}
+
+// A field is a path in the objects of a kind. The path "" stands for their existence.
+type field struct{ kind, path string }
+
+func (d *Deriver) sampled() *sample {
+	if d.sample != nil {
+		return d.sample
+	}
+	s := &sample{unsteady: map[field]bool{}}
+	d.sample = s
+	for i, step := range d.Steps {
+		if step.Timing == story.Races || step.Timing == story.Rested && (step.Span > 0 || step.Target != trace.Key{}) {
+			s.acts = append(s.acts, trace.Act{Do: trace.TakeStep, Step: i + 1})
+		}
+	}
+	s.run = d.play(trace.Plan{Seed: 1, Story: &trace.Story{Acts: s.acts}}, false)
+	first := s.cut()
+	for n := first; n <= len(s.acts); n++ {
+		if at := stateAt(s.run, n); at != nil && (n == first || s.broken+s.unready != "") {
+			candidate := *s
+			if candidate.settle(d, at); n == first || candidate.broken+candidate.unready == "" {
+				*s = candidate
+			}
+		}
+	}
+	if len(s.subjects) == 0 {
+		s.state = nil
+		return s
+	}
+	other := d.play(trace.Plan{Seed: 2, Slow: d.Traits.Exact, Probe: trace.ProbeRestart, ProbeAfter: len(s.lead), Story: &trace.Story{Acts: s.lead}}, false)
+	s.names = checks.LearnNames(s.run, other)
+	if again := stateAt(other, len(s.lead)); again != nil {
+		for _, delta := range slices.Concat(compare(s.state, again), statuses(s.state, again), restarted(again)) {
+			for _, diff := range delta.diffs {
+				s.unsteady[field{delta.key().Kind, diff.Path}] = true
+			}
+		}
+	}
+	return s
+}
+
+// cut ends the acts before the user first deletes an object of their own, and returns how many it takes to create them all.
+func (s *sample) cut() (created int) {
+	end, own := len(s.acts), map[trace.Key]bool{}
+	for _, e := range s.run.History {
+		if e.Role != trace.User {
+			continue
+		}
+		deletes := false
+		for _, c := range e.Changes {
+			deletes = deletes || c.New == nil || c.Old != nil && c.New.GetDeletionTimestamp() != nil && c.Old.GetDeletionTimestamp() == nil
+			if deletes && own[c.Key] {
+				end = min(end, e.Steps-1)
+			} else if c.Old == nil && e.Steps <= end {
+				own[c.Key], created = true, e.Steps
+			}
+		}
+		s.helped = s.helped || e.Steps > end && !deletes && !slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Old == nil })
+	}
+	s.acts = s.acts[:end]
+	return min(created, end)
+}
+
+// settle takes a rest for the sample, and finds the part that each of the user's objects plays there.
+func (s *sample) settle(d *Deriver, at *state) {
+	s.state, s.lead = at, slices.Clip(s.acts[:at.Steps])
+	s.reconciled, s.subjects, s.inputs, s.broken, s.unready = nil, nil, nil, "", ""
+	reconciled, read, observed := map[trace.Key]bool{}, map[trace.Key]bool{}, false
+	for _, e := range s.run.History {
+		if e.Pass == nil {
+			continue
+		}
+		observed, reconciled[e.Pass.Subject.Key] = true, true
+		for _, seen := range e.Seen {
+			read[seen.Key] = read[seen.Key] || seen.Key.GroupKind() != e.Pass.Subject.Key.GroupKind()
+		}
+	}
+	own := slices.DeleteFunc(slices.Clone(at.all), func(o *object) bool {
+		return !o.madeBy(trace.User) && d.given(o.Key) == nil || o.Key.Kind == "CustomResourceDefinition" || o.Key.Cluster != ""
+	})
+	slices.SortStableFunc(own, func(a, b *object) int { return a.born() - b.born() })
+	for _, is := range []func(*object) bool{ // where no reconcile can be seen, the custom resources are the best guess
+		func(o *object) bool { return o.birth != nil && reconciled[o.Key] },
+		func(o *object) bool { return reconciled[o.Key] },
+		func(o *object) bool { return o.birth != nil && !clientgoscheme.Scheme.IsGroupRegistered(o.Key.Group) },
+		func(o *object) bool { return o.birth != nil && o == own[len(own)-1] },
+	} {
+		if len(s.reconciled) == 0 {
+			s.reconciled = slices.DeleteFunc(slices.Clone(own), func(o *object) bool {
+				return !is(o) || d.Given > 0 && (o.birth == nil || s.acts[o.born()-1].Step <= d.Given)
+			})
+		}
+	}
+	s.inputs = some(slices.DeleteFunc(own, func(o *object) bool {
+		return o.Key.Kind == "Namespace" || !read[o.Key] && (observed || slices.Contains(s.reconciled, o))
+	}), perKind)
+	working := slices.Clone(s.reconciled)
+	for _, f := range at.failures() {
+		working = slices.DeleteFunc(working, func(o *object) bool { return f.pass == nil || f.pass.Subject.Key == o.Key })
+		if len(working) == 0 {
+			s.broken, working = f.text, s.reconciled
+			break
+		}
+	}
+	s.subjects = some(working, 1)
+	slices.Reverse(s.subjects) // the last is what the others were made for
+	if w := at.unfinished(); w != nil && d.Cluster.Workloads {
+		s.unready = w.Key.String() + " lacks ready Pods"
+	}
+	for _, o := range s.subjects {
+		if c := o.claim(); c.unready() {
+			s.unready = fmt.Sprintf("%s has %s at %s", o.Key, c.path, o.fields()[c.path])
+		}
+	}
+}
+
+// born is the number of the act that created the object, or 0.
+func (o *object) born() int {
+	if o.birth == nil {
+		return 0
+	}
+	return o.birth.Steps
+}
+
+// some returns the first few objects of each kind.
+func some(objects []*object, n int) (few []*object) {
+	seen := map[schema.GroupKind]int{}
+	for _, o := range objects {
+		if seen[o.Key.GroupKind()]++; seen[o.Key.GroupKind()] <= n {
+			few = append(few, o)
+		}
+	}
+	return few
+}
+
+func (s *sample) caveat() string {
+	switch {
+	case s.state == nil:
+		return "no stories were derived, since the story never rests with an object that the controller works on"
+	case s.broken != "":
+		return "the sample never becomes healthy, so derived stories can show only panics: " + s.broken
+	case s.unready != "":
+		return "the sample never becomes healthy, so little can be derived from it, and most rules only advise: " + s.unready
+	}
+	return ""
+}
+
+// point is the number of the user's step after which the sample rests.
+func (s *sample) point() int {
+	if len(s.lead) == 0 {
+		return 0
+	}
+	return s.lead[len(s.lead)-1].Step
+}
+
+// after returns the sample's rest after one of the user's steps, or nil.
+func (s *sample) after(step int) *state {
+	return stateAt(s.run, slices.IndexFunc(s.acts, func(a trace.Act) bool { return a.Step == step })+1)
+}
+
+// tell returns the story that goes on from the sample with the acts.
+func (s *sample) tell(kind trace.StoryKind, about string, acts ...trace.Act) *trace.Story {
+	return &trace.Story{Kind: kind, About: about, Acts: slices.Concat(s.lead, acts), Lead: len(s.lead)}
+}
+
+// without returns the lead without the steps that create or change an object.
+func (s *sample) without(o *object) []trace.Act {
+	var kept []trace.Act
+	for i, act := range s.lead {
+		if !s.touches(i+1, o.Key) {
+			kept = append(kept, act)
+		}
+	}
+	return kept
+}
+
+// touches reports whether the nth act wrote an object.
+func (s *sample) touches(n int, key trace.Key) bool {
+	return slices.ContainsFunc(s.run.History, func(e *trace.Entry) bool {
+		return e.Role == trace.User && e.Steps == n && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key == key })
+	})
+}
+
+// given returns the object of that key among those that the cluster starts with, or nil.
+func (d *Deriver) given(key trace.Key) client.Object {
+	for _, obj := range d.Cluster.Objects {
+		kind, err := apiutil.GVKForObject(obj, d.Cluster.Scheme)
+		inDefault := obj.GetNamespace() == "" || obj.GetNamespace() == metav1.NamespaceDefault
+		if err == nil && kind.GroupKind() == key.GroupKind() && obj.GetName() == key.Name &&
+			(obj.GetNamespace() == key.Namespace || inDefault && (key.Namespace == "" || key.Namespace == d.sample.run.Namespace)) {
+			return obj
+		}
+	}
+	return nil
+}
+
+// ref returns what finds an object of the sample again in another run, and false if nothing does.
+func (d *Deriver) ref(o *object) (trace.Ref, bool) {
+	s := d.sample
+	kind, err := apiutil.GVKForObject(d.written(o), d.Cluster.Scheme)
+	if err != nil {
+		kind, err = apiutil.GVKForObject(o.Object.Object, clientgoscheme.Scheme)
+	}
+	ref := trace.Ref{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind}
+	if o.Key.Namespace != s.run.Namespace {
+		ref.Namespace = o.Key.Namespace
+	}
+	if err != nil || o.Key.Cluster != "" || !s.names.Stable(ref.Namespace) {
+		return ref, false
+	}
+	if s.names.Stable(o.Key.Name) && o.GetGenerateName() == "" {
+		ref.Name = o.Key.Name
+		return ref, true
+	}
+	for _, reference := range o.GetOwnerReferences() {
+		if owner := s.state.byUID(reference.UID); owner != nil && s.older(owner, o) {
+			above, ok := d.ref(owner)
+			if ref.Owner = &above; above.Owner != nil {
+				ref.Owner = above.Owner
+			}
+			ref.Labels = maps.Clone(o.GetLabels())
+			maps.DeleteFunc(ref.Labels, func(key, value string) bool {
+				return !s.names.Stable(value) || incidental(o.Key, leaves.Difference{Path: key})
+			})
+			return ref, ok
+		}
+	}
+	return ref, false
+}
+
+// each calls f for the objects that can be found again, with their place among those of their kind.
+func (d *Deriver) each(objects []*object, f func(o *object, ref trace.Ref, nth int)) {
+	seen, told := map[string]int{}, map[string]bool{}
+	for _, o := range objects {
+		if ref, ok := d.ref(o); ok && seen[ref.Kind] < perKind && !told[describe(ref)+fmt.Sprint(ref.Labels)] {
+			f(o, ref, seen[ref.Kind])
+			seen[ref.Kind]++
+			told[describe(ref)+fmt.Sprint(ref.Labels)] = true
+		}
+	}
+}
+
+// written returns an object as the user wrote it, or else as it is stored.
+func (d *Deriver) written(o *object) client.Object {
+	if o.madeBy(trace.User) {
+		if obj := d.Steps[d.sample.acts[o.born()-1].Step-1].Creates; obj != nil {
+			return obj
+		}
+		for _, c := range o.birth.Changes {
+			if c.Key == o.Key {
+				return c.New
+			}
+		}
+	}
+	if obj := d.given(o.Key); obj != nil && o.birth == nil {
+		return obj
+	}
+	return o.Object.Object
+}
+
+// older reports whether a was created before b. Following only older owners ends even where ownership goes round.
+func (s *sample) older(a, b *object) bool {
+	return slices.Index(s.run.History, a.birth) < slices.Index(s.run.History, b.birth)
+}

@@ -164,6 +164,7 @@ func (ag *agenda) arrange() {
 			ag.clock.brake(a)
 		}
 	}
+	ag.clock.unbrake()
 	slices.SortFunc(ag.actions, func(a, b *action) int {
 		return cmp.Or(cmp.Compare(ag.urgency(a), ag.urgency(b)), cmp.Compare(a.rank, b.rank), cmp.Compare(a.serial, b.serial))
 	})

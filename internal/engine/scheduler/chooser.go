@@ -43,7 +43,7 @@ func (ch *chooser) pick() (*action, trace.Choice) {
 		a.offer.Passed++
 		if a.delay == 0 {
 			ch.choose(a, trace.Choice{Do: trace.Delay, For: c.For})
-			a.delay, a.notBefore = len(ch.recorder.rec.Plan.Choices), now.Add(c.For.Duration)
+			a.delay, a.notBefore, a.braked = len(ch.recorder.rec.Plan.Choices), now.Add(c.For.Duration), false
 		}
 		if first == nil && !now.Before(a.notBefore) {
 			first = a

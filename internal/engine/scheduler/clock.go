@@ -86,6 +86,15 @@ func (ck *clock) brake(a *action) {
 	}
 }
 
+// unbrake frees the braked events once the lag is over. They would otherwise be a lag of their own, which no fault explains.
+func (ck *clock) unbrake() {
+	for _, a := range ck.agenda.actions {
+		if a.braked && !ck.lagging() {
+			a.notBefore, a.braked = time.Time{}, false
+		}
+	}
+}
+
 // elapse lets the time pass that a took.
 func (ck *clock) elapse(a *action) {
 	if ck.spin++; ck.spin > ck.pace.maxSpin()+spinPerObject*len(ck.world.live) {

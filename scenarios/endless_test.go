@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -27,6 +28,15 @@ func TestManyWritesAreNoLoop(t *testing.T) {
 		}, lifecycle...)
 		s.MaxWrites = limit
 		wantPass(t, run(t, s))
+	})
+	t.Run("a write that changes nothing for each child", func(t *testing.T) {
+		wantPass(t, run(t, scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			var children corev1.ConfigMapList
+			if err := errors.Join(c.Update(ctx, w), c.List(ctx, &children)); err != nil || len(children.Items) >= many {
+				return ctrl.Result{}, err
+			}
+			return ctrl.Result{}, c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("child-", len(children.Items)))})
+		})))
 	})
 	t.Run("owners", func(t *testing.T) {
 		s := scenario(t, correct)

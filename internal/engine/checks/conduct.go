@@ -25,7 +25,7 @@ const (
 
 // conduct follows how a controller behaves between rests.
 type conduct struct {
-	// streaks counts the idle writes in a row, and idle holds the latest of each pass.
+	// streaks counts the idle writes since anything last changed, and idle holds the latest of each pass.
 	streaks map[repeatedWrite]streak
 	idle    map[*trace.Pass]*trace.Entry
 	// refused holds the refused writes outside any reconcile that nothing has made up for.
@@ -80,6 +80,9 @@ func (l *ledger) noteConduct(e *trace.Entry, index int) {
 	if e.Verb == trace.VerbProcess || e.Verb == trace.VerbRest {
 		clear(c.stale)
 	}
+	if len(e.Changes) > 0 { // a write for each of many events is no loop
+		clear(c.streaks)
+	}
 	if e.Role == trace.User && len(e.Changes) > 0 {
 		c.refused = nil
 	}
@@ -99,7 +102,7 @@ func (l *ledger) noteConduct(e *trace.Entry, index int) {
 		write.request, c.idle[e.Pass] = e.Pass.Request, e
 	}
 	s := c.streaks[write]
-	if len(e.Changes) > 0 || e.At-s.last > hotGap {
+	if e.At-s.last > hotGap {
 		s.n = 0
 	}
 	if c.streaks[write] = (streak{s.n + 1, e.At}); s.n+1 == hotWrites {

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -48,14 +49,25 @@ func duplicates(s *state, refs []*state) []trace.Violation {
 		for _, child := range b.children {
 			names = append(names, child.key.Name)
 		}
+		extra := oneTooMany(b.children, s, refs)
 		found = append(found, trace.Violation{
-			Harm: trace.Duplicated, Culprit: b.children[len(b.children)-1].birth,
-			Check: trace.NoDuplicates, Key: b.children[len(b.children)-1].key,
+			Check: trace.NoDuplicates, Key: extra.key, Harm: trace.Duplicated, Culprit: extra.birth,
 			Message: fmt.Sprintf("%s has %s, and at most %d without faults", b.owner, plural.Count(len(b.children), f.kind), most),
 			Diffs:   []leaves.Difference{{Want: plural.Count(most, f.kind), Got: plural.Count(len(names), f.kind) + ": " + strings.Join(names, ", ")}},
 		})
 	}
 	return found
+}
+
+// oneTooMany returns the child to blame: the youngest of those whose like is rarer in every reference.
+// An owner's children of one kind may play several parts, such as a head and its workers.
+func oneTooMany(children []*life, s *state, refs []*state) *life {
+	excess := func(it *life) int {
+		return btoi(!slices.ContainsFunc(refs, func(ref *state) bool { return ref.count(it.id) >= s.count(it.id) }))
+	}
+	return slices.MaxFunc(children, func(a, b *life) int {
+		return cmp.Or(cmp.Compare(excess(a), excess(b)), cmp.Compare(a.number, b.number))
+	})
 }
 
 // wrongDeletes finds objects that were deleted more often than in any reference, at a time when they were wanted.

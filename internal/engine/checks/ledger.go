@@ -125,6 +125,7 @@ func (l *ledger) read(e *trace.Entry, index int) {
 
 func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) *life {
 	it := &life{key: key, first: obj, latest: obj, birth: birth, rests: l.rests, versions: []version{{object: obj, by: birth, rests: l.rests}}}
+	it.number = len(l.lives)
 	if birth != nil && birth.Pass != nil && birth.Pass.Subject.Object != nil {
 		it.subject = l.lives[birth.Pass.Subject.GetUID()]
 	}

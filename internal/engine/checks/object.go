@@ -26,8 +26,8 @@ type life struct {
 	subject, owner *life
 	// prompters are the user's objects whose steps it followed. They stand in for a subject where no reconcile was seen.
 	prompters []*life
-	// rests counts the rests before its birth.
-	rests int
+	// number counts the objects made before it, and rests the rests before its birth.
+	number, rests int
 	// surplus is set if it was created for an owner that was already on its way out.
 	surplus bool
 	// orphans is set once it is deleted with the orphan policy, and released once its own owners let go of it.

@@ -29,6 +29,8 @@ type mix struct {
 	demotions  []int
 	actions    int
 	decided    map[*trace.Offer]*decision
+	// tearing is nil unless the run delivers events between the reads of a reconcile.
+	tearing *tearing
 }
 
 type decision struct{ delay, fault trace.Choice }
@@ -77,6 +79,9 @@ func randomRun(base *trace.Run, steps, orders int, seed uint64) (trace.Plan, tra
 	if r.IntN(8) == 0 {
 		plan.Probe, plan.ProbeAfter = trace.ProbeRestart, min(m.to, steps)
 	}
+	if r.IntN(4) == 0 {
+		m.tearing = newTearing(r)
+	}
 	return plan, m
 }
 
@@ -92,6 +97,9 @@ func (m *mix) Choose(o *trace.Offer) (trace.Choice, bool) {
 		m.decided[o] = d
 	}
 	if slices.Contains(o.Moves, trace.Delay) {
+		if m.tearing.holds(o) {
+			return trace.Choice{Do: trace.Delay}, true
+		}
 		if d.delay.Do != "" && (d.delay.Turns == 0 || o.Passed < d.delay.Turns) || m.outranked(o) {
 			return trace.Choice{Do: trace.Delay, For: d.delay.For}, true
 		}
@@ -101,6 +109,7 @@ func (m *mix) Choose(o *trace.Offer) (trace.Choice, bool) {
 			return trace.Choice{Do: trace.NextStep}, true
 		}
 	}
+	m.tearing.note(o)
 	if m.actions++; slices.Contains(m.demotions, m.actions) {
 		m.priorities[o.Lane] = -float64(m.actions)
 	}

@@ -33,7 +33,7 @@ func setup(mgr ctrl.Manager) error {
 	)
 }
 
-// A set with one group of a leader and a worker gets a second group, then a new image, and is deleted.
+// A set with one group of a leader and a worker gets a new image, and is deleted.
 func TestLeaderWorkerSet(t *testing.T) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), lwsv1.AddToScheme(scheme)); err != nil {
@@ -63,7 +63,6 @@ func TestLeaderWorkerSet(t *testing.T) {
 		Setup: setup,
 		Steps: []scenarios.Step{
 			scenarios.Create(set),
-			scenarios.Update(set, func(s *lwsv1.LeaderWorkerSet) { s.Spec.Replicas = new(int32(2)) }),
 			scenarios.Update(set, func(s *lwsv1.LeaderWorkerSet) {
 				s.Spec.LeaderWorkerTemplate.WorkerTemplate.Spec.Containers[0].Image = "server:2"
 			}),

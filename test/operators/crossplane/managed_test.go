@@ -15,6 +15,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/seatrial-dev/seatrial/fixtures"
+	_ "github.com/seatrial-dev/seatrial/fixtures/envtest" // to confirm a finding on the real control plane
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 

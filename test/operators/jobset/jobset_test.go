@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/jobset/pkg/webhooks"
 
 	"github.com/seatrial-dev/seatrial/fixtures"
+	_ "github.com/seatrial-dev/seatrial/fixtures/envtest" // to confirm a finding on the real control plane
 	"github.com/seatrial-dev/seatrial/internal/testutil/modules"
 	"github.com/seatrial-dev/seatrial/matchers"
 	"github.com/seatrial-dev/seatrial/scenarios"

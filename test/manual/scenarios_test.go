@@ -57,4 +57,12 @@ func TestScenarios(t *testing.T) {
 		{Check: "same-outcome", Kind: "Widget", Fields: []string{"status.lastError"}, Reason: "kept for the user to read"},
 	}
 	s.Explore(t)
+
+	ctx := t.Context()
+	s.Ends = []scenarios.End{scenarios.StopsWith(widget, HaveField("Status.Phase", "NeedsAttention"))}
+	result := s.Evaluate(ctx, scenarios.Exploring)
+	for _, finding := range result.Findings {
+		fmt.Println(finding.Check, finding.Harm, finding.Sentence)
+	}
+	NewWithT(t).Expect(result.Passed).To(BeTrue(), result.Text)
 }

@@ -45,6 +45,8 @@ type clock struct {
 	// advanceTo is the earliest end of the next rest.
 	advanceTo      time.Time
 	requeueAwaited bool
+	// lockedReconciles is set if a mutex stopped the clock while several reconciles were under way.
+	lockedReconciles bool
 	// spin counts the actions since the last change or wait.
 	spin int
 	// background counts the calls outside any reconcile since the last change.
@@ -127,6 +129,7 @@ func (ck *clock) sleep() bool {
 			ck.agenda.actions[i].notBefore = time.Time{}
 			return true
 		}
+		ck.lockedReconciles = len(ck.fleet.passes) > 1
 		ck.recorder.fail(ck.bubble.Diagnose())
 		return false
 	}

@@ -27,6 +27,8 @@ type common struct {
 	// wake tells a sleeping scheduler that there may be something to do.
 	wake  chan struct{}
 	began time.Time
+	// inTurn lets each process run only one reconcile at a time.
+	inTurn bool
 	// present is the real time at which a virtual clock may start.
 	present time.Time
 	// busy counts the calls, tasks and steps under way, which a real clock cannot see otherwise.

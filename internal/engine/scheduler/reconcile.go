@@ -39,7 +39,7 @@ func (ag *agenda) standReconciles(stand func(standingID, func() *action)) {
 	for in := range ag.fleet.instances() {
 		for i, q := range in.queues {
 			it := q.head()
-			if it == nil || in.stopping() {
+			if it == nil || in.stopping() || ag.inTurn && slices.ContainsFunc(in.queues, func(q *queue) bool { return len(q.busy) > 0 }) {
 				continue
 			}
 			stand(standingID{in, strconv.Itoa(i) + " " + it.request.String() + in.suffix}, func() *action {

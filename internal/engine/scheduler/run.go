@@ -19,7 +19,8 @@ import (
 // A Runner makes the runs of one scenario. It is not safe for concurrent use.
 type Runner struct {
 	Config
-	locks atomic.Bool
+	locks  atomic.Bool
+	inTurn bool
 	// present is the real time of the first run.
 	present time.Time
 }
@@ -31,7 +32,24 @@ var running atomic.Pointer[run]
 func (rn *Runner) Traits() trace.Traits { return rn.Environment.Traits() }
 
 // Run makes one run. It always returns, whatever the controllers do.
+//
+// The clock cannot move while a reconcile waits for a mutex that a sleeping one holds. If that
+// happens, the run is made again with one reconcile at a time, and so are all later ones.
 func (rn *Runner) Run(req story.Request) *trace.Run {
+	r, rec := rn.once(req)
+	var locked bool
+	if r.locked(func() { locked = r.clock.lockedReconciles }); locked && !rn.inTurn {
+		rn.inTurn, req.Plan, req.Strategy = true, rec.Plan, nil
+		_, rec = rn.once(req)
+	}
+	if rn.inTurn {
+		rec.Notes = append(rec.Notes, "reconciles run one at a time, because one sleeps while another waits for its mutex, "+
+			"which would stop the virtual clock. Races between two reconciles of one process are therefore not tried")
+	}
+	return rec
+}
+
+func (rn *Runner) once(req story.Request) (*run, *trace.Run) {
 	if rn.present.IsZero() {
 		rn.present = time.Now().Round(0)
 		quietLibraries()
@@ -40,10 +58,10 @@ func (rn *Runner) Run(req story.Request) *trace.Run {
 	leave, err := ambient.Enter()
 	if err != nil {
 		r.recorder.rec.Err = err
-		return r.recorder.rec
+		return r, r.recorder.rec
 	}
 	defer leave()
-	r.present = rn.present
+	r.present, r.inTurn = rn.present, rn.inTurn
 	defer running.CompareAndSwap(r, nil)
 	lingering, err := rn.Environment.enter(bubble.Options{
 		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed, Locks: &rn.locks, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
@@ -59,7 +77,7 @@ func (rn *Runner) Run(req story.Request) *trace.Run {
 	if err != nil && rec.Violation == nil {
 		rec.Err = err
 	}
-	return rec
+	return r, rec
 }
 
 // A run is one execution of a scenario. Each part owns its state, and lists the other parts that it uses.

@@ -7,9 +7,9 @@ import "time"
 type Search struct {
 	// Seed decides the search. The default is 1, so a test gives the same result every time. SEATRIAL_SEED.
 	Seed uint64
-	// Runs is the number of runs. With no Runs and no Duration, the search tries each
-	// single fault and early step, up to 2,000 of them, and then 400 mixes, or fewer of
-	// both in proportion if a run has over 1,000 actions. SEATRIAL_RUNS.
+	// Runs is the number of runs. With no Runs and no Duration, the search makes up to 200 restarts,
+	// up to 2,000 runs for the single faults and early steps, and then 400 mixes. It makes fewer
+	// in proportion if a run has over 1,000 actions. SEATRIAL_RUNS.
 	Runs int
 	// Duration ends the search after that much real time. SEATRIAL_DURATION.
 	Duration time.Duration

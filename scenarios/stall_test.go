@@ -130,6 +130,22 @@ func TestAMutexHeldAcrossCallsIsExplored(t *testing.T) {
 	})
 }
 
+func TestReconcilesTakeTurnsIfOneSleepsUnderAMutex(t *testing.T) {
+	s := scenario(t, nil, resize(2))
+	s.Cluster.Objects = []client.Object{widget.DeepCopy(), sample.NewWidget("default", "a"), sample.NewWidget("default", "b")}
+	s.Search.Runs, s.StallTimeout = 20, 500*time.Millisecond
+	s.Setup = func(mgr ctrl.Manager) error {
+		var mu sync.Mutex
+		return setup(4, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			mu.Lock()
+			defer mu.Unlock()
+			time.Sleep(time.Millisecond)
+			return correct(ctx, c, w)
+		})(mgr)
+	}
+	wantPass(t, explore(t, s), "20 runs passed", "reconciles run one at a time")
+}
+
 func TestPanicsOutsideReconcilesAreCaught(t *testing.T) {
 	for line, add := range map[string]func(ctrl.Manager) error{
 		"in Setup": func(ctrl.Manager) error {

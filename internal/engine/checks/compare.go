@@ -61,11 +61,11 @@ func duplicates(s *state, refs []*state) []trace.Violation {
 
 // oneTooMany returns the child to blame: the youngest of those whose like is rarer in every reference.
 // An owner's children of one kind may play several parts, such as a head and its workers.
-func oneTooMany(children []*life, s *state, refs []*state) *life {
-	excess := func(it *life) int {
+func oneTooMany(children []*objectHistory, s *state, refs []*state) *objectHistory {
+	excess := func(it *objectHistory) int {
 		return btoi(!slices.ContainsFunc(refs, func(ref *state) bool { return ref.count(it.id) >= s.count(it.id) }))
 	}
-	return slices.MaxFunc(children, func(a, b *life) int {
+	return slices.MaxFunc(children, func(a, b *objectHistory) int {
 		return cmp.Or(cmp.Compare(excess(a), excess(b)), cmp.Compare(a.number, b.number))
 	})
 }
@@ -170,7 +170,7 @@ func replaced(id string, before, after *state) int {
 	}
 	kept := 0
 	for _, old := range before.groups[id].objects {
-		if id == outsideKind || slices.ContainsFunc(after.groups[id].objects, func(now observed) bool { return now.life == old.life }) {
+		if id == outsideKind || slices.ContainsFunc(after.groups[id].objects, func(now observed) bool { return now.objectHistory == old.objectHistory }) {
 			kept++
 		}
 	}

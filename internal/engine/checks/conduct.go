@@ -31,7 +31,7 @@ type conduct struct {
 	// refused holds the refused writes outside any reconcile that nothing has made up for.
 	refused []*trace.Entry
 	// teardowns holds the owners that are terminating.
-	teardowns map[*life]*teardown
+	teardowns map[*objectHistory]*teardown
 	// peaks holds, for each id, the most objects that have lived at once. stale counts the
 	// stale reads of a kind since the controller was last told that it had created one.
 	peaks map[string]peak
@@ -60,14 +60,14 @@ type teardown struct {
 // A peak is the moment at which an id had the most objects.
 type peak struct {
 	n    int
-	last *life
+	last *objectHistory
 	// waited is set if the controller had waited in vain for its cache to show the one before.
 	waited bool
 }
 
 func newConduct() conduct {
 	return conduct{
-		streaks: map[repeatedWrite]streak{}, idle: map[*trace.Pass]*trace.Entry{}, teardowns: map[*life]*teardown{},
+		streaks: map[repeatedWrite]streak{}, idle: map[*trace.Pass]*trace.Entry{}, teardowns: map[*objectHistory]*teardown{},
 		peaks: map[string]peak{}, stale: map[string]int{},
 	}
 }
@@ -129,7 +129,7 @@ func (l *ledger) hotLoops(rest *trace.Rest) (found []trace.Violation) {
 	return found
 }
 
-func (l *ledger) noteBirth(it *life, index int) {
+func (l *ledger) noteBirth(it *objectHistory, index int) {
 	c, e := &l.conduct, it.birth
 	if e.Role != trace.Controller {
 		return
@@ -154,7 +154,7 @@ func (l *ledger) noteBirth(it *life, index int) {
 	}
 }
 
-func (l *ledger) noteDeletion(it *life, byCollector bool) {
+func (l *ledger) noteDeletion(it *objectHistory, byCollector bool) {
 	if t := l.conduct.teardowns[it.owner]; t != nil && byCollector {
 		if _, had := t.collected[it.id]; had {
 			t.collected[it.id] = true
@@ -164,7 +164,7 @@ func (l *ledger) noteDeletion(it *life, byCollector bool) {
 		return
 	}
 	t := &teardown{collected: map[string]bool{}}
-	for _, child := range l.lives {
+	for _, child := range l.histories {
 		if child.owner == it && !child.deleted {
 			t.children, t.collected[child.id] = t.children+1, false
 		}

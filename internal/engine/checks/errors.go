@@ -13,17 +13,17 @@ import (
 type failure struct {
 	*trace.Pass
 	// object is what the request is for. It is nil if there is no such object.
-	object *life
+	object *objectHistory
 }
 
 // failures returns those at a rest, by a name that is the same in every run.
-func (l *ledger) failures(rest *trace.Rest, present []*life) map[string]failure {
+func (l *ledger) failures(rest *trace.Rest, present []*objectHistory) map[string]failure {
 	all := map[string]failure{}
 	add := func(f failure) {
 		all[f.Controller+" "+l.names.steady(f.Request.Namespace)+"/"+l.names.steady(f.Request.Name)] = f
 	}
 	for _, p := range rest.Failing {
-		i := slices.IndexFunc(present, func(it *life) bool {
+		i := slices.IndexFunc(present, func(it *objectHistory) bool {
 			if p.Subject.Key.Name != "" {
 				return it.key == p.Subject.Key
 			}

@@ -24,7 +24,7 @@ type flattened struct {
 
 // comparable returns the fields of an object that must not depend on how it got there.
 // Most objects are the same at one rest as at the last, and then so is the map.
-func (l *ledger) comparable(it *life) leaves.Map {
+func (l *ledger) comparable(it *objectHistory) leaves.Map {
 	if standInState.forgives(it.builtin()) || it.birth == nil && it.latest == it.first {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (l *ledger) comparable(it *life) leaves.Map {
 	return f.fields
 }
 
-func flatten(it *life, rewrite func(string) string) leaves.Map {
+func flatten(it *objectHistory, rewrite func(string) string) leaves.Map {
 	fields := leaves.Of(it.latest, rewrite)
 	// Of what was there before the run, such as a CRD of a megabyte, only the changes are compared.
 	if it.birth == nil {

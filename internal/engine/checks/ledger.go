@@ -33,11 +33,11 @@ type deletion struct {
 
 // A ledger follows a run's history.
 type ledger struct {
-	names Names
-	lives map[types.UID]*life
+	names     Names
+	histories map[types.UID]*objectHistory
 	// named holds the lives of each generated name, and latest the last life of each key.
-	named     map[string][]*life
-	latest    map[trace.Key]*life
+	named     map[string][]*objectHistory
+	latest    map[trace.Key]*objectHistory
 	living    map[string]int
 	deletions map[string][]deletion
 	// finalizers holds which controller added or removed each finalizer.
@@ -73,7 +73,7 @@ type usage struct {
 
 func newLedger(names Names, run *trace.Run) *ledger {
 	l := &ledger{
-		names: names, lives: map[types.UID]*life{}, named: map[string][]*life{}, latest: map[trace.Key]*life{}, conduct: newConduct(), living: map[string]int{},
+		names: names, histories: map[types.UID]*objectHistory{}, named: map[string][]*objectHistory{}, latest: map[trace.Key]*objectHistory{}, conduct: newConduct(), living: map[string]int{},
 		deletions: map[string][]deletion{}, finalizers: map[string]string{},
 		seen: map[*trace.Pass]map[types.UID][]string{}, touched: map[passID]*usage{},
 	}
@@ -123,11 +123,11 @@ func (l *ledger) read(e *trace.Entry, index int) {
 	}
 }
 
-func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) *life {
-	it := &life{key: key, first: obj, latest: obj, birth: birth, rests: l.rests, versions: []version{{object: obj, by: birth, rests: l.rests}}}
-	it.number = len(l.lives)
+func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) *objectHistory {
+	it := &objectHistory{key: key, first: obj, latest: obj, birth: birth, rests: l.rests, versions: []version{{object: obj, by: birth, rests: l.rests}}}
+	it.number = len(l.histories)
 	if birth != nil && birth.Pass != nil && birth.Pass.Subject.Object != nil {
-		it.subject = l.lives[birth.Pass.Subject.GetUID()]
+		it.subject = l.histories[birth.Pass.Subject.GetUID()]
 	}
 	if it.owner = l.controllerOf(obj); it.owner == nil {
 		it.owner = it.subject
@@ -143,30 +143,30 @@ func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) *li
 	if !l.names.Stable(key.Name) {
 		l.named[key.Name] = append(l.named[key.Name], it)
 	}
-	l.lives[obj.GetUID()], l.latest[key] = it, it
+	l.histories[obj.GetUID()], l.latest[key] = it, it
 	l.living[it.id]++
 	return it
 }
 
 // prompters returns the living objects that steps have written since the last rest. Before the first
 // rest there are none, since what a process does at its start is for no object.
-func (l *ledger) prompters() (lives []*life) {
+func (l *ledger) prompters() (histories []*objectHistory) {
 	for _, key := range l.racing {
 		if it := l.latest[key]; it != nil && !it.gone && l.rests > 0 {
-			lives = append(lives, it)
+			histories = append(histories, it)
 		}
 	}
-	return lives
+	return histories
 }
 
-func (l *ledger) controllerOf(obj client.Object) *life {
+func (l *ledger) controllerOf(obj client.Object) *objectHistory {
 	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
-		return l.lives[ref.UID]
+		return l.histories[ref.UID]
 	}
 	return nil
 }
 
-func (l *ledger) identify(it *life) string {
+func (l *ledger) identify(it *objectHistory) string {
 	key := it.key
 	key.Namespace, key.Name = l.names.steady(key.Namespace), l.names.steady(key.Name)
 	id := key.String()
@@ -190,7 +190,7 @@ func (l *ledger) identify(it *life) string {
 }
 
 func (l *ledger) change(c trace.Change, e *trace.Entry) {
-	it := l.lives[c.Old.GetUID()]
+	it := l.histories[c.Old.GetUID()]
 	if it == nil {
 		return
 	}
@@ -224,14 +224,14 @@ func (l *ledger) change(c trace.Change, e *trace.Entry) {
 
 // halfMade reports whether the controller made an object since the last rest and a fault has struck,
 // and no living object has come to depend on it.
-func (l *ledger) halfMade(it *life) bool {
+func (l *ledger) halfMade(it *objectHistory) bool {
 	if it.birth == nil || it.birth.Role != trace.Controller || it.rests < l.rests || !l.struck {
 		return false
 	}
 	if p := it.birth.Pass; p != nil && p.Done && p.Err == nil && it.birth.Failure == "" {
 		return false
 	}
-	for _, other := range l.lives {
+	for _, other := range l.histories {
 		if other == it || other.gone || other.birth == nil {
 			continue
 		}
@@ -246,12 +246,12 @@ func (l *ledger) halfMade(it *life) bool {
 }
 
 // present returns the lives of the objects at a rest, in order of key.
-func (l *ledger) present(rest *trace.Rest) []*life {
-	lives := make([]*life, 0, len(rest.Objects))
+func (l *ledger) present(rest *trace.Rest) []*objectHistory {
+	histories := make([]*objectHistory, 0, len(rest.Objects))
 	for _, key := range slices.SortedFunc(maps.Keys(rest.Objects), trace.Key.Compare) {
-		if it := l.lives[rest.Objects[key].GetUID()]; it != nil {
-			lives = append(lives, it)
+		if it := l.histories[rest.Objects[key].GetUID()]; it != nil {
+			histories = append(histories, it)
 		}
 	}
-	return lives
+	return histories
 }

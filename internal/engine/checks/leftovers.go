@@ -14,11 +14,11 @@ import (
 )
 
 // leaks finds what a reconcile created that outlives the object it was for.
-func (l *ledger) leaks(present []*life) []trace.Violation {
-	var suspects []*life
+func (l *ledger) leaks(present []*objectHistory) []trace.Violation {
+	var suspects []*objectHistory
 	for _, it := range present {
 		makers := it.makers()
-		if len(makers) > 0 && !it.deleted && !slices.ContainsFunc(makers, func(maker *life) bool { return !maker.gone || orphaned.forgives(maker.orphans) }) &&
+		if len(makers) > 0 && !it.deleted && !slices.ContainsFunc(makers, func(maker *objectHistory) bool { return !maker.gone || orphaned.forgives(maker.orphans) }) &&
 			!orphaned.forgives(it.released) && !stillUsed.forgives(l.owned(it)) {
 			suspects = append(suspects, it)
 		}
@@ -38,28 +38,28 @@ func (l *ledger) leaks(present []*life) []trace.Violation {
 }
 
 // makers returns the objects that it was made for, as far as that is known.
-func (l *life) makers() []*life {
+func (h *objectHistory) makers() []*objectHistory {
 	switch {
-	case l.subject != nil:
-		return []*life{l.subject}
-	case l.owner != nil && l.birth != nil && l.birth.Role == trace.Controller:
-		return []*life{l.owner}
+	case h.subject != nil:
+		return []*objectHistory{h.subject}
+	case h.owner != nil && h.birth != nil && h.birth.Role == trace.Controller:
+		return []*objectHistory{h.owner}
 	}
-	return l.prompters
+	return h.prompters
 }
 
-func (l *ledger) owned(it *life) bool {
+func (l *ledger) owned(it *objectHistory) bool {
 	return slices.ContainsFunc(it.latest.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
-		owner := l.lives[ref.UID]
+		owner := l.histories[ref.UID]
 		return owner != nil && !owner.gone
 	})
 }
 
 // used reports whether a living object's reconcile touches it, or a living object names it or lies in it.
-func (l *ledger) used(it *life, present, suspects []*life) bool {
+func (l *ledger) used(it *objectHistory, present, suspects []*objectHistory) bool {
 	for _, u := range l.touched {
 		if subject := u.pass.Subject; subject.Object != nil && subject.Key != it.key && u.keys[it.key] {
-			if user := l.lives[subject.GetUID()]; user != nil && !user.gone && !slices.Contains(suspects, user) {
+			if user := l.histories[subject.GetUID()]; user != nil && !user.gone && !slices.Contains(suspects, user) {
 				return true
 			}
 		}
@@ -99,7 +99,7 @@ func (l *ledger) used(it *life, present, suspects []*life) bool {
 }
 
 // stuck finds the objects that wait for a finalizer of a tested controller, by id.
-func (l *ledger) stuck(present []*life) map[string]trace.Violation {
+func (l *ledger) stuck(present []*objectHistory) map[string]trace.Violation {
 	found := map[string]trace.Violation{}
 	for _, it := range present {
 		if it.latest.GetDeletionTimestamp() == nil {

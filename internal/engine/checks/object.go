@@ -11,8 +11,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
 
-// A life is one object from its creation to its removal.
-type life struct {
+// An objectHistory is one object from its creation to its removal.
+type objectHistory struct {
 	key trace.Key
 	// id pairs it with objects of other runs. Generated siblings share one.
 	id string
@@ -23,9 +23,9 @@ type life struct {
 	// birth created it. It is nil for what was there before the run.
 	birth *trace.Entry
 	// subject is the object whose reconcile created it, and owner its controller at birth or else that subject.
-	subject, owner *life
+	subject, owner *objectHistory
 	// prompters are the user's objects whose steps it followed. They stand in for a subject where no reconcile was seen.
-	prompters []*life
+	prompters []*objectHistory
 	// number counts the objects made before it, and rests the rests before its birth.
 	number, rests int
 	// surplus is set if it was created for an owner that was already on its way out.
@@ -39,7 +39,7 @@ type life struct {
 	flattened flattened
 }
 
-func (l *life) builtin() bool { return l.birth != nil && l.birth.Role == trace.Builtin }
+func (h *objectHistory) builtin() bool { return h.birth != nil && h.birth.Role == trace.Builtin }
 
 // A version is an object as one write left it.
 type version struct {
@@ -62,7 +62,7 @@ func (v *version) leaves() leaves.Map {
 
 // An observed is an object as it stood at one rest.
 type observed struct {
-	*life
+	*objectHistory
 	// versions is the part of its history up to that rest.
 	versions []version
 	// fields are those that must not depend on how it got there.
@@ -92,14 +92,16 @@ func (o observed) overwrites(path string) (found []version) {
 // rewrite replaces a UID or a generated name by the identity of its object. Objects of several kinds
 // may share a name, and be made in any order, so a name stands for the one whose identity sorts first.
 func (l *ledger) rewrite(s string) string {
-	what, lives := "name", l.named[s]
-	if it := l.lives[types.UID(s)]; it != nil {
-		what, lives = "UID", []*life{it}
+	what, histories := "name", l.named[s]
+	if it := l.histories[types.UID(s)]; it != nil {
+		what, histories = "UID", []*objectHistory{it}
 	}
-	if len(lives) == 0 {
+	if len(histories) == 0 {
 		return s
 	}
-	it := slices.MinFunc(lives, func(a, b *life) int { return cmp.Or(cmp.Compare(btoi(a.gone), btoi(b.gone)), cmp.Compare(a.id, b.id)) })
+	it := slices.MinFunc(histories, func(a, b *objectHistory) int {
+		return cmp.Or(cmp.Compare(btoi(a.gone), btoi(b.gone)), cmp.Compare(a.id, b.id))
+	})
 	if it.gone {
 		return "<" + what + " of a former " + it.id + ">"
 	}

@@ -26,7 +26,7 @@ type state struct {
 	failing   map[string]failure
 	peaks     map[string]peak
 	// alive holds the objects that are present and not terminating.
-	alive map[*life]bool
+	alive map[*objectHistory]bool
 	stuck map[string]trace.Violation
 	// broken holds what is wrong at this rest in any run.
 	broken []trace.Violation
@@ -38,7 +38,7 @@ type group struct {
 	// name describes them in a way that holds for every run.
 	name string
 	// owner is whom the first of them was made for.
-	owner       *life
+	owner       *objectHistory
 	preexisting bool
 	objects     []observed
 }
@@ -48,7 +48,7 @@ type family struct{ owner, kind string }
 
 type childrenOfKind struct {
 	owner    trace.Key
-	children []*life
+	children []*objectHistory
 }
 
 // Digest prepares a run for judging.
@@ -73,9 +73,9 @@ func Digest(run *trace.Run, names Names) *Outcome {
 	readTo(len(run.History))
 	// An endless loop on an object that is being deleted is also why its finalizer stays.
 	if v := run.Violation; v != nil && v.Check == trace.Converges {
-		for _, it := range l.lives {
+		for _, it := range l.histories {
 			if it.key == v.Key && !it.gone {
-				for _, stuck := range l.stuck([]*life{it}) {
+				for _, stuck := range l.stuck([]*objectHistory{it}) {
 					stuck.Entries = v.Entries
 					l.found = append(l.found, stuck)
 				}
@@ -105,7 +105,7 @@ func (o *Outcome) from(steps int) *state {
 func (l *ledger) digest(rest *trace.Rest) *state {
 	present := l.present(rest)
 	s := &state{
-		Rest: rest, groups: map[string]*group{}, families: map[family]*childrenOfKind{}, alive: map[*life]bool{},
+		Rest: rest, groups: map[string]*group{}, families: map[family]*childrenOfKind{}, alive: map[*objectHistory]bool{},
 		failing: l.failures(rest, present), peaks: maps.Clone(l.conduct.peaks), deletions: maps.Clone(l.deletions), stuck: l.stuck(present),
 		broken: slices.Concat(l.leaks(present), l.outsideLeaks(rest, present), l.hotLoops(rest)),
 	}
@@ -143,7 +143,7 @@ func (s *state) only(id string) (observed, bool) {
 	return s.groups[id].objects[0], true
 }
 
-func (l *ledger) describe(it *life) string {
+func (l *ledger) describe(it *objectHistory) string {
 	switch {
 	case l.names.Stable(it.key.Name):
 		return it.key.String()
@@ -153,7 +153,7 @@ func (l *ledger) describe(it *life) string {
 	return "a " + it.key.Kind + " with a generated name"
 }
 
-func (l *ledger) addToFamily(s *state, it *life) {
+func (l *ledger) addToFamily(s *state, it *objectHistory) {
 	owner := l.controllerOf(it.latest)
 	if owner == nil {
 		owner = it.owner

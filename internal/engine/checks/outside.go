@@ -19,19 +19,19 @@ type outside struct {
 	// entries is nil until the first rest.
 	entries map[string]*outsideEntry
 	// callers holds the objects whose reconciles have called a fake since the last rest, and latest the last such call.
-	callers []*life
+	callers []*objectHistory
 	latest  *trace.Entry
 	// subjects holds what each object's calls were about.
-	subjects map[*life][]string
+	subjects map[*objectHistory][]string
 	// prompters holds the objects that the steps since the last rest wrote.
-	prompters []*life
+	prompters []*objectHistory
 }
 
 type outsideEntry struct {
 	// value is the last that it had while one of its makers lived.
 	value string
 	// makers are the objects that it may have been made for. There are none for what was there at the start.
-	makers []*life
+	makers []*objectHistory
 	by     *trace.Entry
 }
 
@@ -46,22 +46,22 @@ func (l *ledger) noteCall(e *trace.Entry) {
 	if o.latest = e; e.Pass == nil || e.Pass.Subject.Object == nil {
 		return
 	}
-	if it := l.lives[e.Pass.Subject.GetUID()]; it != nil && !slices.Contains(o.callers, it) {
+	if it := l.histories[e.Pass.Subject.GetUID()]; it != nil && !slices.Contains(o.callers, it) {
 		o.callers = append(o.callers, it)
 	}
 	if o.subjects == nil {
-		o.subjects = map[*life][]string{}
+		o.subjects = map[*objectHistory][]string{}
 	}
-	it := l.lives[e.Pass.Subject.GetUID()]
+	it := l.histories[e.Pass.Subject.GetUID()]
 	o.subjects[it] = append(o.subjects[it], e.Key.Name)
 }
 
 // outsideLeaks finds the entries that appeared for objects which have since gone.
-func (l *ledger) outsideLeaks(rest *trace.Rest, present []*life) (found []trace.Violation) {
+func (l *ledger) outsideLeaks(rest *trace.Rest, present []*objectHistory) (found []trace.Violation) {
 	o, first := &l.outside, l.outside.entries == nil
-	makers := slices.DeleteFunc(o.callers, func(it *life) bool { return it.deleted }) // what a deletion leaves, such as a last backup, is meant
+	makers := slices.DeleteFunc(o.callers, func(it *objectHistory) bool { return it.deleted }) // what a deletion leaves, such as a last backup, is meant
 	if len(o.callers) == 0 {
-		makers = slices.DeleteFunc(o.prompters, func(it *life) bool { return it.deleted })
+		makers = slices.DeleteFunc(o.prompters, func(it *objectHistory) bool { return it.deleted })
 	}
 	o.callers, o.prompters = nil, nil
 	earlier := o.entries
@@ -74,11 +74,11 @@ func (l *ledger) outsideLeaks(rest *trace.Rest, present []*life) (found []trace.
 			}
 		}
 		o.entries[name] = entry
-		if len(entry.makers) == 0 || slices.ContainsFunc(entry.makers, func(it *life) bool { return !it.deleted }) {
+		if len(entry.makers) == 0 || slices.ContainsFunc(entry.makers, func(it *objectHistory) bool { return !it.deleted }) {
 			entry.value = rest.Outside[name]
 			continue
 		}
-		if slices.ContainsFunc(entry.makers, func(it *life) bool { return !it.gone || orphaned.forgives(it.orphans) }) ||
+		if slices.ContainsFunc(entry.makers, func(it *objectHistory) bool { return !it.gone || orphaned.forgives(it.orphans) }) ||
 			markedOutside.forgives(entry.value != rest.Outside[name]) || stillUsed.forgives(l.usedOutside(name, entry, present)) {
 			continue
 		}
@@ -92,10 +92,10 @@ func (l *ledger) outsideLeaks(rest *trace.Rest, present []*life) (found []trace.
 }
 
 // usedOutside reports whether a living object names an entry, or may share it: its calls have had the same subject, or none were seen.
-func (l *ledger) usedOutside(name string, entry *outsideEntry, present []*life) bool {
+func (l *ledger) usedOutside(name string, entry *outsideEntry, present []*objectHistory) bool {
 	maker := entry.makers[0]
 	ours := l.outside.subjects[maker]
-	return slices.ContainsFunc(present, func(it *life) bool {
+	return slices.ContainsFunc(present, func(it *objectHistory) bool {
 		if it.key.Kind == maker.key.Kind && (len(ours) == 0 || slices.ContainsFunc(l.outside.subjects[it], func(s string) bool { return slices.Contains(ours, s) })) {
 			return true
 		}
@@ -109,7 +109,7 @@ func (l *ledger) outsideGroup(state map[string]string) *group {
 	for name, value := range state {
 		fields[leaves.Join("state", l.rewrite(name))] = strconv.Quote(l.rewrite(value))
 	}
-	return &group{key: key, name: outsideKind, objects: []observed{{life: &life{key: key, birth: l.outside.latest}, fields: fields}}}
+	return &group{key: key, name: outsideKind, objects: []observed{{objectHistory: &objectHistory{key: key, birth: l.outside.latest}, fields: fields}}}
 }
 
 // outsideCount compares the number of entries, which tells even where their keys vary.

@@ -17,7 +17,7 @@ func (l *ledger) checkOwners(c trace.Change, e *trace.Entry, index int) {
 		return
 	}
 	for _, ref := range c.New.GetOwnerReferences() {
-		owner := l.lives[ref.UID]
+		owner := l.histories[ref.UID]
 		if owner == nil {
 			continue
 		}

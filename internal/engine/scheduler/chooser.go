@@ -119,7 +119,7 @@ func (ch *chooser) take(a *action, c trace.Choice) {
 	ch.agenda.turn++
 	if c.Do != "" {
 		ch.choose(a, trace.Choice{Do: c.Do, Back: c.Back})
-		ch.clock.stir()
+		ch.clock.noteActivity()
 		ch.fleet.exits = 0
 	}
 	switch c.Do {

@@ -39,9 +39,9 @@ type clock struct {
 
 	// deadline is when the system is at rest, if nothing changes first.
 	deadline time.Time
-	// stirred is the time of the last change, and epoch counts such moments.
-	stirred time.Time
-	epoch   int
+	// lastActivity is the time of the last change, and epoch counts such moments.
+	lastActivity time.Time
+	epoch        int
 	// advanceTo is the earliest end of the next rest.
 	advanceTo      time.Time
 	requeueAwaited bool
@@ -53,12 +53,12 @@ type clock struct {
 	background int
 }
 
-// stir notes that something happened, so that rest is a whole horizon away again.
-func (ck *clock) stir() {
+// noteActivity notes that something happened, so that rest is a whole horizon away again.
+func (ck *clock) noteActivity() {
 	ck.epoch++
 	ck.spin, ck.background = 0, 0
-	ck.stirred = time.Now()
-	ck.deadline = later(ck.stirred.Add(ck.pace.horizon()), ck.advanceTo)
+	ck.lastActivity = time.Now()
+	ck.deadline = later(ck.lastActivity.Add(ck.pace.horizon()), ck.advanceTo)
 }
 
 func later(a, b time.Time) time.Time {
@@ -167,7 +167,7 @@ func (ck *clock) nextWake(now time.Time) (time.Time, bool) {
 			moments = append(moments, in.stopBy)
 		}
 		// An informer backs off for up to a minute, and a short horizon must not end first.
-		if len(in.relisting)+len(in.unwatched) > 0 && !now.Before(ck.deadline) && now.Sub(ck.stirred) < informerBackOff {
+		if len(in.relisting)+len(in.unwatched) > 0 && !now.Before(ck.deadline) && now.Sub(ck.lastActivity) < informerBackOff {
 			moments = append(moments, now.Add(time.Second))
 		}
 		for _, q := range in.queues {
@@ -175,7 +175,7 @@ func (ck *clock) nextWake(now time.Time) (time.Time, bool) {
 		}
 	}
 	if chatty := len(ck.fleet.leaders) > 0 || ck.background > maxBackground && ck.req.Patience < story.FullPatience; chatty && len(moments) == 0 && !ck.recorder.probing {
-		if short := later(later(ck.stirred.Add(shortHorizon), ck.advanceTo), now); short.Before(ck.deadline) {
+		if short := later(later(ck.lastActivity.Add(shortHorizon), ck.advanceTo), now); short.Before(ck.deadline) {
 			ck.deadline = short
 			if len(ck.fleet.leaders) == 0 {
 				ck.recorder.hurry()

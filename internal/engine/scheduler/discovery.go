@@ -37,7 +37,7 @@ func (in *instance) discoveryFails(what string) (fails bool) {
 			fails, e.Failure = true, http.StatusText(http.StatusInternalServerError)
 			r.chooser.choose(a, c)
 			r.chooser.recordAction(a, c.Do)
-			r.clock.stir()
+			r.clock.noteActivity()
 			r.fleet.exits = 0
 		}
 	})

@@ -156,7 +156,7 @@ func (f *fleet) start(p *place) {
 	in.ctx, in.cancel = context.WithCancel(inject.WithInterceptor(logr.NewContext(f.pace.forProcess(f.ctx), in.logger()), in.point))
 	p.instance = in
 	if !f.recorder.probing {
-		f.clock.stir()
+		f.clock.noteActivity()
 	}
 	// The goroutines of a dying instance draw from the global sources in no fixed order.
 	bubble.Reseed(f.draw(fmt.Sprint("start ", p.name, f.user.next, f.agenda.counts["start"+p.suffix])))

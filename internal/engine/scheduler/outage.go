@@ -88,5 +88,5 @@ func (ck *clock) cutOff(c *cluster) {
 func (ck *clock) awaitInformers(began, ended time.Time) {
 	pause := min(2*ended.Sub(began), informerBackOff) + 2*time.Second
 	ck.advanceTo = later(ck.advanceTo, ended.Add(pause))
-	ck.stir()
+	ck.noteActivity()
 }

@@ -21,9 +21,9 @@ func (r *run) play() {
 		}
 	}
 	r.fleet.launch()
-	r.clock.stir()
+	r.clock.noteActivity()
 	r.user.unsettled = true
-	tempted := -1
+	disturbedBefore := -1
 	for r.drive() {
 		rest, fresh := r.rest(), r.user.unsettled
 		r.user.unsettled = false
@@ -34,8 +34,8 @@ func (r *run) play() {
 			r.probe()
 			rest.Probed = len(r.recorder.rec.History)
 		}
-		if fresh && tempted < r.user.next && !r.recorder.over {
-			tempted = r.user.next
+		if fresh && disturbedBefore < r.user.next && !r.recorder.over {
+			disturbedBefore = r.user.next
 			if r.disturbRest() {
 				continue
 			}
@@ -51,7 +51,7 @@ func (r *run) play() {
 			if rest.Final = !rest.Disturbed; rest.Final {
 				return
 			}
-			r.clock.stir()
+			r.clock.noteActivity()
 			r.user.unsettled = true
 			continue
 		}
@@ -179,7 +179,7 @@ func (r *run) probe() {
 	case trace.ProbeReconcile:
 		e.Text = "the same requests are reconciled once more"
 		for in := range r.fleet.instances() {
-			r.rouse(in, false)
+			r.reconcileAgain(in, false)
 		}
 	case trace.ProbeRestart:
 		e.Text = "the controller restarts"
@@ -201,17 +201,17 @@ func (r *run) resyncBlind() bool {
 		if in.blind && !r.recorder.over {
 			in.blind = false
 			r.recorder.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: "resyncs, as its relist hid an object's whole life"})
-			r.clock.stir()
-			r.rouse(in, true)
+			r.clock.noteActivity()
+			r.reconcileAgain(in, true)
 			return true
 		}
 	}
 	return false
 }
 
-// rouse has an instance reconcile its recent requests again, or all. If its queues
+// reconcileAgain has an instance reconcile its recent requests again, or all. If its queues
 // are not ours, it gets an event that changes nothing for each of the user's objects.
-func (r *run) rouse(in *instance, all bool) {
+func (r *run) reconcileAgain(in *instance, all bool) {
 	for _, q := range in.queues {
 		q.repeat(all)
 	}

@@ -99,7 +99,7 @@ func (p realPace) lingers(a *action, now time.Time) bool {
 func (p realPace) expect(d time.Duration) {
 	p.run.clock.deadline = later(p.run.clock.deadline, time.Now().Add(d))
 }
-func (p realPace) listenAgain() { p.run.clock.stir() }
+func (p realPace) listenAgain() { p.run.clock.noteActivity() }
 
 func (p realPace) appendWakes(moments []time.Time, now time.Time) []time.Time {
 	if tasks := p.run.cluster.tasks; tasks != nil {
@@ -133,7 +133,7 @@ func (p realPace) awaited(now time.Time) bool {
 	for key, obj := range r.world.live {
 		slow = slow || key.Kind == "Namespace" && obj.GetDeletionTimestamp() != nil && r.cluster.changesUnseen()
 	}
-	return slow && now.Sub(r.clock.stirred) < limit
+	return slow && now.Sub(r.clock.lastActivity) < limit
 }
 
 // died deletes a dead leader's leases, which spares a real-clock run the wait for them to run out.

@@ -19,7 +19,8 @@ import (
 // A Runner makes the runs of one scenario. It is not safe for concurrent use.
 type Runner struct {
 	Config
-	locks  atomic.Bool
+	locks atomic.Bool
+	// inTurn is set once reconciles must run one at a time.
 	inTurn bool
 	// present is the real time of the first run.
 	present time.Time

@@ -101,7 +101,7 @@ func (e env) Advance(d time.Duration) error {
 	e.runSchedules(d)
 	e.r.locked(func() {
 		e.r.clock.advanceTo = later(e.r.clock.advanceTo, time.Now().Add(d))
-		e.r.clock.stir()
+		e.r.clock.noteActivity()
 	})
 	return nil
 }

@@ -160,7 +160,7 @@ func (u *user) step(move trace.Move) {
 	u.clock.deadline = later(u.clock.deadline, u.clock.advanceTo)
 	if s.Timing != story.Observes {
 		u.unsettled, u.world.writes, u.world.lagWrites, u.fleet.exits = true, tally{}, 0, 0
-		u.clock.stir()
+		u.clock.noteActivity()
 		for in := range u.fleet.instances() {
 			for _, q := range in.queues {
 				for request := range q.recent {

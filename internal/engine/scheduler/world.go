@@ -90,9 +90,9 @@ func (w *world) observe(ctx context.Context, change trace.Change, version uint64
 		w.recorder.rec.Patience = max(w.recorder.rec.Patience, why.pass.idlePolls)
 	}
 	if why.entry.Role == trace.Controller && w.user.next > 0 {
-		w.recorder.rec.Pause = max(w.recorder.rec.Pause, time.Since(w.clock.stirred))
+		w.recorder.rec.Pause = max(w.recorder.rec.Pause, time.Since(w.clock.lastActivity))
 	}
-	w.clock.stir()
+	w.clock.noteActivity()
 	if why.entry.Role != trace.User {
 		w.countWrite(change, why.entry)
 	}

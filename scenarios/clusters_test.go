@@ -241,3 +241,9 @@ func TestMistakesWithClustersAreNamed(t *testing.T) {
 		wantFailure(t, run(t, s), c.want)
 	}
 }
+
+func TestAFurtherClusterWorksOnTheRealClock(t *testing.T) {
+	s := twoClusters(t, copySize, scenarios.Create(widget), edgeHasSize("1"))
+	s.RealClock, s.Horizon = true, 300*time.Millisecond
+	wantPass(t, run(t, s))
+}

@@ -138,8 +138,8 @@ func TestACorrectControllerOfTwoClustersPasses(t *testing.T) {
 	wantPass(t, explore(t, s))
 }
 
-// watching repairs the edge's ConfigMap, of which it hears through a cache of that cluster.
-func watching(mgr ctrl.Manager) error {
+// watching gives the pass a client that reads from a cache of the edge, whose ConfigMaps wake it.
+func watching(mgr ctrl.Manager, p edgePass) error {
 	edge, err := ctrlcluster.New(scenarios.ClusterConfig("edge"))
 	if err != nil {
 		return err
@@ -151,7 +151,7 @@ func watching(mgr ctrl.Manager) error {
 			if err := mgr.GetClient().Get(ctx, req.NamespacedName, w); err != nil {
 				return ctrl.Result{}, client.IgnoreNotFound(err)
 			}
-			return ctrl.Result{}, copySize(ctx, nil, edge.GetClient(), w)
+			return ctrl.Result{}, p(ctx, mgr.GetClient(), edge.GetClient(), w)
 		})))
 }
 
@@ -159,8 +159,36 @@ func TestAWatchOfAFurtherClusterCatchesUpAfterAnOutage(t *testing.T) {
 	spoil := scenarios.In("edge", scenarios.Update(configOf(widget), func(cm *corev1.ConfigMap) { cm.Data["size"] = "9" }))
 	s := twoClusters(t, nil, scenarios.Create(widget), spoil, edgeHasSize("1"),
 		scenarios.Disconnect("edge"), spoil, scenarios.Advance(time.Hour), edgeHasSize("9"), scenarios.Heal(), edgeHasSize("1"))
-	s.Setup, s.Horizon, s.OlderView, s.Search.Runs = watching, 10*time.Second, true, *runs/3
+	s.Setup = func(mgr ctrl.Manager) error { return watching(mgr, copySize) }
+	s.Horizon, s.OlderView, s.Search.Runs = 10*time.Second, true, *runs/3
 	wantPass(t, explore(t, s))
+}
+
+func TestWhatIsSharedThroughACacheOfAFurtherClusterLeaksOnlyWithItsLastUser(t *testing.T) {
+	other := sample.NewWidget("default", "other")
+	s := twoClusters(t, nil, scenarios.Create(widget), scenarios.Create(other), scenarios.Delete(widget))
+	s.Setup = func(mgr ctrl.Manager) error {
+		return watching(mgr, func(ctx context.Context, home, edge client.Client, _ *sample.Widget) error {
+			return copySize(ctx, home, edge, sample.NewWidget("default", "shared"))
+		})
+	}
+	wantPass(t, run(t, s))
+	s.Steps = append(s.Steps, scenarios.Delete(other))
+	wantFailure(t, run(t, s), "check no-leaks failed: ConfigMap default/shared in cluster edge")
+}
+
+func TestAProcessMayExitWhileAFurtherClusterIsUnreachable(t *testing.T) {
+	s := twoClusters(t, nil)
+	s.Setup = func(mgr ctrl.Manager) error {
+		edge, err := client.New(scenarios.ClusterConfig("edge"), client.Options{})
+		if err == nil {
+			err = edge.List(scenarios.Context(mgr), &corev1.NodeList{})
+		}
+		return errors.Join(err, setup(1, correct)(mgr))
+	}
+	s.Search.Without = []string{"delay", "crash", "crash-after", "timeout", "timeout-stored", "timeout-stored-later", "conflict"}
+	s.Search.Runs = 60
+	wantPass(t, explore(t, s), "cluster-unreachable")
 }
 
 func TestTheSearchMakesAFurtherClusterUnreachable(t *testing.T) {

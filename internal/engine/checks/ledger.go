@@ -46,6 +46,8 @@ type ledger struct {
 	seen map[*trace.Pass]map[types.UID][]string
 	// touched holds what the latest passes for each living object read or wrote.
 	touched map[passID]*usage
+	// cached holds the kinds in further clusters of which a controller has a cache. Reads of those are not seen.
+	cached []trace.Key
 	// rested counts the steps at the last rest, and racing holds the objects that steps have written since.
 	rested int
 	racing []trace.Key
@@ -88,6 +90,7 @@ func (l *ledger) read(e *trace.Entry, index int) {
 	l.struck = l.struck || slices.ContainsFunc(e.Moves, func(m trace.Move) bool { return m.Family() != trace.Lags && m.Family() != trace.Steps })
 	l.noteConduct(e, index)
 	l.noteCall(e)
+	l.noteCache(e)
 	if e.Verb == trace.VerbRest {
 		l.rested, l.racing, l.rests, l.struck = e.Steps, nil, l.rests+1, false
 	}
@@ -200,6 +203,7 @@ func (l *ledger) change(c trace.Change, e *trace.Entry) {
 		it.gone = true
 	} else {
 		_, read := l.seen[e.Pass][c.Old.GetUID()]
+		read = read || slices.Contains(l.cached, collectionOf(c.Key))
 		it.latest = c.New
 		it.versions = append(it.versions, version{object: c.New, by: e, blind: !read, rested: it.versions[len(it.versions)-1].rests < l.rests, rests: l.rests})
 		it.tended = it.tended || e.Role == trace.Builtin && e.Actor != collector

@@ -64,6 +64,9 @@ func (l *ledger) used(it *objectHistory, present, suspects []*objectHistory) boo
 			}
 		}
 	}
+	if l.mayBeReadUnseen(it, present, suspects) {
+		return true
+	}
 	name, word := strconv.Quote(it.key.Name), strings.ToLower(strings.TrimPrefix(it.key.Kind, "PersistentVolume"))
 	if word == "" {
 		word = "volume"

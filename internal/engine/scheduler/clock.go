@@ -76,8 +76,7 @@ func (ck *clock) lagging() bool {
 		}
 	}
 	now := time.Now()
-	return slices.ContainsFunc(ck.agenda.actions, func(a *action) bool { return now.Before(a.notBefore) && !a.braked }) ||
-		slices.ContainsFunc(ck.further, func(c *cluster) bool { return now.Before(c.outage.until) })
+	return slices.ContainsFunc(ck.agenda.actions, func(a *action) bool { return now.Before(a.notBefore) && !a.braked }) || ck.inOutage()
 }
 
 // brake slows a loop that lasts only as long as a lag does, such as recreating what the

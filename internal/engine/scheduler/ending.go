@@ -32,7 +32,7 @@ func (f *fleet) exited(in *instance, err error) {
 	}
 	f.exits++
 	switch {
-	case f.exits <= maxExits || f.scripted.disturbed():
+	case f.exits <= maxExits || f.scripted.disturbed() || f.inOutage():
 	case len(f.recorder.rec.Plan.Choices) == 0:
 		f.recorder.fail(fmt.Errorf("%s %w: it keeps exiting: %w", in.name, trace.ErrBroken, err))
 	default:

@@ -67,6 +67,11 @@ func (c *common) disconnected() bool {
 	return slices.ContainsFunc(c.further, func(further *cluster) bool { return further.outage.scripted() })
 }
 
+// inOutage reports whether the search keeps some cluster out of reach.
+func (c *common) inOutage() bool {
+	return slices.ContainsFunc(c.further, func(further *cluster) bool { return time.Now().Before(further.outage.until) })
+}
+
 // reconnect ends the scenario's outages.
 func (ck *clock) reconnect() {
 	for _, c := range ck.further {

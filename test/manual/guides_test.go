@@ -52,7 +52,7 @@ func TestGuideToAReportedRace(t *testing.T) {
 
 func TestGuideToAdoption(t *testing.T) {
 	g, s := NewWithT(t), reportedRace(false)
-	s.Search = scenarios.Search{Runs: 60, Dir: t.TempDir()}
+	s.Search = scenarios.Search{Runs: 60, Derive: []string{"off"}, Dir: t.TempDir()}
 	g.Expect(s.Evaluate(t.Context(), scenarios.Exploring).Findings).To(ContainElement(HaveField("Check", "no-duplicates")))
 
 	t.Setenv("SEATRIAL_ACCEPT", "1")
@@ -60,7 +60,6 @@ func TestGuideToAdoption(t *testing.T) {
 	t.Setenv("SEATRIAL_ACCEPT", "")
 	accepted, err := os.ReadFile(filepath.Join(s.Search.Dir, "accepted.yaml"))
 	g.Expect(string(accepted), err).To(ContainSubstring("{check: no-duplicates, harm: duplicated, kind: Secret"))
-	t.Log(string(accepted))
 	s.Explore(t)
 }
 
@@ -149,8 +148,7 @@ func TestGuideToACloudAPI(t *testing.T) {
 	t.Setenv("SEATRIAL_RUNS", "80")
 	t.Setenv("SEATRIAL_STOP_AT_FIRST", "1")
 	result := withCloud(func(*sample.Widget) string { return rand.Text() }).Evaluate(t.Context(), scenarios.Exploring)
-	NewWithT(t).Expect(result.Findings).To(ContainElement(And(HaveField("Kind", "Outside"), HaveField("Advice", false))))
-	t.Log(result.Text)
+	NewWithT(t).Expect(result.Text).To(ContainSubstring("check same-outcome failed: Outside has 2 items, and at most 1 without faults"))
 
 	s := withCloud(func(w *sample.Widget) string { return "widget-" + string(w.UID) })
 	s.Explore(t)

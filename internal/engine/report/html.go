@@ -33,6 +33,8 @@ type section struct {
 	Details     []string
 	Differences []difference
 	Waivers     []string
+	// Derived holds the steps of a derived story.
+	Derived string
 	// Lanes counts the actors.
 	Lanes   int
 	Rows    []row
@@ -72,7 +74,7 @@ func (r *Report) HTML() ([]byte, error) {
 func (f *Failure) section(number, rows int) section {
 	p := section{
 		Failure: f, Number: number, Open: number <= maxInFull, Details: f.details(),
-		Differences: f.differences(), Waivers: f.waivers(), Tree: f.tree(),
+		Differences: f.differences(), Waivers: f.waivers(), Tree: f.tree(), Derived: strings.TrimSpace(f.script()),
 	}
 	major, gaps := map[*trace.Entry]bool{}, map[*trace.Entry]string{}
 	var latest *trace.Entry

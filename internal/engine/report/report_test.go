@@ -93,6 +93,9 @@ func TestTwentyFindingsStayReadable(t *testing.T) {
 	for i := range 20 {
 		f := failure(func(b *tracetest.Builder) { b.Put("Pod p", "").Delete("Pod p") })
 		f.Advice, f.Violations[0].Message = i >= 15, fmt.Sprint("<b>number ", i)
+		if i == 19 {
+			f.Script = []string{"<b>a derived step"}
+		}
 		r.Findings = append(r.Findings, f)
 	}
 	text := r.Text()
@@ -104,7 +107,7 @@ func TestTwentyFindingsStayReadable(t *testing.T) {
 	if err != nil || strings.Contains(string(page), "<b>") {
 		t.Fatal("the page has the user's markup, or is missing:", err)
 	}
-	wantInOrder(t, string(page), `href="#finding-1"`, `href="#finding-20"`, `id="finding-1"`, `id="finding-20"`)
+	wantInOrder(t, string(page), `href="#finding-1"`, `href="#finding-20"`, `id="finding-1"`, `id="finding-20"`, "a derived step")
 }
 
 func TestNoSpellingOfASecretIsShown(t *testing.T) {

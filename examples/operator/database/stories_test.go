@@ -88,7 +88,11 @@ func scenario(steps []step) scenarios.Scenario {
 		},
 		Setup: func(mgr manager.Manager) error { return keeper.Setup(mgr, database.Options(own, dashboards)) },
 		Steps: slices.Concat([]step{scenarios.Create(db)}, steps, []step{
-			scenarios.Delete(db), scenarios.Expect(db, matchers.LeaveNothingBehind()),
+			scenarios.Delete(db),
+			scenarios.Expect(objects.Server, matchers.BeGone()),
+			scenarios.Expect(objects.Role, matchers.BeGone()),
+			scenarios.Expect(objects.Dashboard, matchers.BeGone()),
+			scenarios.Expect(&corev1.SecretList{}, HaveField("Items", BeEmpty()), client.InNamespace(own)),
 		}),
 	}
 }

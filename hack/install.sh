@@ -8,6 +8,7 @@ module=github.com/seatrial-dev/seatrial
 work=$(mktemp -d)
 stamp=v0.0.1-trial.$$
 cache=$(go env GOMODCACHE)
+proxy=$(go env GOPROXY)
 
 # The module cache is shared, so that dependencies need no second build. The trial's versions are taken out again.
 clean_up() {
@@ -16,6 +17,18 @@ clean_up() {
 }
 trap clean_up EXIT
 export GOBIN="$work/bin" SEATRIAL_PAGES="$work/pages" SEATRIAL_RUNS=60
+
+# conform judges an operator that does not require Seatrial, with the source that the command carries.
+conform() (
+  mkdir "$work/$version.operator"
+  cd "$work/$version.operator"
+  cp "$root/hack/install_main.go.txt" main.go
+  cp "$work/$version/go.mod" "$work/$version/go.sum" .
+  go mod edit -droprequire "$module"
+  echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}' >sample.yaml
+  go build -mod=mod -o /dev/null .
+  GOPROXY=$proxy "$GOBIN/seatrial" conform --object sample.yaml --case create
+)
 
 use() {
   version=$1
@@ -34,6 +47,7 @@ use() {
   go install "$module/cmd/seatrial@$version"
   "$GOBIN/seatrial" version | grep -F "$version"
   go test -run TestFixed .
+  conform
   go test -tags demo -run TestRacy . | grep 'seatrial: check no-duplicates failed'
 }
 

@@ -1,6 +1,6 @@
 .PHONY: test-kubebuilder field-trial test-kuberay bugs no-alarms determinism
 
-test-kubebuilder: ## scaffold Kubebuilder's Memcached operator, explore it, and find two planted bugs
+test-kubebuilder: ## scaffold Kubebuilder's Memcached operator, judge it with one command, and find two planted bugs
 	sh hack/kubebuilder.sh
 
 OPERATORS ?= $(notdir $(patsubst %/go.mod,%,$(wildcard test/operators/*/go.mod)))

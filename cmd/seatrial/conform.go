@@ -3,50 +3,58 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/seatrial-dev/seatrial/internal/cli/conform"
-	"github.com/seatrial-dev/seatrial/internal/cli/operator"
+	"github.com/seatrial-dev/seatrial/internal/cli/project"
 	"github.com/seatrial-dev/seatrial/internal/engine"
-	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // checkFailed is the exit status of conform when the operator is at fault.
 const checkFailed = 1
 
+const realClockOffer = "with --real-clock, the operator is built as it is and runs as a program of its own, which allows fewer runs"
+
 func newConform() *cobra.Command {
 	var flags conformFlags
 	cmd := &cobra.Command{
-		Use:   "conform --crds PATH --object FILE [flags] -- OPERATOR...",
-		Short: "Check an operator's binary against the conformance catalogue",
-		Long: `Run OPERATOR against a fresh cluster for each run, create, edit and delete the
+		Use:   "conform [flags] [-- OPERATOR...]",
+		Short: "Check an operator against the conformance catalogue",
+		Long: `Run the operator against a fresh cluster for each run, create, edit and delete a
 sample object, fail the operator's calls, kill it, and check that it recovers.
 
-OPERATOR gets KUBECONFIG. In its arguments {kubeconfig}, {webhook-certs} and
-{webhook-port} are replaced.
+With no OPERATOR, it judges the Go operator in the current folder: it finds the main
+package, the manifests and the samples, and runs main on a virtual clock. With --main,
+the words after -- take the place of the arguments in the operator's Deployment.
+
+OPERATOR is any program, and runs on the real clock. It gets KUBECONFIG. In its
+arguments {kubeconfig}, {webhook-certs} and {webhook-port} are replaced.
 
 The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no verdict.`,
-		Example: `  seatrial conform --crds config/crd/bases --object config/samples/app.yaml -- bin/manager
+		Example: `  # In a Kubebuilder or Operator SDK project:
+  seatrial conform
 
-  # With an update, its own roles and webhooks, and a report for CI:
-  seatrial conform --crds config/crd/bases --object app.yaml --update bigger.yaml \
-    --rbac config/rbac --webhooks config/webhook/manifests.yaml --junit report.xml -- bin/manager
+  # A Go operator with another layout, and reports for CI:
+  seatrial conform --main ./cmd/operator --install charts/operator --object examples/app.yaml \
+    --junit report.xml --sarif findings.sarif
 
-  # A scenario of your own:
-  seatrial conform --crds crds --scenario scale.yaml -- python operator.py`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("conform needs the operator's command: seatrial conform --crds PATH --object FILE -- OPERATOR")
-			}
+  # An operator in another language, with a scenario of your own:
+  seatrial conform --install deploy --object app.yaml --scenario scale.yaml -- python operator.py`,
+		RunE: func(cmd *cobra.Command, words []string) error {
 			ctx, cancel := signal.NotifyContext(cmd.Context(), endSignals...)
 			defer cancel()
-			results, err := flags.run(ctx, cmd, args)
+			results, err := flags.run(ctx, cmd, words)
+			if _, unfit := errors.AsType[project.UnfitError](err); unfit {
+				err = fmt.Errorf("the operator cannot run on the virtual clock: %w\nseatrial: %s", err, realClockOffer)
+			}
 			if err != nil {
 				return errors.Join(err, flags.save(conform.CouldNotStart(err)))
 			}
@@ -57,12 +65,8 @@ The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no ver
 			case engine.Passed:
 				return err
 			default:
-				if flags.log == "" && ctx.Err() == nil && slices.ContainsFunc(results, conform.Result.Bad) {
-					cmd.PrintErrln("seatrial: --operator-log FILE keeps the operator's own output")
-				}
-				named := slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "{kubeconfig}") })
-				if !named && len(results) > 0 && strings.Contains(results[0].Text, trace.ErrBroken.Error()) {
-					cmd.PrintErrln("seatrial: if the operator does not read KUBECONFIG, give it the path in an argument, as in --kubeconfig={kubeconfig}")
+				if ctx.Err() == nil && slices.ContainsFunc(results, conform.Result.Bad) {
+					flags.advise(cmd, results)
 				}
 				return &exitError{couldNotRun, err}
 			}
@@ -72,36 +76,47 @@ The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no ver
 	return cmd
 }
 
-func (f *conformFlags) run(ctx context.Context, cmd *cobra.Command, command []string) (conform.Results, error) {
-	options := operator.Options{Command: command, Namespace: f.inputs.Namespace, Webhooks: len(f.base.Cluster.Webhooks) > 0, WebhookPort: f.webhookPort}
-	if f.log != "" {
-		log, err := os.OpenFile(f.log, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-		if err != nil {
-			return nil, err
+func (f *conformFlags) run(ctx context.Context, cmd *cobra.Command, words []string) (_ conform.Results, err error) {
+	if f.job.Dir, err = os.MkdirTemp("", "seatrial-"); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(f.job.Dir)
+	f.job.Flags, f.job.Words = repeated(cmd.Flags()), words
+	if f.job.KeepLog = f.log != ""; f.job.KeepLog {
+		log, errLog := os.OpenFile(f.log, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if errLog != nil {
+			return nil, errLog
 		}
-		defer log.Close()
-		options.Log = log
+		defer func() { err = errors.Join(err, f.job.WriteLog(log), log.Close()) }()
 	}
-	op, err := operator.New(options)
+	command, err := f.prepare(ctx, cmd, words)
 	if err != nil {
 		return nil, err
 	}
-	defer op.Close()
-	base := f.base
-	base.Processes, base.Webhooks, base.RealClock = []scheduler.Process{{Name: "controller", Start: op.Start}}, op.Webhooks(), true
-	cases, err := conform.Plan(base, f.inputs)
-	if err != nil {
-		return nil, err
+	return f.job.Run(ctx, command, cmd.ErrOrStderr())
+}
+
+// advise says what may help after a run without a verdict.
+func (f *conformFlags) advise(cmd *cobra.Command, results conform.Results) {
+	if f.log == "" {
+		cmd.PrintErrln("seatrial: --operator-log FILE keeps the operator's own output")
 	}
-	return conform.Runner{Command: rerun(cmd.Flags(), command), Progress: cmd.ErrOrStderr()}.Run(ctx, cases), nil
+	named := slices.ContainsFunc(f.job.Words, func(word string) bool { return strings.Contains(word, "{kubeconfig}") })
+	switch {
+	case f.job.Operator == nil:
+		cmd.PrintErrln("seatrial: on the virtual clock, main is called many times in one process, and can wait for nothing outside it;", realClockOffer)
+	case !named && strings.Contains(results[0].Text, trace.ErrBroken.Error()):
+		cmd.PrintErrln("seatrial: if the operator does not read KUBECONFIG, give it the path in an argument, as in --kubeconfig={kubeconfig}")
+	}
 }
 
 // save writes the reports that were asked for.
 func (f *conformFlags) save(results conform.Results) (errs error) {
+	sarif := func() ([]byte, error) { return results.SARIF(f.sources()) }
 	for _, report := range []struct {
 		file   string
 		render func() ([]byte, error)
-	}{{f.junit, results.JUnit}, {f.json, results.JSON}, {f.html, results.HTML}} {
+	}{{f.junit, results.JUnit}, {f.json, results.JSON}, {f.html, results.HTML}, {f.sarif, sarif}, {f.summary, results.Markdown}} {
 		if report.file != "" {
 			data, err := report.render()
 			if err == nil {
@@ -111,4 +126,30 @@ func (f *conformFlags) save(results conform.Results) (errs error) {
 		}
 	}
 	return errs
+}
+
+// sources takes the root of the repository to be the nearest folder with .git, or else the current one.
+func (f *conformFlags) sources() (s conform.Sources) {
+	if files := slices.Concat(f.job.Inputs.Objects, f.job.Inputs.Scenarios); len(files) > 0 {
+		s.Fallback = files[0]
+	}
+	s.Root, _ = os.Getwd() // without it, findings have no place
+	for dir := s.Root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			s.Root = dir
+			break
+		}
+	}
+	return s
+}
+
+// workIfAsked does not return in a process that conform has started to run its cases.
+func workIfAsked() {
+	switch job, err := conform.ReadJob(); {
+	case err == nil:
+		os.Exit(job.Work(job.Program))
+	case !errors.Is(err, conform.ErrNoJob):
+		fmt.Fprintln(os.Stderr, "seatrial:", err)
+		os.Exit(couldNotRun)
+	}
 }

@@ -2,8 +2,8 @@ package main
 
 import (
 	"slices"
+	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -12,28 +12,33 @@ import (
 	_ "github.com/seatrial-dev/seatrial/fixtures/kind"     // for --backend
 	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/cli/conform"
-	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/cli/install"
 )
 
 type conformFlags struct {
-	base                   engine.Spec
-	inputs                 conform.Inputs
-	webhookPort            int
-	junit, json, html, log string
+	job     conform.Job
+	install install.Options
+	main    string
+	env     []string
+	// realClock has a Go operator built as it is, and run like any other program.
+	realClock                              bool
+	webhookPort                            int
+	junit, json, html, sarif, summary, log string
 }
 
 func (f *conformFlags) register(cmd *cobra.Command) {
-	flags, cluster, search := cmd.Flags(), &f.base.Cluster, &f.base.Search
+	flags, cluster, search := cmd.Flags(), &f.job.Cluster, &f.job.Search
 	flags.SortFlags = false
 	flags.SetInterspersed(false)
 
+	f.registerProject(flags)
+	flags.StringArrayVar(&f.env, "env", nil, "give the operator the variable `NAME=VALUE` (repeatable)")
+	flags.BoolVar(&f.realClock, "real-clock", false, "build a Go operator as it is, and run it on the real clock like any other program")
 	flags.StringArrayVar(&cluster.CRDs, "crds", nil, "install the CustomResourceDefinitions in this file or folder `PATH` (repeatable)")
-	flags.StringVar(&f.inputs.Object, "object", "", "run the catalogue on the sample object in `FILE`")
-	flags.StringArrayVar(&f.inputs.Updates, "update", nil, "then change it to the object, or by the merge patch, in `FILE` (repeatable)")
-	flags.StringArrayVar(&f.inputs.Prerequisites, "prerequisites", nil, "start with the objects in this file or folder `PATH` (repeatable)")
-	flags.StringArrayVar(&f.inputs.Scenarios, "scenario", nil, "also run the scenario in `FILE` (repeatable)")
-	flags.StringArrayVar(&f.inputs.Waivers, "waivers", nil, "accept what the waivers in `FILE` name (repeatable)")
-	flags.StringVarP(&f.inputs.Namespace, "namespace", "n", "", "put objects that have no namespace in `NAME`")
+	flags.StringArrayVar(&f.job.Inputs.Updates, "update", nil, "then change it to the object, or by the merge patch, in `FILE` (repeatable)")
+	flags.StringArrayVar(&f.job.Inputs.Prerequisites, "prerequisites", nil, "start with the objects in this file or folder `PATH` (repeatable)")
+	flags.StringArrayVar(&f.job.Inputs.Scenarios, "scenario", nil, "also run the scenario in `FILE` (repeatable)")
+	flags.StringArrayVar(&f.job.Inputs.Waivers, "waivers", nil, "accept what the waivers in `FILE` name (repeatable)")
 	flags.StringArrayVar(&cluster.RBAC, "rbac", nil, "give the operator only the roles in this file or folder `PATH` (repeatable)")
 	flags.StringArrayVar(&cluster.Webhooks, "webhooks", nil, "install the webhook configurations in this file or folder `PATH` (repeatable)")
 	flags.IntVar(&f.webhookPort, "webhook-port", 0, "the `PORT` of the operator's webhooks (default 9443, or a free one for {webhook-port})")
@@ -41,10 +46,12 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&cluster.Workloads, "workloads", true, "run stand-ins for the workload controllers and the kubelet")
 	registerJobs(cmd, &cluster.JobsSucceed)
 
-	flags.StringArrayVar(&f.inputs.Only, "case", nil, "run only the cases whose name fits `PATTERN` (repeatable)")
-	flags.StringArrayVar(&f.inputs.Skip, "skip", nil, "leave out the cases whose name fits `PATTERN` (repeatable)")
-	flags.DurationVar(&f.base.Horizon, "horizon", 0, "how long nothing must change for the operator to be at rest (default 2s, or 3s on a real cluster)")
-	flags.DurationVar(&f.base.StallTimeout, "start-timeout", 0, "how long the operator may take to connect (default 10s)")
+	flags.StringArrayVar(&f.job.Inputs.Only, "case", nil, "run only the cases whose name fits `PATTERN` (repeatable)")
+	flags.StringArrayVar(&f.job.Inputs.Skip, "skip", nil, "leave out the cases whose name fits `PATTERN` (repeatable)")
+	flags.DurationVar(&f.job.Horizon, "horizon", 0, "how long nothing must change for the operator to be at rest (default 20m on the virtual clock, 2s on the real one, 3s on a real cluster)")
+	flags.DurationVar(&f.job.StartTimeout, "start-timeout", 0, "how long the operator may take to begin watching its kinds (default 10s)")
+	flags.DurationVar(&f.job.RetryWait, "retry-wait", 0, "on the real clock, how long after a fault the operator may wait before it tries again (default 75s)")
+	flags.IntVar(&search.Processes, "processes", 0, "run `N` cases at once (default one for each core, and at least 8 on the real clock)")
 	flags.IntVar(&search.Runs, "runs", 0, "make `N` runs in each search for faults")
 	flags.DurationVar(&search.Duration, "duration", 0, "end each search for faults after this long")
 	flags.Uint64Var(&search.Seed, "seed", 0, "the `SEED` of the search (default 1)")
@@ -60,39 +67,45 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
 	flags.StringVar(&f.json, "json", "", "write a JSON report to `FILE`")
 	flags.StringVar(&f.html, "html", "", "write an HTML page to `FILE`")
+	flags.StringVar(&f.sarif, "sarif", "", "write the findings as SARIF to `FILE`")
+	flags.StringVar(&f.summary, "summary", "", "write a summary in Markdown to `FILE`")
 	flags.StringVar(&f.log, "operator-log", "", "write the operator's output, as it is, to `FILE`")
 
-	var cases []string
-	for _, c := range engine.Catalogue(engine.Spec{}, nil) {
-		cases = append(cases, c.Name)
-	}
+	cases := conform.CaseNames()
 	for name, choices := range map[string][]string{"case": cases, "skip": cases, "backend": {backend.Sim, backend.Envtest, backend.Kind, backend.Existing}} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 	}
 }
 
-// notRepeated are the flags that choose cases or name outputs, which a rerun must not overwrite.
-var notRepeated = []string{"case", "skip", "replay", "junit", "json", "html", "operator-log", "accept", "shard", "results"}
+// registerProject adds the flags that name the parts of a project.
+func (f *conformFlags) registerProject(flags *pflag.FlagSet) {
+	flags.StringVar(&f.main, "main", "", "the main `PACKAGE` of a Go operator (default: found in the current folder)")
+	flags.StringArrayVar(&f.install.Paths, "install", nil,
+		"what the operator ships: the `PATH` of a file, a folder, a kustomization or a Helm chart, or - for standard input (repeatable)")
+	flags.StringArrayVar(&f.install.Values, "values", nil, "render a Helm chart with the values in `FILE` (repeatable)")
+	flags.StringVar(&f.install.Deployment, "deployment", "", "the `NAME` of the operator's own Deployment, if several could be")
+	flags.StringArrayVar(&f.job.Inputs.Objects, "object", nil, "run the catalogue on the sample object in `FILE` (repeatable, once for each kind)")
+	flags.StringVarP(&f.job.Inputs.Namespace, "namespace", "n", "", "put objects that have no namespace in `NAME`")
+}
 
-// rerun returns a function that gives the command to repeat one case.
-func rerun(flags *pflag.FlagSet, operator []string) func(name, replayFile string) string {
-	shared := []string{"seatrial", "conform"}
+// notRepeated are the flags that choose cases or name outputs, which a rerun must not overwrite.
+var notRepeated = []string{"case", "skip", "replay", "junit", "json", "html", "sarif", "summary", "operator-log", "accept", "shard", "results"}
+
+// repeated returns the flags that the command to repeat one case needs.
+func repeated(flags *pflag.FlagSet) (words []string) {
 	flags.Visit(func(f *pflag.Flag) {
 		values := []string{f.Value.String()}
 		if list, ok := f.Value.(pflag.SliceValue); ok {
 			values = list.GetSlice()
 		}
 		for _, value := range values {
+			if name, _, _ := strings.Cut(value, "="); f.Name == "env" { // the value may be a secret
+				value = name + "=..."
+			}
 			if !slices.Contains(notRepeated, f.Name) {
-				shared = append(shared, "--"+f.Name+"="+value)
+				words = append(words, "--"+f.Name+"="+value)
 			}
 		}
 	})
-	return func(name, replayFile string) string {
-		own := []string{"--case=" + name}
-		if replayFile != "" {
-			own = append(own, "--replay="+replayFile)
-		}
-		return shellescape.QuoteCommand(slices.Concat(shared, own, []string{"--"}, operator))
-	}
+	return words
 }

@@ -26,6 +26,7 @@ const asOperator = "as-operator"
 
 func TestMain(m *testing.M) {
 	ctrl.SetLogger(logr.Discard())
+	workIfAsked()
 	if len(os.Args) > 2 && os.Args[1] == asOperator {
 		fmt.Fprintln(os.Stderr, operate(os.Args[2], os.Args[3:]))
 		os.Exit(1)

@@ -18,7 +18,7 @@ const (
 
 // conforming runs conform on the test binary, as an operator of the given manner.
 func conforming(t *testing.T, manner []string, flags ...string) (int, string) {
-	shared := []string{"conform", "--backend=sim", "--crds", sampleCRDs, "--replay-dir", t.TempDir()}
+	shared := []string{"conform", "--backend=sim", "--crds", sampleCRDs, "--replay-dir", t.TempDir(), "--retry-wait=1s"}
 	return invoke(t.Context(), slices.Concat(shared, flags, []string{"--", os.Args[0], asOperator}, manner)...)
 }
 
@@ -36,7 +36,7 @@ func TestConformPassesASoundOperator(t *testing.T) {
 	status, output := conforming(t, []string{"sound"}, "--object", widgetFile, "-n", "team", "--update", fileWith(t, "update.yaml", "spec: {size: 2}"),
 		"--case=update", "--case=delete-*", "--skip=delete-[bfo]*", "--junit", junit)
 	g.Expect(status).To(BeZero(), output)
-	g.Expect(output).To(MatchRegexp(`(?s)\[1/2\] update: passed.*delete-namespace +passed.*PASS: 2 passed`))
+	g.Expect(output).To(MatchRegexp(`(?s)\[\d/2\] update: passed.*delete-namespace +passed.*PASS: 2 passed`))
 	g.Expect(os.ReadFile(junit)).To(ContainSubstring(`tests="2" failures="0" errors="0"`))
 }
 

@@ -30,6 +30,7 @@ func (e *exitError) Error() string { return fmt.Sprintf("exit status %d: %v", e.
 
 func main() {
 	log.SetLogger(logr.Discard())
+	workIfAsked()
 	if dropin.Called(os.Args[1:]) {
 		fmt.Fprintln(os.Stderr, "seatrial:", dropin.Play(os.Args[1:]))
 		os.Exit(1)
@@ -60,7 +61,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetVersionTemplate("seatrial {{.Version}}\n")
-	root.AddCommand(newServe(), newExec(), newConform(), newMerge(), &cobra.Command{
+	root.AddCommand(newServe(), newExec(), newConform(), newInit(), newMerge(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,

@@ -53,6 +53,11 @@ func (c *catalogue) unusedRights() []string {
 	for _, x := range c.explorers {
 		maps.Copy(used, x.Summary().Rights)
 	}
+	for right := range used {
+		if right.Group == rbacv1.GroupName && right.Verb == "create" {
+			return nil // it must hold each right that it grants to others
+		}
+	}
 	for _, rule := range boundRules(objects) {
 		for _, group := range rule.APIGroups {
 			for _, resource := range rule.Resources {
@@ -61,6 +66,9 @@ func (c *catalogue) unusedRights() []string {
 					_, needed := used[trace.Right{Verb: verb, Group: group, Resource: resource}]
 					// A watch that streams its first list falls back to a plain one. Admission, not a call, needs finalizers.
 					_, watched := used[trace.Right{Verb: "watch", Group: group, Resource: resource}]
+					// A repeated event is patched, whether or not these cases have repeated one.
+					_, created := used[trace.Right{Verb: "create", Group: group, Resource: resource}]
+					needed = needed || resource == "events" && created && verb == "patch"
 					if !needed && (verb != "list" || !watched) && !strings.HasSuffix(resource, "/finalizers") && !slices.Contains(verbs[name], verb) {
 						verbs[name] = append(verbs[name], verb)
 					}

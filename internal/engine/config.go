@@ -31,7 +31,7 @@ func (s Spec) config() (scheduler.Config, error) {
 	cfg := scheduler.Config{
 		Cluster: cluster, Environment: env, Webhooks: s.Webhooks, Invariants: s.Invariants,
 		Reset: s.Reset, Outside: s.Outside, OlderView: s.OlderView, StallTimeout: s.StallTimeout,
-		Horizon: s.Horizon, MaxWrites: cmp.Or(s.MaxWrites, env.Traits().MaxWrites),
+		RetryWait: s.RetryWait, Horizon: s.Horizon, MaxWrites: cmp.Or(s.MaxWrites, env.Traits().MaxWrites),
 	}
 	if s.Horizon < 0 || s.MaxWrites < 0 || s.StallTimeout < 0 {
 		return cfg, errors.New("the scenario's Horizon, MaxWrites and StallTimeout cannot be negative")

@@ -35,6 +35,8 @@ type Spec struct {
 	Horizon, StallTimeout time.Duration
 	MaxWrites             int
 	RealClock, OlderView  bool
+	// RetryWait is how long after a fault a failing run on a real clock waits for a retry. The default is 75 seconds.
+	RetryWait time.Duration
 	// Webhooks reaches the webhooks of a process that is not a manager of ours. It may be nil.
 	Webhooks scheduler.Webhooks
 

@@ -76,7 +76,7 @@ func (rs Results) JUnit() ([]byte, error) {
 	}
 	for _, r := range rs {
 		c := junitCase{Name: r.Name, Class: "seatrial.conform", Time: seconds(r.Duration), Out: strings.Join(r.Notes, "\n")}
-		switch outcome := (&junitOutcome{r.Brief(), r.Text}); r.Status {
+		switch outcome := (&junitOutcome{r.message(), r.Text}); r.Status {
 		case engine.Passed:
 			c.Out = strings.TrimSpace(r.Text + "\n" + c.Out)
 		case engine.Failed:

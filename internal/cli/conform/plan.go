@@ -1,5 +1,5 @@
 // Package conform runs the conformance catalogue, and scenario files, against an
-// operator's binary, and reports the verdicts to people and to CI systems.
+// operator, and reports the verdicts to people and to CI systems.
 package conform
 
 import (
@@ -22,8 +22,8 @@ import (
 
 // Inputs are the files that say what to test, and the choice among the cases.
 type Inputs struct {
-	// Object holds the sample. Without one, only the scenario files run.
-	Object                                     string
+	// Objects each hold a sample. Without one, only the scenario files run.
+	Objects                                    []string
 	Updates, Prerequisites, Waivers, Scenarios []string
 	// Namespace is for objects that name none.
 	Namespace string
@@ -34,8 +34,11 @@ type Inputs struct {
 // Plan reads every file, and returns the chosen cases. Base has the cluster,
 // the operator and the options that they share.
 func Plan(base engine.Spec, in Inputs) ([]engine.Case, error) {
-	if in.Object == "" && (len(in.Scenarios) == 0 || len(in.Updates) > 0) {
+	if len(in.Objects) == 0 && (len(in.Scenarios) == 0 || len(in.Updates) > 0) {
 		return nil, errors.New("name a sample object with --object, or a scenario with --scenario")
+	}
+	if len(in.Objects) > 1 && len(in.Updates) > 0 {
+		return nil, errors.New("--update is for one sample: name it with --object")
 	}
 	cluster, err := scenariofile.NewCluster(base.Cluster.CRDs, in.Namespace)
 	if err != nil {
@@ -55,10 +58,15 @@ func Plan(base engine.Spec, in Inputs) ([]engine.Case, error) {
 	base = withObjects(base, prerequisites, in.Namespace)
 
 	var cases []engine.Case
-	if in.Object != "" {
-		if cases, err = catalogue(base, cluster, in); err != nil {
+	for _, file := range in.Objects {
+		more, err := catalogue(base, cluster, in, file)
+		if err != nil {
 			return nil, err
 		}
+		if slices.ContainsFunc(cases, func(other engine.Case) bool { return other.Name == more[0].Name }) {
+			return nil, fmt.Errorf("%s: there is a sample of its kind already; give each a command and a --replay-dir of its own", file)
+		}
+		cases = append(cases, more...)
 	}
 	for _, file := range in.Scenarios {
 		c, err := scenarioCase(base, cluster, file)
@@ -90,8 +98,8 @@ func withObjects(s engine.Spec, objects []*unstructured.Unstructured, namespace 
 }
 
 // catalogue takes the sample's file to hold one custom resource and, it may be, what that needs.
-func catalogue(base engine.Spec, cluster *scenariofile.Cluster, in Inputs) ([]engine.Case, error) {
-	objects, err := cluster.Objects(in.Object)
+func catalogue(base engine.Spec, cluster *scenariofile.Cluster, in Inputs, file string) ([]engine.Case, error) {
+	objects, err := cluster.Objects(file)
 	if err != nil {
 		return nil, err
 	}
@@ -100,18 +108,44 @@ func catalogue(base engine.Spec, cluster *scenariofile.Cluster, in Inputs) ([]en
 		samples = slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return !cluster.Custom(obj) })
 	}
 	if len(samples) != 1 {
-		return nil, fmt.Errorf("%s holds %d custom resources: leave the sample there, and give the others with --prerequisites", in.Object, len(samples))
+		return nil, fmt.Errorf("%s holds %d custom resources: leave the sample there, and give the others with --prerequisites", file, len(samples))
 	}
 	sample := samples[0]
 	if sample.GetName() == "" {
-		return nil, fmt.Errorf("%s: the %s has no name", in.Object, sample.GetKind())
+		return nil, fmt.Errorf("%s: the %s has no name", file, sample.GetKind())
 	}
 	updates, err := scenariofile.ReadUpdates(sample, cluster, in.Updates...)
 	if err != nil {
 		return nil, err
 	}
 	others := slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return obj == sample })
-	return engine.Catalogue(withObjects(base, others, sample.GetNamespace()), sample, drafts(updates)...), nil
+	cases := engine.Catalogue(withObjects(base, others, sample.GetNamespace()), sample, drafts(updates)...)
+	for i := 0; i < len(cases) && len(in.Objects) > 1; i++ {
+		cases[i].Name += sampleMark + sample.GetKind()
+	}
+	return cases, nil
+}
+
+// sampleMark stands between the name of a case and the kind of its sample, if there are several samples.
+const sampleMark = "@"
+
+func baseName(name string) string {
+	base, _, _ := strings.Cut(name, sampleMark)
+	return base
+}
+
+// isLong reports whether a case is a whole search, which further processes can speed up.
+func isLong(name string) bool {
+	name = baseName(name)
+	return name == "faults" || name == "derived" || !slices.Contains(CaseNames(), name)
+}
+
+// CaseNames returns the names of the catalogue's cases.
+func CaseNames() (names []string) {
+	for _, c := range engine.Catalogue(engine.Spec{}, nil) {
+		names = append(names, c.Name)
+	}
+	return names
 }
 
 func scenarioCase(base engine.Spec, cluster *scenariofile.Cluster, path string) (engine.Case, error) {
@@ -140,15 +174,18 @@ func choose(cases []engine.Case, in Inputs, replay string) ([]engine.Case, error
 	}
 	fits := func(pattern, name string) bool {
 		ok, _ := path.Match(pattern, name) // a malformed pattern fits nothing
-		return ok || pattern == name
+		base, _ := path.Match(pattern, baseName(name))
+		return ok || base || pattern == name
 	}
 	for _, pattern := range slices.Concat(in.Only, in.Skip) {
 		if !slices.ContainsFunc(names, func(name string) bool { return fits(pattern, name) }) {
 			return nil, fmt.Errorf("no case is named %q; the cases are %s", pattern, strings.Join(names, ", "))
 		}
 	}
-	if folder := filepath.Base(filepath.Dir(replay)); replay != "" && len(in.Only) == 0 && slices.Contains(names, folder) {
-		in.Only = []string{folder}
+	for _, name := range names {
+		if replay != "" && len(in.Only) == 0 && engine.FolderName(name) == filepath.Base(filepath.Dir(replay)) {
+			in.Only = []string{name}
+		}
 	}
 	cases = slices.DeleteFunc(cases, func(c engine.Case) bool {
 		isFor := func(pattern string) bool { return fits(pattern, c.Name) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -19,7 +20,8 @@ const notRun engine.Status = "not run"
 type Result struct {
 	Name string
 	engine.Result
-	Duration time.Duration
+	// Start counts from that of the first case.
+	Start, Duration time.Duration
 	// Command repeats the case.
 	Command string
 }
@@ -39,13 +41,30 @@ func (r Result) Brief() string {
 	return line
 }
 
+// headline is the first line of a finding's sentence, after its check.
+func headline(f engine.Finding) string {
+	line, _, _ := strings.Cut(f.Sentence, "\n")
+	return string(f.Check()) + ": " + line
+}
+
+// message says in full sentences why a case did not pass.
+func (r Result) message() string {
+	var lines []string
+	for _, f := range r.Findings {
+		if f.Fails {
+			lines = append(lines, headline(f))
+		}
+	}
+	return cmp.Or(strings.Join(lines, "\n"), r.Brief())
+}
+
 // Results are those of all the chosen cases, in order.
 type Results []Result
 
 // CouldNotStart gives the results for an error before the first case, so that
 // CI finds a report, and not that of an earlier run.
 func CouldNotStart(err error) Results {
-	return Results{{Name: "setup", Result: engine.Result{Status: engine.Unjudged, Text: redact.Line(err.Error())}}}
+	return Results{{Name: "setup", Result: engine.Result{Status: engine.Unjudged, Text: redact.Lines(err.Error())}}}
 }
 
 func (rs Results) count(status engine.Status) (n int) {
@@ -57,9 +76,23 @@ func (rs Results) count(status engine.Status) (n int) {
 	return n
 }
 
+// distinct returns each finding once, however many cases have shown it. Those that fail come first.
+func (rs Results) distinct() (found []engine.Finding) {
+	for _, fails := range []bool{true, false} {
+		for _, r := range rs {
+			for _, f := range r.Findings {
+				if f.Fails == fails && !slices.ContainsFunc(found, func(other engine.Finding) bool { return other.Sentence == f.Sentence }) {
+					found = append(found, f)
+				}
+			}
+		}
+	}
+	return found
+}
+
 func (rs Results) total() (runs int, took time.Duration) {
 	for _, r := range rs {
-		runs, took = runs+r.Runs, took+r.Duration
+		runs, took = runs+r.Runs, max(took, r.Start+r.Duration)
 	}
 	return runs, took
 }

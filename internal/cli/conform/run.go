@@ -1,59 +1,196 @@
 package conform
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"encoding/json"
 	"io"
-	"runtime/debug"
+	"maps"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
+	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
-// A Runner runs cases for the command.
-type Runner struct {
-	// Command gives the command that repeats a case, from a replay file if that is not "".
-	Command func(name, replayFile string) string
-	// Progress gets a line for each case as it ends, and news of a long one.
-	Progress io.Writer
-}
+// realLanes is how many cases run at once on the real clock, where they mostly wait.
+const realLanes = 8
 
-// Run runs the cases in order. It leaves the rest out once ctx ends, or if the
-// first shows that the operator cannot be tested at all.
-func (r Runner) Run(ctx context.Context, cases []engine.Case) Results {
-	var results Results
-	for i, c := range cases {
-		result := Result{Name: redact.Line(c.Name), Result: engine.Result{Status: notRun}}
-		switch {
-		case ctx.Err() != nil:
-			result.Text = "interrupted"
-		case i > 0 && results[0].Status == engine.Unjudged && results[0].Runs <= 1:
-			result.Text = "the first case could not be judged"
-		default:
-			began := time.Now()
-			result.Result = r.play(ctx, c)
-			result.Duration, result.Command = time.Since(began), redact.Line(r.Command(c.Name, ""))
-			if len(result.Findings) > 0 {
-				result.Command = redact.Line(r.Command(c.Name, result.Findings[0].File))
-			}
-			fmt.Fprintf(r.Progress, "[%d/%d] %s: %s (%s)\n", i+1, len(cases), result.Name, result.Status, result.Duration.Round(100*time.Millisecond))
-		}
-		results = append(results, result)
+// Run runs the job's cases side by side, in processes that command gives, and tells progress how it goes.
+func (j Job) Run(ctx context.Context, command func() *exec.Cmd, progress io.Writer) (Results, error) {
+	cases, err := Plan(j.Spec(), j.Inputs)
+	if err != nil {
+		return nil, err
 	}
-	return results
+	r := &runner{job: j, lanes: cmp.Or(j.Search.Processes, runtime.GOMAXPROCS(0)), display: newDisplay(progress, len(cases))}
+	defer r.display.close()
+	switch {
+	case j.Operator == nil:
+	case j.Operator.HasFixedPort() || backend.Choose(j.Cluster.Backend) != backend.Sim || j.Search.Accept:
+		r.alone = true
+	default:
+		r.lanes = cmp.Or(j.Search.Processes, max(realLanes, r.lanes))
+		j.Search.Processes = max(r.lanes/2, 1) // for each long case
+	}
+	if r.alone || j.Search.Accept { // all cases accept into one file
+		r.lanes = 1
+	}
+	data, err := json.Marshal(j)
+	if err == nil {
+		err = os.WriteFile(j.file(), data, 0o600)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.newLane = func() lane {
+		return &processLane{command: func() *exec.Cmd {
+			cmd := command()
+			cmd.Env = append(cmd.Environ(), jobVariable+"="+j.file())
+			return cmd
+		}}
+	}
+	var names []string
+	for _, c := range cases {
+		names = append(names, c.Name)
+	}
+	return r.run(ctx, names), nil
 }
 
-// play returns the case's verdict. It outlives a panic, so that the operator is still stopped.
-func (r Runner) play(ctx context.Context, c engine.Case) (result engine.Result) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			result = engine.Result{Status: engine.Unjudged, Text: fmt.Sprintf("seatrial: internal error: %q\n%s", fmt.Sprint(cause), debug.Stack())}
+// A runner hands cases to lanes.
+type runner struct {
+	job     Job
+	display *display
+	newLane func() lane
+	lanes   int
+	// alone is set if only one copy of the operator may run at a time.
+	alone bool
+
+	began time.Time
+	names []string
+
+	mu      sync.Mutex
+	results Results
+	rights  map[trace.Right]bool
+}
+
+// run leaves the remaining cases out once ctx ends, or if the first shows that the operator cannot be tested at all.
+func (r *runner) run(ctx context.Context, names []string) Results {
+	r.began, r.names, r.rights = time.Now(), names, map[trace.Right]bool{}
+	for _, name := range names {
+		r.results = append(r.results, Result{Name: redact.Line(name), Result: engine.Result{Status: notRun}})
+	}
+	r.pass(ctx)
+	if r.shared() && ctx.Err() == nil {
+		if why := r.disturbance(ctx); why != "" && ctx.Err() == nil {
+			r.display.say("Running the cases one at a time, because " + why + ".")
+			r.forgetBad()
+			r.alone, r.lanes = true, 1
+			r.pass(ctx)
 		}
-	}()
-	return c.Run(ctx, c.Name, engine.Caller{
-		Command:  func(replayFile string, _ uint64) string { return r.Command(c.Name, replayFile) },
-		Progress: func(line string) { fmt.Fprintln(r.Progress, redact.Line("  "+c.Name+": "+line)) },
-		YAML:     true, KnowsLimits: true, AcceptWith: "--accept",
-	})
+	}
+	for i := range r.results {
+		result := &r.results[i]
+		if r.hopeless() && i > 0 && result.Status == engine.Unjudged {
+			result.Result = engine.Result{Status: notRun}
+		}
+		if result.Status == notRun && ctx.Err() != nil {
+			result.Text = "interrupted"
+		} else if result.Status == notRun {
+			result.Text = "the first case could not be judged"
+		}
+	}
+	return r.results
+}
+
+// shared reports whether copies of the operator run side by side on this machine, where they can get in each other's way.
+func (r *runner) shared() bool { return r.job.Operator != nil && !r.alone && r.lanes > 1 }
+
+// hopeless reports whether the first case has shown that no other can be judged.
+func (r *runner) hopeless() bool {
+	return r.results[0].Status == engine.Unjudged && r.results[0].Runs <= 1 && !strings.Contains(r.names[0], sampleMark)
+}
+
+// pass runs the cases that have no verdict yet.
+func (r *runner) pass(parent context.Context) {
+	ctx, abandon := context.WithCancel(parent)
+	defer abandon()
+	if r.shared() {
+		go r.watchPorts(ctx, abandon)
+	}
+	lanes := make(chan lane, r.lanes)
+	for range r.lanes {
+		lanes <- r.newLane()
+	}
+	var running sync.WaitGroup
+	for _, i := range r.schedule() {
+		if baseName(r.names[i]) == "rbac" { // its advice rests on all the others
+			running.Wait()
+		}
+		l := <-lanes
+		if ctx.Err() != nil {
+			lanes <- l
+			break
+		}
+		running.Go(func() {
+			result := r.play(ctx, l, order{Case: r.names[i]})
+			if ctx.Err() == nil || parent.Err() != nil {
+				r.mu.Lock()
+				if r.results[i] = result; r.hopeless() {
+					abandon()
+				}
+				r.mu.Unlock()
+				r.display.finish(result)
+			}
+			lanes <- l
+		})
+	}
+	running.Wait()
+	for range r.lanes {
+		running.Go((<-lanes).close)
+	}
+	running.Wait()
+}
+
+// schedule returns the cases that have no verdict. With several lanes the searches come first, since they take longest.
+func (r *runner) schedule() (todo []int) {
+	for i, result := range r.results {
+		if result.Status == notRun {
+			todo = append(todo, i)
+		}
+	}
+	rank := func(i int) int {
+		switch name := baseName(r.names[i]); {
+		case name == "rbac":
+			return 2
+		case r.lanes > 1 && (i == 0 || isLong(name)):
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(todo, func(a, b int) int { return rank(a) - rank(b) })
+	return todo
+}
+
+func (r *runner) play(ctx context.Context, l lane, o order) Result {
+	r.mu.Lock()
+	o.Alone, o.Rights = o.Alone || r.alone, maps.Clone(r.rights)
+	r.mu.Unlock()
+	result := Result{Name: redact.Line(o.Case), Start: time.Since(r.began), Command: redact.Line(r.job.command(o.Case, ""))}
+	defer r.display.begin(result.Name)()
+	last := l.run(ctx, o, func(line string) { r.display.say("  " + result.Name + ": " + line) })
+	result.Result, result.Duration = *last.Result, time.Since(r.began)-result.Start
+	if len(result.Findings) > 0 {
+		result.Command = redact.Line(r.job.command(o.Case, result.Findings[0].File))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.Copy(r.rights, result.Coverage.Rights)
+	return result
 }

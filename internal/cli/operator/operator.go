@@ -15,7 +15,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -47,8 +49,21 @@ type Options struct {
 	// WebhookPort is by default a free one if the command has the placeholder, and otherwise 9443.
 	WebhookPort int
 	// Log, if not nil, gets the output of all its lives, up to 64 MiB.
-	Log io.Writer
+	Log io.Writer `json:"-"`
+	// Env holds further settings of the form NAME=value.
+	Env []string
+	// Certificate holds the files of the webhook server's certificate. By default one is made.
+	Certificate map[string][]byte
+	// PortTaken, if not nil, is called when the program says that an address is in use.
+	PortTaken func() `json:"-"`
 }
+
+func (o Options) anyPort() bool {
+	return strings.Contains(strings.Join(o.Command, " "), portPlaceholder)
+}
+
+// HasFixedPort reports whether the program serves webhooks on a port that a second copy could not have.
+func (o Options) HasFixedPort() bool { return o.WebhookPort != 0 || o.Webhooks && !o.anyPort() }
 
 // An Operator is a program that has one life at a time.
 type Operator struct {
@@ -70,7 +85,7 @@ func New(o Options) (_ *Operator, err error) {
 	if _, err := exec.LookPath(o.Command[0]); err != nil {
 		return nil, fmt.Errorf("the operator cannot be run: %w", err)
 	}
-	op := &Operator{options: o, log: &boundedLog{to: cmp.Or(o.Log, io.Discard), room: maxLog}}
+	op := &Operator{options: o, log: &boundedLog{to: cmp.Or(o.Log, io.Discard), room: MaxLog}}
 	if op.dir, err = os.MkdirTemp("", "seatrial-"); err != nil {
 		return nil, err
 	}
@@ -84,13 +99,12 @@ func New(o Options) (_ *Operator, err error) {
 		return nil, err
 	}
 	// The certificates are always there, since a server with none does not start.
-	roots, err := writeCertificates(op.certs())
+	roots, err := writeCertificates(op.certs(), o.Certificate)
 	if err != nil {
 		return nil, err
 	}
-	anyPort := strings.Contains(strings.Join(o.Command, " "), portPlaceholder)
-	if o.Webhooks || o.WebhookPort != 0 || anyPort {
-		if !anyPort {
+	if o.Webhooks || o.WebhookPort != 0 || o.anyPort() {
+		if !o.anyPort() {
 			o.WebhookPort = cmp.Or(o.WebhookPort, defaultWebhookPort)
 		}
 		op.webhooks, err = newWebhooks(o.WebhookPort, roots)
@@ -103,7 +117,7 @@ func (op *Operator) temp() string       { return filepath.Join(op.dir, "tmp") }
 func (op *Operator) kubeconfig() string { return op.home().Kubeconfig() }
 
 func (op *Operator) environment() []string {
-	return append(op.home().Environment(), "TMPDIR="+op.temp(), "TMP="+op.temp(), "TEMP="+op.temp())
+	return slices.Concat(op.home().Environment(), op.options.Env, []string{"TMPDIR=" + op.temp(), "TMP=" + op.temp(), "TEMP=" + op.temp()})
 }
 
 // certs is where controller-runtime looks by default.
@@ -151,10 +165,21 @@ func (op *Operator) Start(ctx context.Context, config *rest.Config) error {
 	if op.webhooks != nil {
 		defer op.webhooks.watch(ctx)()
 	}
-	return op.run(ctx)
+	host, scheduled := scheduler.HostOf(config)
+	return op.run(ctx, func(line string) {
+		if op.options.PortTaken != nil && portTaken.MatchString(line) {
+			op.options.PortTaken()
+		}
+		if scheduled {
+			host.Log(line)
+		}
+	})
 }
 
-func (op *Operator) run(ctx context.Context) error {
+// portTaken fits how the common runtimes and systems say so.
+var portTaken = regexp.MustCompile(`(?i)address (already )?in use|EADDRINUSE|only one usage of each socket address`)
+
+func (op *Operator) run(ctx context.Context, onLine func(string)) error {
 	// Linux ties the child's life to the thread that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -168,9 +193,9 @@ func (op *Operator) run(ctx context.Context) error {
 	for _, arg := range op.options.Command[1:] {
 		child.Args = append(child.Args, placeholders.Replace(arg))
 	}
-	output := new(tail)
+	output := new(Tail)
 	child.Env, child.SysProcAttr = op.environment(), ownGroup()
-	child.Stdout = io.MultiWriter(output, op.log)
+	child.Stdout = io.MultiWriter(output, op.log, &lineWriter{onLine: onLine})
 	child.Stderr = child.Stdout
 	child.Cancel = func() error { return killGroup(child.Process) }
 	child.WaitDelay = time.Second // a process that it left behind may hold the pipe open

@@ -78,7 +78,7 @@ func TestNoProcessIsLeft(t *testing.T) {
 }
 
 func TestOutputIsBounded(t *testing.T) {
-	g, end, kept := NewWithT(t), new(tail), new(bytes.Buffer)
+	g, end, kept := NewWithT(t), new(Tail), new(bytes.Buffer)
 	log := &boundedLog{to: kept, room: 100}
 	for range 1000 {
 		line := []byte(strings.Repeat("x", 999) + "\n")

@@ -8,20 +8,20 @@ import (
 )
 
 const (
-	// maxLog is how much of an operator's output is logged.
-	maxLog = 64 << 20
+	// MaxLog is how much of an operator's output is logged.
+	MaxLog = 64 << 20
 
 	tailBytes = 8 << 10
 	tailLines = 20
 )
 
-// tail keeps the end of what is written to it.
-type tail struct {
+// A Tail keeps the end of what is written to it.
+type Tail struct {
 	data []byte
 	cut  bool
 }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *Tail) Write(p []byte) (int, error) {
 	t.data = append(t.data, p...)
 	if extra := len(t.data) - tailBytes; extra > 0 {
 		t.data, t.cut = t.data[:copy(t.data, t.data[extra:])], true
@@ -30,7 +30,7 @@ func (t *tail) Write(p []byte) (int, error) {
 }
 
 // String has whole lines only: part of a Secret's value would not be recognised and hidden.
-func (t *tail) String() string {
+func (t *Tail) String() string {
 	data := t.data
 	if t.cut {
 		_, data, _ = bytes.Cut(data, []byte("\n"))
@@ -55,8 +55,30 @@ func (l *boundedLog) Write(p []byte) (int, error) {
 	if l.room > 0 {
 		_, _ = l.to.Write(p[:min(len(p), l.room)])
 		if l.room -= len(p); l.room <= 0 {
-			fmt.Fprintf(l.to, "\n--- seatrial logs no more than %d MiB\n", maxLog>>20)
+			fmt.Fprintf(l.to, "\n--- seatrial logs no more than %d MiB\n", MaxLog>>20)
 		}
+	}
+	return len(p), nil
+}
+
+// A lineWriter passes on whole lines. One that is too long is dropped, since part of a Secret's value would not be hidden.
+type lineWriter struct {
+	onLine  func(string)
+	pending []byte
+}
+
+func (w *lineWriter) Write(p []byte) (int, error) {
+	for part := range bytes.Lines(p) {
+		if len(w.pending) <= tailBytes {
+			w.pending = append(w.pending, part...)
+		}
+		if !bytes.HasSuffix(part, []byte("\n")) {
+			break
+		}
+		if line := bytes.TrimSpace(w.pending); len(line) > 0 && len(w.pending) <= tailBytes {
+			w.onLine(string(line))
+		}
+		w.pending = w.pending[:0]
 	}
 	return len(p), nil
 }

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/cert"
+
+	"github.com/seatrial-dev/seatrial/internal/cli/mounts"
 )
 
 const (
@@ -23,19 +25,20 @@ const (
 	loopbackIP         = "127.0.0.1"
 )
 
-func writeCertificates(dir string) (*x509.CertPool, error) {
-	chain, key, err := cert.GenerateSelfSignedCertKey(loopbackIP, nil, []string{"localhost"})
-	if err != nil {
-		return nil, fmt.Errorf("making the webhook certificate: %w", err)
+func writeCertificates(dir string, files map[string][]byte) (_ *x509.CertPool, err error) {
+	if files == nil {
+		if files, err = mounts.Certificate(); err != nil {
+			return nil, err
+		}
 	}
 	if err := errors.Join(
 		os.MkdirAll(dir, 0o700),
-		os.WriteFile(filepath.Join(dir, "tls.crt"), chain, 0o600),
-		os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600),
+		os.WriteFile(filepath.Join(dir, "tls.crt"), files["tls.crt"], 0o600),
+		os.WriteFile(filepath.Join(dir, "tls.key"), files["tls.key"], 0o600),
 	); err != nil {
 		return nil, err
 	}
-	return cert.NewPoolFromBytes(chain)
+	return cert.NewPoolFromBytes(files["tls.crt"])
 }
 
 // webhooks reaches the operator's webhook server. It trusts only the certificate

@@ -29,13 +29,14 @@ clusters: [{name: seatrial, cluster: {server: "https://127.0.0.1:0"}}]
 users: [{name: seatrial, user: {auth-provider: {name: seatrial}}}]
 `
 
-// home is made once and stays, because a parallel test may have taken a path from it.
-var home = sync.OnceValues(func() (isolate.Home, error) {
+// Home returns a home whose kubeconfig leads a process under test to its run's cluster, and anything else nowhere.
+// It is made once and stays, because a parallel test may have taken a path from it.
+var Home = sync.OnceValues(func() (isolate.Home, error) {
 	if err := rest.RegisterAuthProviderPlugin("seatrial", newPlugin); err != nil {
 		return "", err
 	}
 	if cache, err := os.UserCacheDir(); err == nil {
-		if h := isolate.Home(filepath.Join(cache, "seatrial", "home")); Furnish(h) == nil {
+		if h := isolate.Home(filepath.Join(cache, "seatrial", "home")); furnish(h) == nil {
 			return h, nil
 		}
 	}
@@ -43,12 +44,11 @@ var home = sync.OnceValues(func() (isolate.Home, error) {
 	if err != nil {
 		return "", err
 	}
-	return isolate.Home(dir), Furnish(isolate.Home(dir))
+	return isolate.Home(dir), furnish(isolate.Home(dir))
 })
 
-// Furnish makes a home whose kubeconfig leads a process under test to its run's cluster, and anything else nowhere.
-// Several programs may do so at once.
-func Furnish(h isolate.Home) error {
+// furnish may be called by several programs at once.
+func furnish(h isolate.Home) error {
 	if err := h.Make(); err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func Furnish(h isolate.Home) error {
 
 // redirectKubeconfig points each place where libraries look for a cluster at our kubeconfig.
 func redirectKubeconfig() (restore func(), err error) {
-	h, err := home()
+	h, err := Home()
 	if err != nil {
 		return nil, fmt.Errorf("making the kubeconfig that keeps the code under test from your own clusters: %w", err)
 	}

@@ -31,6 +31,7 @@ func (f *Failure) Text() string {
 		fmt.Fprintf(&b, "\nHistory (%s):\n", f.Origin)
 		writeLines(&b, lines)
 	}
+	f.writeOutput(&b)
 	if differences := f.differences(); len(differences) > 0 {
 		fmt.Fprintln(&b, "\nDifference from the expected state:")
 		for _, d := range differences {

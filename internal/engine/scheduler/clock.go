@@ -43,8 +43,7 @@ type clock struct {
 	lastActivity time.Time
 	epoch        int
 	// advanceTo is the earliest end of the next rest.
-	advanceTo      time.Time
-	requeueAwaited bool
+	advanceTo time.Time
 	// lockedReconciles is set if a mutex stopped the clock while several reconciles were under way.
 	lockedReconciles bool
 	// spin counts the actions since the last change or wait.
@@ -181,10 +180,6 @@ func (ck *clock) nextWake(now time.Time) (time.Time, bool) {
 			}
 			return now, true // idle keys get their last poll
 		}
-	}
-	if len(moments) == 0 && !now.Before(ck.deadline) && ck.user.next > 0 && ck.user.next == ck.req.AwaitRequeue && !ck.requeueAwaited && ck.fleet.mayRequeue() {
-		ck.deadline, ck.requeueAwaited = now.Add(longRequeue), true // the next change brings the deadline back
-		return now, true
 	}
 	if now.Before(ck.deadline) {
 		moments = append(moments, ck.deadline)

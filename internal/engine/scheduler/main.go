@@ -3,6 +3,8 @@ package scheduler
 import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/seatrial-dev/seatrial/internal/engine/hooks"
 )
 
 // A Host is what a process's Start function can ask of the scheduler, so that it can run an operator's own main function.
@@ -19,6 +21,9 @@ func HostOf(config *rest.Config) (Host, bool) {
 
 // NewManager returns a manager whose controllers the scheduler runs, as it does those of a process with Setup.
 func (h Host) NewManager(config *rest.Config, o manager.Options) (manager.Manager, error) {
+	if err := hooks.Check(); err != nil {
+		return nil, err
+	}
 	mgr, err := manager.New(config, h.instance.adapt(o))
 	if err != nil {
 		return nil, err
@@ -33,7 +38,7 @@ func (h Host) Exit(err error) {
 }
 
 // maxOutputLines is how many lines of a process's output are kept with one entry of the history.
-const maxOutputLines = 20
+const maxOutputLines = 60
 
 // Log puts a line of the process's own output beside the latest entry of the history.
 func (h Host) Log(line string) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
 const (
@@ -107,7 +109,7 @@ func (p realPace) appendWakes(moments []time.Time, now time.Time) []time.Time {
 			moments = append(moments, due)
 		}
 	}
-	if p.awaited(now) {
+	if p.awaited(now) || p.awaitsRetry(now) {
 		moments = append(moments, now.Add(pollInterval))
 	}
 	return moments
@@ -119,9 +121,10 @@ func (p realPace) awaited(now time.Time) bool {
 	r, limit := p.run, p.longestWait()
 	slow := r.busy.Load() > 0 || r.user.next < len(r.user.steps) && r.world.hasWebhooks() && !r.fleet.servesWebhooks()
 	for in := range r.fleet.instances() {
-		if !in.connected.Load() {
+		if lack := p.lacks(in); lack != "" {
 			if now.Sub(in.began) > limit {
-				r.recorder.fail(fmt.Errorf("%s %w: it never connects, and asked the API server for no resource within %v", in.name, trace.ErrBroken, limit))
+				r.recorder.fail(fmt.Errorf("%s %w: it %s within %v of its start; if it is only slow, "+
+					"raise --start-timeout (StallTimeout in a Go scenario)", in.name, trace.ErrBroken, lack, limit))
 			}
 			return true
 		}
@@ -134,6 +137,41 @@ func (p realPace) awaited(now time.Time) bool {
 		slow = slow || key.Kind == "Namespace" && obj.GetDeletionTimestamp() != nil && r.cluster.changesUnseen()
 	}
 	return slow && now.Sub(r.clock.lastActivity) < limit
+}
+
+// lacks says what an instance has yet to do before its silence means anything, or "".
+// An operator may check its rights or take a lease, and watch its own kinds only much later.
+func (p realPace) lacks(in *instance) string {
+	if !in.connected.Load() {
+		return "never connects, and asked the API server for no resource"
+	}
+	if in.scheme != nil || len(p.run.fleet.places) > 1 { // a manager's start can be seen, and of several processes one may have other work
+		return ""
+	}
+	kind, began := "", in.began.Sub(p.run.began)
+	for _, e := range p.run.recorder.rec.History {
+		switch {
+		case e.Key.Kind == "" || inject.IsBuiltinGroup(e.Key.Group) || e.Key.Kind == "CustomResourceDefinition":
+		case e.Role == trace.User:
+			kind = e.Key.Kind
+		case e.At >= began && (e.Verb == "list" || e.Verb == "watch") && e.Actor == in.name:
+			return ""
+		}
+	}
+	if kind == "" {
+		return ""
+	}
+	return "did not list or watch " + kind + ", or any other custom kind,"
+}
+
+// awaitsRetry reports whether the run was asked to wait for a retry after this step, and one may still come.
+func (p realPace) awaitsRetry(now time.Time) bool {
+	r := p.run
+	if !slices.Contains(r.req.AwaitRequeue, r.user.next) || r.scripted.disturbed() || r.recorder.probing || !r.fleet.mayRequeue() {
+		return false
+	}
+	setback := trace.LastSetback(r.recorder.rec.History)
+	return setback != nil && now.Sub(r.began) < setback.At+cmp.Or(r.cfg.RetryWait, longRequeue)
 }
 
 // died deletes a dead leader's leases, which spares a real-clock run the wait for them to run out.

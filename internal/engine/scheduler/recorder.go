@@ -29,7 +29,7 @@ func (rc *recorder) abandon() *trace.Run {
 	rc.over = true
 	rec := *rc.rec
 	rec.Plan.Choices = slices.Clone(rec.Plan.Choices)
-	rec.History, rec.Rights = slices.Clone(rec.History), maps.Clone(rec.Rights)
+	rec.History, rec.Rights, rec.Notes = slices.Clone(rec.History), maps.Clone(rec.Rights), slices.Clone(rec.Notes)
 	rec.Renewed = maps.Clone(rec.Renewed)
 	for i, e := range rec.History {
 		rec.History[i] = new(*e)

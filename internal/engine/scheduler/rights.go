@@ -26,11 +26,23 @@ func (t *transport) noteRight(call inject.Call, resp *http.Response) {
 	if call.Verb == inject.Apply {
 		right.Verb = "patch"
 	}
-	denied := resp != nil && resp.StatusCode == http.StatusForbidden
-	if denied { // quotas, webhooks and terminating namespaces forbid too
-		denied = bytes.Contains(peek(resp), []byte("cannot "+right.Verb+" resource"))
+	var body []byte
+	if resp != nil && (resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusNotFound && call.Verb&inject.Write != 0) {
+		body = peek(resp)
 	}
-	rc.locked(func() { rc.rec.Rights[right] = rc.rec.Rights[right] || denied && !rc.scripted.disturbed() })
+	needed := []trace.Right{right}
+	if call.Verb == inject.Apply && resp != nil && (resp.StatusCode == http.StatusCreated || bytes.Contains(body, []byte("cannot create resource"))) {
+		needed = append(needed, trace.Right{Verb: "create", Group: right.Group, Resource: right.Resource})
+	}
+	rc.locked(func() {
+		for _, right := range needed { // quotas, webhooks and terminating namespaces forbid too
+			denied := bytes.Contains(body, []byte("cannot "+right.Verb+" resource")) && !rc.scripted.disturbed()
+			rc.rec.Rights[right] = rc.rec.Rights[right] || denied
+		}
+		if resp != nil && !rc.over && !rc.scripted.disturbed() {
+			rc.noteLasting(call, right, resp.StatusCode, body)
+		}
+	})
 }
 
 // peek returns the body of a response, and leaves it to be read again.

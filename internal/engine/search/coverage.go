@@ -24,7 +24,7 @@ type Summary struct {
 	Notes   []string `json:",omitempty"`
 	Derived Derived  `json:",omitzero"`
 	// Rights holds the rights that the controllers needed.
-	Rights map[trace.Right]bool `json:"-"`
+	Rights map[trace.Right]bool `json:",omitempty"`
 }
 
 // Runs is the number of runs that were judged.

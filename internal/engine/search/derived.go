@@ -105,7 +105,7 @@ func (x *Explorer) confirmDerived(req story.Request, suspect Result) Result {
 		return suspect
 	case len(suspect.Run.Plan.Choices) > 0:
 		own := x.explorerOf(req.Plan.Story)
-		return x.underFaults(own, own.discountChance(req, own.outwait(own.confirm(req, suspect, nil))))
+		return x.underFaults(own, own.discountChance(req, own.confirm(req, suspect, nil)))
 	}
 	result, _ := x.play(story.Request{Plan: suspect.Run.Plan, Logs: req.Logs}, true)
 	return result

@@ -208,7 +208,7 @@ func (x *Explorer) Replay(file trace.File) Result {
 		}
 	}
 	req := story.Request{Plan: file.Plan, Logs: true}
-	result := x.outwait(x.try(req, nil))
+	result := x.try(req, nil)
 	x.summary.cover(result)
 	return result
 }

@@ -40,6 +40,11 @@ func (x *Explorer) inspect(run *trace.Run, passed bool) error {
 	if x.acts || !passed {
 		return nil
 	}
+	if !x.traits.Exact && !slices.ContainsFunc(run.History, func(e *trace.Entry) bool {
+		return e.Hooked || e.Role == trace.Controller && (len(e.Changes) > 0 || e.Pass != nil)
+	}) && len(run.Rests[len(run.Rests)-1].Outside) == 0 {
+		return errors.New("nothing was checked: the controller changed nothing. If it is only slow to act, raise --horizon (Horizon in a Go scenario)")
+	}
 	return checkedNothing(run)
 }
 

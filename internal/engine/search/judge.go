@@ -60,8 +60,8 @@ func (x *Explorer) confirm(req story.Request, suspect Result, refine Refinement)
 	return x.patiently(x.hurried(req), verdict(suspect.Run), verdict)
 }
 
-// patiently takes the verdict on a run. If that run failed after short cuts, the verdict is that of a run without them.
-func (x *Explorer) patiently(req story.Request, result Result, verdict func(*trace.Run) Result) Result {
+// withoutShortCuts takes the verdict on a run. If that run failed after short cuts, the verdict is that of a run without them.
+func (x *Explorer) withoutShortCuts(req story.Request, result Result, verdict func(*trace.Run) Result) Result {
 	if result.Passed() || !result.Run.Hurried || errors.Is(result.Err, trace.ErrBroken) {
 		return result
 	}
@@ -75,23 +75,6 @@ func (x *Explorer) patiently(req story.Request, result Result, verdict func(*tra
 		return result // its history is the shorter
 	}
 	return patient
-}
-
-// outwait gives a real-clock run that rests in the wrong state after a fault one more chance: the controller may only have put its retry off.
-func (x *Explorer) outwait(result Result) Result {
-	if x.traits.Exact || result.Run.Plan.Story != nil || !checks.Fails(result.Violations) || len(result.Run.Plan.Choices) == 0 {
-		return result
-	}
-	v := result.Violations[0]
-	i := slices.IndexFunc(result.Run.Rests, func(rest *trace.Rest) bool { return rest.Entries == v.Entries })
-	if i < 0 || v.Fatal || v.Check == trace.NoWrongDelete {
-		return result
-	}
-	req := story.Request{Plan: result.Run.Plan, Stable: x.names.Stable, AwaitRequeue: result.Run.Rests[i].Steps}
-	if again := x.judge(req, x.run(req), full, nil); again.Passed() {
-		return again
-	}
-	return result
 }
 
 // judge widens the references step by step, since each step costs runs and most verdicts need none.

@@ -35,10 +35,10 @@ func (x *Explorer) Shrink(ctx context.Context, failure Result) Result {
 	failure = failure.causes()[0]
 	s := &shrinker{x: x, best: failure, wanted: failure.occurrence(), ended: ctx.Err}
 	if !x.traits.Exact {
-		s.depth = full
+		return s.shrinkOnRealClock()
 	}
 	s.shrink()
-	if s.best.Run == failure.Run || s.depth == full {
+	if s.best.Run == failure.Run {
 		return s.best
 	}
 	// Quick verdicts can lead to a plan that only a timer makes fail.

@@ -109,7 +109,7 @@ func (x *Explorer) carryOut(t Task, r *Report) {
 	}
 	familiar := len(result.Violations) > 0 && !slices.ContainsFunc(result.causes(), x.unfamiliar)
 	if !familiar {
-		result = x.discountChance(req, x.outwait(x.confirm(req, result, nil)))
+		result = x.discountChance(req, x.confirm(req, result, nil))
 	}
 	r.Summary.cover(result)
 	if result.Err != nil && !Inconclusive(result.Err) {

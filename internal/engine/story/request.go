@@ -26,8 +26,8 @@ type Request struct {
 	// Stopped, if not nil, replaces the timing of the steps: the controllers are
 	// down across the gap before each listed step, and all others wait for rest.
 	Stopped []int
-	// AwaitRequeue, if not 0, is the step after which a real-clock run waits out a requeue of up to a minute.
-	AwaitRequeue int
+	// AwaitRequeue lists the steps after which a real-clock run waits for a retry that a fault may have put off by a minute.
+	AwaitRequeue []int
 	// RestUntil holds, for some counts of steps, the time since the start before which their rest does not end.
 	RestUntil map[int]time.Duration
 	// Steps, if not nil, replace the scenario's.

@@ -1,0 +1,99 @@
+// This operator's main does all that cannot be done twice in one process, or on a virtual clock, unless it is rewritten.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/internal/testutil/widgets"
+)
+
+var (
+	root    = &cobra.Command{Use: "operator", SilenceUsage: true}
+	manners []string
+)
+
+func init() {
+	run := &cobra.Command{Use: "run", RunE: func(cmd *cobra.Command, _ []string) error { return operate(cmd.Context()) }}
+	run.Flags().StringSliceVar(&manners, "manner", []string{"sound"}, "")
+	root.AddCommand(run)
+}
+
+func main() {
+	flag.Bool("verbose", false, "")
+	root.PersistentFlags().Bool("quiet", false, "")
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	http.HandleFunc("/debug", http.NotFound)
+	server := &http.Server{Addr: "127.0.0.1:0"}
+	go server.ListenAndServe()
+	if root.ExecuteContext(ctx) != nil {
+		os.Exit(3)
+	}
+}
+
+// forgetful swallows the errors of its creates.
+type forgetful struct{ client.Client }
+
+func (c forgetful) Create(ctx context.Context, obj client.Object, opts ...client.CreateOption) error {
+	_ = c.Client.Create(ctx, obj, opts...) // the bug
+	return nil
+}
+
+func (c forgetful) Status() client.SubResourceWriter {
+	return client.NewDryRunClient(c.Client).Status()
+}
+
+func operate(ctx context.Context) error {
+	if greeting, err := os.ReadFile("/etc/widgets/greeting"); string(greeting) != os.Getenv("GREETING") || len(manners) != 1 {
+		log.Fatalf("the greeting is %q (%v), and the manners are %q", greeting, err, manners)
+	}
+	metrics.Registry.MustRegister(prometheus.NewCounter(prometheus.CounterOpts{Name: "widget_syncs_total"}))
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return err
+	}
+	if _, err := kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().Get(ctx, "widgets", metav1.GetOptions{}); err != nil {
+		return err
+	}
+	var watcher *certwatcher.CertWatcher
+	if watcher, err = certwatcher.New("/certs/tls.crt", "/certs/tls.key"); err != nil {
+		return err
+	}
+	mgr, err := manager.New(config, manager.Options{Scheme: sample.Scheme(), LeaderElection: true, LeaderElectionID: "widgets"})
+	if err != nil {
+		return err
+	}
+	hooks := mgr.GetWebhookServer().(*webhook.DefaultServer)
+	hooks.Register("/validate", &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
+		return admission.Allowed("")
+	})})
+	c := mgr.GetClient()
+	switch manners[0] {
+	case "forgetful":
+		c = forgetful{c}
+	case "broken":
+		return fmt.Errorf("the licence has run out")
+	}
+	return errors.Join(mgr.Add(watcher), (&widgets.Reconciler{Client: c}).SetupWithManager(mgr), mgr.Start(ctx))
+}

@@ -1,0 +1,4 @@
+namespace: widgets
+resources: [operator.yaml]
+configMapGenerator:
+  - {name: settings, literals: [greeting=hello]}

@@ -7,7 +7,9 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
 	"github.com/seatrial-dev/seatrial/internal/engine/report"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
@@ -58,9 +60,19 @@ func (c *catalogue) derived() Result {
 }
 
 // faults searches the object's life as written. The other cases have derived from it.
-func (c *catalogue) faults() Result {
+func (c *catalogue) faults() Result { return c.asWritten(c.lifecycle()) }
+
+// upgrade has the earlier version create the object, and the one under test see to the rest of its life.
+func (c *catalogue) upgrade() Result {
+	handOver := []story.Draft{story.Create(c.object), scheduler.Upgrade(c.base.Processes[0], c.base.Overlap)}
+	spec := c.with(slices.Concat(handOver, c.updates, []story.Draft{story.Delete(c.object)})...)
+	spec.Processes = slices.Concat([]scheduler.Process{*spec.Earlier}, spec.Processes[1:])
+	return c.asWritten(spec)
+}
+
+func (c *catalogue) asWritten(spec Spec) Result {
 	return c.afterCreation(func(*session) Result {
-		ses, err := c.open(c.lifecycle())
+		ses, err := c.open(spec)
 		if err != nil {
 			return unjudged(err)
 		}

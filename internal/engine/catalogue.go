@@ -45,6 +45,9 @@ func Catalogue(s Spec, obj client.Object, updates ...story.Draft) []Case {
 	}
 	add("derived", c.derived)
 	add("faults", c.faults)
+	if s.Earlier != nil {
+		add("upgrade", c.upgrade)
+	}
 	add("rbac", c.rbac)
 	return cases
 }

@@ -72,7 +72,7 @@ func (s Spec) config() (scheduler.Config, error) {
 
 func defaultHorizon(cfg scheduler.Config) time.Duration {
 	horizon := cfg.Environment.Traits().Horizon
-	if slices.ContainsFunc(cfg.Steps, func(step story.Step) bool { return step.Span > 0 }) {
+	if slices.ContainsFunc(cfg.Steps, func(step story.Step) bool { return step.Span > 0 && !step.Upgrades }) {
 		return min(horizon, time.Minute)
 	}
 	return horizon

@@ -40,6 +40,10 @@ type Spec struct {
 	// Webhooks reaches the webhooks of a process that is not a manager of ours. It may be nil.
 	Webhooks scheduler.Webhooks
 
+	// Earlier, if not nil, is the version of the main process that the catalogue's case "upgrade" starts with. Overlap is how long both run.
+	Earlier *scheduler.Process
+	Overlap time.Duration
+
 	// Once makes the one run without faults, in place of a search.
 	Once   bool
 	Search Search

@@ -95,7 +95,7 @@ func (o *Outcome) uncured(index int) map[string]trace.Violation {
 		case f.Refused != nil:
 			v.Message += "; retrying cannot help, so fix the write, or expect the error with ExpectError"
 		default:
-			v.Advice = f.object == nil && f.Subject.Key.Name != "" || f.object != nil && slices.ContainsFunc(o.states[:index], well)
+			v.Advice = f.object == nil && f.Subject.Key.Name != "" || f.object != nil && slices.ContainsFunc(o.states[:index], well) && !o.upgraded(index)
 			v.Message += "; if that is meant, say so with ExpectError"
 		}
 		found[id] = v

@@ -50,6 +50,7 @@ func Verdict(o *Outcome, refs *References, keep Filter) []trace.Violation {
 		atRest := slices.Clone(s.broken)
 		if len(o.Run.Plan.Choices) == 0 && alone {
 			atRest = slices.AppendSeq(atRest, maps.Values(o.uncured(index)))
+			atRest = append(atRest, o.disruptions(index)...)
 		}
 		if s.Final { // until then, a later step may be what a finalizer rightly waits for
 			atRest = slices.AppendSeq(atRest, maps.Values(s.stuck))

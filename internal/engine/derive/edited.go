@@ -1,8 +1,11 @@
 package derive
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
@@ -26,7 +29,7 @@ func (t *trial) edited() {
 		t.Effect = true
 		return
 	}
-	if t.repairedByRestart(nil) || !works || t.sample.unready == "" && (t.Cluster.Workloads && fresh.unfinished() != nil || t.unready(fresh) != nil) {
+	if t.losesData(act) || t.repairedByRestart(nil) || !works || t.sample.unready == "" && (t.Cluster.Workloads && fresh.unfinished() != nil || t.unready(fresh) != nil) {
 		return
 	}
 	deltas := t.stale(t.differences(fresh), t.before)
@@ -36,12 +39,47 @@ func (t *trial) edited() {
 			varies := slices.Concat(compare(fresh, again), statuses(fresh, again))
 			deltas = keep(deltas, func(d delta, diff leaves.Difference) bool {
 				return !slices.ContainsFunc(varies, func(v delta) bool {
-					return v.want == d.want && slices.ContainsFunc(v.diffs, func(other leaves.Difference) bool { return other.Path == diff.Path })
+					return v.want != nil && d.want != nil && v.want.Key == d.want.Key && slices.ContainsFunc(v.diffs, func(other leaves.Difference) bool { return other.Path == diff.Path })
 				})
 			})
 		}
 	}
-	t.unlike(deltas)
+	if t.unlike(deltas); len(t.Violations) == 0 {
+		t.restartsForACount()
+	}
+}
+
+var aboutStorage = regexp.MustCompile(`(?i)storage|volume|claim|pvc|persist|disk|reset|restore|recreate`)
+
+// losesData reports a volume that is wanted before and after an edit and is another one after it, and returns whether there is one.
+func (t *trial) losesData(act trace.Act) bool {
+	for _, was := range t.before.all {
+		if now := t.end.get(was.Key); was.Key.Kind == "PersistentVolumeClaim" && now != nil && now.GetUID() != was.GetUID() {
+			owner := metav1.GetControllerOf(was)
+			meant := aboutStorage.MatchString(t.changes(act)) || owner != nil && (owner.Kind == "Pod" || owner.Kind == "Job")
+			t.add(trace.Violation{Check: trace.NoWrongDelete, Harm: trace.Lost, Key: was.Key, Rule: "replaced after an edit", Advice: meant},
+				"%s is deleted and made again, which loses its data", was.Key)
+			return true
+		}
+	}
+	return false
+}
+
+// restartsForACount advises on an edit that scales a workload and also restarts the Pods that it has.
+func (t *trial) restartsForACount() {
+	for _, d := range t.steady(compare(t.before, t.end)) {
+		i := slices.IndexFunc(d.diffs, func(diff leaves.Difference) bool { return leaves.Under(diff.Path, "spec.template.metadata") })
+		scales := slices.ContainsFunc(d.diffs, func(diff leaves.Difference) bool { return diff.Path == "spec.replicas" })
+		// Where the Pods themselves differ, as by a list of their peers, the restart has its reason.
+		if i >= 0 && scales && d.key().Group == "apps" && len(t.last().Edits) == 1 && !slices.ContainsFunc(t.steady(compare(t.before, t.end)), func(other delta) bool {
+			return other.key().Kind == "ConfigMap" || other.key().Kind == "Secret" ||
+				slices.ContainsFunc(other.diffs, func(diff leaves.Difference) bool { return leaves.Under(diff.Path, "spec.template.spec") })
+		}) {
+			t.add(trace.Violation{Check: trace.SameOutcome, Harm: trace.Wrong, Key: d.key(), Rule: "scaling restarts Pods", Advice: true, Recovers: true},
+				"scaling %s also restarts its Pods, only because %s changes", d.key(), d.diffs[i].Path)
+			return
+		}
+	}
 }
 
 // followEdit asks for the stories that go on from an edit.

@@ -49,13 +49,17 @@ func (d *Deriver) sampled() *sample {
 	}
 	s := &sample{unsteady: map[field]bool{}}
 	d.sample = s
+	upgrades := 0 // they come first, so that the stories test the latest version
 	for i, step := range d.Steps {
-		if step.Timing == story.Races || step.Timing == story.Rested && (step.Span > 0 || step.Target != trace.Key{}) {
-			s.acts = append(s.acts, trace.Act{Do: trace.TakeStep, Step: i + 1})
+		if act := (trace.Act{Do: trace.TakeStep, Step: i + 1}); step.Upgrades {
+			s.acts = slices.Insert(s.acts, upgrades, act)
+			upgrades++
+		} else if step.Timing == story.Races || step.Timing == story.Rested && (step.Span > 0 || step.Target != trace.Key{}) {
+			s.acts = append(s.acts, act)
 		}
 	}
 	s.run = d.play(trace.Plan{Seed: 1, Story: &trace.Story{Acts: s.acts}}, false)
-	first := s.cut()
+	first := min(max(s.cut(), upgrades), len(s.acts))
 	for n := first; n <= len(s.acts); n++ {
 		if at := stateAt(s.run, n); at != nil && (n == first || s.broken+s.unready != "") {
 			candidate := *s

@@ -193,7 +193,11 @@ func compare(want, got *state) (all []delta) {
 			all = append(all, delta{got: g, diffs: []leaves.Difference{{Want: "absent", Got: "present"}}})
 		}
 	}
-	add(want.get(outside), got.get(outside))
+	// The keys of outside state may be generated, so an entry is missing or extra only if the count says so.
+	w, g := want.get(outside), got.get(outside)
+	all = append(all, keep([]delta{{w, g, leaves.Diff(w.fields(), g.fields())}}, func(_ delta, d leaves.Difference) bool {
+		return (d.Got != "" || len(got.Outside) < len(want.Outside)) && (d.Want != "" || len(got.Outside) > len(want.Outside))
+	})...)
 	return all
 }
 

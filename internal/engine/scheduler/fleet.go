@@ -62,6 +62,8 @@ type place struct {
 	restartAt time.Time
 	// ended is closed once the last instance's main function has returned.
 	ended chan struct{}
+	// upgrades counts the versions before this one.
+	upgrades int
 	// nextView is the version at which the next instance's caches start, or 0 for the present.
 	nextView uint64
 }

@@ -96,7 +96,7 @@ func (r *run) still() bool {
 
 // rest records the state at rest.
 func (r *run) rest() *trace.Rest {
-	rest := &trace.Rest{Steps: r.user.next, At: time.Since(r.began), Disturbed: r.scripted.disturbed(), Objects: maps.Clone(r.world.live)}
+	rest := &trace.Rest{Steps: r.user.next, At: time.Since(r.began), Disturbed: r.scripted.disturbed() || r.fleet.overlaps(), Objects: maps.Clone(r.world.live)}
 	if r.user.unsettled {
 		r.recorder.record(&trace.Entry{Role: trace.Harness, Verb: trace.VerbRest})
 	}

@@ -152,7 +152,7 @@ func (u *user) step(move trace.Move) {
 	u.next++
 	u.chooser.choices = 0
 	clear(u.agenda.counts)
-	e := u.recorder.record(&trace.Entry{Role: trace.User, Actor: "user", Verb: trace.VerbStep, Key: s.Target, Orphans: s.Orphans, Text: s.Name, Site: s.Site})
+	e := u.recorder.record(&trace.Entry{Role: trace.User, Actor: "user", Verb: trace.VerbStep, Key: s.Target, Orphans: s.Orphans, Upgrades: s.Upgrades, Text: s.Name, Site: s.Site})
 	if move != "" {
 		e.Moves = []trace.Move{move}
 	}

@@ -68,7 +68,7 @@ func (x *Explorer) derivedTasks(o Options) []Task {
 	if x.derived == nil || !o.Derive {
 		return nil
 	}
-	if o.Runs > 0 && o.Runs < minRuns {
+	if o.Runs > 0 && o.Runs < minRuns && len(x.derived.Kinds) == 0 {
 		x.summary.note(fmt.Sprintf("no stories were derived, since a search of fewer than %d runs spends them all on the story as written", minRuns))
 		return nil
 	}
@@ -83,6 +83,8 @@ func (x *Explorer) storyTasks(o Options) (tasks []Task) {
 	}
 	n := min(maxStories, max(storyWork/weight(survey.Sample.History[:survey.Length]), realStories))
 	switch {
+	case o.Runs > 0 && len(x.derived.Kinds) > 0: // the user has asked for them
+		n = o.Runs / 2
 	case o.Runs > 0:
 		n = max(o.Runs/runsPerStory, 1)
 	case !x.traits.Exact:
@@ -161,9 +163,9 @@ func (d Derived) String() string {
 	if d.Begun == 0 {
 		return ""
 	}
-	text := fmt.Sprintf("%d derived stories were played, and %d runs of them had a fault; %d more were refused or impossible", d.Played, d.Faults, d.Dropped)
+	text := fmt.Sprintf("derived stories: %d played, %d refused or impossible, and %d runs with a fault", d.Played, d.Dropped, d.Faults)
 	if d.Begun < d.Listed {
-		text += fmt.Sprintf(", and %d are left for other seeds or more runs", d.Listed-d.Begun)
+		text += fmt.Sprintf("; %d are left for other seeds or more runs", d.Listed-d.Begun)
 	}
 	if len(d.Edited) > 0 {
 		text += fmt.Sprintf(". They edited %d of %d fields", len(d.Edited), d.Fields)

@@ -44,6 +44,8 @@ type Step struct {
 	Creates client.Object
 	// Orphans marks a delete of Target with the orphan policy.
 	Orphans bool
+	// Upgrades marks a step that brings in another version of a process, or ends the old one.
+	Upgrades bool
 	// Span is how long the step lets the clock run.
 	Span time.Duration
 	// Ready returns nil once the step is possible, and otherwise what it waits for.

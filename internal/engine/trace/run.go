@@ -135,6 +135,8 @@ type Entry struct {
 	DryRun      bool
 	// Orphans marks a step that deletes Key with the orphan policy.
 	Orphans bool
+	// Upgrades marks a step of an upgrade.
+	Upgrades bool
 	// Cached marks a read that the cache answered.
 	Cached bool
 	// Site is the file:line of the code that acted.

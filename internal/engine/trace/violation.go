@@ -19,6 +19,7 @@ const (
 	Idempotent     Check = "idempotent"
 	NoSharing      Check = "no-sharing"
 	HonestStatus   Check = "honest-status"
+	QuietUpgrade   Check = "quiet-upgrade"
 	Invariant      Check = "invariant"
 	Expect         Check = "expect"
 )
@@ -26,7 +27,7 @@ const (
 // Checks lists every check, those that name a cause before those that name a symptom.
 var Checks = []Check{
 	NoPanic, ValidOwners, CacheUntouched, Invariant, Finalizes, NoLeaks,
-	NoDuplicates, NoWrongDelete, NoSharing, Converges, SameOutcome, Idempotent, HonestStatus, Expect,
+	NoDuplicates, NoWrongDelete, NoSharing, Converges, SameOutcome, Idempotent, HonestStatus, QuietUpgrade, Expect,
 }
 
 // A Violation is one broken check.

@@ -59,7 +59,7 @@ type Candidate struct {
 	*trace.Story
 	// Field is the field that it edits, or "".
 	Field string
-	// rank is 0 for the stories that matter most.
+	// rank is lowest for the stories that matter most.
 	rank int
 }
 

@@ -21,7 +21,8 @@ func (t *trial) edited() {
 	if acts != nil {
 		fresh = t.control(1, acts)
 	}
-	works := fresh != nil && t.failure(fresh) == nil
+	// A controller that makes nothing for a spec, and does nothing when an object gets it, has quietly turned it down.
+	works := fresh != nil && t.failure(fresh) == nil && (len(fresh.made) > 0 || len(t.before.made) == 0 || t.Effect)
 	if t.story.Kind != trace.StoryInputChanged {
 		t.followEdit(act, works)
 	}

@@ -63,7 +63,7 @@ func (d *Deriver) editStories(seed uint64) (all []Candidate, fields int) {
 	s := d.sample
 	d.each(s.subjects, func(o *object, ref trace.Ref, _ int) {
 		for _, act := range d.updates(o, ref) {
-			all = append(all, Candidate{Story: s.tell(trace.StoryUpdate, ref.Kind+" "+edits.Text(act.Edits[0].Path), act), rank: -1})
+			all = append(all, Candidate{Story: s.tell(trace.StoryUpdate, ref.Kind+" "+edits.Text(act.Edits[0].Path), act), rank: -2})
 		}
 		proposals, paths := d.propose(o, ref, seed)
 		fields += len(paths)

@@ -12,7 +12,7 @@ import (
 )
 
 // maxStories is how many further stories a headline names.
-const maxStories = 6
+const maxStories = 5
 
 // longName matches the filler of the long names that stories use.
 var longName = regexp.MustCompile(`(?:` + trace.NameFiller + `){6,}`)
@@ -28,8 +28,10 @@ func (f *Failure) stories() string {
 	var others []string
 	for _, p := range f.Provocations {
 		_, about, _ := strings.Cut(strings.TrimSuffix(p, ")"), " (")
-		if f.Advice && strings.HasPrefix(p, trace.StoryPrefix) && about != own.About && !slices.Contains(others, about) {
-			others = append(others, about)
+		kind, _, _ := strings.Cut(own.About, " ")
+		short := strings.TrimPrefix(about, kind+" ")
+		if f.Advice && strings.HasPrefix(p, trace.StoryPrefix) && about != own.About && !slices.Contains(others, short) {
+			others = append(others, short)
 		}
 	}
 	if len(others) > maxStories {

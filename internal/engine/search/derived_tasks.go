@@ -15,9 +15,10 @@ import (
 // The default size of the derived part of a search. It is reckoned from the sample's history, and not from
 // the clock, so that every machine and every shard makes the same runs.
 const (
+	// A small controller gets maxStories, and one for which a search takes long anyway gets more.
 	maxStories = 160
 	// storyWork is the work that all stories may take, in the units of weight. A story takes about four runs.
-	storyWork = 160 * 200
+	storyWork = 40_000
 	// realStories is their number where a run takes a second or more.
 	realStories = 12
 	// A story that gets faults gets faultsEach, and is the first fit one among storiesPerSlot.
@@ -81,7 +82,8 @@ func (x *Explorer) storyTasks(o Options) (tasks []Task) {
 	if survey.Caveat != "" {
 		x.summary.note(survey.Caveat)
 	}
-	n := min(maxStories, max(storyWork/weight(survey.Sample.History[:survey.Length]), realStories))
+	each := weight(survey.Sample.History[:survey.Length])
+	n := max(min(maxStories+each/2, storyWork/each), realStories)
 	switch {
 	case o.Runs > 0 && len(x.derived.Kinds) > 0: // the user has asked for them
 		n = o.Runs / 2
@@ -171,6 +173,10 @@ func (d Derived) String() string {
 		text += fmt.Sprintf(". They edited %d of %d fields", len(d.Edited), d.Fields)
 	}
 	idle := slices.DeleteFunc(slices.Sorted(maps.Keys(d.Edited)), func(field string) bool { return d.Edited[field] })
+	for i := len(idle) - 1; i > 0; i-- { // a kind is named once
+		kind, _, _ := strings.Cut(idle[i-1], " ")
+		idle[i] = strings.TrimPrefix(idle[i], kind+" ")
+	}
 	if len(idle) > named {
 		idle = append(idle[:named], fmt.Sprint(len(idle)-named, " more"))
 	}

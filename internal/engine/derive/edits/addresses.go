@@ -26,8 +26,9 @@ func IsAddress(name string, value any) bool {
 
 // wantsAddress reports whether a text field is meant for an address.
 func wantsAddress(name string, s *Schema) bool {
+	shown := s.Example != nil && IsAddress(name, decode(s.Example.Raw)) || s.Default != nil && IsAddress(name, decode(s.Default.Raw))
 	return s.Type == "string" && len(s.Enum) == 0 &&
-		(addressName.MatchString(name) || slices.Contains(addressFormats, s.Format) || !isImage(name) && addressMeaning.MatchString(s.Description))
+		(shown || addressName.MatchString(name) || slices.Contains(addressFormats, s.Format) || !isImage(name) && addressMeaning.MatchString(s.Description))
 }
 
 // holdsAddress reports whether there is an address anywhere in a value.

@@ -70,7 +70,7 @@ func TestPlausibleEditsAreProposed(t *testing.T) {
 			t.Errorf("%s is not among:\n%s", want, strings.Join(lines, "\n"))
 		}
 	}
-	unwanted := regexp.MustCompile(`example\.com[":]|database\.(host|port)|remove spec\.(database|size)$|size (0|1000000)`)
+	unwanted := regexp.MustCompile(`example\.com[":]|sink|database\.(host|port)|remove spec\.(database|size)$|size (0|1000000)`)
 	if i := slices.IndexFunc(lines, unwanted.MatchString); i >= 0 {
 		t.Errorf("%s must not be proposed", lines[i])
 	}

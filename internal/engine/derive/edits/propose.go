@@ -31,7 +31,7 @@ type Proposal struct {
 	Edits []trace.Edit
 	// Bad marks a value that the schema allows and that cannot work.
 	Bad bool
-	// Rank is 0 for the proposals that matter most.
+	// Rank is lowest for the proposals that matter most.
 	Rank int
 }
 
@@ -106,7 +106,7 @@ func (w *walker) add(p place, rank int, bad bool, edits ...trace.Edit) {
 		rank += borrowedRank
 	}
 	w.fields = append(w.fields, p.field)
-	w.all = append(w.all, Proposal{Field: p.field, Edits: edits, Bad: bad, Rank: max(rank, 0)})
+	w.all = append(w.all, Proposal{Field: p.field, Edits: edits, Bad: bad, Rank: rank})
 }
 
 // removable reports whether a value may go: nothing in it is excluded, and it holds no address.
@@ -129,16 +129,17 @@ func (w *walker) visit(p place, s *Schema, value any) {
 		return
 	}
 	if value != nil && w.removable(p, value) {
-		w.add(p, 0, false, Remove(p.path...))
+		rank := 0
+		if isPosition(p.path[len(p.path)-1]) { // a controller that goes through a list seldom looks for what has left it
+			rank = -1
+		}
+		w.add(p, rank, false, Remove(p.path...))
 	}
 	_, isMap := value.(map[string]any)
 	if _, isList := value.([]any); !isMap && !isList {
 		w.scalar(p, s, value)
 	}
-	_, isPod := s.Properties["containers"]
-	_, isService := s.Properties["clusterIP"]
-	_, isIngress := s.Properties["ingressClassName"]
-	p.borrowed = p.borrowed || len(p.path) > 1 && (isPod || isService || isIngress && s.Properties["rules"].Type != "" || wellKnown[p.name] != "" && value == nil)
+	p.borrowed = p.borrowed || len(p.path) > 1 && (isBorrowed(s) || wellKnown[p.name] != "" && value == nil)
 	if value == nil && (s.Type == "object" || s.Type == "array") {
 		if value = least(p.name, s, 0); value == nil || len(p.scaffold) >= maxDepth {
 			return
@@ -153,14 +154,24 @@ func (w *walker) visit(p place, s *Schema, value any) {
 	}
 }
 
+// borrowedMarks holds pairs of fields by which a schema is known as that of a whole object, or of a large part of a Pod.
+var borrowedMarks = [][2]string{
+	{"metadata", "spec"}, {"containers", "volumes"}, {"imagePullPolicy", "livenessProbe"}, {"configMapRef", "secretRef"},
+	{"mountPath", "subPath"}, {"emptyDir", "hostPath"}, {"httpGet", "exec"}, {"accessModes", "volumeMode"},
+}
+
+func isBorrowed(s *Schema) bool {
+	return slices.ContainsFunc(borrowedMarks, func(pair [2]string) bool { return s.Properties[pair[0]].Type != "" && s.Properties[pair[1]].Type != "" })
+}
+
 // scalar proposes new values for a field that is absent, or is no map or list.
 func (w *walker) scalar(p place, s *Schema, value any) {
 	if value != nil && len(p.scaffold) > 0 && len(s.Enum) == 0 {
 		return // the scaffold has just made it up
 	}
 	rank := 0
-	if p.borrowed && value != nil && isImage(p.name) {
-		rank = -borrowedRank
+	if p.borrowed && len(p.scaffold) == 0 && value != nil { // what the user has written matters, wherever it is
+		rank = map[bool]int{true: 0, false: 2}[isImage(p.name)] - borrowedRank
 	}
 	for i, other := range others(p.name, s, value) {
 		w.add(p, rank+2*min(i, 2), false, Set(other, p.path...))
@@ -188,6 +199,9 @@ func (w *walker) object(p place, s *Schema, fields map[string]any) {
 		p.nearAddress = p.nearAddress || IsAddress(key, value)
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Properties)) {
+		if _, whole := s.Properties["spec"]; whole && slices.Contains([]string{"apiVersion", "kind", "status"}, key) {
+			continue
+		}
 		inner, at := s.Properties[key], p.key(key)
 		at.required = slices.Contains(s.Required, key) || len(p.scaffold) > 0 && fields[key] != nil
 		w.visit(at, &inner, fields[key])

@@ -1,0 +1,10 @@
+# The findings of Seatrial that this project has chosen to live with. Commit this file.
+# Give each a reason. Delete a line, and its finding fails again.
+version: 1
+accepted:
+  - {test: TestQueue, check: idempotent, harm: wrong, kind: LocalQueue, fields: [status.pendingWorkloads], in: core.(*LocalQueueReconciler).UpdateStatusIfChanged, after: [a restart at rest], reason: "real: the scheduler's pop takes the Workload out of its LocalQueue (manager.go:767), and the count that is written meanwhile stays"}
+  - {test: TestQueue, check: same-outcome, harm: wrong, kind: Workload, fields: ['status.conditions[QuotaReserved]', status.resourceRequests], after: [an error on apply status of Workload in workload.patchStatus], reason: "real: an error of the write that marks a Workload as pending is only logged (scheduler.go:981), and nothing tries again"}
+  - {test: TestQueue, check: same-outcome, harm: wrong, kind: ClusterQueue, fields: [status.admittedWorkloads, status.flavorsReservation, status.flavorsUsage, status.reservingWorkloads], after: [a lost reply to apply status of Workload in workload.patchStatus], reason: "real: after any error the Workload is dropped from the quota cache (scheduler.go:831), although its admission was stored, so its quota is given out again"}
+  - {test: TestQueue, check: idempotent, harm: cosmetic, kind: Workload, fields: ['status.conditions[QuotaReserved]'], in: workload.patchStatus, after: [a restart at rest], reason: "intended: until the ResourceFlavor has been listed the queue counts as inactive, and the condition's text says so"}
+  - {test: TestQueue, check: idempotent, harm: wrong, kind: ClusterQueue, fields: ['status.conditions[Active]'], in: core.(*ClusterQueueReconciler).updateCqStatusIfChanged, after: [a restart at rest], reason: "intended: until the ResourceFlavor has been listed the queue counts as inactive, and it then recovers"}
+  - {test: TestQueue, check: idempotent, harm: wrong, kind: LocalQueue, fields: ['status.conditions[Active]'], in: core.(*LocalQueueReconciler).UpdateStatusIfChanged, after: [a restart at rest], reason: "intended: a LocalQueue follows its ClusterQueue, and recovers with it"}

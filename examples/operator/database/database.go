@@ -11,6 +11,7 @@ import (
 	"context"
 	"crypto/rand"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -29,6 +30,9 @@ func Options(own, dashboards string) keeper.Options[*sample.Widget] {
 		Watch:   Kinds(),
 		Declare: func(ctx context.Context, db *sample.Widget, children *keeper.Children) error {
 			o := ObjectsOf(db, dashboards)
+			// In order, a StatefulSet never replaces a Pod that is not ready. One bad image would
+			// then hold up the next wave for good, even after it is corrected.
+			o.Server.Spec.PodManagementPolicy = appsv1.ParallelPodManagement
 			children.Add(o.Service, o.Peers, o.Config, o.Budget, o.Role, o.Binding, o.Dashboard)
 			children.With(policy.Object{RecreateOn: []string{"spec.volumeClaimTemplates"}}).Add(o.Server)
 			children.Wave(1).With(policy.Object{ApplyOnce: []string{"*"}}).Add(o.Schema)

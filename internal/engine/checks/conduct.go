@@ -134,7 +134,11 @@ func (l *ledger) noteBirth(it *objectHistory, index int) {
 	if e.Role != trace.Controller {
 		return
 	}
-	if n := l.living[it.id]; n > c.peaks[it.id].n && !it.surplus {
+	n := l.living[it.id]
+	if l.names.Stable(it.key.Name) && l.names.Stable(it.key.Namespace) {
+		n = 1 // a name is never held twice, although a real cluster may tell of the new object before the old one's end
+	}
+	if n > c.peaks[it.id].n && !it.surplus {
 		c.peaks[it.id] = peak{n, it, c.stale[it.key.Kind] > waitingReads}
 	}
 	if delete(c.stale, it.key.Kind); e.Failure == "" {

@@ -27,7 +27,8 @@ func (d *Deriver) childStories() (all []Candidate) {
 			all = append(all, Candidate{Story: s.tell(kind, ref.Kind+about, acts...), rank: rank + 2*nth})
 		}
 		remove, content := trace.Act{Do: trace.Delete, Object: ref}, contentOf(o.Object.Object)
-		deletable := ref.Kind != "Job" && ref.Kind != "Namespace" // work that is done once, and what cannot come back whole
+		// A Job is work that is done once, and the others cannot come back whole.
+		deletable := !slices.Contains([]string{"Job", "Namespace", "ControllerRevision"}, ref.Kind)
 		if deletable {
 			add(trace.StoryChildDeleted, "", 0, remove)
 		}

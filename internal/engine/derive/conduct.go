@@ -67,16 +67,18 @@ func (t *trial) observedGeneration() {
 
 // backedOff holds the retries of a failing write to slowing down.
 func (t *trial) backedOff() {
-	streaks, latest := map[string]int{}, map[string]time.Duration{}
+	streaks, latest := map[string]int{}, map[string]trace.Entry{}
 	for i, e := range t.run.History {
 		call := e.Verb + " " + e.Key.String()
 		if len(e.Injected) == 0 {
 			continue
 		}
-		if e.At-latest[call] > hastyGap {
+		before := latest[call]
+		if latest[call] = *e; e.At-before.At > hastyGap {
 			streaks[call] = 0
+		} else if e.Pass != nil && e.Pass == before.Pass { // a few quick tries within one reconcile count as one
+			continue
 		}
-		latest[call] = e.At
 		if streaks[call]++; streaks[call] == hastyRetries {
 			t.add(trace.Violation{Check: trace.Converges, Key: e.Key, Entries: i + 1, Harm: trace.Stuck, Culprit: e},
 				"a failing %s is retried %d times with no back-off", call, hastyRetries)

@@ -90,6 +90,7 @@ func (t *trial) general() {
 				continue
 			}
 			v.Advice, v.Rule = t.sample.helped || t.story.Kind == trace.StoryEdit, "deletion in "+string(t.story.Kind)
+			v.Advice = v.Advice || t.story.Kind == trace.StoryOtherParty // a controller may choose to clean up last
 		case v.Check == trace.NoLeaks: // an edit may ask for something to be kept
 			v.Advice = v.Advice || t.story.Kind == trace.StoryEdit || t.story.Kind == trace.StoryInputDeleted || t.story.Kind == trace.StoryBadValue
 		case !slices.Contains([]trace.Check{trace.ValidOwners, trace.CacheUntouched, trace.Finalizes}, v.Check):

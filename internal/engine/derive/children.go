@@ -22,7 +22,7 @@ const (
 // childStories delete and edit each child, and have another party add to it.
 func (d *Deriver) childStories() (all []Candidate) {
 	s := d.sample
-	d.each(s.state.made, func(o *object, ref trace.Ref, nth int) {
+	d.each(slices.DeleteFunc(slices.Clone(s.state.made), isRevision), func(o *object, ref trace.Ref, nth int) {
 		add := func(kind trace.StoryKind, about string, rank int, acts ...trace.Act) {
 			all = append(all, Candidate{Story: s.tell(kind, ref.Kind+about, acts...), rank: rank + 2*nth})
 		}

@@ -115,10 +115,12 @@ func (t *trial) stale(deltas []delta, earlier *state) []delta {
 	})
 }
 
-// isHistory reports whether an object is of a sort that controllers keep on purpose: old revisions, and data.
+// isHistory reports whether an object is of a sort that controllers keep on purpose: a record of the past, or an old workload.
 func isHistory(o *object) bool {
-	return strings.HasSuffix(o.Key.Kind, "Revision") || o.fields()["spec.replicas"] == "0"
+	return isRevision(o) || o.fields()["spec.replicas"] == "0"
 }
+
+func isRevision(o *object) bool { return strings.HasSuffix(o.Key.Kind, "Revision") }
 
 // unlike advises on how an edit's end differs from a fresh create.
 func (t *trial) unlike(deltas []delta) {

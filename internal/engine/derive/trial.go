@@ -83,6 +83,8 @@ func (t *trial) general() {
 			v.Rule = panicSite(v.Message)
 		case v.Check == trace.Converges && strings.Contains(v.Message, "from a timer"): // an edit may well set a period
 			continue
+		case v.Check == trace.Converges && slices.ContainsFunc(t.story.Acts, func(a trace.Act) bool { return a.Do == trace.BreakPods }):
+			continue // a real Pod takes time to crash, which is all that slows a controller that replaces it
 		case v.Check == trace.Converges && (v.Fatal || v.Recovers && !v.Advice || strings.HasPrefix(v.Message, "a hot loop")):
 			v.Advice = v.Advice || t.sample.unready != "" || t.loopMayBeMeant(v)
 		case v.Check == trace.Finalizes && v.Harm == trace.Stuck:

@@ -18,7 +18,7 @@ const (
 	// A small controller gets maxStories, and one for which a search takes long anyway gets more.
 	maxStories = 160
 	// storyWork is the work that all stories may take, in the units of weight. A story takes about four runs.
-	storyWork = 40_000
+	storyWork = 32_000
 	// realStories is their number where a run takes a second or more.
 	realStories = 12
 	// A story that gets faults gets faultsEach, and is the first fit one among storiesPerSlot.
@@ -43,7 +43,7 @@ func weight(history []*trace.Entry) (total int) {
 			total += 4
 		}
 		if e.Hooked {
-			total += 8
+			total += 16
 		}
 	}
 	return max(total, 1)

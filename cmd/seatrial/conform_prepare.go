@@ -66,7 +66,7 @@ func (f *conformFlags) prepare(ctx context.Context, cmd *cobra.Command, words []
 	if err != nil {
 		return nil, err
 	}
-	if f.realClock || backend.Choose(f.job.Cluster.Backend) != backend.Sim {
+	if f.realClock || f.job.Earlier != "" || backend.Choose(f.job.Cluster.Backend) != backend.Sim {
 		say(cmd, "Building "+program.Path+".")
 		binary, err := program.Build(ctx)
 		if err != nil {
@@ -175,7 +175,7 @@ func (f *conformFlags) onRealClock(command, env []string) (func() *exec.Cmd, err
 		Command: command, Env: env, Namespace: f.job.Namespace, Certificate: certificate,
 		Webhooks: len(f.job.Cluster.Webhooks) > 0, WebhookPort: f.webhookPort,
 	}
-	trial, err := operator.New(*f.job.Operator) // it finds what is amiss before any case does
+	trial, err := f.job.Program(nil) // it finds what is amiss before any case does
 	if err != nil {
 		return nil, err
 	}

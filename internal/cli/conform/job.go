@@ -16,6 +16,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/cli/mounts"
 	"github.com/seatrial-dev/seatrial/internal/cli/operator"
 	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 )
 
 const (
@@ -35,6 +36,9 @@ type Job struct {
 
 	// Operator is the program to run on the real clock. It is nil if the process is the operator itself.
 	Operator *operator.Options
+	// Earlier is the binary of an earlier version of that program, or "". Overlap is how long both run in the upgrade.
+	Earlier string
+	Overlap time.Duration
 	// Namespace and Mounts are those of the operator's container.
 	Namespace string
 	Mounts    mounts.Table
@@ -73,7 +77,12 @@ const logPattern = "operator-*.log"
 
 // Spec returns what the cases share, but for the operator.
 func (j Job) Spec() engine.Spec {
+	var earlier *scheduler.Process
+	if j.Earlier != "" {
+		earlier = &scheduler.Process{Name: "controller"}
+	}
 	return engine.Spec{
+		Earlier: earlier, Overlap: j.Overlap,
 		Cluster: j.Cluster, Search: j.Search, RealClock: j.Operator != nil,
 		Horizon: j.Horizon, StallTimeout: j.StartTimeout, RetryWait: j.RetryWait,
 	}

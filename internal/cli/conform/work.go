@@ -52,20 +52,22 @@ type Subject struct {
 	Start    func(context.Context, *rest.Config) error
 	Webhooks scheduler.Webhooks
 	Close    func()
+	// Earlier starts the earlier version, if the job has one.
+	Earlier func(context.Context, *rest.Config) error
 }
 
 // Program opens the subject of a job that has an Operator.
 func (j Job) Program(log *os.File) (Subject, error) {
 	options := *j.Operator
 	options.PortTaken = func() { _ = os.WriteFile(j.crowded(), nil, 0o600) } // or else the failure is tried again alone
-	if j.KeepLog {
+	if j.KeepLog && log != nil {
 		options.Log = log
 	}
 	op, err := operator.New(options)
 	if err != nil {
 		return Subject{}, err
 	}
-	return Subject{op.Start, op.Webhooks(), op.Close}, nil
+	return j.withEarlier(op, options)
 }
 
 // Work does what standard input asks, until that ends, and returns an exit status. Open gets a file for the operator's output.
@@ -97,6 +99,9 @@ func (j Job) work(open func(*os.File) (Subject, error), replies io.Writer) error
 	}
 	w := &worker{Job: j, base: j.Spec(), replies: replies}
 	w.base.Processes, w.base.Webhooks = []scheduler.Process{{Name: "controller", Start: subject.Start}}, subject.Webhooks
+	if w.base.Earlier != nil {
+		w.base.Earlier.Start = subject.Earlier
+	}
 	if w.cases, err = Plan(w.base, j.Inputs); err != nil {
 		return err
 	}

@@ -145,6 +145,11 @@ func (op *Operator) Close() {
 // kills it and its children at once. If it exits by itself, even with status 0,
 // that is an error, which has the end of its output.
 func (op *Operator) Start(ctx context.Context, config *rest.Config) error {
+	return op.StartAs(ctx, config, op.options.Command[0])
+}
+
+// StartAs is Start for another version of the program, which gets the same arguments and surroundings.
+func (op *Operator) StartAs(ctx context.Context, config *rest.Config, program string) error {
 	op.life.Lock()
 	defer op.life.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
@@ -166,7 +171,7 @@ func (op *Operator) Start(ctx context.Context, config *rest.Config) error {
 		defer op.webhooks.watch(ctx)()
 	}
 	host, scheduled := scheduler.HostOf(config)
-	return op.run(ctx, func(line string) {
+	return op.run(ctx, program, func(line string) {
 		if op.options.PortTaken != nil && portTaken.MatchString(line) {
 			op.options.PortTaken()
 		}
@@ -179,7 +184,7 @@ func (op *Operator) Start(ctx context.Context, config *rest.Config) error {
 // portTaken fits how the common runtimes and systems say so.
 var portTaken = regexp.MustCompile(`(?i)address (already )?in use|EADDRINUSE|only one usage of each socket address`)
 
-func (op *Operator) run(ctx context.Context, onLine func(string)) error {
+func (op *Operator) run(ctx context.Context, program string, onLine func(string)) error {
 	// Linux ties the child's life to the thread that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -189,7 +194,7 @@ func (op *Operator) run(ctx context.Context, onLine func(string)) error {
 		port = strconv.Itoa(op.webhooks.port)
 	}
 	placeholders := strings.NewReplacer(kubeconfigPlaceholder, op.kubeconfig(), certsPlaceholder, op.certs(), portPlaceholder, port)
-	child := exec.CommandContext(ctx, op.options.Command[0])
+	child := exec.CommandContext(ctx, program)
 	for _, arg := range op.options.Command[1:] {
 		child.Args = append(child.Args, placeholders.Replace(arg))
 	}

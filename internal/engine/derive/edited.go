@@ -13,13 +13,16 @@ import (
 
 // edited judges an edit by a fresh create of the same objects.
 func (t *trial) edited() {
-	act, acts := t.last(), t.fresh(t.story.Acts)
-	if t.end.one(act.Object) == nil || act.Do != trace.Update { // the story, or the edit, has asked for the end
+	act := t.last()
+	if act.Do != trace.Update || t.end.one(act.Object) == nil { // the story has only created or deleted, or the edit has asked for the end
 		return
 	}
+	acts := t.fresh(t.story.Acts)
 	var fresh *state
 	if acts != nil {
-		fresh = t.control(1, acts)
+		if fresh = t.control(1, acts); t.Controls[len(t.Controls)-1].Violation != nil {
+			t.followCreate()
+		}
 	}
 	// A controller that makes nothing for a spec, and does nothing when an object gets it, has quietly turned it down.
 	works := fresh != nil && t.failure(fresh) == nil && (len(fresh.made) > 0 || len(t.before.made) == 0 || t.Effect)
@@ -80,6 +83,14 @@ func (t *trial) restartsForACount() {
 				"scaling %s also restarts its Pods, only because %s changes", d.key(), d.diffs[i].Path)
 			return
 		}
+	}
+}
+
+// followCreate asks for the story that creates the object as the edit leaves it. Only the checks for any run judge that.
+func (t *trial) followCreate() {
+	if acts := t.fresh(t.story.Acts); len(acts) > 0 {
+		lead := max(slices.IndexFunc(acts, func(a trace.Act) bool { return a.Do != trace.TakeStep }), 0)
+		t.Next = append(t.Next, &trace.Story{Kind: t.story.Kind, About: t.story.About, Acts: acts, Lead: lead})
 	}
 }
 

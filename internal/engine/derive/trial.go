@@ -54,6 +54,9 @@ func (d *Deriver) Judge(run *trace.Run, patient bool) Verdict {
 		t.Effect, t.Healthy = t.reacts(t.before, t.end), t.failure(t.end) == nil
 		rules[s.Kind].judge(t)
 	}
+	if errors.Is(run.Err, trace.ErrRefused) && s.Kind == trace.StoryEdit && len(t.own()) == 1 { // the field may be one that cannot change
+		t.followCreate()
+	}
 	t.Violations = checks.Waive(t.Violations, d.Waivers)
 	if run.Err != nil && !checks.Fails(t.Violations) {
 		t.Dropped, t.Violations = run.Err, nil

@@ -1,7 +1,6 @@
 package derive
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -48,7 +47,7 @@ func (t *trial) corrected() {
 	if t.last().Do == trace.Delete || middle == nil {
 		return
 	}
-	bad, fails, broken := slices.Clip(t.story.Acts[:len(t.story.Acts)-1]), t.failure(middle) != nil, holdsBroken(middle.all) != nil
+	bad, fails, broken := slices.Clip(t.story.Acts[:len(t.story.Acts)-1]), t.failure(middle) != nil, firstBroken(middle.all) != nil
 	t.Effect = t.Effect || fails
 	if !slices.ContainsFunc(own, func(a trace.Act) bool { return a.Do == trace.Create }) && (fails || broken || t.unready(middle) != nil) {
 		t.Next = append(t.Next, &trace.Story{Kind: t.story.Kind, About: t.story.About, Acts: append(bad, t.deletions("")...), Lead: t.story.Lead})
@@ -59,10 +58,10 @@ func (t *trial) corrected() {
 			t.Next = append(t.Next, &trace.Story{Kind: trace.StoryRolloutHeld, About: t.story.About, Acts: bad, Lead: t.story.Lead})
 		}
 	}
-	if o := holdsBroken(slices.Concat(t.end.made, t.end.all)); broken && o != nil && !o.runsOnce() {
+	if o := firstBroken(slices.Concat(t.end.made, t.end.all)); broken && o != nil {
 		// With Pods that run in spite of the value, the correction must get through, or the value is not what blocks it.
 		running := t.control(1, slices.DeleteFunc(slices.Clone(t.story.Acts), func(a trace.Act) bool { return a.Do == trace.BreakPods }))
-		if running != nil && holdsBroken(running.all) == nil {
+		if running != nil && firstBroken(running.all) == nil {
 			v := trace.Violation{Check: trace.Converges, Harm: trace.Stuck, Key: o.Key, Rule: "a bad value blocks its correction"}
 			if v.Advice = t.leftToTheCluster(o); v.Advice {
 				t.add(v, "%s still crashes, since a StatefulSet replaces no Pod that is not ready, and the controller does not either", o.Key)
@@ -72,20 +71,28 @@ func (t *trial) corrected() {
 			return
 		}
 	}
+	told := len(t.Violations)
 	t.undone()
+	// What waits for a Job or a Pod that the bad value has crashed is up to the user, as often as not.
+	if slices.ContainsFunc(t.end.all, func(o *object) bool { return o.Key.Kind == "Pod" && o.holdsBroken() }) {
+		for i := range t.Violations[told:] {
+			t.Violations[told+i].Advice = true
+		}
+	}
 }
 
-// holdsBroken returns the first of the objects that has the bad value and that runs Pods or is one, or nil.
-func holdsBroken(objects []*object) *object {
+// firstBroken returns the first of the objects that has the bad value and that keeps Pods running or is one, or nil.
+func firstBroken(objects []*object) *object {
 	for _, o := range objects {
-		if (o.madeBy(trace.Controller) && !isHistory(o) || o.Key.Kind == "Pod") && o.GetDeletionTimestamp() == nil &&
-			slices.ContainsFunc(slices.Collect(maps.Keys(o.fields())), func(path string) bool {
-				return leaves.Under(path, "spec") && strings.Contains(o.fields()[path], edits.Broken)
-			}) {
+		if (o.madeBy(trace.Controller) && o.Key.Group == "apps" && !isHistory(o) || o.Key.Kind == "Pod") && !o.runsOnce() && o.GetDeletionTimestamp() == nil && o.holdsBroken() {
 			return o
 		}
 	}
 	return nil
+}
+
+func (o *object) holdsBroken() bool {
+	return o.mentions(func(text string) bool { return strings.Contains(text, edits.Broken) })
 }
 
 // leftToTheCluster reports whether a Pod is one that its StatefulSet is meant to replace.

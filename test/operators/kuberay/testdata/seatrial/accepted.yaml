@@ -141,3 +141,10 @@ accepted:
     after:
       - the story observed-generation (RayCluster)
     reason: "real: raycluster_controller.go:1425 copies the generation even after a failed reconcile, and the state stays ready"
+  - test: TestRayCluster
+    check: converges
+    harm: stuck
+    kind: RayCluster
+    after:
+      - a lag
+    reason: "real: the second head Pod again (raycluster_controller.go:582, 597 and 646), in a run where missing workers keep the total of Pods low"

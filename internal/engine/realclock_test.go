@@ -1,0 +1,86 @@
+package engine_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/internal/backend"
+	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+)
+
+// applying returns a process that applies a ConfigMap for each Widget that it hears of, and tries for a lease that it cannot have.
+func applying(ctx context.Context, config *rest.Config) error {
+	c, err := client.NewWithWatch(config, client.Options{Scheme: sample.Scheme()})
+	if err != nil {
+		return err
+	}
+	_ = c.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "nowhere", Name: "leader"}})
+	events, err := c.Watch(ctx, &sample.WidgetList{})
+	if err != nil {
+		return err
+	}
+	for event := range events.ResultChan() {
+		if w, ok := event.Object.(*sample.Widget); ok && event.Type == "ADDED" {
+			owner := metav1ac.OwnerReference().WithAPIVersion("sample.seatrial.dev/v1").WithKind("Widget").WithName(w.Name).WithUID(w.UID)
+			_ = c.Apply(ctx, corev1ac.ConfigMap(w.Name, w.Namespace).WithOwnerReferences(owner), client.FieldOwner("operator"))
+		}
+	}
+	return nil
+}
+
+func runCase(t *testing.T, name string, spec engine.Spec, start func(context.Context, *rest.Config) error) engine.Result {
+	spec.Cluster.Backend, spec.Cluster.Scheme, spec.Cluster.CRDs = backend.Sim, sample.Scheme(), []string{"../../fixtures/sample/crds"}
+	spec.Processes = []scheduler.Process{{Name: "controller", Start: start}}
+	for _, c := range engine.Catalogue(spec, sample.NewWidget("default", "w")) {
+		if c.Name == name {
+			return c.Run(t.Context(), name, engine.Caller{Unstored: true})
+		}
+	}
+	t.Fatalf("there is no case %s", name)
+	return engine.Result{}
+}
+
+func TestAnApplyThatCreatesNeedsTheRightToCreate(t *testing.T) {
+	with := func(verbs string) engine.Result {
+		file := filepath.Join(t.TempDir(), "role.yaml")
+		role := `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}, rules: [
+			{apiGroups: [sample.seatrial.dev], resources: [widgets], verbs: [watch]},
+			{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]},
+			{apiGroups: [""], resources: [configmaps], verbs: [` + verbs + `]}]}`
+		if err := os.WriteFile(file, []byte(role), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return runCase(t, "rbac", engine.Spec{Cluster: backend.Options{RBAC: []string{file}}}, applying)
+	}
+	g, granted := NewWithT(t), with("create, patch, delete")
+	g.Expect(granted.Status).To(Equal(engine.Passed), granted.Text)
+	g.Expect(strings.Join(granted.Notes, "\n")).To(And(
+		ContainSubstring("never used: delete on configmaps"), MatchRegexp(`create leases.* nowhere are answered with 404`)))
+	g.Expect(with("patch").Text).To(ContainSubstring("do not let it create configmaps"))
+}
+
+func TestAnOperatorThatWatchesLateGetsNoVerdict(t *testing.T) {
+	spec := engine.Spec{RealClock: true, Horizon: 100 * time.Millisecond, StallTimeout: 500 * time.Millisecond}
+	result := runCase(t, "ownership", spec, func(ctx context.Context, config *rest.Config) error {
+		c, err := client.New(config, client.Options{})
+		if err == nil {
+			err = c.List(ctx, &coordinationv1.LeaseList{})
+		}
+		return err
+	})
+	NewWithT(t).Expect([]any{result.Status, result.Text}).To(ConsistOf(engine.Unjudged, ContainSubstring("raise --start-timeout")))
+}

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Scaffolds Kubebuilder's Memcached operator in a temporary folder, and does what docs/tutorial.md
-# describes: one command, two planted bugs that must be found, an accepted finding, and a starting test.
+# Scaffolds Kubebuilder's Memcached operator in a temporary folder, and judges it with one command. It accepts
+# the scaffold's own findings, plants two bugs that must be found, and runs the test that seatrial init writes.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -15,7 +15,7 @@ kubebuilder init --domain example.com --repo example.com/memcached
 kubebuilder create api --group cache --version v1alpha1 --kind Memcached \
   --plugins=deploy-image/v1-alpha --image=memcached:1.6
 
-# The scaffold has a finding of its own: two objects get Deployments with one selector.
+# The scaffold has findings of its own. For one, two objects get Deployments with the same selector.
 cp -R . "$work/before"
 seatrial conform || [ $? -eq 1 ]
 diff -r -x testdata . "$work/before"

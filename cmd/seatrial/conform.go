@@ -105,7 +105,7 @@ func (f *conformFlags) advise(cmd *cobra.Command, results conform.Results) {
 	switch {
 	case f.job.Operator == nil:
 		cmd.PrintErrln("seatrial: on the virtual clock, main is called many times in one process, and can wait for nothing outside it;", realClockOffer)
-	case !named && strings.Contains(results[0].Text, trace.ErrBroken.Error()):
+	case !named && strings.Contains(results[0].Text, trace.ErrBroken.Error()) && !strings.Contains(results[0].Text, "did not list"):
 		cmd.PrintErrln("seatrial: if the operator does not read KUBECONFIG, give it the path in an argument, as in --kubeconfig={kubeconfig}")
 	}
 }

@@ -71,14 +71,19 @@ func (c *catalogue) upgrade() Result {
 }
 
 func (c *catalogue) asWritten(spec Spec) Result {
-	return c.afterCreation(func(*session) Result {
+	explore := func(*session) Result {
 		ses, err := c.open(spec)
 		if err != nil {
 			return unjudged(err)
 		}
 		ses.options.derives = false
 		return ses.explore()
-	})
+	}
+	// Where cases run side by side, another process judges the creation, and this case is the one that all wait for.
+	if caller := c.base.Caller; c.base.RealClock && (caller.Worker != nil || caller.Tasks != nil) {
+		return explore(nil)
+	}
+	return c.afterCreation(explore)
 }
 
 // onReference gives the verdict on the shared run of the creation, with further findings.

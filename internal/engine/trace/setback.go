@@ -3,7 +3,7 @@ package trace
 import "slices"
 
 // LastSetback returns the latest entry after which a controller may have put its work off, or nil.
-// That is a fault, unless it failed a call that the controller has since repeated with success.
+// That is a fault, unless it failed a call that the controller has since repeated to some effect.
 // It is also a write that lost a race, until the controller or the user changes something.
 func LastSetback(history []*Entry) *Entry {
 	for i, e := range slices.Backward(history) {
@@ -13,7 +13,7 @@ func LastSetback(history []*Entry) *Entry {
 			continue
 		case len(e.Injected) > 0 || slices.ContainsFunc(e.Moves, func(m Move) bool { return m != NextStep }):
 			overcome = func(later *Entry) bool {
-				return e.Failure != "" && later.Failure == "" && later.Role == e.Role && later.Verb == e.Verb && later.Key == e.Key && later.Subresource == e.Subresource
+				return e.Failure != "" && len(later.Changes) > 0 && later.Role == e.Role && later.Verb == e.Verb && later.Key == e.Key && later.Subresource == e.Subresource
 			}
 		case e.Role == Controller && (e.Failure == "Conflict" || e.Failure == "AlreadyExists"):
 			overcome = func(later *Entry) bool {

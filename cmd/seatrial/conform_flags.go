@@ -51,7 +51,7 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.job.Horizon, "horizon", 0, "how long nothing must change for the operator to be at rest (default 20m on the virtual clock, 2s on the real one, 3s on a real cluster)")
 	flags.DurationVar(&f.job.StartTimeout, "start-timeout", 0, "how long the operator may take to begin watching its kinds (default 10s)")
 	flags.DurationVar(&f.job.RetryWait, "retry-wait", 0, "on the real clock, how long after a fault the operator may wait before it tries again (default 75s)")
-	flags.IntVar(&search.Processes, "processes", 0, "run `N` cases at once (default one for each core, and at least 16 on the real clock)")
+	flags.IntVar(&search.Processes, "processes", 0, "run `N` cases at once (default one for each core, and at least 8 on the real clock)")
 	flags.IntVar(&search.Runs, "runs", 0, "make `N` runs in each search for faults")
 	flags.DurationVar(&search.Duration, "duration", 0, "end each search for faults after this long")
 	flags.Uint64Var(&search.Seed, "seed", 0, "the `SEED` of the search (default 1)")

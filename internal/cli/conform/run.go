@@ -21,7 +21,7 @@ import (
 )
 
 // realLanes is how many cases run at once on the real clock, where they mostly wait.
-const realLanes = 16
+const realLanes = 8
 
 // Run runs the job's cases side by side, in processes that command gives, and tells progress how it goes.
 func (j Job) Run(ctx context.Context, command func() *exec.Cmd, progress io.Writer) (Results, error) {

@@ -33,7 +33,8 @@ func failure(story func(*tracetest.Builder)) *report.Failure {
 
 func wantInOrder(t *testing.T, text string, parts ...string) {
 	t.Helper()
-	for rest, found := text, true; len(parts) > 0; parts = parts[1:] {
+	for rest := text; len(parts) > 0; parts = parts[1:] {
+		var found bool
 		if _, rest, found = strings.Cut(rest, parts[0]); !found {
 			t.Fatalf("want %q, in order, in:\n%s", parts[0], text)
 		}

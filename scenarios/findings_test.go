@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -65,6 +66,28 @@ func TestOneSearchReportsEveryFindingWorstFirst(t *testing.T) {
 	s.Search = scenarios.Search{StopAtFirst: true}
 	g.Expect(headlines(s.Evaluate(t.Context(), scenarios.Exploring))).To(Equal([]string{"fails no-leaks leaked ConfigMap"}))
 	g.Expect("testdata/seatrial").NotTo(BeAnExistingFile())
+}
+
+func panicHere()  { panic("here") }
+func panicThere() { panic("there") }
+
+func TestAnAcceptedPanicHidesNoOther(t *testing.T) {
+	afterAnError := func(fail func()) func(ctrl.Manager) error {
+		return setup(1, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+			result, err := correct(ctx, c, w)
+			if apierrors.IsInternalError(err) {
+				fail()
+			}
+			return result, err
+		})
+	}
+	s := scenario(t, nil)
+	s.Setup, s.Search.Accept = afterAnError(panicHere), true
+	wantPass(t, explore(t, s), "accepted: panic at")
+	s.Search.Accept = false
+	wantPass(t, explore(t, s), "occurred again")
+	s.Setup = afterAnError(panicThere)
+	wantFailure(t, explore(t, s), "check no-panic failed", "there")
 }
 
 func TestOnlyNewFindingsFailOnceSomeAreAccepted(t *testing.T) {

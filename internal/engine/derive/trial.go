@@ -82,8 +82,6 @@ func (t *trial) general() {
 		switch {
 		case v.Entries <= t.before.Entries:
 			continue
-		case v.Check == trace.NoPanic:
-			v.Rule = panicSite(v.Message)
 		case v.Check == trace.Converges && strings.Contains(v.Message, "from a timer"): // an edit may well set a period
 			continue
 		case v.Check == trace.Converges && slices.ContainsFunc(t.story.Acts, func(a trace.Act) bool { return a.Do == trace.BreakPods }):
@@ -98,7 +96,7 @@ func (t *trial) general() {
 			v.Advice = v.Advice || t.story.Kind == trace.StoryOtherParty // a controller may choose to clean up last
 		case v.Check == trace.NoLeaks: // an edit may ask for something to be kept
 			v.Advice = v.Advice || t.story.Kind == trace.StoryEdit || t.story.Kind == trace.StoryInputDeleted || t.story.Kind == trace.StoryBadValue
-		case !slices.Contains([]trace.Check{trace.ValidOwners, trace.CacheUntouched, trace.Finalizes}, v.Check):
+		case !slices.Contains([]trace.Check{trace.NoPanic, trace.ValidOwners, trace.CacheUntouched, trace.Finalizes}, v.Check):
 			continue
 		}
 		if kind := t.story.Kind; v.Check != trace.NoPanic && (kind == trace.StoryRestore || kind == trace.StoryForeignObject && !t.Insist) {
@@ -107,12 +105,6 @@ func (t *trial) general() {
 		v.Message = t.explained(v.Message)
 		t.Violations = append(t.Violations, v)
 	}
-}
-
-// panicSite tells panics apart by their first words, which have no line or name in them.
-func panicSite(message string) string {
-	end := strings.IndexAny(message+"\n", "\n,[\"0123456789")
-	return strings.TrimSuffix(strings.TrimSpace(message[:end]), " at")
 }
 
 // rightlyWaits reports whether a deletion waits for what is up to the user: an object that uses it, or a Job that no one runs.

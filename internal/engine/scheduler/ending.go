@@ -24,7 +24,7 @@ func (f *fleet) exited(in *instance, err error) {
 		return
 	}
 	if _, ok := errors.AsType[*panicError](err); ok {
-		f.recorder.violate(trace.NoPanic, trace.Key{}, "%v", err)
+		f.recorder.panicked(trace.Key{}, err)
 		return
 	}
 	if problem := in.problem(); problem != nil {
@@ -111,21 +111,21 @@ func (in *instance) panicked(key trace.Key, err error) {
 		r.fleet.crash(in, "", "panics as it shuts down")
 		r.signal()
 	default:
-		r.recorder.violate(trace.NoPanic, key, "%v", err)
+		r.recorder.panicked(key, err)
 	}
 }
 
 // libraryRecovered is told of panics in webhooks and plain workers, and cannot tell whose they are. It blames
 // no one for a panic at the moment of a crash, which is how code reacts to a context that a real crash would not end.
 func (r *run) libraryRecovered(value any) {
-	err := &panicError{value: value, site: callsite.Here()}
+	err := &panicError{value: value, callers: callsite.Callers()}
 	r.locked(func() {
 		ending := r.fleet.killedOn == r.agenda.turn+1
 		for in := range r.fleet.instances() {
 			ending = ending || in.stopping()
 		}
 		if !ending {
-			r.recorder.violate(trace.NoPanic, r.recorder.last().Key, "%v", err)
+			r.recorder.panicked(r.recorder.last().Key, err)
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"runtime"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
 // guard calls the user's code, and hands done its error, even if it panics or ends its goroutine.
@@ -14,7 +15,7 @@ func guard(f func() error, done func(error)) {
 	err := errors.New("its goroutine ended, as after t.Fatal or a failed assertion")
 	defer func() {
 		if value := recover(); value != nil {
-			err = &panicError{value: value, site: callsite.Here()}
+			err = &panicError{value: value, callers: callsite.Callers()}
 		}
 		done(err)
 	}()
@@ -42,10 +43,18 @@ func (c *common) consult(f func() error) (err error) {
 }
 
 type panicError struct {
-	value any
-	site  string
+	value   any
+	callers []callsite.Frame
 }
 
 func (p *panicError) Error() string {
-	return fmt.Sprintf("panic at %s: %v", cmp.Or(p.site, "an unknown line"), p.value)
+	return fmt.Sprintf("panic at %s: %v", cmp.Or(callsite.Innermost(p.callers), "an unknown line"), p.value)
+}
+
+// panicked ends the run. Panics are told apart by their function, so that accepting one does not hide another.
+func (rc *recorder) panicked(key trace.Key, err error) {
+	v := rc.violate(trace.NoPanic, key, "%v", err)
+	if p, ok := errors.AsType[*panicError](err); ok && len(p.callers) > 0 {
+		v.Rule = "a panic in " + p.callers[0].Function
+	}
 }

@@ -108,7 +108,7 @@ func (g gatedHandler) call(item any, handle func()) {
 	h.mu.Unlock()
 	defer func() {
 		if value := recover(); value != nil {
-			err := &panicError{value: value, site: callsite.Here()}
+			err := &panicError{value: value, callers: callsite.Callers()}
 			in.run.locked(func() { in.panicked(in.run.recorder.last().Key, err) })
 		}
 		h.mu.Lock()

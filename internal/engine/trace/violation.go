@@ -35,7 +35,8 @@ type Violation struct {
 	Check Check
 	// Key is the object at fault. It is zero where there is none.
 	Key Key
-	// Rule names the invariant or expectation, where it is one of the scenario's own that broke.
+	// Rule tells it from others of its check, where no field does. It names an invariant, an expectation,
+	// the function of a panic, or a rule of derived stories.
 	Rule string
 	// Message completes the line "check NAME failed: ".
 	Message string

@@ -39,7 +39,7 @@ accepted:
     check: no-panic
     harm: stuck
     kind: RayCluster
-    fields: ["panic at raycluster_controller.go:"]
+    fields: ["a panic in ray.(*RayClusterReconciler).reconcilePods"]
     after:
       - the story bad-value (RayCluster spec.workerGroupSpecs.maxReplicas)
       - the story bad-value (RayCluster spec.workerGroupSpecs.numOfHosts)

@@ -33,7 +33,7 @@ accepted:
     check: no-panic
     harm: stuck
     kind: LeaderWorkerSet
-    fields: ["panic at leaderworkerset_webhook.go:"]
+    fields: ["a panic in webhooks.validateUpdateSubGroupPolicy"]
     after:
       - the story edit (LeaderWorkerSet spec.leaderWorkerTemplate.subGroupPolicy)
       - the story edit (LeaderWorkerSet spec.leaderWorkerTemplate.subGroupPolicy.subGroupPolicyType)

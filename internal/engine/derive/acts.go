@@ -110,7 +110,7 @@ func (d *Deriver) draft(act trace.Act) (story.Draft, error) {
 		return story.Restore(target), nil
 	case trace.FailWrites:
 		spared := func(r faults.Request) bool { return r.Kind != "Lease" && r.Kind != act.Object.Kind }
-		return story.Inject(faults.On(faults.Write, nil).Where(spared).ServerError().Optional()), nil
+		return story.Inject(faults.On(faults.Write, nil).Where(spared).Times(maxFailures).ServerError().Optional()), nil
 	}
 	return story.Heal(), nil
 }

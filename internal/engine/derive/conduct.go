@@ -17,6 +17,9 @@ const (
 	hastyGap     = 50 * time.Millisecond
 )
 
+// maxFailures ends an outage early for a controller that retries at full speed, which would otherwise do so for a whole horizon.
+const maxFailures = 200
+
 // conductStories fail the controller's writes for a while, during the creation and during the user's updates.
 func (d *Deriver) conductStories() (all []Candidate) {
 	s, heal := d.sample, trace.Act{Do: trace.Heal}
@@ -65,7 +68,7 @@ func (t *trial) observedGeneration() {
 	}
 }
 
-// backedOff holds the retries of a failing write to slowing down.
+// backedOff holds the retries of a failing write to slowing down. A loop outside any reconcile may rely on its client's rate limit.
 func (t *trial) backedOff() {
 	streaks, latest := map[string]int{}, map[string]trace.Entry{}
 	for i, e := range t.run.History {
@@ -80,7 +83,7 @@ func (t *trial) backedOff() {
 			continue
 		}
 		if streaks[call]++; streaks[call] == hastyRetries {
-			t.add(trace.Violation{Check: trace.Converges, Key: e.Key, Entries: i + 1, Harm: trace.Stuck, Culprit: e},
+			t.add(trace.Violation{Check: trace.Converges, Key: e.Key, Entries: i + 1, Harm: trace.Stuck, Culprit: e, Advice: e.Pass == nil && !t.Insist},
 				"a failing %s is retried %d times with no back-off", call, hastyRetries)
 			return
 		}

@@ -54,7 +54,7 @@ func (d *Deriver) Judge(run *trace.Run, patient bool) Verdict {
 		t.Effect, t.Healthy = t.reacts(t.before, t.end), t.failure(t.end) == nil
 		rules[s.Kind].judge(t)
 	}
-	if errors.Is(run.Err, trace.ErrRefused) && s.Kind == trace.StoryEdit && len(t.own()) == 1 { // the field may be one that cannot change
+	if errors.Is(run.Err, trace.ErrRefused) && s.Kind == trace.StoryEdit && t.last().Do == trace.Update { // the field may be one that cannot change
 		t.followCreate()
 	}
 	t.Violations = checks.Waive(t.Violations, d.Waivers)

@@ -64,7 +64,7 @@ func (s *session) conclude(outcome search.Outcome, searched bool) Result {
 		r.Closing = s.closing(result, outcome)
 		result.Page = s.page(r)
 	}
-	if result.Text = r.Text(); result.Status == Passed && searched {
+	if result.Text = r.Text(); result.Status == Passed && summary.SweepSize > 0 && searched {
 		result.Text = "seatrial: " + covered + "\n\n" + result.Text
 	}
 	return result
@@ -102,6 +102,9 @@ func (s *session) describe(result search.Result, origin string) *report.Failure 
 func (s *session) originOf(run *trace.Run) string {
 	if run != nil && len(run.Plan.Choices) > 0 {
 		return fmt.Sprint("a run of seed ", s.options.Seed)
+	}
+	if run != nil && slices.ContainsFunc(run.History, func(e *trace.Entry) bool { return len(e.Injected) > 0 }) {
+		return "only the scenario's own faults"
 	}
 	return "no faults"
 }

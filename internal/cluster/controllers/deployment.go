@@ -166,7 +166,7 @@ func (r *rollout) newReplicaSet(replicas int32) *appsv1.ReplicaSet {
 	template, hash := *r.Spec.Template.DeepCopy(), digest(&r.Spec.Template)
 	metav1.SetMetaDataLabel(&template.ObjectMeta, hashLabel, hash)
 	return &appsv1.ReplicaSet{
-		ObjectMeta: workload{r.Deployment, deploymentKind, nil}.childMeta(r.Name+"-"+hash, template.Labels),
+		ObjectMeta: workload{r.Deployment, deploymentKind, nil}.childMeta(cut(r.Name, len(hash)+1)+"-"+hash, template.Labels),
 		Spec: appsv1.ReplicaSetSpec{
 			Replicas: &replicas,
 			Selector: metav1.CloneSelectorAndAddLabel(r.Spec.Selector, hashLabel, hash),

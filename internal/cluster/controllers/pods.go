@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -39,11 +40,16 @@ func (w workload) childMeta(name string, labelSets ...map[string]string) metav1.
 	return child
 }
 
+// cut shortens a name so that a suffix of the given length still fits into a child's.
+func cut(name string, suffix int) string {
+	return name[:min(len(name), validation.DNS1123SubdomainMaxLength-suffix)]
+}
+
 // newPod returns a Pod of the workload, with a generated name.
 func (w workload) newPod(template *corev1.PodTemplateSpec, extraLabels map[string]string) *corev1.Pod {
 	template = template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: w.childMeta("", template.Labels, extraLabels), Spec: template.Spec}
-	pod.GenerateName, pod.Annotations, pod.Finalizers = w.GetName()+"-", template.Annotations, template.Finalizers
+	pod.GenerateName, pod.Annotations, pod.Finalizers = cut(w.GetName(), 1)+"-", template.Annotations, template.Finalizers
 	return pod
 }
 

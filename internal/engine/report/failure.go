@@ -92,7 +92,7 @@ func (f *Failure) secretsSeen() *Secrets {
 func (f *Failure) hide(text string) string { return f.secretsSeen().Hide(text) }
 
 // name makes the name of an object or an actor fit to print.
-func (f *Failure) name(text string) string { return redact.Line(f.hide(text)) }
+func (f *Failure) name(text string) string { return redact.Line(abbreviate(f.hide(text))) }
 
 // uids matches a UID. Only its start is the same in each run of a plan, and that is enough to tell it from others.
 var uids = regexp.MustCompile(`\b([0-9a-f]{8})-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}\b`)

@@ -1,4 +1,7 @@
-.PHONY: test-kubebuilder field-trial test-kuberay bugs no-alarms determinism
+.PHONY: test-tutorial test-kubebuilder field-trial test-kuberay bugs no-alarms determinism
+
+test-tutorial: ## follow docs/tutorial.md word for word
+	sh hack/tutorial.sh
 
 test-kubebuilder: ## scaffold Kubebuilder's Memcached operator, judge it with one command, and find two planted bugs
 	sh hack/kubebuilder.sh

@@ -20,6 +20,7 @@ jobs:
           - determinism
           - keeper-campaign
           - test-kubebuilder
+          - test-tutorial
           - fuzz-real
           - fuzz-inputs
           - fuzz-server

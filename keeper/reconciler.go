@@ -24,8 +24,8 @@ import (
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
 )
 
-// PausedAnnotation, set to "true" on an owner, has the keeper leave its children
-// alone. The owner can still be deleted.
+// PausedAnnotation has the keeper leave an owner's children alone, if it is
+// set to "true" on that owner. The owner can still be deleted.
 const PausedAnnotation = marks.Prefix + "paused"
 
 type reconciler[T client.Object] struct {

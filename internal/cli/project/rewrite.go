@@ -110,7 +110,7 @@ func importsOf(file *ast.File, names map[string]string) map[string]string {
 
 // importOf returns the path of the package that an expression names, or "".
 func importOf(x ast.Expr, imports map[string]string) string {
-	if id, ok := x.(*ast.Ident); ok && id.Obj == nil { //nolint:staticcheck // it does tell a local name from an import
+	if id, ok := x.(*ast.Ident); ok && id.Obj == nil { // a local name has an object, and an import has none
 		return imports[id.Name]
 	}
 	return ""

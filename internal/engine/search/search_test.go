@@ -232,7 +232,7 @@ func TestASearchThatIsCutShortSaysWhatIsLeft(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	outcome := model{steps: 1}.explorer().Explore(ctx, Options{Seed: 1, Progress: func(Summary, []*Finding) { cancel() }})
-	if want := "0 restarts, 11 single faults and early steps, and 400 mixes"; outcome.Whole || outcome.Left != want {
+	if want := "0 restarts, 11 single faults and early steps, 0 derived stories and 400 mixes"; outcome.Whole || outcome.Left != want {
 		t.Errorf("want %q, got %+v", want, outcome)
 	}
 }

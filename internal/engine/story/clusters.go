@@ -18,7 +18,7 @@ func In(cluster string, drafts ...Draft) Draft {
 			return nil, err
 		}
 		if cluster == "" || len(steps) == 0 {
-			return nil, errors.New("In needs the name of a cluster, and a step") //nolint:staticcheck // it names a function
+			return nil, errors.New("In needs the name of a cluster, and a step")
 		}
 		for i := range steps {
 			s := &steps[i]

@@ -25,7 +25,9 @@ func (t *trial) edited() {
 		}
 	}
 	// A controller that makes nothing for a spec, and does nothing when an object gets it, has quietly turned it down.
-	works := fresh != nil && t.failure(fresh) == nil && (len(fresh.made) > 0 || len(t.before.made) == 0 || t.Effect)
+	// After a removal, though, it may be right that there is nothing to make.
+	removes := !slices.ContainsFunc(act.Edits, func(e trace.Edit) bool { return e.Op != trace.Remove })
+	works := fresh != nil && t.failure(fresh) == nil && (len(fresh.made) > 0 || len(t.before.made) == 0 || t.Effect || removes)
 	if t.story.Kind != trace.StoryInputChanged {
 		t.followEdit(act, works)
 	}

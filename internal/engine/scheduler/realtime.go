@@ -109,7 +109,10 @@ func (p realPace) appendWakes(moments []time.Time, now time.Time) []time.Time {
 			moments = append(moments, due)
 		}
 	}
-	if p.awaited(now) || p.awaitsRetry(now) {
+	if p.awaitsRetry(now) {
+		p.expect(pollInterval) // a queue's timer fires only before the deadline
+	}
+	if p.awaited(now) {
 		moments = append(moments, now.Add(pollInterval))
 	}
 	return moments

@@ -21,6 +21,7 @@ jobs:
           - keeper-campaign
           - test-kubebuilder
           - test-tutorial
+          - cross
           - fuzz-real
           - fuzz-inputs
           - fuzz-server

@@ -85,6 +85,8 @@ func TestMachineDeployment(t *testing.T) {
 			return ctrl.Options{Cache: capisetup.ManagerCacheOptions(scheme, fmt.Sprint("capi-", starts), "", 10*time.Minute), Client: capisetup.ManagerClientOptions()}
 		},
 		Setup: setup,
+		// No Machine becomes ready without a provider, and little can be derived from a sample that is not healthy.
+		Search: scenarios.Search{Derive: []string{"off"}},
 		Steps: []scenarios.Step{
 			scenarios.Create(deployment),
 			scenarios.Update(deployment, func(d *clusterv1.MachineDeployment) { d.Spec.Replicas = new(int32(2)) }),

@@ -27,6 +27,7 @@ const (
 
 func init() {
 	if os.Getenv(monitorVariable) != "" {
+		os.Stdout.Close() // says that it is ready
 		fmt.Fprint(os.Stderr, account(read(os.Stdin)))
 		os.Exit(1) // nobody looks, and with 0 the race detector would wait for a second
 	}
@@ -43,14 +44,22 @@ var monitor = sync.OnceValue(func() io.Writer {
 		return io.Discard
 	}
 	defer r.Close()
-	process, err := os.StartProcess(program, []string{program}, &os.ProcAttr{
-		Env: append(os.Environ(), monitorVariable+"=1"), Files: []*os.File{r, nil, os.Stderr},
-	})
+	starting, started, err := os.Pipe()
 	if err != nil {
 		w.Close()
 		return io.Discard
 	}
+	defer starting.Close()
+	process, err := os.StartProcess(program, []string{program}, &os.ProcAttr{
+		Env: append(os.Environ(), monitorVariable+"=1"), Files: []*os.File{r, started, os.Stderr},
+	})
+	if started.Close(); err != nil {
+		w.Close()
+		return io.Discard
+	}
 	_ = process.Release()
+	// A monitor that was still starting would speak after whoever waits for this process has read its output.
+	_, _ = io.Copy(io.Discard, starting)
 	_ = debug.SetCrashOutput(w, debug.CrashOptions{})
 	return w
 })
@@ -63,18 +72,20 @@ func During(run string) (over func()) {
 }
 
 // read waits for the end of the process, and returns the run that was under way and the dump, if any.
+// Where a goroutine has crossed a bubble, it returns with that one's stack, so that the account is out before the process is gone.
 func read(r io.Reader) (run, dump string) {
 	var text strings.Builder
 	lines := bufio.NewReader(r)
-	for {
+	for last := ""; ; {
 		line, err := lines.ReadString('\n')
 		if name, ok := strings.CutPrefix(line, runPrefix); !ok {
 			text.WriteString(line)
 		} else if text.Len() == 0 {
 			run = strings.TrimSpace(name)
 		}
-		if err != nil {
+		if err != nil || strings.HasPrefix(last, "created by ") && crossedABubble(text.String()) {
 			return run, text.String()
 		}
+		last = line
 	}
 }

@@ -69,7 +69,8 @@ func (c *catalogue) unusedRights() []string {
 					// A repeated event is patched, whether or not these cases have repeated one.
 					_, created := used[trace.Right{Verb: "create", Group: group, Resource: resource}]
 					needed = needed || resource == "events" && created && verb == "patch"
-					if !needed && (verb != "list" || !watched) && !strings.HasSuffix(resource, "/finalizers") && !slices.Contains(verbs[name], verb) {
+					if !needed && (verb != "list" || !watched) && !strings.HasSuffix(resource, "/finalizers") &&
+						!slices.Contains(verbs[name], verb) {
 						verbs[name] = append(verbs[name], verb)
 					}
 				}

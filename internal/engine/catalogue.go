@@ -137,7 +137,8 @@ func (c *catalogue) subject(run *trace.Run) trace.Key {
 	var key trace.Key
 	for _, e := range run.History {
 		for _, change := range e.Changes {
-			if e.Role == trace.User && change.Old == nil && change.Key.Name == c.object.GetName() && change.Key.GroupKind() == e.Key.GroupKind() {
+			if e.Role == trace.User && change.Old == nil && change.Key.Name == c.object.GetName() &&
+				change.Key.GroupKind() == e.Key.GroupKind() {
 				key = change.Key
 			}
 		}

@@ -53,7 +53,8 @@ func (s *session) corpus() (paths []string, plans []trace.Plan, err error) {
 		return nil, nil, err
 	}
 	for _, entry := range entries {
-		if entry.IsDir() || entry.Name() == findings.AcceptedName || strings.HasPrefix(entry.Name(), ".") || !slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(entry.Name())) {
+		if entry.IsDir() || entry.Name() == findings.AcceptedName || strings.HasPrefix(entry.Name(), ".") ||
+			!slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(entry.Name())) {
 			continue
 		}
 		path := filepath.Join(s.folder(), entry.Name())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
+	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
 )
 
 // A request that times out may be stored later, after others have overtaken it.
@@ -27,6 +28,18 @@ func TestGraceOutlastsALateCreate(t *testing.T) {
 		b.Expect(b.collect(patient).Done).To(BeTrue())
 		b.Expect(b.names()).To(BeEmpty())
 	})
+}
+
+func TestWaitingToRecreateLeavesNoCreateInDoubt(t *testing.T) {
+	b := newBed(t)
+	b.scope.Policies.Update = []policy.Update{{Selector: named("a"), RecreateOn: []string{"data"}}}
+	b.rollOut(cm("a", "k", "1"))
+	b.Patch(cm("a"), `{"metadata":{"finalizers":["example.com/hold"]}}`)
+	b.Expect(b.dispatch(complete, cm("a", "k", "2"))).NotTo(Succeed())
+	b.Patch(cm("a"), `{"metadata":{"finalizers":null}}`)
+	b.rollOut(cm("a", "k", "2"))
+	b.Terminate(b.owner)
+	b.Expect(b.collect(tracker.CollectOptions{Grace: time.Minute}).Awaited).To(BeEmpty())
 }
 
 func TestALateRecordNeverOvertakesTheNextVersion(t *testing.T) {

@@ -92,6 +92,7 @@ func (c *call) takeFields(ctx context.Context, it *item, withMarks bool) error {
 // perform carries out an item's plan.
 func (c *call) perform(ctx context.Context, it *item) (err error) {
 	if it.action == recreate {
+		it.Doubt = it.earlierDoubt // the create that was announced may not be sent in this call
 		if err := c.deleteForRecreation(ctx, it); err != nil {
 			return err
 		}

@@ -39,7 +39,8 @@ func (s *shipment) roles(own *workload) ([]object, error) {
 		kept = append(kept, obj)
 		for _, role := range all {
 			ref := binding.RoleRef
-			if role.GetKind() == ref.Kind && role.GetName() == ref.Name && (ref.Kind == "ClusterRole" || role.GetNamespace() == binding.Namespace) {
+			if role.GetKind() == ref.Kind && role.GetName() == ref.Name &&
+				(ref.Kind == "ClusterRole" || role.GetNamespace() == binding.Namespace) {
 				kept = withRole(kept, role, all)
 			}
 		}

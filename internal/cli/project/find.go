@@ -40,7 +40,8 @@ func FindMain(ctx context.Context) (string, error) {
 		dir, _ := filepath.Rel(here, pkg.Dir)
 		dir = filepath.ToSlash(dir)
 		top, _, _ := strings.Cut(dir, "/")
-		if pkg.Name == "main" && slices.Contains(pkg.Deps, "k8s.io/client-go/util/workqueue") && !slices.Contains([]string{"hack", "test", "tools"}, top) {
+		if pkg.Name == "main" && slices.Contains(pkg.Deps, "k8s.io/client-go/util/workqueue") &&
+			!slices.Contains([]string{"hack", "test", "tools"}, top) {
 			found = append(found, strings.TrimSuffix("./"+dir, "/."))
 		}
 	}

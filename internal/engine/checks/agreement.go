@@ -134,7 +134,8 @@ func (a *agreement) findOpen(samples []leaves.Map) {
 					continue
 				}
 				ancestor := path
-				for parent := leaves.Parent(ancestor); parent != "" && parent != "metadata" && !hasUnder(other, ancestor); parent = leaves.Parent(ancestor) {
+				for parent := leaves.Parent(ancestor); parent != "" && parent != "metadata" &&
+					!hasUnder(other, ancestor); parent = leaves.Parent(ancestor) {
 					ancestor = parent
 				}
 				if !slices.Contains(a.open, ancestor) {

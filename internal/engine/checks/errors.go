@@ -83,7 +83,8 @@ func (o *Outcome) uncured(index int) map[string]trace.Violation {
 		}
 		// What waits to finish a deletion is cured by finishing it, and is otherwise for the check finalizes.
 		deleting := f.object != nil && !s.alive[f.object]
-		told := index > 0 && !o.states[index-1].Disturbed && o.states[index-1].failing[id].Pass != nil && o.states[index-1].failing[id].object == f.object
+		told := index > 0 && !o.states[index-1].Disturbed && o.states[index-1].failing[id].Pass != nil &&
+			o.states[index-1].failing[id].object == f.object
 		if s.Disturbed || told || deleting && f.Refused == nil || curedLater.forgives(slices.ContainsFunc(o.states[index+1:], well)) ||
 			expectedError.forgives(slices.Contains(o.Run.ExpectedErrors, f.Request)) {
 			continue
@@ -95,7 +96,8 @@ func (o *Outcome) uncured(index int) map[string]trace.Violation {
 		case f.Refused != nil:
 			v.Message += "; retrying cannot help, so fix the write, or expect the error with ExpectError"
 		default:
-			v.Advice = f.object == nil && f.Subject.Key.Name != "" || f.object != nil && slices.ContainsFunc(o.states[:index], well) && !o.upgraded(index)
+			v.Advice = f.object == nil && f.Subject.Key.Name != "" ||
+				f.object != nil && slices.ContainsFunc(o.states[:index], well) && !o.upgraded(index)
 			v.Message += "; if that is meant, say so with ExpectError"
 		}
 		found[id] = v

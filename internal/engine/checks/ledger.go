@@ -241,7 +241,8 @@ func (l *ledger) halfMade(it *objectHistory) bool {
 		}
 		for path, value := range leaves.Of(other.latest, nil) {
 			// Children are often named like their owner, and so are labels.
-			if value == strconv.Quote(string(it.latest.GetUID())) || value == strconv.Quote(it.key.Name) && !leaves.Under(path, "metadata.labels") && !leaves.Under(path, "metadata.ownerReferences") {
+			if value == strconv.Quote(string(it.latest.GetUID())) ||
+				value == strconv.Quote(it.key.Name) && !leaves.Under(path, "metadata.labels") && !leaves.Under(path, "metadata.ownerReferences") {
 				return false
 			}
 		}

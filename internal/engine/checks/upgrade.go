@@ -33,7 +33,8 @@ func (o *Outcome) disruptions(index int) (found []trace.Violation) {
 			}
 		}
 		was, now := before.Objects[key], after.Objects[key]
-		isWorkload := key.Group == "apps" && key.Kind != "ControllerRevision" || key.GroupKind().String() == "Job.batch" || key.GroupKind().String() == "Pod"
+		isWorkload := key.Group == "apps" && key.Kind != "ControllerRevision" ||
+			key.GroupKind().String() == "Job.batch" || key.GroupKind().String() == "Pod"
 		if last == nil || !isWorkload {
 			continue
 		}
@@ -45,7 +46,8 @@ func (o *Outcome) disruptions(index int) (found []trace.Violation) {
 			verb = "deletes"
 			for _, e := range o.Run.History[before.Entries:after.Entries] {
 				for _, c := range e.Changes {
-					if e.Role == trace.Controller && c.Old == nil && c.Key.Kind == key.Kind && was.GetGenerateName() != "" && c.New.GetGenerateName() == was.GetGenerateName() {
+					if e.Role == trace.Controller && c.Old == nil && c.Key.Kind == key.Kind &&
+						was.GetGenerateName() != "" && c.New.GetGenerateName() == was.GetGenerateName() {
 						verb, now = "recreates", after.Objects[c.Key]
 					}
 				}

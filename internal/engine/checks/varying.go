@@ -59,7 +59,8 @@ func (r *References) overwritten(s *state) (found []trace.Violation) {
 			continue
 		}
 		for _, path := range r.varying(a) {
-			word := !strings.ContainsAny(decoded(object, path), " \n,:/") && (leaves.Under(path, "data") || leaves.Under(path, "spec") && !strings.Contains(path, "metadata."))
+			word := !strings.ContainsAny(decoded(object, path), " \n,:/") &&
+				(leaves.Under(path, "data") || leaves.Under(path, "spec") && !strings.Contains(path, "metadata."))
 			if !word && !isSecretData(a.key, path) {
 				continue
 			}

@@ -86,7 +86,8 @@ func tamperings(kind string, content map[string]any) (all []trace.Edit) {
 
 // holdsData reports whether the loss of an object is one that a controller may rightly refuse to paper over.
 func holdsData(ref trace.Ref) bool {
-	return slices.Contains([]string{"Secret", "PersistentVolumeClaim", "PersistentVolume"}, ref.Kind) || !clientgoscheme.Scheme.IsGroupRegistered(kindOf(ref).Group)
+	return slices.Contains([]string{"Secret", "PersistentVolumeClaim", "PersistentVolume"}, ref.Kind) ||
+		!clientgoscheme.Scheme.IsGroupRegistered(kindOf(ref).Group)
 }
 
 // tampered judges the deletion or edit of a child.

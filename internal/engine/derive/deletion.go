@@ -64,7 +64,8 @@ func (t *trial) deleted() {
 				"%s is collected in spite of the orphan policy, since the controller owns it again while its owner terminates", o.Key)
 			return
 		// Where no reconcile can be seen, only its time shows what an object was made for.
-		case !orphaning && now != nil && o.birth.Pass == nil && o.born() >= t.sample.reconciled[0].born() && len(now.GetOwnerReferences()) == 0 && now.GetDeletionTimestamp() == nil:
+		case !orphaning && now != nil && o.birth.Pass == nil && o.born() >= t.sample.reconciled[0].born() &&
+			len(now.GetOwnerReferences()) == 0 && now.GetDeletionTimestamp() == nil:
 			t.add(trace.Violation{Check: trace.NoLeaks, Harm: trace.Leaked, Key: o.Key, Advice: !t.Insist}, "")
 			t.Violations[len(t.Violations)-1].Message = o.Key.String() + " outlives " + describe(t.last().Object)
 		}

@@ -35,7 +35,8 @@ func (t *trial) edited() {
 		t.Effect = true
 		return
 	}
-	if t.losesData(act) || t.repairedByRestart(nil) || !works || t.sample.unready == "" && (t.Cluster.Workloads && fresh.unfinished() != nil || t.unready(fresh) != nil) {
+	if t.losesData(act) || t.repairedByRestart(nil) || !works ||
+		t.sample.unready == "" && (t.Cluster.Workloads && fresh.unfinished() != nil || t.unready(fresh) != nil) {
 		return
 	}
 	deltas := t.stale(t.differences(fresh), t.before)
@@ -45,7 +46,8 @@ func (t *trial) edited() {
 			varies := slices.Concat(compare(fresh, again), statuses(fresh, again))
 			deltas = keep(deltas, func(d delta, diff leaves.Difference) bool {
 				return !slices.ContainsFunc(varies, func(v delta) bool {
-					return v.want != nil && d.want != nil && v.want.Key == d.want.Key && slices.ContainsFunc(v.diffs, func(other leaves.Difference) bool { return other.Path == diff.Path })
+					return v.want != nil && d.want != nil && v.want.Key == d.want.Key &&
+						slices.ContainsFunc(v.diffs, func(other leaves.Difference) bool { return other.Path == diff.Path })
 				})
 			})
 		}
@@ -77,10 +79,11 @@ func (t *trial) restartsForACount() {
 		i := slices.IndexFunc(d.diffs, func(diff leaves.Difference) bool { return leaves.Under(diff.Path, "spec.template.metadata") })
 		scales := slices.ContainsFunc(d.diffs, func(diff leaves.Difference) bool { return diff.Path == "spec.replicas" })
 		// Where the Pods themselves differ, as by a list of their peers, the restart has its reason.
-		if i >= 0 && scales && d.key().Group == "apps" && len(t.last().Edits) == 1 && !slices.ContainsFunc(t.steady(compare(t.before, t.end)), func(other delta) bool {
-			return other.key().Kind == "ConfigMap" || other.key().Kind == "Secret" ||
-				slices.ContainsFunc(other.diffs, func(diff leaves.Difference) bool { return leaves.Under(diff.Path, "spec.template.spec") })
-		}) {
+		if i >= 0 && scales && d.key().Group == "apps" && len(t.last().Edits) == 1 &&
+			!slices.ContainsFunc(t.steady(compare(t.before, t.end)), func(other delta) bool {
+				return other.key().Kind == "ConfigMap" || other.key().Kind == "Secret" ||
+					slices.ContainsFunc(other.diffs, func(diff leaves.Difference) bool { return leaves.Under(diff.Path, "spec.template.spec") })
+			}) {
 			t.add(trace.Violation{Check: trace.SameOutcome, Harm: trace.Wrong, Key: d.key(), Rule: "scaling restarts Pods", Advice: true, Recovers: true},
 				"scaling %s also restarts its Pods, only because %s changes", d.key(), d.diffs[i].Path)
 			return

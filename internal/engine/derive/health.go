@@ -140,7 +140,8 @@ func (s *state) unfinished() *object {
 		var short bool
 		switch w := o.Object.Object.(type) {
 		case *appsv1.Deployment:
-			short = min(w.Status.ReadyReplicas, w.Status.UpdatedReplicas) < ptr.Deref(w.Spec.Replicas, 1) || w.Status.ReadyReplicas < w.Status.Replicas
+			short = min(w.Status.ReadyReplicas, w.Status.UpdatedReplicas) < ptr.Deref(w.Spec.Replicas, 1) ||
+				w.Status.ReadyReplicas < w.Status.Replicas
 		case *appsv1.StatefulSet:
 			short = w.Status.ReadyReplicas < ptr.Deref(w.Spec.Replicas, 1)
 		case *appsv1.DaemonSet:

@@ -56,7 +56,8 @@ func (t *trial) podLost() {
 		return n
 	}
 	pod := t.before.one(t.last().Object)
-	if pod != nil && running(t.end) < running(t.before) && !slices.ContainsFunc(t.sample.subjects, func(o *object) bool { return t.end.get(o.Key) == nil || t.end.get(o.Key).ended() }) {
+	if pod != nil && running(t.end) < running(t.before) &&
+		!slices.ContainsFunc(t.sample.subjects, func(o *object) bool { return t.end.get(o.Key) == nil || t.end.get(o.Key).ended() }) {
 		t.add(trace.Violation{Check: trace.Converges, Harm: trace.Stuck, Key: pod.Key, Rule: "a dead Pod is not replaced", Advice: true},
 			"%s is dead and is never replaced, so %d of %d Pods run", describe(t.last().Object), running(t.end), running(t.before))
 	}

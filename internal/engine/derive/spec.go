@@ -30,7 +30,8 @@ func (d *Deriver) schema(ref trace.Ref) *edits.Schema {
 	for _, crd := range crds {
 		for _, version := range crd.Spec.Versions {
 			if crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind && version.Name == kind.Version && version.Schema != nil {
-				if s := version.Schema.OpenAPIV3Schema; s != nil && len(s.Properties["spec"].Properties) > 0 || !d.Cluster.Scheme.Recognizes(kind) {
+				if s := version.Schema.OpenAPIV3Schema; s != nil && len(s.Properties["spec"].Properties) > 0 ||
+					!d.Cluster.Scheme.Recognizes(kind) {
 					return s
 				}
 			}

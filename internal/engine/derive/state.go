@@ -114,7 +114,8 @@ func (s *state) find(ref trace.Ref) (found []*object) {
 		for key, value := range ref.Labels {
 			labelled = labelled && o.GetLabels()[key] == value
 		}
-		if o.Key.GroupKind() == kindOf(ref).GroupKind() && o.Key.Cluster == "" && here && (ref.Name == o.Key.Name || ref.Name == "" && labelled) {
+		if o.Key.GroupKind() == kindOf(ref).GroupKind() && o.Key.Cluster == "" && here &&
+			(ref.Name == o.Key.Name || ref.Name == "" && labelled) {
 			found = append(found, o)
 		}
 	}

@@ -95,7 +95,8 @@ func (t *trial) general() {
 			v.Advice, v.Rule = t.sample.helped || t.story.Kind == trace.StoryEdit, "deletion in "+string(t.story.Kind)
 			v.Advice = v.Advice || t.story.Kind == trace.StoryOtherParty // a controller may choose to clean up last
 		case v.Check == trace.NoLeaks: // an edit may ask for something to be kept
-			v.Advice = v.Advice || t.story.Kind == trace.StoryEdit || t.story.Kind == trace.StoryInputDeleted || t.story.Kind == trace.StoryBadValue
+			v.Advice = v.Advice || t.story.Kind == trace.StoryEdit ||
+				t.story.Kind == trace.StoryInputDeleted || t.story.Kind == trace.StoryBadValue
 		case !slices.Contains([]trace.Check{trace.NoPanic, trace.ValidOwners, trace.CacheUntouched, trace.Finalizes}, v.Check):
 			continue
 		}
@@ -186,7 +187,8 @@ func (t *trial) lastingError(mayBeMeant bool, contrast string) bool {
 		v.Key = f.pass.Subject.Key
 	}
 	if f.refused != nil { // the size of a volume can only grow, and only where its class allows that
-		v.Rule, v.Culprit, v.Advice = "refused: "+f.subject(), f.refused, v.Advice || f.refused.Key.Kind == "PersistentVolumeClaim" && f.refused.Verb != "create"
+		v.Rule, v.Culprit, v.Advice = "refused: "+f.subject(), f.refused, v.Advice ||
+			f.refused.Key.Kind == "PersistentVolumeClaim" && f.refused.Verb != "create"
 		if t.story.Kind == trace.StoryName {
 			v.Rule, v.Culprit = "refused for its name", nil // one name overflows in many places
 		}

@@ -127,7 +127,8 @@ func (t *trial) flips() (all []delta) {
 			if e.Role != trace.Controller || c.Old == nil || c.New == nil {
 				continue
 			}
-			if other := writers[c.Key]; e.Probing && other != nil && (e.Pass == nil || other.Pass == nil || e.Pass.Request != other.Pass.Request) {
+			if other := writers[c.Key]; e.Probing && other != nil &&
+				(e.Pass == nil || other.Pass == nil || e.Pass.Request != other.Pass.Request) {
 				o := &object{Object: trace.Object{Key: c.Key, Object: c.New}}
 				all = append(all, delta{o, o, c.Diffs()})
 			}
@@ -169,10 +170,12 @@ func namedBy(o *object, name string) bool {
 // loopMayBeMeant reports whether an endless loop follows from what a story asks for, and not from a defect.
 func (t *trial) loopMayBeMeant(v trace.Violation) bool {
 	if t.story.Kind != trace.StoryTwin {
-		return t.story.Kind == trace.StoryBadValue && t.run.History[len(t.run.History)-1].Steps < len(t.story.Acts) || t.story.Kind == trace.StoryRolloutHeld
+		return t.story.Kind == trace.StoryBadValue && t.run.History[len(t.run.History)-1].Steps < len(t.story.Acts) ||
+			t.story.Kind == trace.StoryRolloutHeld
 	}
 	first, contested := t.sample.state.one(t.own()[0].Like), t.before.get(v.Key)
-	return first == nil || namedBy(first, v.Key.Name) || contested != nil && !contested.madeBy(trace.Controller) && contested.Key.Kind != first.Key.Kind
+	return first == nil || namedBy(first, v.Key.Name) ||
+		contested != nil && !contested.madeBy(trace.Controller) && contested.Key.Kind != first.Key.Kind
 }
 
 // sharesSelector reports a workload or Service of one twin that selects the Pods of the other, and returns whether there is one.
@@ -181,11 +184,13 @@ func (t *trial) sharesSelector(first *object) bool {
 		selector := selectorOf(a)
 		given := false
 		for _, value := range selector {
-			given = given || value != first.Key.Name && first.mentions(func(text string) bool { return text == value }) || spelledOut(first, selector)
+			given = given || value != first.Key.Name && first.mentions(func(text string) bool { return text == value }) ||
+				spelledOut(first, selector)
 		}
 		for _, b := range t.end.made {
 			old, twins := t.before.get(a.Key) != nil, t.before.get(b.Key) == nil
-			if len(selector) == 0 || given || old != twins || a.Key.Namespace != b.Key.Namespace || !labels.SelectorFromSet(selector).Matches(podLabels(b)) {
+			if len(selector) == 0 || given || old != twins || a.Key.Namespace != b.Key.Namespace ||
+				!labels.SelectorFromSet(selector).Matches(podLabels(b)) {
 				continue
 			}
 			// What only one of the two has is meant to serve both.
@@ -220,7 +225,8 @@ func selectorOf(o *object) labels.Set {
 	if service, ok := o.Object.Object.(*corev1.Service); ok {
 		return service.Spec.Selector
 	}
-	if !slices.Contains([]string{"apps", "policy"}, o.Key.Group) || edits.Get(contentOf(o.Object.Object), "spec", "selector", "matchExpressions") != nil {
+	if !slices.Contains([]string{"apps", "policy"}, o.Key.Group) ||
+		edits.Get(contentOf(o.Object.Object), "spec", "selector", "matchExpressions") != nil {
 		return nil
 	}
 	return labelsAt(o, "spec", "selector", "matchLabels")

@@ -84,7 +84,8 @@ func (t *trial) corrected() {
 // firstBroken returns the first of the objects that has the bad value and that keeps Pods running or is one, or nil.
 func firstBroken(objects []*object) *object {
 	for _, o := range objects {
-		if (o.madeBy(trace.Controller) && o.Key.Group == "apps" && !isHistory(o) || o.Key.Kind == "Pod") && !o.runsOnce() && o.GetDeletionTimestamp() == nil && o.holdsBroken() {
+		if (o.madeBy(trace.Controller) && o.Key.Group == "apps" && !isHistory(o) || o.Key.Kind == "Pod") &&
+			!o.runsOnce() && o.GetDeletionTimestamp() == nil && o.holdsBroken() {
 			return o
 		}
 	}

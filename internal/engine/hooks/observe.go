@@ -34,7 +34,8 @@ func (c *Controller) Observe(begin func(types.NamespacedName) Ending) {
 func nameIn(request reflect.Value) types.NamespacedName {
 	if request.Kind() == reflect.Struct {
 		for _, field := range reflect.VisibleFields(request.Type()) {
-			if value, err := request.FieldByIndexErr(field.Index); err == nil && field.IsExported() && field.Type == reflect.TypeFor[types.NamespacedName]() {
+			if value, err := request.FieldByIndexErr(field.Index); err == nil && field.IsExported() &&
+				field.Type == reflect.TypeFor[types.NamespacedName]() {
 				return value.Interface().(types.NamespacedName)
 			}
 		}

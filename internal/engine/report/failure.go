@@ -99,7 +99,8 @@ var uids = regexp.MustCompile(`\b([0-9a-f]{8})-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]
 
 // diff makes a difference in an object fit to print.
 func (f *Failure) diff(key trace.Key, d leaves.Difference) leaves.Difference {
-	secret := redact.IsSecret(key.GroupKind()) && (leaves.Under(d.Path, "data") || leaves.Under(d.Path, "stringData") || leaves.Under(d.Path, "metadata.annotations"))
+	secret := redact.IsSecret(key.GroupKind()) &&
+		(leaves.Under(d.Path, "data") || leaves.Under(d.Path, "stringData") || leaves.Under(d.Path, "metadata.annotations"))
 	value := func(text string) string {
 		switch {
 		case text == "":

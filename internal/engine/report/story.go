@@ -83,7 +83,8 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 	skipped := 0
 	overtakes := false // events are told while a reply is held back, since their order is then the point
 	for _, e := range entries {
-		overtakes = overtakes && e.Verb != trace.VerbReply || slices.Contains(e.Moves, trace.LateReply) || slices.Contains(e.Moves, trace.SlowLostReply)
+		overtakes = overtakes && e.Verb != trace.VerbReply || slices.Contains(e.Moves, trace.LateReply) ||
+			slices.Contains(e.Moves, trace.SlowLostReply)
 		var show bool
 		switch {
 		case f.blames(e):

@@ -60,7 +60,8 @@ func (ch *chooser) pick() (*action, trace.Choice) {
 
 // ask offers a to the strategy. Probes, webhooks and the scenario's own faults run undisturbed.
 func (ch *chooser) ask(a *action, mayDelay bool) trace.Choice {
-	if ch.recorder.probing || ch.fleet.hooksRunning > 0 || ch.scripted.disturbed() || a.offer.Class == trace.ClassLease || a.offer.Class == trace.ClassHeld {
+	if ch.recorder.probing || ch.fleet.hooksRunning > 0 || ch.scripted.disturbed() ||
+		a.offer.Class == trace.ClassLease || a.offer.Class == trace.ClassHeld {
 		return trace.Choice{}
 	}
 	if ch.choices >= maxChoices && a.delay == 0 {

@@ -70,7 +70,8 @@ func (m *mapper) discover(group string) error {
 	if _, known := m.known.Load(group); known {
 		return nil
 	}
-	if pc, file, _, _ := runtime.Caller(2); callsite.IsUser(runtime.FuncForPC(pc).Name(), file) && m.instance.discoveryFails(cmp.Or(group, "core")) {
+	if pc, file, _, _ := runtime.Caller(2); callsite.IsUser(runtime.FuncForPC(pc).Name(), file) &&
+		m.instance.discoveryFails(cmp.Or(group, "core")) {
 		return fmt.Errorf("failed to get server groups: %w", apierrors.NewInternalError(errors.New("injected by seatrial")))
 	}
 	m.known.Store(group, true)

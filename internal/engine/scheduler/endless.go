@@ -53,7 +53,8 @@ func (t *tally) add(c trace.Change, e *trace.Entry) {
 		w.request = e.Pass.Request
 	}
 	// Where no reconcile can be seen, each object made under a generated name counts as one.
-	if last := t.rounds[w]; e.Role == trace.Controller && (e.Pass != last.latest || e.Pass == nil && c.Old == nil && c.New.GetGenerateName() != "") {
+	if last := t.rounds[w]; e.Role == trace.Controller &&
+		(e.Pass != last.latest || e.Pass == nil && c.Old == nil && c.New.GetGenerateName() != "") {
 		t.rounds[w] = round{last.n + 1, e.Pass}
 		t.most = max(t.most, last.n+1)
 	}

@@ -192,7 +192,8 @@ func (in *instance) problem() error {
 // mayRequeue reports whether some process has a timer running, or could have one that we cannot see.
 func (f *fleet) mayRequeue() bool {
 	for in := range f.instances() {
-		if len(in.queues) == 0 || len(in.queues) < len(in.controllers) || slices.ContainsFunc(in.queues, func(q *queue) bool { return len(q.items) > 0 || q.Own != nil }) {
+		if len(in.queues) == 0 || len(in.queues) < len(in.controllers) ||
+			slices.ContainsFunc(in.queues, func(q *queue) bool { return len(q.items) > 0 || q.Own != nil }) {
 			return true
 		}
 	}

@@ -167,7 +167,8 @@ func (r *run) disturbRest() bool {
 
 // probe disturbs the system in a way that must change nothing, and lets it settle.
 func (r *run) probe() {
-	if plan := r.req.Plan; plan.Probe == "" || r.recorder.over || r.user.next == 0 && len(r.user.steps) > 0 || plan.ProbeAfter != 0 && plan.ProbeAfter != r.user.next {
+	if plan := r.req.Plan; plan.Probe == "" || r.recorder.over || r.user.next == 0 && len(r.user.steps) > 0 ||
+		plan.ProbeAfter != 0 && plan.ProbeAfter != r.user.next {
 		return
 	}
 	r.recorder.probing = true

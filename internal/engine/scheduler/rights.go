@@ -31,7 +31,8 @@ func (t *transport) noteRight(call inject.Call, resp *http.Response) {
 		body = peek(resp)
 	}
 	needed := []trace.Right{right}
-	if call.Verb == inject.Apply && resp != nil && (resp.StatusCode == http.StatusCreated || bytes.Contains(body, []byte("cannot create resource"))) {
+	if call.Verb == inject.Apply && resp != nil &&
+		(resp.StatusCode == http.StatusCreated || bytes.Contains(body, []byte("cannot create resource"))) {
 		needed = append(needed, trace.Right{Verb: "create", Group: right.Group, Resource: right.Resource})
 	}
 	rc.locked(func() {

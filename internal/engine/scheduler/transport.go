@@ -133,7 +133,8 @@ func faultsOf(call inject.Call, req *http.Request) []trace.Move {
 	switch {
 	case call.Verb&inject.Write == 0 || call.DryRun:
 		return readFaults
-	case call.Verb == inject.Update, call.Verb&(inject.Patch|inject.Apply) != 0 && bytes.Contains(inject.ReadBody(req.GetBody), []byte("resourceVersion\"")):
+	case call.Verb == inject.Update, call.Verb&(inject.Patch|inject.Apply) != 0 &&
+		bytes.Contains(inject.ReadBody(req.GetBody), []byte("resourceVersion\"")):
 		return lockedFaults
 	}
 	return writeFaults

@@ -58,7 +58,8 @@ func (c *Collector) Add(result Result) {
 
 // Blocks reports whether the finding ends even the runs without faults. That leaves nothing to judge, so it cannot be accepted.
 func (f *Finding) Blocks() bool {
-	return len(f.Run.Plan.Choices) == 0 && f.Run.Plan.Story == nil && slices.ContainsFunc(f.Violations, func(v trace.Violation) bool { return v.Fatal })
+	return len(f.Run.Plan.Choices) == 0 && f.Run.Plan.Story == nil &&
+		slices.ContainsFunc(f.Violations, func(v trace.Violation) bool { return v.Fatal })
 }
 
 func (c *Collector) accepted(o findings.Occurrence) bool {
@@ -102,7 +103,8 @@ func (c *Collector) take(t Task, r Report) {
 // examine finds out what a sighting is: it shrinks the run, to see which of its choices matter.
 func (c *Collector) examine(t Task, s Sighting) {
 	x := c.x
-	if i := slices.IndexFunc(c.found, func(f *Finding) bool { return f.Shows(s.Occurrence) }); i >= 0 && (!x.traits.Exact || len(s.Provocations) == 1 || s.Advice && len(s.Plan.Choices) <= len(x.Steps)+1) {
+	if i := slices.IndexFunc(c.found, func(f *Finding) bool { return f.Shows(s.Occurrence) }); i >= 0 &&
+		(!x.traits.Exact || len(s.Provocations) == 1 || s.Advice && len(s.Plan.Choices) <= len(x.Steps)+1) {
 		c.found[i].Add(s.Occurrence)
 		return
 	}

@@ -67,7 +67,8 @@ func describeActions(base *trace.Run, steps []story.Step) []action {
 		}
 		a.contested = contested[a.Lane]
 		placed[a.Offer] = a
-		if a.Class != trace.ClassRead && a.Class != trace.ClassCall && a.Class != trace.ClassReconcile || a.effects > 0 || changedByOthers(base.History[i:]) {
+		if a.Class != trace.ClassRead && a.Class != trace.ClassCall && a.Class != trace.ClassReconcile ||
+			a.effects > 0 || changedByOthers(base.History[i:]) {
 			contested[a.Lane]++
 		}
 		if a.effects > 0 || e.Steps < len(steps) && (steps[e.Steps].Target.Kind == "" || steps[e.Steps].Target.Kind == e.Key.Kind) {
@@ -91,7 +92,8 @@ func changedByOthers(history []*trace.Entry) bool {
 		if e.At-history[i].At > pause || e.Verb == trace.VerbRest {
 			return false
 		}
-		if (e.Pass == nil || e.Pass != first.Pass) && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key.Kind == first.Key.Kind }) {
+		if (e.Pass == nil || e.Pass != first.Pass) &&
+			slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key.Kind == first.Key.Kind }) {
 			return true
 		}
 	}

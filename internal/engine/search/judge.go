@@ -107,7 +107,8 @@ func (x *Explorer) learn(run *trace.Run) {
 // randomness of its own, such as map order, and the result stands only if many more runs without faults lack it too.
 func (x *Explorer) discountChance(req story.Request, result Result) Result {
 	set := x.references[req.Plan.Order]
-	if !x.traits.Exact || set == nil || len(set.alike) >= exhaustiveReferences || len(result.Violations) == 0 || !checks.Compares(result.Violations[0].Check) {
+	if !x.traits.Exact || set == nil || len(set.alike) >= exhaustiveReferences ||
+		len(result.Violations) == 0 || !checks.Compares(result.Violations[0].Check) {
 		return result
 	}
 	o := result.causes()[0].occurrence()

@@ -26,7 +26,8 @@ type shared struct {
 // An early step takes the place of a rest, and so does one after a crash at rest.
 func (t Task) steps() (first, last int) {
 	c := t.Plan.Choices[0]
-	if slices.ContainsFunc(t.Plan.Choices, func(c trace.Choice) bool { return c.Do == trace.NextStep }) || t.crashes() && strings.HasPrefix(c.Name, "rest") {
+	if slices.ContainsFunc(t.Plan.Choices, func(c trace.Choice) bool { return c.Do == trace.NextStep }) ||
+		t.crashes() && strings.HasPrefix(c.Name, "rest") {
 		return c.After, c.After + t.Burst + 1
 	}
 	return c.After, c.After + t.Burst

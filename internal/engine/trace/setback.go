@@ -13,7 +13,8 @@ func LastSetback(history []*Entry) *Entry {
 			continue
 		case len(e.Injected) > 0 || slices.ContainsFunc(e.Moves, func(m Move) bool { return m != NextStep }):
 			overcome = func(later *Entry) bool {
-				return e.Failure != "" && len(later.Changes) > 0 && later.Role == e.Role && later.Verb == e.Verb && later.Key == e.Key && later.Subresource == e.Subresource
+				return e.Failure != "" && len(later.Changes) > 0 && later.Role == e.Role && later.Verb == e.Verb &&
+					later.Key == e.Key && later.Subresource == e.Subresource
 			}
 		case e.Role == Controller && (e.Failure == "Conflict" || e.Failure == "AlreadyExists"):
 			overcome = func(later *Entry) bool {

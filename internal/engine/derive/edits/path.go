@@ -136,7 +136,8 @@ func Roots(changes []trace.Edit) (roots [][]string) {
 // Lists returns the paths of the outermost lists that the edits reach into.
 func Lists(changes []trace.Edit) (lists [][]string) {
 	for _, e := range changes {
-		if i := slices.IndexFunc(e.Path, isPosition); i > 0 && !slices.ContainsFunc(changes, func(other trace.Edit) bool { return len(other.Path) <= i }) {
+		if i := slices.IndexFunc(e.Path, isPosition); i > 0 &&
+			!slices.ContainsFunc(changes, func(other trace.Edit) bool { return len(other.Path) <= i }) {
 			lists = append(lists, e.Path[:i])
 		}
 	}

@@ -111,7 +111,8 @@ func (w *walker) add(p place, rank int, bad bool, edits ...trace.Edit) {
 
 // removable reports whether a value may go: nothing in it is excluded, and it holds no address.
 func (w *walker) removable(p place, value any) bool {
-	return !p.required && !holdsAddress(p.name, value) && !slices.ContainsFunc(w.Exclude, func(field string) bool { return leaves.Under(field, p.field) })
+	return !p.required && !holdsAddress(p.name, value) &&
+		!slices.ContainsFunc(w.Exclude, func(field string) bool { return leaves.Under(field, p.field) })
 }
 
 var portName = regexp.MustCompile(`(?i)port$`)
@@ -125,7 +126,8 @@ func (w *walker) visit(p place, s *Schema, value any) {
 			w.add(p, -2*borrowedRank, false, Set(given, p.path...))
 		}
 	}
-	if w.excluded(p.field) || IsAddress(p.name, value) || value != nil && wantsAddress(p.name, s) || p.nearAddress && portName.MatchString(p.name) {
+	if w.excluded(p.field) || IsAddress(p.name, value) || value != nil && wantsAddress(p.name, s) ||
+		p.nearAddress && portName.MatchString(p.name) {
 		return
 	}
 	if value != nil && w.removable(p, value) {

@@ -43,11 +43,11 @@ func summarize(s search.Summary, seed uint64, took time.Duration) string {
 	return b.String()
 }
 
-// notes returns what the user should know beside the verdict.
-func (s *session) notes() []string {
+// notes returns what the user should know beside the verdict. Searched is as for conclude.
+func (s *session) notes(searched bool) []string {
 	summary := s.Summary()
 	notes := slices.Concat(s.remarks, summary.Notes)
-	if derived := summary.Derived.String(); derived != "" {
+	if derived := summary.Derived.String(); derived != "" && searched {
 		notes = append(notes, derived)
 	}
 	if summary.Unjudged > 0 {

@@ -51,16 +51,16 @@ func (s *session) conclude(outcome search.Outcome, searched bool) Result {
 		cut := fmt.Sprintf("the search was cut short (%v)", context.Cause(s.ctx))
 		if len(r.Findings) == 0 && r.Stopped == nil {
 			lines := []string{"seatrial: " + cut + " with no failure so far", "  " + report.SeeTroubleshooting, covered}
-			result.Text = strings.Join(append(lines, s.notes()...), "\n")
+			result.Text = strings.Join(append(lines, s.notes(searched)...), "\n")
 			return result
 		}
 		s.remarks = append(s.remarks, cut)
 	}
 	if len(r.Findings) == 0 && r.Stopped == nil {
-		result.Text, result.Notes = covered, s.notes()
+		result.Text, result.Notes = covered, s.notes(searched)
 		return result
 	}
-	if r.Notes = s.notes(); len(r.Findings) > 0 {
+	if r.Notes = s.notes(searched); len(r.Findings) > 0 {
 		r.Closing = s.closing(result, outcome)
 		result.Page = s.page(r)
 	}

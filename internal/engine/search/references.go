@@ -128,8 +128,9 @@ func (x *Explorer) covering(set *referenceSet, run *trace.Run, w width) (*checks
 		requests = append(requests, story.Request{Stopped: stopped})
 	}
 	// Faults cost time, and what a timer does by then, such as an expiry, is no fault's doing.
+	var until map[int]time.Duration
 	if w == timing && x.traits.Exact {
-		until := map[int]time.Duration{}
+		until = map[int]time.Duration{}
 		for _, rest := range run.Rests {
 			until[rest.Steps] = rest.At.Truncate(time.Second) + time.Second
 		}
@@ -153,7 +154,7 @@ func (x *Explorer) covering(set *referenceSet, run *trace.Run, w width) (*checks
 		refs := checks.NewReferences(set.alike, outcomes...)
 		for _, rest := range run.Rests {
 			if slices.Contains(run.Raced, rest.Steps-1) {
-				if fresh := x.fresh(set, rest.Steps); fresh != nil {
+				if fresh := x.fresh(set, rest.Steps, until[rest.Steps]); fresh != nil {
 					refs.AddFresh(rest.Steps, fresh...)
 				}
 			}
@@ -168,7 +169,8 @@ const freshReferences = 8
 
 // fresh returns runs in which the controller is down until the first n steps have been taken, as if their
 // outcome had been created at once. It returns nil if one of the steps is more than a write or a look.
-func (x *Explorer) fresh(set *referenceSet, n int) []*checks.Outcome {
+// If until is not zero, one more of them rests for that long.
+func (x *Explorer) fresh(set *referenceSet, n int, until time.Duration) []*checks.Outcome {
 	steps := story.Arrange(x.Steps, set.order)[:n]
 	var gaps []int
 	for i, step := range steps {
@@ -183,14 +185,21 @@ func (x *Explorer) fresh(set *referenceSet, n int) []*checks.Outcome {
 	if set.deep && x.traits.Exact {
 		wanted = freshReferences
 	}
-	for len(set.fresh[n]) < wanted {
-		req := story.Request{Plan: x.referencePlan(set.order, 2+len(set.fresh[n])), Steps: steps, Stopped: gaps[1:]}
-		set.fresh[n] = append(set.fresh[n], checks.Digest(x.run(x.unhurried(set, req)), x.names))
+	another := func(restUntil map[int]time.Duration) *checks.Outcome {
+		req := story.Request{Plan: x.referencePlan(set.order, 2+len(set.fresh[n])), Steps: steps, Stopped: gaps[1:], RestUntil: restUntil}
+		return checks.Digest(x.run(x.unhurried(set, req)), x.names)
 	}
-	if slices.ContainsFunc(set.fresh[n], func(o *checks.Outcome) bool { return o.Run.Err != nil || o.Run.Violation != nil }) {
+	for len(set.fresh[n]) < wanted {
+		set.fresh[n] = append(set.fresh[n], another(nil))
+	}
+	all := set.fresh[n]
+	if until > 0 {
+		all = append(slices.Clip(all), another(map[int]time.Duration{n: until}))
+	}
+	if slices.ContainsFunc(all, func(o *checks.Outcome) bool { return o.Run.Err != nil || o.Run.Violation != nil }) {
 		return nil
 	}
-	return set.fresh[n]
+	return all
 }
 
 // unhurried gives a further reference twice the patience that the first ones have shown to be enough.

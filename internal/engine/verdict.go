@@ -103,7 +103,7 @@ func (s *session) originOf(run *trace.Run) string {
 	if run != nil && len(run.Plan.Choices) > 0 {
 		return fmt.Sprint("a run of seed ", s.options.Seed)
 	}
-	if run != nil && slices.ContainsFunc(run.History, func(e *trace.Entry) bool { return len(e.Injected) > 0 }) {
+	if run != nil && run.HasScriptedFault() {
 		return "only the scenario's own faults"
 	}
 	return "no faults"

@@ -76,9 +76,9 @@ func (f *Failure) provocation() string {
 				parts = append(parts, part)
 			}
 		}
-		if part := "the scenario's own faults"; len(e.Injected) > 0 && !slices.Contains(parts, part) {
-			parts = append(parts, part)
-		}
+	}
+	if f.Run.HasScriptedFault() {
+		parts = append(parts, "the scenario's own faults")
 	}
 	if kind := f.Run.Plan.SlowList; kind != "" {
 		parts = append(parts, "a slow first list of "+kind)

@@ -29,3 +29,8 @@ func LastSetback(history []*Entry) *Entry {
 	}
 	return nil
 }
+
+// HasScriptedFault reports whether a fault rule of the user's has struck. A slow list and a derived story have rules of Seatrial's.
+func (r *Run) HasScriptedFault() bool {
+	return r.Plan.SlowList == "" && r.Plan.Story == nil && slices.ContainsFunc(r.History, func(e *Entry) bool { return len(e.Injected) > 0 })
+}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -19,7 +21,18 @@ import (
 )
 
 func TestSetupMakesFewRequests(t *testing.T) {
+	t.Run("prompt cache", func(t *testing.T) { countRequests(t, nil) })
+	t.Run("lagging cache", func(t *testing.T) {
+		countRequests(t, []client.Object{&corev1.ConfigMap{}, &corev1.Service{}, &appsv1.StatefulSet{}, &appsv1.Deployment{}})
+	})
+}
+
+// countRequests brings the database up, while the events of each lagging kind come later than those of the one before.
+func countRequests(t *testing.T, lagging []client.Object) {
 	onSite(t, func(s *site) {
+		for i, kind := range lagging {
+			s.faults.Add(faults.On(faults.Watch, kind).WatchLag(time.Duration(i+1) * 20 * time.Millisecond))
+		}
 		o := s.declaring(func(ctx context.Context, c *keeper.Children) error {
 			c.Add(s.Declared()...)
 			_, err := keeper.Sync(ctx, c, s.Password, database.EnsurePassword)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/fields"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
+	"github.com/seatrial-dev/seatrial/keeper/syncer"
 )
 
 // Cache is what informers know of the owner's cluster. Package keeper supplies one.
@@ -33,6 +35,28 @@ type Cache interface {
 type memory struct {
 	books []*book
 	seen  map[Ref]sighting
+	// written is when an object was last created or changed.
+	written time.Time
+}
+
+// cacheLag is how long after a write a call waits for the cache, rather than ask the cluster.
+// The event of each write wakes the owner, so without the wait n writes would cause n² reads.
+const cacheLag = 250 * time.Millisecond
+
+// await reports whether the cache has caught up, or does so soon enough after the last write.
+func (m *memory) await(ctx context.Context, caughtUp func() bool) bool {
+	for pause := time.Millisecond; !caughtUp(); pause *= 2 {
+		left := time.Until(m.written.Add(cacheLag))
+		if left <= 0 {
+			return false
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(min(pause, left)):
+		}
+	}
+	return true
 }
 
 // sighting is an object as it was last read from the cluster, or written.
@@ -91,7 +115,8 @@ func (c *call) recall(ctx context.Context) error {
 	for _, b := range books {
 		b.record.Versions(versions)
 	}
-	if c.ending() || !maps.Equal(versions, c.tracker.options.Cache.RecordVersions(c.store.Owner.UID)) {
+	shown := func() bool { return maps.Equal(versions, c.tracker.options.Cache.RecordVersions(c.store.Owner.UID)) }
+	if c.ending() || !c.memory.await(ctx, shown) {
 		return c.load(ctx)
 	}
 	c.recalled = true
@@ -103,13 +128,18 @@ func (c *call) cached(ctx context.Context, it *item) (*unstructured.Unstructured
 	if c.memory == nil || !c.isOwn(it.Cluster) {
 		return nil, false
 	}
-	obj, held := c.tracker.options.Cache.Get(ctx, it.kind(), it.key())
+	var obj client.Object
+	var held bool
+	last, known := c.memory.seen[it.Ref]
+	caughtUp := c.memory.await(ctx, func() bool {
+		obj, held = c.tracker.options.Cache.Get(ctx, it.kind(), it.key())
+		return !held || !known || obj != nil && obj.GetUID() == last.uid && obj.GetGeneration() >= last.generation
+	})
 	if obj == nil {
 		// An object that was there may merely not have reached the cache.
 		return nil, held && (it.previous.Kind == "" || it.previous.Pending || it.previous.Gone)
 	}
-	last, known := c.memory.seen[it.Ref]
-	if known && (last.uid != obj.GetUID() || last.generation > obj.GetGeneration()) {
+	if !caughtUp {
 		return nil, false
 	}
 	if _, untyped := obj.(runtime.Unstructured); !untyped && last.faithful != "" && last.version == obj.GetResourceVersion() {
@@ -133,6 +163,9 @@ func (c *call) sight(it *item) {
 		s.faithful = it.fingerprint()
 	}
 	c.memory.seen[it.Ref] = s
+	if it.operation != syncer.Unchanged {
+		c.memory.written = time.Now()
+	}
 }
 
 // fingerprint changes with the manifest, and with anything in the object that

@@ -3,7 +3,7 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: help demo test test-race test-install cross vet lint
+.PHONY: help demo test test-race test-install cross vet format lint
 help: ## list the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
 
@@ -27,6 +27,12 @@ cross: ## build for macOS and Windows
 
 vet: ## run go vet
 	$(GO) vet -tags 'real demo kind browser' ./...
+
+# The linter's cache holds paths, so a cache that another checkout has filled gives findings in files that may be gone.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/.cache/lint
+
+format: ## format the code, and wrap long lines
+	$(GOLANGCI_LINT) fmt
 
 lint: ## run golangci-lint on all code, tests included
 	$(GOLANGCI_LINT) run ./...

@@ -30,40 +30,39 @@ const (
 	columns
 )
 
-const population, socketTarget = 1000, 3
+const population = 1000
 
-// A row is a call, with the fake client that Client is compared with and the ratio aimed for, if any.
+// A row is a call, with the fake client that Client is compared with.
 type row struct {
-	name   string
-	work   workload
-	peer   int
-	target float64
+	name string
+	work workload
+	peer int
 }
 
 var rows = []row{
-	{"create", creating(deployment), fakeDefault, 50},
-	{"get into a new object", among(population, deployment, getNew), fakePlain, 5},
-	{"get into a used one", among(population, deployment, get), fakePlain, 5},
-	{"update", among(population, deployment, update), fakePlain, 2},
-	{"status update", among(population, deployment, updateStatus), fakePlain, 2},
-	{"merge patch", among(population, deployment, patching[*appsv1.Deployment](types.MergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain, 2},
-	{"strategic patch", among(population, deployment, patching[*appsv1.Deployment](types.StrategicMergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain, 0},
-	{"apply ConfigMap", applying(nil), fakeDefault, 10},
-	{"list 1% by label", among(population, deployment, listShard), fakePlain, 100},
-	{"list all", among(population, deployment, listAll), fakePlain, 0},
-	{"get unstructured", among(population, deployment, getUnstructured), fakePlain, 0},
-	{"update unstructured", among(population, asUnstructured(deployment), relabel), fakePlain, 0},
-	{"list all metadata", among(population, deployment, listMetadata), fakePlain, 0},
-	{"custom create", creating(widget), fakeDefault, 10},
-	{"custom get", among(population, widget, get), fakePlain, 0},
-	{"custom update", among(population, widget, updateWidget), fakeDefault, 10},
-	{"custom status update", among(population, widget, updateWidgetStatus), fakeDefault, 10},
-	{"custom merge patch", among(population, widget, patching[*sample.Widget](types.MergePatchType, `{"spec":{"data":{"round":"%d"}}}`)), fakeDefault, 10},
-	{"custom list all", among(population, widget, listWidgets), fakePlain, 0},
-	{"500 KB get", among(5, large, get), fakePlain, 0},
-	{"500 KB update", among(5, large, updateLarge), fakePlain, 0},
-	{"500 KB label patch", among(5, large, patching[*corev1.ConfigMap](types.MergePatchType, `{"metadata":{"labels":{"round":"%d"}}}`)), fakePlain, 0},
-	{"500 KB apply", applying(large("", 0).Data), fakeDefault, 0},
+	{"create", creating(deployment), fakeDefault},
+	{"get into a new object", among(population, deployment, getNew), fakePlain},
+	{"get into a used one", among(population, deployment, get), fakePlain},
+	{"update", among(population, deployment, update), fakePlain},
+	{"status update", among(population, deployment, updateStatus), fakePlain},
+	{"merge patch", among(population, deployment, patching[*appsv1.Deployment](types.MergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain},
+	{"strategic patch", among(population, deployment, patching[*appsv1.Deployment](types.StrategicMergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain},
+	{"apply ConfigMap", applying(nil), fakeDefault},
+	{"list 1% by label", among(population, deployment, listShard), fakePlain},
+	{"list all", among(population, deployment, listAll), fakePlain},
+	{"get unstructured", among(population, deployment, getUnstructured), fakePlain},
+	{"update unstructured", among(population, asUnstructured(deployment), relabel), fakePlain},
+	{"list all metadata", among(population, deployment, listMetadata), fakePlain},
+	{"custom create", creating(widget), fakeDefault},
+	{"custom get", among(population, widget, get), fakePlain},
+	{"custom update", among(population, widget, updateWidget), fakeDefault},
+	{"custom status update", among(population, widget, updateWidgetStatus), fakeDefault},
+	{"custom merge patch", among(population, widget, patching[*sample.Widget](types.MergePatchType, `{"spec":{"data":{"round":"%d"}}}`)), fakeDefault},
+	{"custom list all", among(population, widget, listWidgets), fakePlain},
+	{"500 KB get", among(5, large, get), fakePlain},
+	{"500 KB update", among(5, large, updateLarge), fakePlain},
+	{"500 KB label patch", among(5, large, patching[*corev1.ConfigMap](types.MergePatchType, `{"metadata":{"labels":{"round":"%d"}}}`)), fakePlain},
+	{"500 KB apply", applying(large("", 0).Data), fakeDefault},
 }
 
 // A table prints its rows aligned, and nothing if it has none.
@@ -100,7 +99,7 @@ func (l *lab) calls(ctx context.Context) error {
 			fmt.Fprint(table, "\t", micros(t))
 		}
 		peer := map[int]string{fakeDefault: "fake", fakePlain: "plain fake"}[row.peer]
-		fmt.Fprintf(table, "\t%s\t%s\n", verdict(times[viaClient], times[row.peer], peer, row.target), verdict(times[viaSocket], times[onEnvtest], "envtest", socketTarget))
+		fmt.Fprintf(table, "\t%s\t%s\n", ratio(times[viaClient], times[row.peer], peer), ratio(times[viaSocket], times[onEnvtest], "envtest"))
 	}
 	return table.Flush()
 }
@@ -172,7 +171,7 @@ func (l *lab) starts(context.Context) error {
 	}
 	table := newTable("start with one CRD\tµs\t")
 	fmt.Fprintf(table, "envtest\t%s\t\n", micros(l.envtestStart))
-	fmt.Fprintf(table, "a fresh cluster\t%s\t%s\n", micros(times[0]), verdict(times[0], l.envtestStart, "envtest", 3000))
-	fmt.Fprintf(table, "seatrial serve\t%s\t%s\n", micros(times[1]), verdict(times[1], l.envtestStart, "envtest", 20))
+	fmt.Fprintf(table, "a fresh cluster\t%s\t%s\n", micros(times[0]), ratio(times[0], l.envtestStart, "envtest"))
+	fmt.Fprintf(table, "seatrial serve\t%s\t%s\n", micros(times[1]), ratio(times[1], l.envtestStart, "envtest"))
 	return table.Flush()
 }

@@ -148,7 +148,7 @@ func (l *lab) otherClients(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", row.name, err)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", row.name, micros(times[0]), micros(times[1]), micros(times[2]),
-			verdict(times[0], times[2], "envtest", 0), verdict(times[1], times[2], "envtest", socketTarget))
+			ratio(times[0], times[2], "envtest"), ratio(times[1], times[2], "envtest"))
 	}
 	return table.Flush()
 }

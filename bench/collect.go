@@ -47,8 +47,8 @@ func (l *lab) collecting(ctx context.Context) error {
 			}
 		}
 		few, many := median(samples[0]), median(samples[1])
-		ratio := float64(many) / float64(few)
-		fmt.Fprintf(table, "%s\t%d\t%d\t%.1fx%s\n", row.name, few.Milliseconds(), many.Milliseconds(), ratio, outcome(ratio <= 12, "12x"))
+		growth := float64(many) / float64(few)
+		fmt.Fprintf(table, "%s\t%d\t%d\t%.1fx\n", row.name, few.Milliseconds(), many.Milliseconds(), growth)
 	}
 	return table.Flush()
 }

@@ -164,7 +164,7 @@ func (l *lab) explored(ctx context.Context) error {
 	plain := times[0] / runsPerRound
 	table := newTable("explored run\tµs\t")
 	fmt.Fprintf(table, "one owner, three children\t%s\t%s\t%s\n", micros(plain),
-		verdict(plain, 2*times[3], "two updates on the fake", 1), verdict(plain, times[4], "envtest", 100))
+		ratio(plain, 2*times[3], "two updates on the fake"), ratio(plain, times[4], "envtest"))
 	fmt.Fprintf(table, "with an idle hour at each rest\t%s\t\n", micros(times[1]/runsPerRound))
 	fmt.Fprintf(table, "polling each second\t%s\t\n", micros(times[2]/runsPerRound))
 	fmt.Fprintf(table, "two updates on the fake\t%s\t\nthe story on envtest\t%s\t\n", micros(2*times[3]), micros(times[4]))

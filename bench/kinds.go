@@ -45,8 +45,8 @@ func otherKinds() (rows []row) {
 		}
 		patch := patching[client.Object](types.MergePatchType, kind.patch)
 		rows = append(rows,
-			row{kind.name + " get", among(few, build, getNew), fakePlain, 2},
-			row{kind.name + " merge patch", among(few, build, patch), fakePlain, 2})
+			row{kind.name + " get", among(few, build, getNew), fakePlain},
+			row{kind.name + " merge patch", among(few, build, patch), fakePlain})
 	}
 	return rows
 }

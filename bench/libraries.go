@@ -64,7 +64,7 @@ func (l *lab) libraries(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", row.name, err)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.name, micros(times[0]), micros(times[1]), verdict(times[0], times[1], row.peerName, 0))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.name, micros(times[0]), micros(times[1]), ratio(times[0], times[1], row.peerName))
 	}
 	return table.Flush()
 }

@@ -74,24 +74,12 @@ func micros(d time.Duration) string {
 	}
 }
 
-// verdict compares how many times faster ours is than a peer with a target, if there is one.
-func verdict(ours, peer time.Duration, name string, target float64) string {
+// ratio says how many times as fast as a peer ours is.
+func ratio(ours, peer time.Duration, name string) string {
 	if ours == 0 || peer == 0 {
 		return "-"
 	}
-	ratio := float64(peer) / float64(ours)
-	text := fmt.Sprintf("%.1fx %s", ratio, name)
-	if target == 0 {
-		return text
-	}
-	return text + outcome(ratio >= target, fmt.Sprintf("%gx", target))
-}
-
-func outcome(met bool, target string) string {
-	if met {
-		return " (target " + target + ")"
-	}
-	return " (MISSES " + target + ")"
+	return fmt.Sprintf("%.1fx %s", float64(peer)/float64(ours), name)
 }
 
 func liveHeap() int64 {

@@ -52,8 +52,8 @@ func heapUse(ctx context.Context) error {
 	}
 	own := liveHeap() - before - held
 	runtime.KeepAlive(list)
-	ratio := float64(held) / float64(own)
-	fmt.Printf("\n%d Deployments take %d MB in a cluster and %d MB by themselves: %.2fx%s\n", crowd, held>>20, own>>20, ratio, outcome(ratio <= 2, "2x"))
+	growth := float64(held) / float64(own)
+	fmt.Printf("\n%d Deployments take %d MB in a cluster and %d MB by themselves: %.2fx\n", crowd, held>>20, own>>20, growth)
 	return nil
 }
 

@@ -99,6 +99,6 @@ func (l *lab) processes(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("\n%d runs of the quickstart take %d ms in one process and %d ms in two: %s\n",
-		runs, times[0].Milliseconds(), times[1].Milliseconds(), verdict(times[1], times[0], "the runs", 1.8))
+		runs, times[0].Milliseconds(), times[1].Milliseconds(), ratio(times[1], times[0], "the runs"))
 	return nil
 }

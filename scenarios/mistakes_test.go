@@ -44,7 +44,7 @@ func TestAMistakeInTheScenarioIsNamed(t *testing.T) {
 		}, []string{"server-error on delete Widget"}},
 		"hold catches nothing": {func(s *scenarios.Scenario) {
 			s.Steps = append(s.Steps, scenarios.Hold(faults.Delete, widget), scenarios.Heal())
-		}, []string{"caught nothing"}},
+		}, []string{"never fired: hold on"}},
 		"type written by the controller": {func(s *scenarios.Scenario) {
 			s.Setup = setup(1, func(ctx context.Context, c client.Client, _ *sample.Widget) (ctrl.Result, error) {
 				return ctrl.Result{}, c.Create(ctx, &unregistered{})

@@ -108,6 +108,15 @@ func TestInjectedFaultsLastUntilHealed(t *testing.T) {
 	wantPass(t, explore(t, s), "120 runs passed")
 }
 
+func TestAnInjectedLateWriteIsInTheHistory(t *testing.T) {
+	s := scenario(t, correct,
+		scenarios.Inject(faults.On(faults.Create, &corev1.ConfigMap{}).Times(1).Timeout().StoredAfter(5*time.Second)),
+		scenarios.Create(widget),
+		scenarios.Expect(widget, hasSize(7)), // so that there is a report
+	)
+	wantFailure(t, run(t, s), "the write that timed out arrives now", "AlreadyExists")
+}
+
 func TestAdvanceAndRestart(t *testing.T) {
 	expiring := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 		if left := time.Until(w.CreationTimestamp.Add(time.Hour)); left > 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/cli/conform"
 	"github.com/seatrial-dev/seatrial/internal/cli/project"
 	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/engine/manual"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -56,7 +57,7 @@ The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no ver
 				err = fmt.Errorf("the operator cannot run on the virtual clock: %w\nseatrial: %s", err, realClockOffer)
 			}
 			if err != nil {
-				return errors.Join(err, flags.save(conform.CouldNotStart(err)))
+				return errors.Join(fmt.Errorf("%w\n  %s", err, manual.SeeTroubleshooting), flags.save(conform.CouldNotStart(err)))
 			}
 			results.Print(cmd.OutOrStdout())
 			switch err := flags.save(results); results.Status() {
@@ -113,14 +114,14 @@ func (f *conformFlags) advise(cmd *cobra.Command, results conform.Results) {
 // save writes the reports that were asked for.
 func (f *conformFlags) save(results conform.Results) (errs error) {
 	sarif := func() ([]byte, error) { return results.SARIF(f.sources()) }
-	for _, report := range []struct {
+	for _, output := range []struct {
 		file   string
 		render func() ([]byte, error)
 	}{{f.junit, results.JUnit}, {f.json, results.JSON}, {f.html, results.HTML}, {f.sarif, sarif}, {f.summary, results.Markdown}} {
-		if report.file != "" {
-			data, err := report.render()
+		if output.file != "" {
+			data, err := output.render()
 			if err == nil {
-				err = trace.WriteWhole(report.file, data)
+				err = trace.WriteWhole(output.file, data)
 			}
 			errs = errors.Join(errs, err)
 		}

@@ -115,28 +115,18 @@ func (s *session) replay(path string) Result {
 	for _, f := range outcome.Findings {
 		f.Saved = 0
 	}
-	reproduced := slices.ContainsFunc(result.Violations, func(v trace.Violation) bool { return v.Check == file.Check })
+	reproduced := breaks(result.Violations, file.Check)
 	if reproduced && !s.traits.Exact {
 		s.remarks = append(s.remarks, "the failure is confirmed "+s.traits.Place)
 	}
 	if !reproduced && result.Err == nil {
-		s.remarks = append(s.remarks, departure(file.Plan, result.Run))
+		s.remarks = append(s.remarks, s.departure(file, result.Run))
 	}
 	verdict := s.conclude(outcome, false)
 	if verdict.Text == "" {
 		verdict.Text = strings.TrimSpace(fmt.Sprintf("%s passed: the failure of %s is not reproduced %s", path, file.Check, s.traits.Place))
 	}
 	return verdict
-}
-
-// departure says at which step a run left the plan that it was to follow.
-func departure(plan trace.Plan, run *trace.Run) string {
-	for _, choice := range plan.Choices {
-		if !run.Plan.Has(choice) {
-			return fmt.Sprintf("the run first differs from the file in that the %s at %v never came up", choice.Do, choice.Point)
-		}
-	}
-	return "every choice of the file was made, so the run differs only in what the controller or the cluster did after them"
 }
 
 // inexpressible says why the backend or clock cannot follow a plan, or "" if it can.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
 	"github.com/seatrial-dev/seatrial/internal/engine/findings"
-	"github.com/seatrial-dev/seatrial/internal/engine/report"
+	"github.com/seatrial-dev/seatrial/internal/engine/manual"
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
@@ -74,7 +74,7 @@ func (r Result) Checks() (names []string) {
 
 // unjudged is the result that gives no verdict on the controller.
 func unjudged(err error) Result {
-	return Result{Status: Unjudged, Text: "seatrial: " + redact.Lines(err.Error()) + "\n  " + report.SeeTroubleshooting}
+	return Result{Status: Unjudged, Text: "seatrial: " + redact.Lines(err.Error()) + "\n  " + manual.SeeTroubleshooting}
 }
 
 func inapplicable(why string) Result { return Result{Status: Inapplicable, Text: why} }

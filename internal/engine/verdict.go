@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
+	"github.com/seatrial-dev/seatrial/internal/engine/manual"
 	"github.com/seatrial-dev/seatrial/internal/engine/report"
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
@@ -50,7 +51,7 @@ func (s *session) conclude(outcome search.Outcome, searched bool) Result {
 	if searched && s.ctx.Err() != nil {
 		cut := fmt.Sprintf("the search was cut short (%v)", context.Cause(s.ctx))
 		if len(r.Findings) == 0 && r.Stopped == nil {
-			lines := []string{"seatrial: " + cut + " with no failure so far", "  " + report.SeeTroubleshooting, covered}
+			lines := []string{"seatrial: " + cut + " with no failure so far", "  " + manual.SeeTroubleshooting, covered}
 			result.Text = strings.Join(append(lines, s.notes(searched)...), "\n")
 			return result
 		}

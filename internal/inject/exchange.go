@@ -71,13 +71,27 @@ func wait[T any](ctx context.Context, p *passage, ready <-chan T) error {
 	return nil
 }
 
-// later runs f after d, unless the injector has closed by then.
-func (p *passage) later(d time.Duration, f func()) {
+// A Postponer has a write stored after a delay. It must not block.
+type Postponer func(delay time.Duration, store func(context.Context) error)
+
+type postponerKey struct{}
+
+// WithPostponer returns a context whose late writes are left to p, in place of a timer.
+func WithPostponer(ctx context.Context, p Postponer) context.Context {
+	return context.WithValue(ctx, postponerKey{}, p)
+}
+
+// later stores a write after d, unless the injector has closed by then.
+func (p *passage) later(ctx context.Context, d time.Duration, store func(context.Context) error) {
+	if postpone, ok := ctx.Value(postponerKey{}).(Postponer); ok {
+		postpone(d, store)
+		return
+	}
 	time.AfterFunc(d, func() {
 		select {
 		case <-p.closed():
 		default:
-			f()
+			_ = store(context.WithoutCancel(ctx)) // nobody waits for the reply
 		}
 	})
 }

@@ -187,7 +187,7 @@ func failWith(makeError func(Fault, Call) error) func(context.Context, Fault, *p
 			if f.Outcome == Stored {
 				_ = send(ctx)
 			} else {
-				p.later(f.Delay, func() { _ = send(context.WithoutCancel(ctx)) })
+				p.later(ctx, f.Delay, send)
 			}
 		}
 		return makeError(f, p.call)

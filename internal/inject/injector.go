@@ -81,6 +81,19 @@ func (in *Injector) Close() {
 	in.close()
 }
 
+// Spent reports whether no rule in force can fire again.
+func (in *Injector) Spent() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return !slices.ContainsFunc(in.active, func(a *armed) bool { return !a.spent() })
+}
+
+// Fires counts a call against the rules, and reports whether one fires. Carrying the fault out is left
+// to the caller. The rules must not select by content.
+func (in *Injector) Fires(call Call) bool {
+	return len(in.choose(context.Background(), &passage{call: call, injector: in}, false)) > 0
+}
+
 func (in *Injector) learn(s *runtime.Scheme) {
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -93,7 +93,7 @@ func (in *Injector) RoundTrip(call Call, req *http.Request, next http.RoundTripp
 
 // RoundTrip applies the fault to a request, and answers with the status, body
 // and headers of the real server. With [StoredLater], next is called after
-// Delay on another goroutine, with the values of the request's context.
+// Delay on another goroutine, or by the context's [Postponer].
 func (f Fault) RoundTrip(call Call, req *http.Request, next http.RoundTripper) (*http.Response, error) {
 	req, err := rewindable(req)
 	if err != nil {

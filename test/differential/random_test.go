@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -81,16 +82,24 @@ func TestRandomRequests(t *testing.T) {
 				requests := append([]string{"create " + resource + "/a?fieldManager=one"}, rapid.SliceOfN(randomRequest(resource), 8, 20).Draw(rt, "requests")...)
 
 				here := simulate(t, false, "case-0000", requests)
-				// Whether a write changes anything can depend on the second in
-				// which it falls, so only a difference that repeats counts.
-				var difference string
-				for range 3 {
-					if difference = mismatch(requests, play(plane.Config, newNamespace(), requests), here); difference == "" {
-						return
-					}
+				there := inOneSecond(rt, func() []string { return play(plane.Config, newNamespace(), requests) })
+				if difference := mismatch(requests, there, here); difference != "" {
+					rt.Fatalf("%s\nin the case\n%s", difference, strings.Join(requests, "\n"))
 				}
-				rt.Fatalf("%s\nin the case\n%s", difference, strings.Join(requests, "\n"))
 			})
 		})
 	}
+}
+
+// inOneSecond returns the answers of a play during which the clock showed one second, as the virtual clock does.
+// Managed fields hold times, so a write that changes nothing else is stored all the same in a later second.
+func inOneSecond(t *rapid.T, play func() []string) []string {
+	for range 30 {
+		began := time.Now()
+		if answers := play(); time.Now().Unix() == began.Unix() {
+			return answers
+		}
+	}
+	t.Fatal("the real control plane is too slow to answer a case within one second")
+	return nil
 }

@@ -32,7 +32,11 @@ func (rs Results) Markdown() ([]byte, error) {
 	}
 	found := rs.distinct()
 	for _, f := range found[:min(len(found), maxHistories)] {
-		details(map[bool]string{true: "Fails: ", false: "Advice: "}[f.Fails]+headline(f), f.Text)
+		verdict := "Advice: "
+		if f.Fails {
+			verdict = "Fails: "
+		}
+		details(verdict+headline(f), f.Text)
 	}
 	if len(found) > maxHistories {
 		fmt.Fprintf(&out, "The job's log has %d more findings.\n\n", len(found)-maxHistories)

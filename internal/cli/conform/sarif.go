@@ -97,8 +97,12 @@ func (rs Results) SARIF(sources Sources) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
+		level := "note"
+		if f.Fails {
+			level = "error"
+		}
 		result := sarifResult{
-			Rule: check, Level: map[bool]string{true: "error", false: "note"}[f.Fails],
+			Rule: check, Level: level,
 			Message:      sarifText{sarifEscapes.Replace(f.Sentence + "\nTo see it again: " + f.Command)},
 			Fingerprints: map[string]string{"cause/v1": fmt.Sprintf("%x", sha256.Sum256(identity))},
 		}

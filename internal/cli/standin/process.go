@@ -73,7 +73,7 @@ func Main(main func()) {
 	commandLines := saveCommandLines()
 	initTesting()
 	ctrl.NewManager, ctrl.SetupSignalHandler, klog.OsExit = NewManager, SetupSignalHandler, Exit
-	os.Exit(job.Work(func(log *os.File) (conform.Subject, error) {
+	open := func(log *os.File) (conform.Subject, error) {
 		captureOutput(log)
 		return conform.Subject{Start: func(ctx context.Context, config *rest.Config) error {
 			host, _ := scheduler.HostOf(config)
@@ -83,7 +83,11 @@ func Main(main func()) {
 			http.DefaultServeMux = http.NewServeMux()
 			return call(ctx, main)
 		}}, nil
-	}))
+	}
+	// On a goroutine of its own, no step of Seatrial's has a line of the operator's on its stack.
+	status := make(chan int)
+	go func() { status <- job.Work(open) }()
+	os.Exit(<-status)
 }
 
 // call takes a panic in main itself for an exit, since that is how many programs give up when a call fails at their start.

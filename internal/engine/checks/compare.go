@@ -9,6 +9,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/order"
 	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
@@ -62,11 +63,11 @@ func duplicates(s *state, refs []*state) []trace.Violation {
 // oneTooMany returns the child to blame: the youngest of those whose like is rarer in every reference.
 // An owner's children of one kind may play several parts, such as a head and its workers.
 func oneTooMany(children []*objectHistory, s *state, refs []*state) *objectHistory {
-	excess := func(it *objectHistory) int {
-		return btoi(!slices.ContainsFunc(refs, func(ref *state) bool { return ref.count(it.id) >= s.count(it.id) }))
+	excess := func(it *objectHistory) bool {
+		return !slices.ContainsFunc(refs, func(ref *state) bool { return ref.count(it.id) >= s.count(it.id) })
 	}
 	return slices.MaxFunc(children, func(a, b *objectHistory) int {
-		return cmp.Or(cmp.Compare(excess(a), excess(b)), cmp.Compare(a.number, b.number))
+		return cmp.Or(order.FalseFirst(excess(a), excess(b)), cmp.Compare(a.number, b.number))
 	})
 }
 

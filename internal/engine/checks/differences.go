@@ -24,7 +24,11 @@ func (r *References) differences(s *state, surplus []trace.Violation) []trace.Vi
 			report(a.key, trace.Lost, a.name+" is missing", leaves.Difference{Want: "present", Got: "absent"})
 		case n > a.most && slices.ContainsFunc(surplus, func(v trace.Violation) bool { return g.has(v.Key) }):
 		case n > 0 && n < a.least || n > a.most:
-			report(g.key, map[bool]trace.Harm{true: trace.Lost, false: trace.Duplicated}[n < a.least],
+			harm := trace.Duplicated
+			if n < a.least {
+				harm = trace.Lost
+			}
+			report(g.key, harm,
 				fmt.Sprintf("the number of objects like %s is %d, and %d without faults", g.key, n, a.most),
 				leaves.Difference{Want: plural.Count(a.most, a.key.Kind), Got: plural.Count(n, a.key.Kind)})
 		}

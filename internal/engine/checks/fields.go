@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/order"
 )
 
 // flattened is an object's comparable fields, and all that they depend on.
@@ -94,7 +95,7 @@ func cosmetic(d leaves.Difference) bool {
 
 // describeDiffs completes a sentence about an object with what is wrong in its fields, and puts the telling differences first.
 func describeDiffs(diffs []leaves.Difference) (predicate string, onlyCosmetic bool) {
-	slices.SortStableFunc(diffs, func(a, b leaves.Difference) int { return cmp.Compare(btoi(cosmetic(a)), btoi(cosmetic(b))) })
+	slices.SortStableFunc(diffs, func(a, b leaves.Difference) int { return order.FalseFirst(cosmetic(a), cosmetic(b)) })
 	onlyCosmetic = cosmetic(diffs[0])
 	var parts []string
 	extra, missing := true, true

@@ -9,6 +9,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/order"
 )
 
 // An objectHistory is one object from its creation to its removal.
@@ -100,17 +101,10 @@ func (l *ledger) rewrite(s string) string {
 		return s
 	}
 	it := slices.MinFunc(histories, func(a, b *objectHistory) int {
-		return cmp.Or(cmp.Compare(btoi(a.gone), btoi(b.gone)), cmp.Compare(a.id, b.id))
+		return cmp.Or(order.FalseFirst(a.gone, b.gone), cmp.Compare(a.id, b.id))
 	})
 	if it.gone {
 		return "<" + what + " of a former " + it.id + ">"
 	}
 	return "<" + what + " of " + it.id + ">"
-}
-
-func btoi(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/order"
 )
 
 // probed finds what changed while the system at rest was probed. Renews tells the fields that a timer would have changed anyway.
@@ -65,7 +65,7 @@ func gradeChange(v *trace.Violation, before, after client.Object) {
 	telling := func(d leaves.Difference) bool {
 		return !d.OnlyStamps() && (!leaves.Under(d.Path, "status") || !cosmetic(d))
 	}
-	slices.SortStableFunc(v.Diffs, func(a, b leaves.Difference) int { return cmp.Compare(btoi(telling(b)), btoi(telling(a))) })
+	slices.SortStableFunc(v.Diffs, func(a, b leaves.Difference) int { return order.FalseFirst(telling(b), telling(a)) })
 	if v.Harm = trace.Wrong; !slices.ContainsFunc(v.Diffs, telling) {
 		v.Harm, v.Advice = trace.Cosmetic, true
 		return

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/order"
 )
 
 // A Filter drops the violations that are waived, or known already.
@@ -84,7 +85,7 @@ func Fails(found []trace.Violation) bool {
 
 func ranked(found []trace.Violation) []trace.Violation {
 	slices.SortStableFunc(found, func(a, b trace.Violation) int {
-		return cmp.Or(cmp.Compare(btoi(a.Advice), btoi(b.Advice)), cmp.Compare(btoi(a.Recovers), btoi(b.Recovers)),
+		return cmp.Or(order.FalseFirst(a.Advice, b.Advice), order.FalseFirst(a.Recovers, b.Recovers),
 			cmp.Compare(slices.Index(trace.Checks, a.Check), slices.Index(trace.Checks, b.Check)),
 			cmp.Compare(slices.Index(trace.Harms, a.Harm), slices.Index(trace.Harms, b.Harm)),
 			cmp.Compare(a.Entries, b.Entries), cmp.Compare(harmedAt(a), harmedAt(b)), a.Key.Compare(b.Key), cmp.Compare(a.Message, b.Message))

@@ -90,8 +90,11 @@ func (t *trial) held() {
 		waits = start.get(now.Key) != nil && !start.get(now.Key).claim().ready
 	}
 	v := trace.Violation{Check: trace.HonestStatus, Harm: trace.Wrong, Key: now.Key, Rule: "ready whatever its Pods do"}
-	if v.Advice = !waits || !c.current || !strings.Contains(c.path, "[Ready]"); waits {
-		v.Rule = map[bool]string{true: "ready during a rollout", false: "ready without ready Pods"}[t.last().Do == trace.Update]
+	v.Advice = !waits || !c.current || !strings.Contains(c.path, "[Ready]")
+	if waits && t.last().Do == trace.Update {
+		v.Rule = "ready during a rollout"
+	} else if waits {
+		v.Rule = "ready without ready Pods"
 	}
 	t.add(v, "%s has %s at %s while %s lacks ready, current Pods", now.Key, c.path, now.fields()[c.path], workload.Key)
 }

@@ -45,8 +45,10 @@ func (t *trial) repairedByRestart(counts func(delta, leaves.Difference) bool) bo
 	}
 	d, cause := deltas[0], t.last().Object
 	write, verb := d.want.birth, "change "+d.diffs[0].Path+" of"
-	if d.diffs[0].Path == "" {
-		verb = map[bool]string{true: "create", false: "delete"}[d.want.Object.Object == nil]
+	if d.diffs[0].Path == "" && d.want.Object.Object == nil {
+		verb = "create"
+	} else if d.diffs[0].Path == "" {
+		verb = "delete"
 	}
 	// One finding stands for all that follows from the changes to one kind.
 	v := trace.Violation{Check: trace.Idempotent, Harm: trace.Wrong, Entries: t.end.Probed, Rule: "unnoticed until a restart", Key: trace.Key{Kind: cause.Kind}}

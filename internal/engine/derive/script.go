@@ -27,6 +27,13 @@ func (d *Deriver) Script(plan trace.Plan, yaml bool) (lines []string) {
 	if err != nil {
 		return nil
 	}
+	add := func(inGo, inFile string) {
+		if yaml {
+			lines = append(lines, inFile)
+		} else {
+			lines = append(lines, inGo)
+		}
+	}
 	for i, act := range plan.Story.Acts {
 		inGo, inFile := d.spell(i, plan.Story.Acts)
 		if act.Do == trace.TakeStep {
@@ -34,10 +41,10 @@ func (d *Deriver) Script(plan trace.Plan, yaml bool) (lines []string) {
 		} else if inGo += ","; inFile == "" {
 			inFile = "# only in Go: " + steps[i].Name
 		}
-		lines = append(lines, map[bool]string{false: inGo, true: inFile}[yaml])
+		add(inGo, inFile)
 	}
 	if plan.Probe == trace.ProbeRestart {
-		lines = append(lines, map[bool]string{false: "scenarios.Restart(),", true: "- restart"}[yaml])
+		add("scenarios.Restart(),", "- restart")
 	}
 	return lines
 }

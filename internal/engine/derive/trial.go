@@ -11,6 +11,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
+	"github.com/seatrial-dev/seatrial/internal/kube/order"
 )
 
 // A Verdict is what the run of a story without faults shows.
@@ -64,10 +65,7 @@ func (d *Deriver) Judge(run *trace.Run, patient bool) Verdict {
 	if checks.Fails(t.Violations) {
 		t.Next = nil // they would only show the same
 	}
-	slices.SortStableFunc(t.Violations, func(a, b trace.Violation) int {
-		order := map[bool]int{true: 1}
-		return order[a.Advice] - order[b.Advice]
-	})
+	slices.SortStableFunc(t.Violations, func(a, b trace.Violation) int { return order.FalseFirst(a.Advice, b.Advice) })
 	return t.Verdict
 }
 

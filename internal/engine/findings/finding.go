@@ -1,9 +1,11 @@
 package findings
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/order"
 )
 
 // An Occurrence is one cause, as one run shows it.
@@ -147,10 +149,11 @@ func (f *Finding) Milder(worse Cause) bool {
 // Compare puts the worse finding first: what fails before advice, what lasts before what recovers,
 // then by the harm, and then what needs no fault before what does.
 func (f *Finding) Compare(o *Finding) int {
-	key := func(f *Finding) []int {
-		count := map[bool]int{true: 1}
-		c := f.Causes[0]
-		return []int{count[f.Advice], count[f.Recovers], slices.Index(trace.Harms, c.Harm), count[!slices.Contains(c.After, NoFault)]}
-	}
-	return slices.Compare(key(f), key(o))
+	a, b := f.Causes[0], o.Causes[0]
+	return cmp.Or(
+		order.FalseFirst(f.Advice, o.Advice),
+		order.FalseFirst(f.Recovers, o.Recovers),
+		cmp.Compare(slices.Index(trace.Harms, a.Harm), slices.Index(trace.Harms, b.Harm)),
+		order.FalseFirst(!slices.Contains(a.After, NoFault), !slices.Contains(b.After, NoFault)),
+	)
 }

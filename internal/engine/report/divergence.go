@@ -1,10 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/order"
 )
 
 // FirstDifference says where another run of the same plan parts from this one, or "" if their histories agree.
@@ -28,4 +31,54 @@ func (f *Failure) FirstDifference(b *trace.Run) string {
 		}
 	}
 	return ""
+}
+
+// Parting names the first write since the first fault that only one of two runs makes: this one, which failed in
+// memory, or one of the same plan on a real cluster. Real clusters order much by chance, so only counts are compared.
+func (f *Failure) Parting(other *trace.Run) string {
+	here, there := writesSinceFault(f.Run), writesSinceFault(other)
+	missing, surplus := firstUnmatched(here, there), firstUnmatched(there, here)
+	say := func(e *trace.Entry, where, not string) string {
+		words := strings.TrimSpace(f.describe(e))
+		return fmt.Sprintf("The runs part after step %d: %s, %s does %q at %s, and %s", e.Steps, where, f.name(e.Actor), words, e.Site, not)
+	}
+	switch {
+	case missing != nil && (surplus == nil || missing.Steps <= surplus.Steps):
+		return say(missing, "in memory", "here it does that less often")
+	case surplus != nil:
+		return say(surplus, "here", "in memory it does that less often")
+	}
+	return "The controller makes the same writes as in memory, so the runs differ in what those hold or in what the cluster does"
+}
+
+// writesSinceFault returns the controller's writes that changed something, those to status last.
+// How often a status changes depends on timing, so it says the least.
+func writesSinceFault(run *trace.Run) []*trace.Entry {
+	first := slices.IndexFunc(run.History, func(e *trace.Entry) bool { return len(e.Moves) > 0 })
+	writes := slices.DeleteFunc(slices.Clone(run.History[max(first, 0):]), func(e *trace.Entry) bool {
+		return e.Role != trace.Controller || e.Probing || !e.IsWrite() || len(e.Changes) == 0
+	})
+	slices.SortStableFunc(writes, func(a, b *trace.Entry) int {
+		return cmp.Or(cmp.Compare(a.Steps, b.Steps), order.FalseFirst(a.Subresource == "status", b.Subresource == "status"))
+	})
+	return writes
+}
+
+// firstUnmatched returns the first of some writes for which the others have no like left.
+func firstUnmatched(writes, others []*trace.Entry) *trace.Entry {
+	type like struct {
+		steps                   int
+		verb, kind, subresource string
+	}
+	likeOf := func(e *trace.Entry) like { return like{e.Steps, e.Verb, e.Key.Kind, e.Subresource} }
+	left := map[like]int{}
+	for _, e := range others {
+		left[likeOf(e)]++
+	}
+	for _, e := range writes {
+		if left[likeOf(e)]--; left[likeOf(e)] < 0 {
+			return e
+		}
+	}
+	return nil
 }

@@ -5,12 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/seatrial-dev/seatrial/internal/engine/manual"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
-
-// SeeTroubleshooting follows each message that leaves a scenario without a verdict.
-const SeeTroubleshooting = "For the cause and the cure, see docs/troubleshooting.md in Seatrial's repository."
 
 // maxQuoted bounds the values that a headline quotes.
 const maxQuoted = 80
@@ -49,7 +47,7 @@ func isValue(text string) bool { return text != "" && !strings.HasPrefix(text, "
 // details returns the lines under the headline: the further symptoms, and the other ways to the same finding.
 func (f *Failure) details() (lines []string) {
 	if len(f.Violations) == 0 {
-		return []string{SeeTroubleshooting}
+		return []string{manual.SeeTroubleshooting}
 	}
 	for _, v := range f.shown()[1:] {
 		lines = append(lines, fmt.Sprintf("Also, %s: %s", v.Check, f.block(v.Message)))

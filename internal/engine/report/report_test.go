@@ -151,3 +151,24 @@ func TestNoSpellingOfASecretIsShown(t *testing.T) {
 		t.Errorf("what a reconcile made of a Secret is shown, or its log's message is not:\n%s", all)
 	}
 }
+
+func TestPartingNamesTheFirstWriteThatOnlyOneRunMakes(t *testing.T) {
+	begin := func(b *tracetest.Builder) *tracetest.Builder {
+		return b.Put("Pod p", "").Put("Pod q", "").Delete("Pod p").Fault(trace.LostReply)
+	}
+	inMemory := failure(func(b *tracetest.Builder) { begin(b).Delete("Pod q") })
+	for name, c := range map[string]struct {
+		story func(*tracetest.Builder)
+		says  string
+	}{
+		"a write is missing": {func(b *tracetest.Builder) { begin(b) }, `after step 1: in memory, widget does "delete Pod default/q"`},
+		"a write is added": {
+			func(b *tracetest.Builder) { begin(b).Delete("Pod q").Put("Secret s", "") }, `here, widget does "create Secret default/s"`,
+		},
+		"only a name differs": {
+			func(b *tracetest.Builder) { begin(b.Put("Pod r", "")).Delete("Pod r") }, "makes the same writes",
+		},
+	} {
+		t.Run(name, func(t *testing.T) { wantInOrder(t, inMemory.Parting(failure(c.story).Run), c.says) })
+	}
+}

@@ -29,17 +29,18 @@ type action struct {
 	// drop, if set, is called when the instance dies first.
 	drop func()
 
-	notBefore time.Time
-	held      bool // by the scenario
-	wasHeld   bool
-	urgent    bool
-	braked    bool
-	born      int // the turn on which it appeared
-	lingered  int // the turn on which a real-clock run last put it off
-	serial    int // 0 until it is named
-	offered   bool
-	delay     int  // 1 + the index of its delay among the choices
-	due       bool // it may be delayed no longer
+	notBefore  time.Time
+	held       bool // by the scenario
+	wasHeld    bool
+	urgent     bool
+	keepsOrder bool // a late write that lands before the next write to its object
+	braked     bool
+	born       int // the turn on which it appeared
+	lingered   int // the turn on which a real-clock run last put it off
+	serial     int // 0 until it is named
+	offered    bool
+	delay      int  // 1 + the index of its delay among the choices
+	due        bool // it may be delayed no longer
 }
 
 // A standingID identifies an action that no goroutine waits for, such as a task of the collector.

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -22,44 +21,28 @@ type scripted struct {
 	agenda *agenda
 
 	injector *inject.Injector // nil while there are no rules
-	holding  []*hold
-}
-
-type hold struct {
-	verbs  inject.Verb
-	target inject.Target
-	caught bool
+	// holding has the holds, whose calls wait on the agenda. It is nil while there are none.
+	holding *inject.Injector
 }
 
 // disturbed reports whether the scenario's own faults may still strike.
 func (sc *scripted) disturbed() bool {
-	return len(sc.holding) > 0 || sc.disconnected() || sc.injector != nil && !sc.injector.Spent()
+	return sc.holding != nil || sc.disconnected() || sc.injector != nil && !sc.injector.Spent()
 }
 
 // holds reports whether the scenario holds a call or watch event back.
-func (sc *scripted) holds(call inject.Call) bool {
-	for _, h := range sc.holding {
-		if h.verbs&call.Verb != 0 && h.target.Matches(&call) {
-			h.caught = true
-			return true
-		}
-	}
-	return false
-}
+func (sc *scripted) holds(call inject.Call) bool { return sc.holding != nil && sc.holding.Fires(call) }
 
 func (sc *scripted) heal() error {
 	var errs []error
-	for _, h := range sc.holding {
-		if !h.caught {
-			errs = append(errs, fmt.Errorf("the hold on %s %s caught nothing", h.verbs, h.target))
-		}
-	}
 	for _, a := range sc.agenda.actions {
 		a.held, a.wasHeld = false, a.wasHeld || a.held
 	}
-	if sc.injector != nil {
-		sc.injector.Remove()
-		errs = append(errs, sc.injector.Verify())
+	for _, injector := range []*inject.Injector{sc.holding, sc.injector} {
+		if injector != nil {
+			injector.Remove()
+			errs = append(errs, injector.Verify())
+		}
 	}
 	sc.injector, sc.holding = nil, nil
 	sc.agenda.clock.reconnect()
@@ -126,9 +109,15 @@ func (sc *scripted) fired(ctx context.Context, _ inject.Call, rule *inject.Rule)
 	}
 }
 
-func (e env) Hold(verbs inject.Verb, target inject.Target) error {
-	e.r.locked(func() { e.r.scripted.holding = append(e.r.scripted.holding, &hold{verbs: verbs, target: target}) })
-	return nil
+func (e env) Hold(verbs inject.Verb, target inject.Target) (err error) {
+	sc := &e.r.scripted
+	sc.locked(func() {
+		if sc.holding == nil {
+			sc.holding = inject.New(inject.Options{Scheme: e.Client().Scheme()})
+		}
+		err = sc.holding.Add(&inject.Rule{Verbs: verbs, Target: target, Fault: inject.Fault{Kind: inject.Hold, Gate: inject.NewGate()}})
+	})
+	return err
 }
 
 func (e env) Heal() (err error) {

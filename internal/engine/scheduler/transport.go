@@ -3,11 +3,13 @@ package scheduler
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -26,7 +28,7 @@ var (
 		trace.ServerError:     {Kind: inject.ServerError},
 		trace.Timeout:         {Kind: inject.Timeout},
 		trace.LostReply:       {Kind: inject.Timeout, Outcome: inject.Stored},
-		trace.LateWrite:       {Kind: inject.Timeout},
+		trace.LateWrite:       {Kind: inject.Timeout, Outcome: inject.StoredLater, Delay: lateWriteDelay},
 		trace.SlowLostReply:   {Kind: inject.Timeout, Outcome: inject.Stored},
 		trace.ConnectionReset: {Kind: inject.ConnectionReset},
 		trace.Deadline:        {Kind: inject.Deadline},
@@ -150,16 +152,17 @@ func (t *transport) send(req *http.Request, call inject.Call, e *trace.Entry, mo
 		t.cluster.touch(withCause(r.ctx, &trace.Entry{Role: trace.Harness}, nil), e.Key)
 	case trace.Unreachable:
 		r.locked(func() { r.clock.cutOff(t.cluster) })
-	case trace.LateWrite:
-		r.locked(func() { t.storeLater(req, e) })
 	}
-	if fault, ok := replies[move]; ok {
+	fault, chosen := replies[move]
+	injector := r.scripted.rules()
+	if !chosen && injector == nil {
+		return t.next.RoundTrip(req)
+	}
+	req = req.WithContext(inject.WithPostponer(req.Context(), t.storeLater(e, chosen)))
+	if chosen {
 		return fault.RoundTrip(call, req, t.next)
 	}
-	if injector := r.scripted.rules(); injector != nil {
-		return injector.RoundTrip(call, req, t.next)
-	}
-	return t.next.RoundTrip(req)
+	return injector.RoundTrip(call, req, t.next)
 }
 
 func (sc *scripted) rules() (injector *inject.Injector) {
@@ -209,20 +212,27 @@ func (r *run) recordReply(p *pass, e *trace.Entry, req *http.Request, resp *http
 	p.saw(e, r.world.find(e.Key, selector))
 }
 
+// failureOf says in a word how a call failed. The server's answer is in resp, or else in err.
 func failureOf(verb string, resp *http.Response, err error) string {
-	switch {
-	case err != nil:
+	code := http.StatusOK
+	if status, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		code = int(status.Status().Code)
+	} else if err != nil {
 		return err.Error()
-	case resp.StatusCode < http.StatusBadRequest:
+	} else if resp != nil {
+		code = resp.StatusCode
+	}
+	switch {
+	case code < http.StatusBadRequest:
 		return ""
-	case resp.StatusCode == http.StatusConflict && verb == "create":
+	case code == http.StatusConflict && verb == "create":
 		return "AlreadyExists"
-	case resp.StatusCode == http.StatusNotFound:
+	case code == http.StatusNotFound:
 		return "NotFound"
-	case resp.StatusCode == http.StatusUnprocessableEntity:
+	case code == http.StatusUnprocessableEntity:
 		return "Invalid"
-	case resp.StatusCode == http.StatusGatewayTimeout:
+	case code == http.StatusGatewayTimeout:
 		return "Timeout"
 	}
-	return http.StatusText(resp.StatusCode)
+	return http.StatusText(code)
 }

@@ -74,12 +74,12 @@ func (u *user) mayStep() bool { return u.next < len(u.steps) && !u.stepping && !
 // still on its way to the store lands first, since it has seconds at most.
 func (u *user) mayRace() bool {
 	return u.mayStep() && u.steps[u.next].Timing == story.Races &&
-		!u.agenda.pending(trace.ClassLateWrite) && u.ready() == nil
+		!u.agenda.awaitsLateWrite() && u.ready() == nil
 }
 
 // mustStep reports whether the next step is due now, without a rest before it.
 func (u *user) mustStep() bool {
-	if !u.mayStep() || !u.unsettled || u.agenda.pending(trace.ClassLateWrite) {
+	if !u.mayStep() || !u.unsettled || u.agenda.awaitsLateWrite() {
 		return false
 	}
 	if u.req.Stopped != nil {

@@ -41,7 +41,7 @@ func (t *transport) feedCache(req *http.Request, call inject.Call, e *trace.Entr
 	r.locked(func() {
 		if r.recorder.probing && r.req.Plan.SlowList == call.Kind {
 			a.notBefore = time.Now().Add(slowListDelay)
-			e.Injected = []string{"slow"}
+			e.Injected = []string{trace.SlowList}
 		}
 	})
 	move, err := r.agenda.park(req.Context(), a)

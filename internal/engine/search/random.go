@@ -60,8 +60,11 @@ func randomRun(base *trace.Run, steps, orders int, seed uint64) (trace.Plan, tra
 		if move == trace.Unreachable && !slices.ContainsFunc(base.Offers, func(o *trace.Offer) bool { return slices.Contains(o.Moves, move) }) {
 			continue // it needs a further cluster
 		}
-		if move != trace.Delay && move != trace.NextStep &&
-			r.IntN(map[bool]int{true: 8, false: 3}[move != move.Basic() && move.Family() != trace.LostReplies]) == 0 {
+		oneIn := 3
+		if move != move.Basic() && move.Family() != trace.LostReplies {
+			oneIn = 8
+		}
+		if move != trace.Delay && move != trace.NextStep && r.IntN(oneIn) == 0 {
 			m.moves = append(m.moves, move)
 		}
 	}

@@ -122,7 +122,9 @@ func (a action) singles(move trace.Move) (all []single) {
 	case trace.CloseWatch:
 		add(3, 0, a.onWatch(name), move)
 	case trace.ServerError:
-		add(map[bool]int{true: 2}[a.Class == trace.ClassList], 0, a.inState(name), move)
+		if s := add(0, 0, a.inState(name), move); a.Class == trace.ClassList {
+			s.tier += 2
+		}
 		if a.Skip == 0 && a.Class == trace.ClassCall {
 			add(1, 0, a.variant("outage"), move).choices = outage(a.Point)
 		}
@@ -140,7 +142,9 @@ func (a action) singles(move trace.Move) (all []single) {
 			break
 		}
 		if move != trace.LostReply {
-			add(map[bool]int{true: 2, false: 1}[move == trace.LateWrite], 0, a.variant(name), move)
+			if s := add(1, 0, a.variant(name), move); move == trace.LateWrite {
+				s.tier++
+			}
 			break
 		}
 		add(0, 0, a.inState(name), move)

@@ -147,7 +147,11 @@ func outlasting(t Task, result Result) (longer []Task) {
 			}
 		}
 		if waits {
-			c.For.Duration = map[bool]time.Duration{true: between, false: trace.MaxDelay}[c.For.Duration < between]
+			if c.For.Duration < between {
+				c.For.Duration = between
+			} else {
+				c.For.Duration = trace.MaxDelay
+			}
 			longer = append(longer, Task{Plan: trace.Plan{Seed: t.Plan.Seed, Choices: []trace.Choice{c}}})
 		}
 	}

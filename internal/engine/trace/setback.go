@@ -30,7 +30,11 @@ func LastSetback(history []*Entry) *Entry {
 	return nil
 }
 
-// HasScriptedFault reports whether a fault rule of the user's has struck. A slow list and a derived story have rules of Seatrial's.
+// SlowList is in [Entry.Injected] of the list that a plan has made slow.
+const SlowList = "slow"
+
+// HasScriptedFault reports whether a fault of the scenario's own has struck. In a derived story, the story is the cause.
 func (r *Run) HasScriptedFault() bool {
-	return r.Plan.SlowList == "" && r.Plan.Story == nil && slices.ContainsFunc(r.History, func(e *Entry) bool { return len(e.Injected) > 0 })
+	scripted := func(e *Entry) bool { return len(e.Injected) > 0 && e.Injected[0] != SlowList }
+	return r.Plan.Story == nil && slices.ContainsFunc(r.History, scripted)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/bubble/stacks"
+	"github.com/seatrial-dev/seatrial/internal/engine/manual"
 )
 
 const (
@@ -30,7 +31,7 @@ func account(run, dump string) string {
 	switch {
 	case len(all) > 0 && crossedABubble(dump):
 	case len(all) > 0 && run != "":
-		return fmt.Sprintf("\nseatrial: the process ended during this run: %s\n", run)
+		return fmt.Sprintf("\nseatrial: the process ended during this run: %s\n  %s\n", run, manual.SeeTroubleshooting)
 	default:
 		return ""
 	}
@@ -45,8 +46,8 @@ func account(run, dump string) string {
 	case strings.HasPrefix(g.Top, "net/http.") && g.Site == "":
 		what = overHTTP
 	}
-	return fmt.Sprintf("\nseatrial: the fatal error above arose because %s %s\n  The run under way: %s\n",
-		who, what, cmp.Or(run, "none"))
+	return fmt.Sprintf("\nseatrial: the fatal error above arose because %s %s\n  The run under way: %s\n  %s\n",
+		who, what, cmp.Or(run, "none"), manual.SeeTroubleshooting)
 }
 
 // crossedABubble tells the fatal errors of testing/synctest from the other ends of a process. The runtime

@@ -173,7 +173,10 @@ func (w *walker) scalar(p place, s *Schema, value any) {
 	}
 	rank := 0
 	if p.borrowed && len(p.scaffold) == 0 && value != nil { // what the user has written matters, wherever it is
-		rank = map[bool]int{true: 0, false: 2}[isImage(p.name)] - borrowedRank
+		rank = -borrowedRank
+		if !isImage(p.name) {
+			rank += 2
+		}
 	}
 	for i, other := range others(p.name, s, value) {
 		w.add(p, rank+2*min(i, 2), false, Set(other, p.path...))

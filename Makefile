@@ -3,7 +3,7 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: help demo test test-race test-install cross vet format lint
+.PHONY: help demo test test-race test-install cross vet lint
 help: ## list the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
 
@@ -30,9 +30,6 @@ vet: ## run go vet
 
 # The linter's cache holds paths, so a cache that another checkout has filled gives findings in files that may be gone.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/.cache/lint
-
-format: ## format the code, and wrap long lines
-	$(GOLANGCI_LINT) fmt
 
 lint: ## run golangci-lint on all code, tests included
 	$(GOLANGCI_LINT) run ./...

@@ -59,14 +59,16 @@ func (l *lab) builds(ctx context.Context) error {
 			return err
 		}
 		name := strings.TrimPrefix(strings.TrimPrefix(path, module), "sigs.k8s.io/")
-		fmt.Fprintf(table, "%s\t%d\t%.0f\t%.1f\t%d\t\n", name, packages, compile.Seconds(), link.Seconds(), start[0].Milliseconds())
+		fmt.Fprintf(table, "%s\t%d\t%.0f\t%.1f\t%d\t\n",
+			name, packages, compile.Seconds(), link.Seconds(), start[0].Milliseconds())
 	}
 	return table.Flush()
 }
 
 func build(ctx context.Context, dir, program, path string) (actions []action, err error) {
 	source, graph := filepath.Join(dir, "main.go"), filepath.Join(dir, "actions.json")
-	if err := os.WriteFile(source, fmt.Appendf(nil, "package main\nimport _ %q\nfunc main() {}\n", path), 0o600); err != nil {
+	if err := os.WriteFile(source, fmt.Appendf(nil, "package main\nimport _ %q\nfunc main() {}\n", path),
+		0o600); err != nil {
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, "go", "build", "-debug-actiongraph="+graph, "-o", program, source)

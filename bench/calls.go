@@ -45,8 +45,14 @@ var rows = []row{
 	{"get into a used one", among(population, deployment, get), fakePlain},
 	{"update", among(population, deployment, update), fakePlain},
 	{"status update", among(population, deployment, updateStatus), fakePlain},
-	{"merge patch", among(population, deployment, patching[*appsv1.Deployment](types.MergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain},
-	{"strategic patch", among(population, deployment, patching[*appsv1.Deployment](types.StrategicMergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain},
+	{
+		"merge patch", among(population, deployment,
+			patching[*appsv1.Deployment](types.MergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain,
+	},
+	{
+		"strategic patch", among(population, deployment,
+			patching[*appsv1.Deployment](types.StrategicMergePatchType, `{"spec":{"replicas":%d}}`)), fakePlain,
+	},
 	{"apply ConfigMap", applying(nil), fakeDefault},
 	{"list 1% by label", among(population, deployment, listShard), fakePlain},
 	{"list all", among(population, deployment, listAll), fakePlain},
@@ -57,11 +63,17 @@ var rows = []row{
 	{"custom get", among(population, widget, get), fakePlain},
 	{"custom update", among(population, widget, updateWidget), fakeDefault},
 	{"custom status update", among(population, widget, updateWidgetStatus), fakeDefault},
-	{"custom merge patch", among(population, widget, patching[*sample.Widget](types.MergePatchType, `{"spec":{"data":{"round":"%d"}}}`)), fakeDefault},
+	{
+		"custom merge patch", among(population, widget,
+			patching[*sample.Widget](types.MergePatchType, `{"spec":{"data":{"round":"%d"}}}`)), fakeDefault,
+	},
 	{"custom list all", among(population, widget, listWidgets), fakePlain},
 	{"500 KB get", among(5, large, get), fakePlain},
 	{"500 KB update", among(5, large, updateLarge), fakePlain},
-	{"500 KB label patch", among(5, large, patching[*corev1.ConfigMap](types.MergePatchType, `{"metadata":{"labels":{"round":"%d"}}}`)), fakePlain},
+	{
+		"500 KB label patch", among(5, large,
+			patching[*corev1.ConfigMap](types.MergePatchType, `{"metadata":{"labels":{"round":"%d"}}}`)), fakePlain,
+	},
 	{"500 KB apply", applying(large("", 0).Data), fakeDefault},
 }
 
@@ -99,7 +111,8 @@ func (l *lab) calls(ctx context.Context) error {
 			fmt.Fprint(table, "\t", micros(t))
 		}
 		peer := map[int]string{fakeDefault: "fake", fakePlain: "plain fake"}[row.peer]
-		fmt.Fprintf(table, "\t%s\t%s\n", ratio(times[viaClient], times[row.peer], peer), ratio(times[viaSocket], times[onEnvtest], "envtest"))
+		fmt.Fprintf(table, "\t%s\t%s\n",
+			ratio(times[viaClient], times[row.peer], peer), ratio(times[viaSocket], times[onEnvtest], "envtest"))
 	}
 	return table.Flush()
 }

@@ -40,7 +40,9 @@ var clientRows = []struct {
 	}},
 	{"clientset update", scaleUp},
 	{"clientset list all, 100 a page", func(ctx context.Context, c clientGo, _ *appsv1.Deployment, _ int) error {
-		pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return c.typed.List(ctx, o) })
+		pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			return c.typed.List(ctx, o)
+		})
 		return pages.EachListItem(ctx, metav1.ListOptions{Limit: 100}, func(runtime.Object) error { return nil })
 	}},
 	{fmt.Sprintf("clientset %d watches of 10 updates", watchers), fanOut},
@@ -48,7 +50,8 @@ var clientRows = []struct {
 		return errorOf(c.dynamic.Get(ctx, d.Name, metav1.GetOptions{}))
 	}},
 	{"dynamic patch", func(ctx context.Context, c clientGo, d *appsv1.Deployment, i int) error {
-		return errorOf(c.dynamic.Patch(ctx, d.Name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, i), metav1.PatchOptions{}))
+		return errorOf(c.dynamic.Patch(ctx, d.Name, types.MergePatchType,
+			fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, i), metav1.PatchOptions{}))
 	}},
 	{"metadata client list all", func(ctx context.Context, c clientGo, _ *appsv1.Deployment, _ int) error {
 		return errorOf(c.metadata.List(ctx, metav1.ListOptions{}))
@@ -107,7 +110,8 @@ func populate(ctx context.Context, config *rest.Config) (clientGo, error) {
 	resource := appsv1.SchemeGroupVersion.WithResource("deployments")
 	return clientGo{
 		config, kubernetes.NewForConfigOrDie(config).AppsV1().Deployments(namespace),
-		dynamic.NewForConfigOrDie(config).Resource(resource).Namespace(namespace), metadata.NewForConfigOrDie(config).Resource(resource).Namespace(namespace),
+		dynamic.NewForConfigOrDie(config).Resource(resource).Namespace(namespace),
+		metadata.NewForConfigOrDie(config).Resource(resource).Namespace(namespace),
 	}, err
 }
 

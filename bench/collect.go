@@ -64,7 +64,9 @@ func (f lineage) collect(ctx context.Context, n int) (time.Duration, error) {
 	for i := range n + 1 {
 		m := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "node-" + strconv.Itoa(i)}}
 		if owner != nil {
-			m.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID, BlockOwnerDeletion: new(true)}}
+			m.OwnerReferences = []metav1.OwnerReference{
+				{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID, BlockOwnerDeletion: new(true)},
+			}
 		}
 		if err := c.Create(ctx, m); err != nil {
 			return 0, err
@@ -88,7 +90,9 @@ func (f lineage) collect(ctx context.Context, n int) (time.Duration, error) {
 		return 0, err
 	}
 	if f.policy == metav1.DeletePropagationOrphan {
-		left.Items = slices.DeleteFunc(left.Items, func(m corev1.ConfigMap) bool { return m.UID != root.UID && m.OwnerReferences == nil })
+		left.Items = slices.DeleteFunc(left.Items, func(m corev1.ConfigMap) bool {
+			return m.UID != root.UID && m.OwnerReferences == nil
+		})
 	}
 	if len(left.Items) > 0 {
 		return 0, fmt.Errorf("%d of %d dependents were not collected", len(left.Items), n)

@@ -42,7 +42,9 @@ func (k keeps) scenario() scenarios.Scenario {
 	w := sample.NewWidget("default", "app")
 	return scenarios.Scenario{
 		Cluster: fixtures.Options{Scheme: scheme, CRDs: []string{crds}}, Setup: k.setup,
-		Steps: []scenarios.Step{scenarios.Create(w), scenarios.Update(w, func(w *sample.Widget) { w.Spec.Size = 2 }), scenarios.Delete(w)},
+		Steps: []scenarios.Step{
+			scenarios.Create(w), scenarios.Update(w, func(w *sample.Widget) { w.Spec.Size = 2 }), scenarios.Delete(w),
+		},
 	}
 }
 
@@ -60,7 +62,9 @@ func (k keeps) setup(mgr ctrl.Manager) error {
 				}
 			}
 			for i := range k.children {
-				child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name + "-" + strconv.Itoa(i)}}
+				child := &corev1.ConfigMap{
+					ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name + "-" + strconv.Itoa(i)},
+				}
 				if _, err := controllerutil.CreateOrUpdate(ctx, c, child, func() error {
 					child.Data = map[string]string{"size": strconv.Itoa(int(w.Spec.Size)) + padding}
 					return ctrl.SetControllerReference(w, child, scheme)
@@ -82,7 +86,9 @@ func createUnlessListed(ctx context.Context, c client.Client, w *sample.Widget) 
 	if err := c.List(ctx, &secrets, labels); err != nil || len(secrets.Items) > 0 {
 		return err
 	}
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, GenerateName: w.Name + "-", Labels: labels}}
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, GenerateName: w.Name + "-", Labels: labels},
+	}
 	return errors.Join(ctrl.SetControllerReference(w, secret, scheme), c.Create(ctx, secret))
 }
 
@@ -106,7 +112,8 @@ func exploring(poll, horizon time.Duration) operation {
 	}
 }
 
-// onServer plays the same story once with no faults, as a test on envtest does: it starts a manager and polls every millisecond.
+// onServer plays the same story once with no faults, as a test on envtest does: it starts a manager and
+// polls every millisecond.
 func onServer(ctx context.Context, server *rest.Config, c client.Client) operation {
 	return func(i int) error {
 		// The other rows have left thousands of Widgets on the server.
@@ -117,8 +124,9 @@ func onServer(ctx context.Context, server *rest.Config, c client.Client) operati
 			}
 		}
 		mgr, err := ctrl.NewManager(server, ctrl.Options{
-			Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
-			Cache: cache.Options{DefaultNamespaces: map[string]cache.Config{namespace.Name: {}}},
+			Scheme: scheme, Metrics: metricsserver.Options{BindAddress: "0"},
+			Controller: config.Controller{SkipNameValidation: new(true)},
+			Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespace.Name: {}}},
 		})
 		if err != nil {
 			return err
@@ -167,6 +175,7 @@ func (l *lab) explored(ctx context.Context) error {
 		ratio(plain, 2*times[3], "two updates on the fake"), ratio(plain, times[4], "envtest"))
 	fmt.Fprintf(table, "with an idle hour at each rest\t%s\t\n", micros(times[1]/runsPerRound))
 	fmt.Fprintf(table, "polling each second\t%s\t\n", micros(times[2]/runsPerRound))
-	fmt.Fprintf(table, "two updates on the fake\t%s\t\nthe story on envtest\t%s\t\n", micros(2*times[3]), micros(times[4]))
+	fmt.Fprintf(table, "two updates on the fake\t%s\t\nthe story on envtest\t%s\t\n",
+		micros(2*times[3]), micros(times[4]))
 	return table.Flush()
 }

@@ -32,8 +32,13 @@ func keeperRows() []libraryRow {
 	}
 	for _, n := range []int{10, 1000} {
 		rows = append(rows,
-			libraryRow{fmt.Sprintf("dispatch %d unchanged", n), dispatching(n, small, false), applyingAll(n, false), "plain apply"},
-			libraryRow{fmt.Sprintf("dispatch %d changed", n), dispatching(n, small, true), applyingAll(n, true), "plain apply"},
+			libraryRow{
+				fmt.Sprintf("dispatch %d unchanged", n), dispatching(n, small, false),
+				applyingAll(n, false), "plain apply",
+			},
+			libraryRow{
+				fmt.Sprintf("dispatch %d changed", n), dispatching(n, small, true), applyingAll(n, true), "plain apply",
+			},
 			libraryRow{name: fmt.Sprintf("claim %d kept", n), ours: claiming(n)},
 			libraryRow{name: fmt.Sprintf("poll %d", n), ours: polling(n)},
 		)
@@ -46,7 +51,9 @@ func setRound(m *corev1.ConfigMap, i int) { m.Data["round"] = strconv.Itoa(i) }
 // syncRow compares the syncer with controllerutil, which makes no diff and no event.
 func syncRow[T client.Object](name string, build func(string, int) T, edit func(T, int)) libraryRow {
 	ours := func(ctx context.Context, c client.Client, obj T, i int) error {
-		_, err := syncer.Syncer[T]{Client: c, Object: obj, Mutate: func(obj T) error { edit(obj, i); return nil }}.Sync(ctx)
+		_, err := syncer.Syncer[T]{
+			Client: c, Object: obj, Mutate: func(obj T) error { edit(obj, i); return nil },
+		}.Sync(ctx)
 		return err
 	}
 	peer := func(ctx context.Context, c client.Client, obj T, i int) error {
@@ -67,7 +74,8 @@ func dispatching(n int, build func(string, int) *corev1.ConfigMap, changes bool)
 			for i := 0; changes && i < n; i++ {
 				setRound(manifests[i].Object.(*corev1.ConfigMap), round)
 			}
-			_, err := t.For(owner, tracker.Scope{}).Dispatch(ctx, manifests, tracker.DispatchOptions{Complete: true, Repair: true})
+			_, err := t.For(owner, tracker.Scope{}).Dispatch(ctx, manifests,
+				tracker.DispatchOptions{Complete: true, Repair: true})
 			return err
 		}, errors.Join(err, c.Create(ctx, owner))
 	}
@@ -95,7 +103,9 @@ func applyingAll(n int, changes bool) workload {
 func claiming(n int) workload {
 	return func(ctx context.Context, c client.Client, namespace string) (operation, error) {
 		owner, children, err := family(ctx, c, namespace, n)
-		claim := claimer.Claimer[*corev1.ConfigMap]{Client: c, Owner: owner, Selector: labels.SelectorFromSet(small("", 0).Labels)}
+		claim := claimer.Claimer[*corev1.ConfigMap]{
+			Client: c, Owner: owner, Selector: labels.SelectorFromSet(small("", 0).Labels),
+		}
 		return func(int) error { _, err := claim.Claim(ctx, children); return err }, err
 	}
 }
@@ -106,7 +116,9 @@ func polling(n int) workload {
 		refs := make([]poller.Ref, n)
 		for i := 0; i < n && err == nil; i++ {
 			d := deployment(namespace, i)
-			refs[i], err = poller.Ref{Group: "apps", Kind: "Deployment", Namespace: namespace, Name: d.Name}, c.Create(ctx, d)
+			refs[i], err = poller.Ref{
+				Group: "apps", Kind: "Deployment", Namespace: namespace, Name: d.Name,
+			}, c.Create(ctx, d)
 		}
 		return func(int) error { _, err := p.Once(ctx, refs); return err }, err
 	}

@@ -38,7 +38,9 @@ type lab struct {
 
 func (l *lab) open() error {
 	if !*alone && !*byCPU {
-		env := &envtest.Environment{CRDs: []*apiextensionsv1.CustomResourceDefinition{sample.CRD().DeepCopy()}, UseExistingCluster: new(false)}
+		env := &envtest.Environment{
+			CRDs: []*apiextensionsv1.CustomResourceDefinition{sample.CRD().DeepCopy()}, UseExistingCluster: new(false),
+		}
 		started := time.Now()
 		config, err := env.Start()
 		if err != nil {
@@ -113,5 +115,6 @@ func defaultFake() *fake.ClientBuilder {
 
 // plainFake is the fake client at its fastest: without field management.
 func plainFake() *fake.ClientBuilder {
-	return defaultFake().WithObjectTracker(testing.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder()))
+	return defaultFake().WithObjectTracker(testing.NewObjectTracker(scheme,
+		serializer.NewCodecFactory(scheme).UniversalDecoder()))
 }

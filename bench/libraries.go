@@ -30,25 +30,45 @@ type libraryRow struct {
 func libraryRows() (rows []libraryRow) {
 	for _, n := range []int{10, 10_000} {
 		rows = append(rows,
-			libraryRow{name: fmt.Sprint("match BeDescendantOf among ", n), ours: matching(n, func(c client.Client, owner, child client.Object) (any, types.GomegaMatcher) {
-				return child, matchers.BeDescendantOf(owner).In(c)
-			})},
-			libraryRow{name: fmt.Sprint("match BeCollectedWith among ", n), ours: matching(n, func(c client.Client, owner, child client.Object) (any, types.GomegaMatcher) {
-				return child, matchers.BeCollectedWith(owner).In(c)
-			})},
-			libraryRow{name: fmt.Sprint("match OwnTree of ", n), ours: matching(n, func(c client.Client, owner, _ client.Object) (any, types.GomegaMatcher) {
-				return owner, matchers.OwnTree(matchers.Child(&corev1.ConfigMap{}).Times(n)).In(c)
-			})},
-			libraryRow{name: fmt.Sprint("match LeaveNothingBehind among ", n), ours: matching(n, func(c client.Client, owner, _ client.Object) (any, types.GomegaMatcher) {
-				return sample.NewWidget(owner.GetNamespace(), "gone"), matchers.LeaveNothingBehind().In(c)
-			})},
+			libraryRow{
+				name: fmt.Sprint("match BeDescendantOf among ", n),
+				ours: matching(n, func(c client.Client, owner, child client.Object) (any, types.GomegaMatcher) {
+					return child, matchers.BeDescendantOf(owner).In(c)
+				}),
+			},
+			libraryRow{
+				name: fmt.Sprint("match BeCollectedWith among ", n),
+				ours: matching(n, func(c client.Client, owner, child client.Object) (any, types.GomegaMatcher) {
+					return child, matchers.BeCollectedWith(owner).In(c)
+				}),
+			},
+			libraryRow{
+				name: fmt.Sprint("match OwnTree of ", n),
+				ours: matching(n, func(c client.Client, owner, _ client.Object) (any, types.GomegaMatcher) {
+					return owner, matchers.OwnTree(matchers.Child(&corev1.ConfigMap{}).Times(n)).In(c)
+				}),
+			},
+			libraryRow{
+				name: fmt.Sprint("match LeaveNothingBehind among ", n),
+				ours: matching(n, func(c client.Client, owner, _ client.Object) (any, types.GomegaMatcher) {
+					return sample.NewWidget(owner.GetNamespace(), "gone"), matchers.LeaveNothingBehind().In(c)
+				}),
+			},
 		)
 	}
 	rows = append(rows,
-		libraryRow{name: "match ContainYAML, small", ours: containing(deployment("default", 0), "spec: {template: {spec: {containers: [{name: web}]}}}")},
+		libraryRow{
+			name: "match ContainYAML, small",
+			ours: containing(deployment("default", 0), "spec: {template: {spec: {containers: [{name: web}]}}}"),
+		},
 		libraryRow{name: "match ContainYAML, 500 KB", ours: containing(large("default", 0), "metadata: {name: large-0}")},
-		libraryRow{name: "match ContainYAML, all of 500 KB", ours: containing(large("default", 0), toYAML(large("default", 0)))},
-		libraryRow{"get under three idle fault rules", faulty(among(10, deployment, get)), among(10, deployment, get), "no adapter"},
+		libraryRow{
+			name: "match ContainYAML, all of 500 KB", ours: containing(large("default", 0), toYAML(large("default", 0))),
+		},
+		libraryRow{
+			"get under three idle fault rules", faulty(among(10, deployment, get)),
+			among(10, deployment, get), "no adapter",
+		},
 		libraryRow{"load a CRD of 1 MB", loading(parseCRD), loading(unmarshalCRD), "sigs.k8s.io/yaml"},
 	)
 	return append(rows, keeperRows()...)
@@ -64,7 +84,8 @@ func (l *lab) libraries(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", row.name, err)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.name, micros(times[0]), micros(times[1]), ratio(times[0], times[1], row.peerName))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
+			row.name, micros(times[0]), micros(times[1]), ratio(times[0], times[1], row.peerName))
 	}
 	return table.Flush()
 }
@@ -100,7 +121,8 @@ func family(ctx context.Context, c client.Client, namespace string, n int) (*sam
 }
 
 func small(namespace string, i int) *corev1.ConfigMap {
-	return fixtures.ConfigMap(namespace, "small-"+strconv.Itoa(i), map[string]string{"round": "none"}, fixtures.Label("app", "web"))
+	return fixtures.ConfigMap(namespace, "small-"+strconv.Itoa(i),
+		map[string]string{"round": "none"}, fixtures.Label("app", "web"))
 }
 
 func matching(n int, build func(c client.Client, owner, child client.Object) (any, types.GomegaMatcher)) workload {
@@ -127,7 +149,8 @@ func match(actual any, m types.GomegaMatcher) error {
 func faulty(work workload) workload {
 	return func(ctx context.Context, c client.Client, namespace string) (operation, error) {
 		t, _ := spy.Example() // which has nothing to clean up
-		in := faults.New(t, faults.On(faults.Any, &corev1.Pod{}).Timeout(), faults.On(faults.Patch, nil).Conflict(), faults.On(faults.Get, deployment(namespace, -1)).Timeout())
+		in := faults.New(t, faults.On(faults.Any, &corev1.Pod{}).Timeout(), faults.On(faults.Patch, nil).Conflict(),
+			faults.On(faults.Get, deployment(namespace, -1)).Timeout())
 		op, err := work(ctx, in.Client(c), namespace)
 		return func(i int) error {
 			if i%10_000 == 0 {
@@ -146,10 +169,14 @@ func toYAML(value any) string {
 // loading times the reading of a CRD that is as large and as deep as one that embeds Pod templates.
 func loading(read func([]byte) error) workload {
 	return func(context.Context, client.Client, string) (operation, error) {
-		schema := apiextensionsv1.JSONSchemaProps{Type: "string", Description: "A leaf, with some words about what it is for, and what it defaults to."}
+		schema := apiextensionsv1.JSONSchemaProps{
+			Type: "string", Description: "A leaf, with some words about what it is for, and what it defaults to.",
+		}
 		for range 6 {
 			child := schema
-			schema = apiextensionsv1.JSONSchemaProps{Type: "object", Properties: map[string]apiextensionsv1.JSONSchemaProps{}}
+			schema = apiextensionsv1.JSONSchemaProps{
+				Type: "object", Properties: map[string]apiextensionsv1.JSONSchemaProps{},
+			}
 			for _, name := range []string{"alpha", "beta", "gamma", "delta"} {
 				schema.Properties[name] = child
 			}

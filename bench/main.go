@@ -23,7 +23,8 @@ var (
 	only    = flag.String("run", "", "measure only the rows whose name matches this `regexp`")
 	command = flag.String("seatrial", "", "the `path` of the seatrial command, for the rows over a socket")
 	alone   = flag.Bool("alone", false, "leave out the peers, so that a profile shows Seatrial only")
-	byCPU   = flag.Bool("cpu", false, "measure this process's CPU time, which suits a busy machine, and so leave out envtest and the socket")
+	byCPU   = flag.Bool("cpu", false,
+		"measure this process's CPU time, which suits a busy machine, and so leave out envtest and the socket")
 	profile = flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 	cold    = flag.Bool("cold", false, "also build each public package from an empty cache, which takes minutes")
 )
@@ -70,7 +71,10 @@ func run(ctx context.Context) (err error) {
 	if err := l.open(); err != nil {
 		return err
 	}
-	for _, section := range []func(context.Context) error{l.calls, l.otherClients, l.starts, l.explored, l.searches, l.processes, l.scale, l.collecting, l.builds, l.libraries} {
+	for _, section := range []func(context.Context) error{
+		l.calls, l.otherClients, l.starts, l.explored, l.searches,
+		l.processes, l.scale, l.collecting, l.builds, l.libraries,
+	} {
 		if err := section(ctx); err != nil {
 			return err
 		}

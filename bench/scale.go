@@ -53,7 +53,8 @@ func heapUse(ctx context.Context) error {
 	own := liveHeap() - before - held
 	runtime.KeepAlive(list)
 	growth := float64(held) / float64(own)
-	fmt.Printf("\n%d Deployments take %d MB in a cluster and %d MB by themselves: %.2fx\n", crowd, held>>20, own>>20, growth)
+	fmt.Printf("\n%d Deployments take %d MB in a cluster and %d MB by themselves: %.2fx\n",
+		crowd, held>>20, own>>20, growth)
 	return nil
 }
 
@@ -95,7 +96,10 @@ func crowded(ctx context.Context) error {
 	for _, row := range []struct {
 		name string
 		work workload
-	}{{"update", among(population, deployment, update)}, {"list 10 by label", among(population, deployment, listShard)}, {"update and its event", watching}} {
+	}{
+		{"update", among(population, deployment, update)},
+		{"list 10 by label", among(population, deployment, listShard)}, {"update and its event", watching},
+	} {
 		var operations []operation
 		var stops []func()
 		for _, others := range []int{0, crowd} {
@@ -120,7 +124,8 @@ func crowded(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%.2fx\n", row.name, micros(times[0]), micros(times[1]), float64(times[1])/float64(times[0]))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.2fx\n",
+			row.name, micros(times[0]), micros(times[1]), float64(times[1])/float64(times[0]))
 	}
 	return table.Flush()
 }

@@ -42,7 +42,8 @@ func (l *lab) searches(context.Context) error {
 		const runs = 20
 		s := size.scenario()
 		for i := 1; i < size.owners; i++ {
-			s.Steps = append([]scenarios.Step{scenarios.Create(sample.NewWidget("default", "other-"+strconv.Itoa(i)))}, s.Steps...)
+			s.Steps = append([]scenarios.Step{scenarios.Create(sample.NewWidget("default", "other-"+strconv.Itoa(i)))},
+				s.Steps...)
 		}
 		s.Search = scenarios.Search{Runs: runs, Dir: filepath.Join(dir, size.name)}
 		passing, errPassing := once(s, "")
@@ -53,7 +54,8 @@ func (l *lab) searches(context.Context) error {
 		if err := errors.Join(errPassing, errFinding, errReplaying); err != nil {
 			return fmt.Errorf("%s: %w", size.name, err)
 		}
-		fmt.Fprintf(table, "%s\t%.1f\t%d\t%d\t\n", size.name, (passing/runs).Seconds()*1000, finding.Milliseconds(), replaying.Milliseconds())
+		fmt.Fprintf(table, "%s\t%.1f\t%d\t%d\t\n",
+			size.name, (passing/runs).Seconds()*1000, finding.Milliseconds(), replaying.Milliseconds())
 	}
 	return table.Flush()
 }
@@ -90,7 +92,8 @@ func (l *lab) processes(ctx context.Context) error {
 	searching := func(processes int) operation {
 		return func(int) error {
 			cmd := exec.CommandContext(ctx, binary)
-			cmd.Dir, cmd.Env = pkg, append(os.Environ(), fmt.Sprint("SEATRIAL_RUNS=", runs), fmt.Sprint("SEATRIAL_PROCESSES=", processes))
+			cmd.Dir, cmd.Env = pkg, append(os.Environ(), fmt.Sprint("SEATRIAL_RUNS=", runs),
+				fmt.Sprint("SEATRIAL_PROCESSES=", processes))
 			return cmd.Run()
 		}
 	}

@@ -22,7 +22,10 @@ import (
 func deployment(namespace string, i int) *appsv1.Deployment {
 	pods := map[string]string{"app": "web"}
 	return &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "web-" + strconv.Itoa(i), Labels: map[string]string{"shard": strconv.Itoa(i % 100)}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: "web-" + strconv.Itoa(i),
+			Labels: map[string]string{"shard": strconv.Itoa(i % 100)},
+		},
 		Spec: appsv1.DeploymentSpec{
 			Replicas: new(int32(1)),
 			Selector: &metav1.LabelSelector{MatchLabels: pods},
@@ -41,7 +44,9 @@ func widget(namespace string, i int) *sample.Widget {
 }
 
 func large(namespace string, i int) *corev1.ConfigMap {
-	c := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "large-" + strconv.Itoa(i)}, Data: map[string]string{}}
+	c := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "large-" + strconv.Itoa(i)}, Data: map[string]string{},
+	}
 	for key := range 50 {
 		c.Data["file-"+strconv.Itoa(key)] = strings.Repeat("x", 10_000)
 	}
@@ -59,7 +64,9 @@ func creating[T client.Object](build func(string, int) T) workload {
 }
 
 // among creates n objects, and times a step that goes round them.
-func among[T client.Object](n int, build func(string, int) T, step func(context.Context, client.Client, T, int) error) workload {
+func among[T client.Object](
+	n int, build func(string, int) T, step func(context.Context, client.Client, T, int) error,
+) workload {
 	return func(ctx context.Context, c client.Client, namespace string) (operation, error) {
 		objects := make([]T, n)
 		for i := range objects {
@@ -104,7 +111,8 @@ func patching[T client.Object](kind types.PatchType, format string) func(context
 
 func listShard(ctx context.Context, c client.Client, d *appsv1.Deployment, _ int) error {
 	var list appsv1.DeploymentList
-	if err := c.List(ctx, &list, client.InNamespace(d.Namespace), client.MatchingLabels(d.Labels)); err != nil || len(list.Items) == 10 {
+	if err := c.List(ctx, &list, client.InNamespace(d.Namespace), client.MatchingLabels(d.Labels)); err != nil ||
+		len(list.Items) == 10 {
 		return err
 	}
 	return fmt.Errorf("listed %d Deployments, want 10", len(list.Items))
@@ -118,7 +126,8 @@ func listAll(ctx context.Context, c client.Client, d *appsv1.Deployment, _ int) 
 func applying(data map[string]string) workload {
 	return func(ctx context.Context, c client.Client, namespace string) (operation, error) {
 		return func(i int) error {
-			intent := corev1ac.ConfigMap("settings-"+strconv.Itoa(i%5), namespace).WithData(data).WithData(map[string]string{"round": strconv.Itoa(i)})
+			intent := corev1ac.ConfigMap("settings-"+strconv.Itoa(i%5), namespace).WithData(data).
+				WithData(map[string]string{"round": strconv.Itoa(i)})
 			return c.Apply(ctx, intent, client.FieldOwner("bench"))
 		}, nil
 	}

@@ -54,7 +54,8 @@ func TestStoredLaterOutlivesTheCallersContext(t *testing.T) {
 	onVirtualClock(t, func(x trial) {
 		x.in.Add(faults.On(faults.Create, nil).Timeout().StoredAfter(time.Second))
 		ctx, cancel := context.WithCancel(x.ctx)
-		x.Expect(errorOf(x.Create(ctx, newQuota("a"), metav1.CreateOptions{}))).To(MatchError(apierrors.IsTimeout, "IsTimeout"))
+		x.Expect(errorOf(x.Create(ctx, newQuota("a"), metav1.CreateOptions{}))).
+			To(MatchError(apierrors.IsTimeout, "IsTimeout"))
 		cancel()
 		time.Sleep(time.Second - 1)
 		x.Expect(x.list("")).To(BeEmpty())

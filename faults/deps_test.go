@@ -17,7 +17,8 @@ func TestFaultsAndMatchersCompileNoCluster(t *testing.T) {
 	for _, dep := range strings.Fields(string(out)) {
 		own, isOwn := strings.CutPrefix(dep, module)
 		isHelper := strings.HasPrefix(own, "internal/kube/")
-		if isOwn && !isHelper && !slices.Contains(allowed, own) || strings.HasPrefix(dep, "sigs.k8s.io/kind") || strings.HasPrefix(dep, "k8s.io/apiserver") {
+		if isOwn && !isHelper && !slices.Contains(allowed, own) || strings.HasPrefix(dep, "sigs.k8s.io/kind") ||
+			strings.HasPrefix(dep, "k8s.io/apiserver") {
 			t.Errorf("importing them compiles %s", dep)
 		}
 	}

@@ -96,7 +96,8 @@ func (x trial) get(name string) (*quota, error) { return x.Get(x.ctx, name, meta
 func (x trial) delete(name string) error        { return x.Delete(x.ctx, name, metav1.DeleteOptions{}) }
 
 func (x trial) label(name, key, value string) (*quota, error) {
-	return x.Patch(x.ctx, name, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, key, value), metav1.PatchOptions{})
+	return x.Patch(x.ctx, name, types.MergePatchType,
+		fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, key, value), metav1.PatchOptions{})
 }
 
 func (x trial) apply(name, key, value string) (*quota, error) {
@@ -153,12 +154,16 @@ func (d clientDoor) DeleteCollection(ctx context.Context, _ metav1.DeleteOptions
 	return d.c.DeleteAllOf(ctx, &quota{}, client.InNamespace(namespace))
 }
 
-func (d clientDoor) Patch(ctx context.Context, name string, t types.PatchType, data []byte, _ metav1.PatchOptions, _ ...string) (*quota, error) {
+func (d clientDoor) Patch(
+	ctx context.Context, name string, t types.PatchType, data []byte, _ metav1.PatchOptions, _ ...string,
+) (*quota, error) {
 	q := newQuota(name)
 	return q, d.c.Patch(ctx, q, client.RawPatch(t, data))
 }
 
-func (d clientDoor) Apply(ctx context.Context, config *corev1ac.ResourceQuotaApplyConfiguration, o metav1.ApplyOptions) (*quota, error) {
+func (d clientDoor) Apply(
+	ctx context.Context, config *corev1ac.ResourceQuotaApplyConfiguration, o metav1.ApplyOptions,
+) (*quota, error) {
 	return nil, d.c.Apply(ctx, config, client.FieldOwner(o.FieldManager))
 }
 

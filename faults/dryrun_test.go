@@ -29,9 +29,11 @@ func TestARuleIsSpentOnADryRunOnlyIfItAsks(t *testing.T) {
 		g, injector := NewWithT(t), faults.New(t, test.selector.Timeout())
 		c := injector.Client(fake.NewClientBuilder().Build())
 		for _, opts := range [][]client.CreateOption{{client.DryRunAll}, nil} {
-			_ = c.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "a"}}, opts...)
+			_ = c.Create(t.Context(),
+				&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "a"}}, opts...)
 		}
 		g.Expect(fmt.Sprint(injector.Injections())).To(Equal("[" + test.want + "]"))
-		g.Expect(format.Object(injector.Injections(), 0)).To(And(ContainSubstring(test.want), Not(ContainSubstring("Verb"))))
+		g.Expect(format.Object(injector.Injections(), 0)).
+			To(And(ContainSubstring(test.want), Not(ContainSubstring("Verb"))))
 	}
 }

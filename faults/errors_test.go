@@ -26,18 +26,29 @@ func TestErrorsAnswerAsInProduction(t *testing.T) {
 			{create.AlreadyExists(), apierrors.IsAlreadyExists, `resourcequotas "a" already exists`},
 			{create.NotFound(), apierrors.IsNotFound, `resourcequotas "a" not found`},
 			{create.Timeout(), apierrors.IsTimeout, "unable to return a response in the time allotted"},
-			{create.EtcdTimeout(), func(err error) bool { return apierrors.IsInternalError(err) && !apierrors.IsTimeout(err) }, "etcdserver: request timed out"},
+			{
+				create.EtcdTimeout(), func(err error) bool {
+					return apierrors.IsInternalError(err) && !apierrors.IsTimeout(err)
+				}, "etcdserver: request timed out",
+			},
 			{create.ServerError(), apierrors.IsInternalError, "Internal error occurred"},
 			{create.Throttled(0), apierrors.IsTooManyRequests, "has asked us to try again later (post resourcequotas)"},
-			{create.Unavailable(), apierrors.IsServiceUnavailable, "currently unable to handle the request (post resourcequotas)"},
-			{create.Forbidden(), apierrors.IsForbidden, `cannot create resource "resourcequotas" in API group "" in the namespace "default"`},
+			{
+				create.Unavailable(), apierrors.IsServiceUnavailable,
+				"currently unable to handle the request (post resourcequotas)",
+			},
+			{
+				create.Forbidden(), apierrors.IsForbidden,
+				`cannot create resource "resourcequotas" in API group "" in the namespace "default"`,
+			},
 			{create.QuotaExceeded(), apierrors.IsForbidden, "exceeded quota"},
 			{create.WebhookDown(), apierrors.IsInternalError, "failed calling webhook"},
 			{create.ConnectionReset(), utilnet.IsConnectionReset, `Post "`},
 			{create.Error(apierrors.NewBadRequest("mine")), apierrors.IsBadRequest, "mine"},
 		} {
 			x.in.Add(c.rule)
-			x.Expect(errorOf(x.create(newQuota("a")))).To(And(MatchError(c.is, "its kind"), MatchError(ContainSubstring(c.text))), c.rule.String())
+			x.Expect(errorOf(x.create(newQuota("a")))).
+				To(And(MatchError(c.is, "its kind"), MatchError(ContainSubstring(c.text))), c.rule.String())
 			x.Expect(x.list("")).To(BeEmpty(), c.rule.String())
 		}
 	})
@@ -52,7 +63,8 @@ func TestDeadlineIsTheClientsOwn(t *testing.T) {
 			ctx, cancel := context.WithTimeout(x.ctx, wait)
 			_, err := x.Create(ctx, newQuota("a"), metav1.CreateOptions{})
 			cancel()
-			x.Expect(errors.Is(err, context.DeadlineExceeded) && utilnet.IsTimeout(err) && !apierrors.IsTimeout(err)).To(BeTrue(), "%v", err)
+			x.Expect(errors.Is(err, context.DeadlineExceeded) && utilnet.IsTimeout(err) && !apierrors.IsTimeout(err)).
+				To(BeTrue(), "%v", err)
 		}
 	})
 }
@@ -73,7 +85,8 @@ func TestThrottlingSuggestsADelay(t *testing.T) {
 func TestLostReplies(t *testing.T) {
 	onEveryAdapter(t, func(x trial) {
 		once := faults.On(faults.Write, nil).Times(1)
-		x.in.Add(once.Timeout().Stored(), once.ConnectionReset().Stored(), once.EtcdTimeout().Stored(), once.ServerError().Stored())
+		x.in.Add(once.Timeout().Stored(), once.ConnectionReset().Stored(),
+			once.EtcdTimeout().Stored(), once.ServerError().Stored())
 		x.Expect(errorOf(x.create(newQuota("a")))).To(MatchError(apierrors.IsTimeout, "IsTimeout"))
 		x.Expect(errorOf(x.label("a", "patched", "yes"))).To(MatchError(utilnet.IsConnectionReset, "IsConnectionReset"))
 		x.Expect(errorOf(x.apply("a", "applied", "yes"))).To(HaveOccurred())
@@ -104,7 +117,8 @@ func TestCompetingWrite(t *testing.T) {
 
 func TestStaleRead(t *testing.T) {
 	onEveryAdapter(t, func(x trial) {
-		x.in.Add(faults.On(faults.Get, &quota{}).Times(2).StaleRead(), faults.On(faults.List, &quota{}).Times(2).StaleRead())
+		x.in.Add(faults.On(faults.Get, &quota{}).Times(2).StaleRead(),
+			faults.On(faults.List, &quota{}).Times(2).StaleRead())
 		x.Expect(x.list("v=1")).To(BeEmpty())
 		x.must(x.create(newQuota("a", "v", "1")))
 		x.Expect(errorOf(x.get("a"))).To(MatchError(apierrors.IsNotFound, "IsNotFound"))

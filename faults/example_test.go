@@ -23,7 +23,9 @@ func Example() {
 	injector := faults.New(t, faults.On(faults.Update, pod).Subresource("status").Times(2).Conflict())
 	c := injector.Client(fake.NewClientBuilder().WithObjects(pod).Build())
 
-	fmt.Println(retry.RetryOnConflict(retry.DefaultRetry, func() error { return c.Status().Update(context.Background(), pod) }))
+	fmt.Println(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		return c.Status().Update(context.Background(), pod)
+	}))
 	for _, call := range injector.Calls() {
 		fmt.Println(call)
 	}
@@ -42,7 +44,8 @@ func ExampleRule_Stored() {
 	faults.New(t, faults.On(faults.Create, &corev1.Pod{}).Times(1).Timeout().Stored()).Clientset(&clientset.Fake)
 
 	for range 2 {
-		_, err := clientset.CoreV1().Pods("default").Create(context.Background(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "web"}}, metav1.CreateOptions{})
+		_, err := clientset.CoreV1().Pods("default").Create(context.Background(),
+			&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "web"}}, metav1.CreateOptions{})
 		fmt.Println(apierrors.ReasonForError(err))
 	}
 	// Output:

@@ -85,7 +85,8 @@ func TestProbabilityFollowsItsSeed(t *testing.T) {
 		}
 		return failed
 	}
-	NewWithT(t).Expect(pattern(1)).To(And(Equal(pattern(1)), Not(Equal(pattern(2))), WithTransform(func(s []int) int { return len(s) }, BeNumerically("~", 250, 50))))
+	NewWithT(t).Expect(pattern(1)).To(And(Equal(pattern(1)), Not(Equal(pattern(2))),
+		WithTransform(func(s []int) int { return len(s) }, BeNumerically("~", 250, 50))))
 }
 
 func TestHeldCallEndsWithItsContextOrTheTest(t *testing.T) {
@@ -108,7 +109,9 @@ func TestHeldCallEndsWithItsContextOrTheTest(t *testing.T) {
 func TestHookCanRepeatItsOwnCall(t *testing.T) {
 	in := faults.New(t)
 	c := in.Client(fake.NewClientBuilder().Build())
-	in.Add(faults.On(faults.Create, nil).Before(func(ctx context.Context, r faults.Request) { _ = c.Create(ctx, newQuota(r.Name)) }))
+	in.Add(faults.On(faults.Create, nil).Before(func(ctx context.Context, r faults.Request) {
+		_ = c.Create(ctx, newQuota(r.Name))
+	}))
 	NewWithT(t).Expect(c.Create(t.Context(), newQuota("a"))).To(MatchError(apierrors.IsAlreadyExists, "IsAlreadyExists"))
 }
 
@@ -144,7 +147,8 @@ func TestCustomKindsAreToldApart(t *testing.T) {
 		for _, obj := range []client.Object{&unstructured.Unstructured{}, &metav1.PartialObjectMetadata{}} {
 			key := client.ObjectKey{Namespace: namespace, Name: "a"}
 			obj.GetObjectKind().SetGroupVersionKind(sample.GroupVersion.WithKind("Service"))
-			g.Expect(c.Get(t.Context(), key, obj)).To(MatchError(ContainSubstring(`offerings.sample.seatrial.dev "a" is forbidden`)))
+			g.Expect(c.Get(t.Context(), key, obj)).
+				To(MatchError(ContainSubstring(`offerings.sample.seatrial.dev "a" is forbidden`)))
 			obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: "Service"})
 			g.Expect(c.Get(t.Context(), key, obj)).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
 		}
@@ -155,7 +159,8 @@ func TestProxyWantsItsOwnToken(t *testing.T) {
 	g := NewWithT(t)
 	in := faults.New(t)
 	config := rest.AnonymousClientConfig(in.Proxy(fixtures.New(t, fixtures.Options{}).Config()).Config)
-	g.Expect(errorOf(configDoor(config).List(t.Context(), metav1.ListOptions{}))).To(MatchError(apierrors.IsUnauthorized, "IsUnauthorized"))
+	g.Expect(errorOf(configDoor(config).List(t.Context(), metav1.ListOptions{}))).
+		To(MatchError(apierrors.IsUnauthorized, "IsUnauthorized"))
 	g.Expect(in.Calls()).To(BeEmpty())
 }
 
@@ -181,5 +186,7 @@ func TestConcurrentCallsAreCountedExactly(t *testing.T) {
 	for range 200 {
 		errs = append(errs, <-results)
 	}
-	NewWithT(t).Expect([]int{len(slices.DeleteFunc(errs, func(err error) bool { return err == nil })), len(in.Injections()), len(in.Calls())}).To(Equal([]int{50, 50, 200}))
+	NewWithT(t).Expect([]int{
+		len(slices.DeleteFunc(errs, func(err error) bool { return err == nil })), len(in.Injections()), len(in.Calls()),
+	}).To(Equal([]int{50, 50, 200}))
 }

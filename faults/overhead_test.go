@@ -41,7 +41,8 @@ func BenchmarkOverhead(b *testing.B) {
 	onTransport := func(method, path string) func(*faults.Injector) func() error {
 		return func(in *faults.Injector) func() error {
 			rt := in.Transport(idleTransport{&http.Response{StatusCode: http.StatusOK}})
-			req, _ := http.NewRequestWithContext(ctx, method, "https://cluster/api/v1/namespaces/default/"+path, strings.NewReader(`{"metadata":{"name":"a"}}`))
+			req, _ := http.NewRequestWithContext(ctx, method, "https://cluster/api/v1/namespaces/default/"+path,
+				strings.NewReader(`{"metadata":{"name":"a"}}`))
 			return func() error { return errorOf(rt.RoundTrip(req)) }
 		}
 	}
@@ -50,7 +51,10 @@ func BenchmarkOverhead(b *testing.B) {
 		setup func(*faults.Injector) func() error
 	}{
 		{"client/get", onClient(func(c client.Client) error { return c.Get(ctx, client.ObjectKeyFromObject(q), q) })},
-		{"client/list", onClient(func(c client.Client) error { return c.List(ctx, list, client.InNamespace(namespace)) })},
+		{
+			"client/list",
+			onClient(func(c client.Client) error { return c.List(ctx, list, client.InNamespace(namespace)) }),
+		},
 		{"client/update", onClient(func(c client.Client) error { return c.Update(ctx, q) })},
 		{"transport/get", onTransport(http.MethodGet, "resourcequotas/a")},
 		{"transport/create", onTransport(http.MethodPost, "resourcequotas")},
@@ -59,7 +63,8 @@ func BenchmarkOverhead(b *testing.B) {
 			f := new(clienttesting.Fake)
 			f.AddReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, q, nil })
 			in.Clientset(f)
-			var action clienttesting.Action = clienttesting.NewGetAction(corev1.SchemeGroupVersion.WithResource("resourcequotas"), namespace, "a")
+			var action clienttesting.Action = clienttesting.NewGetAction(
+				corev1.SchemeGroupVersion.WithResource("resourcequotas"), namespace, "a")
 			return func() error {
 				f.Lock()
 				defer f.Unlock()

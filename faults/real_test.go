@@ -86,12 +86,17 @@ func (s realServer) silentWebhook(name string) (socket net.Listener) {
 	s.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name: "down.seatrial.dev", SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
-			ClientConfig:      admissionv1.WebhookClientConfig{URL: new("https://" + socket.Addr().String() + "/")},
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: name}},
+			Name: "down.seatrial.dev", SideEffects: new(admissionv1.SideEffectClassNone),
+			AdmissionReviewVersions: []string{"v1"},
+			ClientConfig:            admissionv1.WebhookClientConfig{URL: new("https://" + socket.Addr().String() + "/")},
+			NamespaceSelector: &metav1.LabelSelector{
+				MatchLabels: map[string]string{corev1.LabelMetadataName: name},
+			},
 			Rules: []admissionv1.RuleWithOperations{{
 				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"}},
+				Rule: admissionv1.Rule{
+					APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"configmaps"},
+				},
 			}},
 		}},
 	})
@@ -150,7 +155,9 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 		}, func() error { return update(admin) })
 	})
 	run("forbidden", func(s realServer) {
-		s.same(dry.Forbidden(), createIn(namespace), func() error { return createIn(namespace)(s.client(s.as("seatrial"))) })
+		s.same(dry.Forbidden(), createIn(namespace), func() error {
+			return createIn(namespace)(s.client(s.as("seatrial")))
+		})
 		for _, call := range []func(client.WithWatch) error{
 			func(c client.WithWatch) error { return c.List(ctx, &corev1.NodeList{}) },
 			func(c client.WithWatch) error {
@@ -171,7 +178,10 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 	})
 	run("quota", func(s realServer) {
 		none := corev1.ResourceList{"count/configmaps": resource.MustParse("0")}
-		q := &quota{ObjectMeta: metav1.ObjectMeta{Namespace: "full", Name: "seatrial"}, Spec: corev1.ResourceQuotaSpec{Hard: none}}
+		q := &quota{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "full", Name: "seatrial"},
+			Spec:       corev1.ResourceQuotaSpec{Hard: none},
+		}
 		s.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "full"}}, q)
 		q.Status = corev1.ResourceQuotaStatus{Hard: none, Used: none}
 		s.Expect(admin.Status().Update(ctx, q)).To(Succeed())
@@ -186,11 +196,13 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 		s.same(dry.Timeout(), createIn("slow"), func() error {
 			endless, _ := io.Pipe()
 			defer endless.Close()
-			return kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Post().Namespace("slow").Resource("configmaps").
+			return kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Post().Namespace("slow").
+				Resource("configmaps").
 				Param("timeout", "50ms").Body(endless).Do(ctx).Error()
 		})
 
-		injected, _ := errors.AsType[*url.Error](s.post(ctx, faults.New(s.t, dry.DeadlineExceeded()).Config(config), "slow"))
+		injected, _ := errors.AsType[*url.Error](s.post(ctx,
+			faults.New(s.t, dry.DeadlineExceeded()).Config(config), "slow"))
 		s.Expect(injected).NotTo(BeNil())
 		s.Eventually(func() *url.Error { // the server learns of the webhook a moment after it is stored
 			short, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
@@ -209,14 +221,19 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 			}
 		}()
 		in := faults.New(s.t, dry.Throttled(time.Second))
-		for _, err := range []error{createIn("slow")(in.Client(admin)), s.post(ctx, in.Config(config), "slow"), s.post(ctx, in.Proxy(config).Config, "slow")} {
-			s.Eventually(func() string { return wire(s.post(ctx, s.as("busy"), namespace)) }, patience).Should(Equal(wire(err)))
+		for _, err := range []error{
+			createIn("slow")(in.Client(admin)), s.post(ctx, in.Config(config), "slow"),
+			s.post(ctx, in.Proxy(config).Config, "slow"),
+		} {
+			s.Eventually(func() string { return wire(s.post(ctx, s.as("busy"), namespace)) }, patience).
+				Should(Equal(wire(err)))
 		}
 	})
 	// etcd cannot be made to time out at will, but the server passes all its errors on alike.
 	run("etcd", func(s realServer) {
 		s.same(dry.EtcdTimeout(), createIn(namespace), func() error {
-			huge := fixtures.ConfigMap(namespace, "huge", map[string]string{"a": strings.Repeat("x", 1e6)}, fixtures.Annotation("a", strings.Repeat("x", 2e5)))
+			huge := fixtures.ConfigMap(namespace, "huge", map[string]string{"a": strings.Repeat("x", 1e6)},
+				fixtures.Annotation("a", strings.Repeat("x", 2e5)))
 			huge.Finalizers = strings.Fields(strings.Repeat("example.com/"+strings.Repeat("x", 60)+" ", 7000))
 			err := admin.Create(ctx, huge)
 			if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
@@ -228,23 +245,28 @@ func TestErrorsAreTheRealServers(t *testing.T) {
 	run("expired watch", func(s realServer) {
 		s.create(sample.NewWidget(namespace, "w"))
 		end := func(c client.WithWatch, version string) error {
-			w, err := c.Watch(ctx, &sample.WidgetList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: version}})
+			w, err := c.Watch(ctx, &sample.WidgetList{},
+				&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: version}})
 			s.Expect(err).NotTo(HaveOccurred())
 			defer w.Stop()
 			event := <-w.ResultChan()
 			s.Expect(event.Type).To(Equal(watch.Error))
 			return apierrors.FromObject(event.Object)
 		}
-		s.same(all.ExpireWatch(), func(c client.WithWatch) error { return end(c, "0") }, func() error { return end(admin, "1") })
+		s.same(all.ExpireWatch(), func(c client.WithWatch) error { return end(c, "0") }, func() error {
+			return end(admin, "1")
+		})
 	})
 	run("unavailable", func(s realServer) {
 		api := kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient()
-		s.Expect(api.Post().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").SetHeader("Content-Type", "application/json").Body([]byte(`{
+		s.Expect(api.Post().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").SetHeader("Content-Type",
+			"application/json").Body([]byte(`{
 			"metadata": {"name": "v1.absent.example.com"},
 			"spec": {"group": "absent.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "service": {"namespace": "default", "name": "absent"}}
 		}`)).Do(ctx).Error()).To(Succeed())
 		get := func(config *rest.Config) string {
-			return wire(kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Get().AbsPath("/apis/absent.example.com/v1/things").Do(ctx).Error())
+			return wire(kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Get().
+				AbsPath("/apis/absent.example.com/v1/things").Do(ctx).Error())
 		}
 		injected := get(faults.New(s.t, all.Unavailable()).Config(config))
 		s.Eventually(get, patience).WithArguments(config).Should(Equal(injected))

@@ -47,7 +47,11 @@ func TestSelectionAndRecording(t *testing.T) {
 		{all.Labels(map[string]string{"team": "red"}), "get list update update patch apply"},
 		{all.Labels(map[string]string{"team": "blue"}), "create"},
 		{all.Labels(map[string]string{"team": "blue"}).DryRun(), "delete"},
-		{all.Where(func(r faults.Request) bool { return r.Object != nil && r.Object.GetLabels()["shape"] == "round" }), "apply"},
+		{
+			all.Where(func(r faults.Request) bool {
+				return r.Object != nil && r.Object.GetLabels()["shape"] == "round"
+			}), "apply",
+		},
 		{all.Where(func(r faults.Request) bool { return strings.Contains(string(r.Patch), "large") }), "patch"},
 		{all.Nth(2), "list"},
 		{all.Times(2), "get list"},
@@ -90,7 +94,8 @@ func TestEveryVerbCanFail(t *testing.T) {
 func TestRulesTakeTurns(t *testing.T) {
 	onEveryAdapter(t, func(x trial) {
 		create := faults.On(faults.Create, nil)
-		x.in.Add(create.Times(1).Conflict(), create.Times(1).Forbidden(), create.Nth(3).Timeout(), create.Nth(3).Latency(0))
+		x.in.Add(create.Times(1).Conflict(), create.Times(1).Forbidden(),
+			create.Nth(3).Timeout(), create.Nth(3).Latency(0))
 		for range 5 {
 			_, _ = x.create(newQuota("a"))
 		}

@@ -63,7 +63,8 @@ func drain(w watch.Interface, n int) (seen []string) {
 	for event := range w.ResultChan() {
 		if q, ok := event.Object.(*quota); ok {
 			seen = append(seen, q.Name)
-		} else if err := apierrors.FromObject(event.Object); event.Type == watch.Error && apierrors.IsResourceExpired(err) {
+		} else if err := apierrors.FromObject(event.Object); event.Type == watch.Error &&
+			apierrors.IsResourceExpired(err) {
 			seen = append(seen, "410")
 		}
 		if len(seen) == n {

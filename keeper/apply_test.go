@@ -17,15 +17,19 @@ import (
 )
 
 func TestSetupUndoesPeopleAndKeepsControllers(t *testing.T) {
-	for name, o := range map[string]cache.Options{"whole": {}, "stripped": {DefaultTransform: cache.TransformStripManagedFields()}} {
+	for name, o := range map[string]cache.Options{
+		"whole": {}, "stripped": {DefaultTransform: cache.TransformStripManagedFields()},
+	} {
 		t.Run(name+" cache", func(t *testing.T) {
 			onSite(t, func(s *site) {
 				s.cache = o
 				s.up(s.adding(s.Pooler, s.Service, s.Config))
-				s.patch("mesh", s.Pooler, `{"spec":{"template":{"spec":{"containers":[{"name":"sidecar","image":"mesh"}]}}}}`)
+				s.patch("mesh", s.Pooler,
+					`{"spec":{"template":{"spec":{"containers":[{"name":"sidecar","image":"mesh"}]}}}}`)
 				s.patch("kubectl-rollout", s.Pooler,
 					`{"spec":{"template":{"metadata":{"annotations":{"kubectl.kubernetes.io/restartedAt":"now"}}}}}`)
-				s.patch("kubectl-edit", s.Pooler, `{"metadata":{"labels":{"team":"a"}},"spec":{"replicas":2,"template":{"spec":{
+				s.patch("kubectl-edit", s.Pooler,
+					`{"metadata":{"labels":{"team":"a"}},"spec":{"replicas":2,"template":{"spec":{
 					"hostPID":true,"containers":[{"name":"pooler","securityContext":{"privileged":true},
 					"livenessProbe":{"exec":{"command":["true"]}}},{"name":"debug","image":"shell"}]}}}}`)
 				s.patch("anyone", s.Service, `{"spec":{"selector":{"extra":"key"}}}`)
@@ -40,7 +44,8 @@ func TestSetupUndoesPeopleAndKeepsControllers(t *testing.T) {
 					    metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}
 					    spec:
 					      hostPID: null
-					      containers: [{name: sidecar}, {name: pooler, securityContext: null, livenessProbe: null}]`).In(s.c))
+					      containers: [{name: sidecar}, {name: pooler, securityContext: null, livenessProbe: null}]`).
+					In(s.c))
 				s.Expect(live(s, s.Pooler).Spec.Template.Spec.Containers).To(HaveLen(2))
 				s.Eventually(s.Service).Should(matchers.ContainYAML(`spec: {selector: {extra: null}}`).In(s.c))
 				s.Eventually(s.Config).Should(matchers.ContainYAML(`data: {theirs: null, ca: v}`).In(s.c))
@@ -59,8 +64,12 @@ func TestSetupFollowsTheManifest(t *testing.T) {
 		spec, udp := &s.Pooler.Spec, corev1.ServicePort{Name: "udp", Port: 3306, Protocol: corev1.ProtocolUDP}
 		pod := &spec.Template.Spec
 		spec.Replicas = new(int32(3))
-		pod.Volumes = []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "a"}}}}
-		pod.Containers[0].LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"x"}}}}
+		pod.Volumes = []corev1.Volume{
+			{Name: "v", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "a"}}},
+		}
+		pod.Containers[0].LivenessProbe = &corev1.Probe{
+			ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"x"}}},
+		}
 		s.cluster.Create(s.t, fixtures.Secret(s.db.Namespace, "a", nil))
 		s.up(s.adding(s.Pooler, s.Service))
 

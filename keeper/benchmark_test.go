@@ -69,7 +69,8 @@ func plainApply(ctx context.Context, c client.Client, child client.Object) error
 	}
 	unstructured.RemoveNestedField(u.Object, "status")
 	body, err := json.Marshal(u)
-	return errors.Join(err, c.Patch(ctx, u, client.RawPatch(types.ApplyPatchType, body), client.FieldOwner("peer"), client.ForceOwnership))
+	return errors.Join(err,
+		c.Patch(ctx, u, client.RawPatch(types.ApplyPatchType, body), client.FieldOwner("peer"), client.ForceOwnership))
 }
 
 func measure(b *testing.B, setup func(*site, manager.Manager) (func() error, error)) {

@@ -52,7 +52,8 @@ func newCache(mgr manager.Manager, tracker, namespace string, watched []client.O
 		return nil, err
 	}
 	c.records = metadatainformer.NewFilteredMetadataInformer(
-		secrets, corev1.SchemeGroupVersion.WithResource("secrets"), namespace, 0, toolscache.Indexers{ownerIndex: ownersOf},
+		secrets, corev1.SchemeGroupVersion.WithResource("secrets"),
+		namespace, 0, toolscache.Indexers{ownerIndex: ownersOf},
 		func(list *metav1.ListOptions) { list.LabelSelector = record.TrackerLabel + "=" + tracker },
 	).Informer()
 	return c, nil

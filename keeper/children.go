@@ -161,7 +161,8 @@ func (c *Children) Claim(ctx context.Context, list client.ObjectList, selector l
 	if err != nil {
 		return err
 	}
-	owned, err := claimer.Claimer[client.Object]{Client: c.client, Owner: c.owner, Selector: selector}.Claim(ctx, candidates)
+	owned, err := claimer.Claimer[client.Object]{Client: c.client, Owner: c.owner, Selector: selector}.Claim(ctx,
+		candidates)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,9 @@ import (
 func TestSetupMakesFewRequests(t *testing.T) {
 	t.Run("prompt cache", func(t *testing.T) { countRequests(t, nil) })
 	t.Run("lagging cache", func(t *testing.T) {
-		countRequests(t, []client.Object{&corev1.ConfigMap{}, &corev1.Service{}, &appsv1.StatefulSet{}, &appsv1.Deployment{}})
+		countRequests(t, []client.Object{
+			&corev1.ConfigMap{}, &corev1.Service{}, &appsv1.StatefulSet{}, &appsv1.Deployment{},
+		})
 	})
 }
 
@@ -72,7 +74,8 @@ func TestTheStockFakeClient(t *testing.T) {
 	run := func() {
 		t.Helper()
 		recorder.ClearCalls()
-		g.Expect(r.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(db)})).Error().NotTo(HaveOccurred())
+		g.Expect(r.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(db)})).Error().
+			NotTo(HaveOccurred())
 	}
 	run()
 	g.Expect(objects.Server).To(matchers.BeControlledBy(db).In(c))

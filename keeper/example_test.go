@@ -87,7 +87,8 @@ func ExampleSync() {
 
 func ExampleChildren_Wave() {
 	reconcile := exampleSite(func(_ context.Context, _ *sample.Widget, children *keeper.Children) error {
-		children.With(policy.Object{ApplyOnce: []string{"*"}}).Add(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "migrate"}})
+		children.With(policy.Object{ApplyOnce: []string{"*"}}).
+			Add(&batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "migrate"}})
 		children.Wave(1).Add(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web"}})
 		return nil
 	})

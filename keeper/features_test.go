@@ -158,7 +158,8 @@ func TestSetupTellsEventsAndMetrics(t *testing.T) {
 		}
 		s.up(named(o))
 		s.Eventually(s.db).Should(matchers.HaveEvent("ChildrenCreated").WithMessage("/first, Service").In(s.c))
-		s.Expect([]float64{total("keeper_child_changes_total", "Created"), total("keeper_owners", "Current")}).To(HaveExactElements(2.0, 1.0))
+		s.Expect([]float64{total("keeper_child_changes_total", "Created"), total("keeper_owners", "Current")}).
+			To(HaveExactElements(2.0, 1.0))
 		s.patch("test", s.db, `{"spec":{"data":{"name":"taken"}}}`)
 		s.Eventually(s.db).Should(matchers.HaveEvent("ReconcileFailed").OfType("Warning").In(s.c))
 		s.Expect(total("keeper_child_failures_total", "ConfigMap")).To(BeNumerically(">", 0))

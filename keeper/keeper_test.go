@@ -136,7 +136,8 @@ func TestAnUnstructuredOwner(t *testing.T) {
 	o.Owner = object.OfKind(sample.GroupVersion.WithKind("Widget"))
 	r, err := keeper.NewReconciler(b.Client, o)
 	b.Must(err)
-	b.Expect(r.Reconcile(b.Ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(b.owner)})).Error().NotTo(HaveOccurred())
+	b.Expect(r.Reconcile(b.Ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(b.owner)})).Error().
+		NotTo(HaveOccurred())
 	b.Expect(b.Exists(testbed.ConfigMap("owner"))).To(BeTrue())
 }
 
@@ -148,7 +149,8 @@ func TestLinksNoTestLibraryAndNoSimulator(t *testing.T) {
 	g.Expect(string(out)).To(ContainSubstring(module + "keeper/tracker"))
 	for _, dependency := range strings.Fields(string(out)) {
 		if !strings.HasPrefix(dependency, module+"keeper") && !strings.HasPrefix(dependency, module+"internal/kube/") {
-			g.Expect(dependency).NotTo(MatchRegexp(`^testing$|seatrial|/onsi/|testify|rapid|kubectl|k8s.io/apiserver|client/fake`))
+			g.Expect(dependency).NotTo(
+				MatchRegexp(`^testing$|seatrial|/onsi/|testify|rapid|kubectl|k8s.io/apiserver|client/fake`))
 		}
 	}
 }

@@ -26,7 +26,8 @@ var (
 // registerMetrics adds the metrics to those that a manager serves.
 var registerMetrics = sync.OnceValue(func() error {
 	return errors.Join(
-		metrics.Registry.Register(childChanges), metrics.Registry.Register(childFailures), metrics.Registry.Register(owners))
+		metrics.Registry.Register(childChanges), metrics.Registry.Register(childFailures),
+		metrics.Registry.Register(owners))
 })
 
 // countOwner moves an owner from one reason to another. Either may be empty, for none.

@@ -71,7 +71,8 @@ func orphanStory() scenarios.Scenario {
 		}},
 		Setup: func(mgr manager.Manager) error {
 			return keeper.Setup(mgr, keeper.Options[*sample.Widget]{
-				Name: "test", Declare: declare, Tracker: tracker.Options{Namespace: testbed.Home}, Watch: []client.Object{&corev1.ConfigMap{}},
+				Name: "test", Declare: declare, Tracker: tracker.Options{Namespace: testbed.Home},
+				Watch: []client.Object{&corev1.ConfigMap{}},
 			})
 		},
 		Steps: []scenarios.Step{

@@ -87,7 +87,8 @@ func (p *pass[T]) converge(ctx context.Context) error {
 	if p.state.Awaited = progress.Awaited; err != nil {
 		return err
 	}
-	if p.state.Status = poller.Aggregate(p.state.Children, poller.Current); p.state.Status == poller.Current && !progress.Done {
+	if p.state.Status = poller.Aggregate(p.state.Children, poller.Current); p.state.Status == poller.Current &&
+		!progress.Done {
 		p.state.Status = poller.InProgress
 	}
 	return nil
@@ -143,30 +144,33 @@ func (p *pass[T]) recover(ctx context.Context) error {
 	if !p.resumed {
 		return nil
 	}
-	return p.children.set.Recover(ctx, func(labels client.MatchingLabels) (found []*unstructured.Unstructured, err error) {
-		for _, blank := range p.Watch {
-			kind, _ := p.client.GroupVersionKindFor(blank) // newReconciler has checked it
-			list, err := listOf(blank, kind, p.client.Scheme())
-			if err == nil {
-				err = p.client.List(ctx, list, labels)
+	return p.children.set.Recover(ctx,
+		func(labels client.MatchingLabels) (found []*unstructured.Unstructured, err error) {
+			for _, blank := range p.Watch {
+				kind, _ := p.client.GroupVersionKindFor(blank) // newReconciler has checked it
+				list, err := listOf(blank, kind, p.client.Scheme())
+				if err == nil {
+					err = p.client.List(ctx, list, labels)
+				}
+				if err == nil {
+					err = meta.EachListItem(list, func(item runtime.Object) error {
+						u, err := object.Unstructured(item, kind)
+						found = append(found, u)
+						return err
+					})
+				}
+				if err != nil && !apierrors.IsForbidden(err) {
+					return nil, fmt.Errorf("list %s: %w", kind.GroupKind(), err)
+				}
 			}
-			if err == nil {
-				err = meta.EachListItem(list, func(item runtime.Object) error {
-					u, err := object.Unstructured(item, kind)
-					found = append(found, u)
-					return err
-				})
-			}
-			if err != nil && !apierrors.IsForbidden(err) {
-				return nil, fmt.Errorf("list %s: %w", kind.GroupKind(), err)
-			}
-		}
-		return found, nil
-	})
+			return found, nil
+		})
 }
 
 // listOf returns an empty list in the shape of blank, which the same informer serves.
-func listOf(blank client.Object, kind schema.GroupVersionKind, scheme *runtime.Scheme) (list client.ObjectList, err error) {
+func listOf(
+	blank client.Object, kind schema.GroupVersionKind, scheme *runtime.Scheme,
+) (list client.ObjectList, err error) {
 	kind.Kind += "List"
 	switch blank.(type) {
 	case runtime.Unstructured:

@@ -117,7 +117,8 @@ func (p *pass[T]) poll(ctx context.Context, child tracker.Result, o poller.Optio
 		return poller.Report{}, err
 	}
 	ref := child.Ref
-	reports, err := judge.Once(ctx, []poller.Ref{{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}})
+	reports, err := judge.Once(ctx,
+		[]poller.Ref{{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}})
 	if err != nil {
 		return poller.Report{}, err
 	}

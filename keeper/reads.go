@@ -74,7 +74,9 @@ func (r *reads) handler(kind schema.GroupKind) handler.EventHandler {
 		defer r.mu.Unlock()
 		for _, key := range []client.ObjectKey{client.ObjectKeyFromObject(obj), {Namespace: obj.GetNamespace()}, {}} {
 			where := place{kind, key}
-			covers := func(one read) bool { return one.place == where && one.selector.Matches(labels.Set(obj.GetLabels())) }
+			covers := func(one read) bool {
+				return one.place == where && one.selector.Matches(labels.Set(obj.GetLabels()))
+			}
 			byName := func(a, b client.ObjectKey) int { return strings.Compare(a.String(), b.String()) }
 			for _, owner := range slices.SortedFunc(maps.Keys(r.byPlace[where]), byName) {
 				if slices.ContainsFunc(r.byOwner[owner], covers) {

@@ -35,7 +35,9 @@ func TestRealSetup(t *testing.T) {
 // Some distributions check who may set an owner reference. The other tests' server does not.
 func TestRealRightsWithOwnerReferencesEnforced(t *testing.T) {
 	g := NewWithT(t)
-	env := &envtest.Environment{UseExistingCluster: new(false), CRDs: []*apiextensionsv1.CustomResourceDefinition{sample.CRD()}}
+	env := &envtest.Environment{
+		UseExistingCluster: new(false), CRDs: []*apiextensionsv1.CustomResourceDefinition{sample.CRD()},
+	}
 	env.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	config, err := env.Start()
 	t.Cleanup(func() { g.Expect(env.Stop()).To(Succeed()) })
@@ -58,7 +60,9 @@ func TestRealRightsWithOwnerReferencesEnforced(t *testing.T) {
 	c, err := client.New(user.Config(), client.Options{})
 	g.Expect(err).NotTo(HaveOccurred())
 	blocking := fixtures.Service(s.db.Namespace, "probe", 80)
-	blocking.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: "a", UID: "1", BlockOwnerDeletion: new(true)}}
+	blocking.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "Pod", Name: "a", UID: "1", BlockOwnerDeletion: new(true)},
+	}
 	s.Eventually(func() error { return c.Create(s.ctx, blocking.DeepCopy(), client.DryRunAll) }).
 		Should(MatchError(ContainSubstring("cannot set blockOwnerDeletion")), "the plugin is on")
 	s.Eventually(func() error { return c.List(s.ctx, &corev1.SecretList{}, client.InNamespace(s.own)) }).Should(Succeed())

@@ -163,10 +163,12 @@ func (p *pass[T]) unwatched(child tracker.Result) bool {
 		return false
 	}
 	held, _ := marks.Read(child.Object)
-	linked := metav1.IsControlledBy(child.Object, p.owner) || slices.ContainsFunc(held.Holders, func(h marks.Holder) bool {
-		return h.Tracker == p.Tracker.Name && h.Namespace == p.owner.GetNamespace() && h.Name == p.owner.GetName()
-	})
-	return !linked || child.Ref.Cluster != "" || !p.watched[schema.GroupKind{Group: child.Ref.Group, Kind: child.Ref.Kind}]
+	linked := metav1.IsControlledBy(child.Object, p.owner) ||
+		slices.ContainsFunc(held.Holders, func(h marks.Holder) bool {
+			return h.Tracker == p.Tracker.Name && h.Namespace == p.owner.GetNamespace() && h.Name == p.owner.GetName()
+		})
+	return !linked || child.Ref.Cluster != "" ||
+		!p.watched[schema.GroupKind{Group: child.Ref.Group, Kind: child.Ref.Kind}]
 }
 
 func (p *pass[T]) report(ctx context.Context) error {
@@ -178,7 +180,9 @@ func (p *pass[T]) report(ctx context.Context) error {
 		return nil
 	}
 	// The cache often lags behind our last report, which would make this one conflict.
-	_, err := syncer.Syncer[T]{Client: uncached{p.client}, Object: p.owner, Mode: syncer.PatchIfPresent, Mutate: func(latest T) error {
+	_, err := syncer.Syncer[T]{Client: uncached{p.client}, Object: p.owner, Mode: syncer.PatchIfPresent, Mutate: func(
+		latest T,
+	) error {
 		if latest.GetUID() != p.owner.GetUID() || latest.GetGeneration() != p.owner.GetGeneration() {
 			return syncer.ErrIgnore // the change has a reconcile of its own coming
 		}

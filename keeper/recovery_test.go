@@ -150,7 +150,8 @@ func TestSetupTakesBackAReplacedChild(t *testing.T) {
 		replacement := func() client.Object {
 			return fixtures.ConfigMap(s.db.Namespace, s.Config.Name, map[string]string{"theirs": "v"})
 		}
-		repaired := And(matchers.BeControlledBy(s.db).In(s.c), matchers.ContainYAML("data: {db.conf: default, theirs: null}").In(s.c))
+		repaired := And(matchers.BeControlledBy(s.db).In(s.c),
+			matchers.ContainYAML("data: {db.conf: default, theirs: null}").In(s.c))
 		s.Expect(s.c.Update(s.ctx, replacement(), client.FieldOwner("kubectl-replace"))).To(Succeed())
 		s.Eventually(s.Config).Should(repaired)
 

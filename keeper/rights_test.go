@@ -47,13 +47,16 @@ func (s *site) grant(subject rbacv1.Subject, namespace string, rules []rbacv1.Po
 	name := metav1.ObjectMeta{Namespace: namespace, Name: "site"}
 	objects := []client.Object{
 		&rbacv1.Role{ObjectMeta: name, Rules: rules},
-		&rbacv1.RoleBinding{ObjectMeta: name, Subjects: []rbacv1.Subject{subject}, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "site"}},
+		&rbacv1.RoleBinding{
+			ObjectMeta: name, Subjects: []rbacv1.Subject{subject}, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "site"},
+		},
 	}
 	if namespace == "" {
 		objects = []client.Object{
 			&rbacv1.ClusterRole{ObjectMeta: name, Rules: rules},
 			&rbacv1.ClusterRoleBinding{
-				ObjectMeta: name, Subjects: []rbacv1.Subject{subject}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "site"},
+				ObjectMeta: name, Subjects: []rbacv1.Subject{subject},
+				RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "site"},
 			},
 		}
 	}
@@ -79,14 +82,16 @@ func (s *site) useEveryRight() {
 	s.Eventually(web).Should(matchers.BlockOwnerDeletion(s.db).In(s.c))
 	s.Eventually(s.faults.Calls).Should(ContainElement(HaveField("Kind", "ReplicaSet")))
 	s.patch("kubectl-edit", web, `{"metadata":{"ownerReferences":null},"spec":{"paused":true}}`)
-	s.Eventually(web).Should(And(matchers.BeControlledBy(s.db).In(s.c), matchers.ContainYAML("spec: {paused: null}").In(s.c)))
+	s.Eventually(web).Should(And(matchers.BeControlledBy(s.db).In(s.c),
+		matchers.ContainYAML("spec: {paused: null}").In(s.c)))
 	s.Eventually(s.db).Should(matchers.HaveEvent("ChildrenUpdated").In(s.c))
 	s.patch("test", s.db, `{"spec":{"size":1}}`)
 	s.Eventually(s.existing(web)).Should(BeEmpty())
 	s.delete(s.db)
 	s.Eventually(s.existing(s.db, abroad)).Should(BeEmpty())
 	s.Eventually(s.records).Should(BeEmpty())
-	s.Expect(slices.DeleteFunc(s.faults.Calls(), func(r faults.Record) bool { return !apierrors.IsForbidden(r.Err) })).To(BeEmpty())
+	s.Expect(slices.DeleteFunc(s.faults.Calls(), func(r faults.Record) bool { return !apierrors.IsForbidden(r.Err) })).
+		To(BeEmpty())
 }
 
 func TestSetupNeedsOnlyTheDocumentedRights(t *testing.T) {

@@ -106,7 +106,9 @@ func TestSetupRecreatesAStatefulSetAroundItsPods(t *testing.T) {
 		}
 		s.up(server())
 		s.patch("autoscaler", s.Server, `{"spec":{"replicas":2}}`)
-		kept := []client.Object{fixtures.Pod(s.db.Namespace, "db-1"), fixtures.PersistentVolumeClaim(s.db.Namespace, "data-db-1")}
+		kept := []client.Object{
+			fixtures.Pod(s.db.Namespace, "db-1"), fixtures.PersistentVolumeClaim(s.db.Namespace, "data-db-1"),
+		}
 		s.Eventually(s.existing(kept...)).Should(HaveLen(2))
 		before := s.uids(kept...)
 
@@ -210,7 +212,8 @@ func TestSetupRepairsTheOthersAndQuotesNoValue(t *testing.T) {
 		s.up(s.adding(s.Schema, s.Service))
 		container.Env[0].Value = "root:hunter3"
 		s.run(s.adding(s.Schema, s.Service, s.Config, &corev1.ConfigMap{}))
-		s.Eventually(s.ready).Should(And(HavePrefix("ReconcileFailed"), ContainSubstring("spec.template"), ContainSubstring("immutable")))
+		s.Eventually(s.ready).Should(And(HavePrefix("ReconcileFailed"),
+			ContainSubstring("spec.template"), ContainSubstring("immutable")))
 		s.Expect(s.ready()).NotTo(ContainSubstring("hunter"))
 		s.delete(s.Service)
 		s.Eventually(s.existing(s.Service, s.Config)).Should(HaveLen(2))

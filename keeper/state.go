@@ -61,7 +61,9 @@ func (s *State) fail(err error) bool {
 // Condition returns the state as a Ready condition, whose message names what is
 // not ready.
 func (s State) Condition() metav1.Condition {
-	c := metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: s.Status.String(), ObservedGeneration: s.Generation}
+	c := metav1.Condition{
+		Type: "Ready", Status: metav1.ConditionFalse, Reason: s.Status.String(), ObservedGeneration: s.Generation,
+	}
 	var lines []string
 	switch {
 	case s.Err != nil:
@@ -69,7 +71,9 @@ func (s State) Condition() metav1.Condition {
 	case s.Waiting != "":
 		c.Reason, lines = "Waiting", []string{s.Waiting}
 	case s.Paused:
-		c.Status, c.Reason, lines = metav1.ConditionUnknown, "Paused", []string{"the annotation " + PausedAnnotation + " is set"}
+		c.Status, c.Reason, lines = metav1.ConditionUnknown, "Paused", []string{
+			"the annotation " + PausedAnnotation + " is set",
+		}
 	case s.Status == poller.Current:
 		c.Status = metav1.ConditionTrue
 	}

@@ -67,17 +67,23 @@ func (s *site) replayRelease() {
 func (s *site) released(slim bool) options {
 	o := database.ObjectsOf(s.db, s.dashboards)
 	if pod := &o.Pooler.Spec.Template.Spec; !slim {
-		o.Config.Data["old"], o.Pooler.Labels, o.Pooler.Spec.Replicas = "key", map[string]string{"old": "label"}, new(int32(2))
+		o.Config.Data["old"], o.Pooler.Labels, o.Pooler.Spec.Replicas = "key",
+			map[string]string{"old": "label"}, new(int32(2))
 		pod.NodeSelector = map[string]string{"kubernetes.io/os": "linux"}
 		pod.Containers[0].Env = []corev1.EnvVar{{Name: "OLD", Value: "1"}}
-		pod.Containers[0].LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"true"}}}}
+		pod.Containers[0].LivenessProbe = &corev1.Probe{
+			ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"true"}}},
+		}
 	}
 	return with(s.declaring(func(ctx context.Context, c *keeper.Children) error {
 		c.Add(o.Declared()...)
 		_, err := keeper.Sync(ctx, c, o.Password, database.EnsurePassword)
 		return err
 	}), policy.Set{Update: []policy.Update{
-		{Selector: policy.Selector{Kinds: []string{"Job", "StatefulSet"}}, RecreateOn: []string{"spec.template", "spec.volumeClaimTemplates"}},
+		{
+			Selector:   policy.Selector{Kinds: []string{"Job", "StatefulSet"}},
+			RecreateOn: []string{"spec.template", "spec.volumeClaimTemplates"},
+		},
 	}})
 }
 
@@ -86,10 +92,13 @@ func TestSetupTakesOverFromTheReleasedKeeper(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onSite(t, func(s *site) {
 				s.replayRelease()
-				s.patch("mesh", s.Pooler, `{"spec":{"template":{"spec":{"containers":[{"name":"sidecar","image":"mesh"}]}}}}`)
+				s.patch("mesh", s.Pooler,
+					`{"spec":{"template":{"spec":{"containers":[{"name":"sidecar","image":"mesh"}]}}}}`)
 				s.patch("kubectl-edit", s.Server, `{"spec":{"template":{"spec":{"hostname":"kept"}}}}`)
 				templates := func() []corev1.PodTemplateSpec {
-					return []corev1.PodTemplateSpec{live(s, s.Server).Spec.Template, live(s, s.Schema).Spec.Template, live(s, s.Pooler).Spec.Template}
+					return []corev1.PodTemplateSpec{
+						live(s, s.Server).Spec.Template, live(s, s.Schema).Spec.Template, live(s, s.Pooler).Spec.Template,
+					}
 				}
 				uids, before := s.uids(s.children()...), templates()
 				if !atOnce {

@@ -13,36 +13,37 @@ import (
 // BeDescendantOf matches an object from which a chain of valid owner references
 // leads to ancestor. It needs In.
 func BeDescendantOf(ancestor client.Object) *ClusterMatcher {
-	return newClusterMatcher("BeDescendantOf", naming("descend from", ancestor), func(r *reader) func(any) (verdict, error) {
-		return withOwner(ancestor, func(obj, ancestor object) (bool, string, error) {
-			s, g, self, err := r.ancestry(obj)
-			if err != nil {
-				return false, "", err
-			}
-			stored, err := r.live(ancestor)
-			if err != nil {
-				return false, "", err
-			}
-			found := false
-			var lines []string
-			met := map[ownership.Object]bool{}
-			var climb func(o ownership.Object, indent string)
-			climb = func(o ownership.Object, indent string) {
-				for _, ref := range o.GetOwnerReferences() {
-					owner, _ := g.Get(ref.UID)
-					if validity := g.Judge(o, ref, s.mapper); validity != ownership.Valid {
-						lines = append(lines, indent+ref.Kind+" "+ref.Name+": the reference "+string(validity))
-					} else if lines = append(lines, indent+owner.String()); !met[owner] {
-						met[owner] = true
-						found = found || stored != nil && owner.GetUID() == s.add(stored)
-						climb(owner, indent+"  ")
+	return newClusterMatcher("BeDescendantOf", naming("descend from", ancestor),
+		func(r *reader) func(any) (verdict, error) {
+			return withOwner(ancestor, func(obj, ancestor object) (bool, string, error) {
+				s, g, self, err := r.ancestry(obj)
+				if err != nil {
+					return false, "", err
+				}
+				stored, err := r.live(ancestor)
+				if err != nil {
+					return false, "", err
+				}
+				found := false
+				var lines []string
+				met := map[ownership.Object]bool{}
+				var climb func(o ownership.Object, indent string)
+				climb = func(o ownership.Object, indent string) {
+					for _, ref := range o.GetOwnerReferences() {
+						owner, _ := g.Get(ref.UID)
+						if validity := g.Judge(o, ref, s.mapper); validity != ownership.Valid {
+							lines = append(lines, indent+ref.Kind+" "+ref.Name+": the reference "+string(validity))
+						} else if lines = append(lines, indent+owner.String()); !met[owner] {
+							met[owner] = true
+							found = found || stored != nil && owner.GetUID() == s.add(stored)
+							climb(owner, indent+"  ")
+						}
 					}
 				}
-			}
-			climb(self, "")
-			return found, listing("its owners, and theirs, are", lines, "it has no owner references"), nil
+				climb(self, "")
+				return found, listing("its owners, and theirs, are", lines, "it has no owner references"), nil
+			})
 		})
-	})
 }
 
 // HaveValidOwners matches an object whose every owner reference leads to a
@@ -65,7 +66,8 @@ func HaveValidOwners() *ClusterMatcher {
 				}
 				return ""
 			}
-			return !slices.ContainsFunc(refs, func(ref metav1.OwnerReference) bool { return flaw(ref) != "" }), references(self, flaw), nil
+			return !slices.ContainsFunc(refs,
+				func(ref metav1.OwnerReference) bool { return flaw(ref) != "" }), references(self, flaw), nil
 		})
 	})
 }

@@ -51,7 +51,9 @@ func (m *APIErrorMatcher) judge(actual any) (verdict, error) {
 	}
 	status, ok := statusOf(err)
 	missing := func(field string) bool { return !slices.Contains(blamed(status), field) }
-	return verdict{ok && status.Reason == m.reason && !slices.ContainsFunc(m.fields, missing), "the call", describeError(err)}, nil
+	return verdict{
+		ok && status.Reason == m.reason && !slices.ContainsFunc(m.fields, missing), "the call", describeError(err),
+	}, nil
 }
 
 func isNil(v any) bool {
@@ -67,7 +69,8 @@ func statusOf(err error) (metav1.Status, bool) {
 	}
 	status := api.Status()
 	if status.Reason == metav1.StatusReasonUnknown {
-		status.Reason = apierrors.NewGenericServerResponse(int(status.Code), "", schema.GroupResource{}, "", "", 0, false).ErrStatus.Reason
+		status.Reason = apierrors.NewGenericServerResponse(int(status.Code),
+			"", schema.GroupResource{}, "", "", 0, false).ErrStatus.Reason
 	}
 	return status, true
 }
@@ -91,7 +94,9 @@ func reasonAndFields(reason metav1.StatusReason, fields []string) string {
 }
 
 // quoting are the reasons whose messages can quote what was sent.
-var quoting = []metav1.StatusReason{metav1.StatusReasonInvalid, metav1.StatusReasonBadRequest, metav1.StatusReasonInternalError}
+var quoting = []metav1.StatusReason{
+	metav1.StatusReasonInvalid, metav1.StatusReasonBadRequest, metav1.StatusReasonInternalError,
+}
 
 func describeError(err error) string {
 	if isNil(err) {

@@ -60,7 +60,9 @@ func newCascadeMatcher(name, phrase string, owner client.Object, goes bool) *Cas
 }
 
 var (
-	policies = []metav1.DeletionPropagation{"", metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan}
+	policies = []metav1.DeletionPropagation{
+		"", metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan,
+	}
 	// orphanByDefault are the kinds whose API predates garbage collection.
 	orphanByDefault = []schema.GroupKind{{Group: "batch", Kind: "Job"}, {Kind: "ReplicationController"}}
 )
@@ -69,7 +71,8 @@ func (m *CascadeMatcher) predict(obj, owner object) (collected bool, seen string
 	if !slices.Contains(policies, m.policy) {
 		return false, "", fmt.Errorf("unknown propagation policy %q", m.policy)
 	}
-	if owner.group != nil && owner.groupKind() == (schema.GroupKind{Kind: "Namespace"}) && owner.GetName() == obj.GetNamespace() {
+	if owner.group != nil && owner.groupKind() == (schema.GroupKind{Kind: "Namespace"}) &&
+		owner.GetName() == obj.GetNamespace() {
 		return true, "it would go, as everything in a namespace does", nil
 	}
 	s := m.reader.survey()
@@ -98,13 +101,17 @@ func (m *CascadeMatcher) predict(obj, owner object) (collected bool, seen string
 	}
 	outcome := g.Cascade(ownerUID, policy, s.mapper)
 	fates := map[types.UID]string{}
-	for fate, objects := range map[string][]ownership.Object{"goes": outcome.Removed, "stuck terminating": outcome.Held, "stays": outcome.Kept} {
+	for fate, objects := range map[string][]ownership.Object{
+		"goes": outcome.Removed, "stuck terminating": outcome.Held, "stays": outcome.Kept,
+	} {
 		for _, o := range objects {
 			fates[o.GetUID()] = fate
 		}
 	}
 	if policy != metav1.DeletePropagationOrphan && fates[objUID] != "goes" &&
-		slices.ContainsFunc(s.takenByKeeper(g, outcome.Removed), func(o ownership.Object) bool { return o.GetUID() == objUID }) {
+		slices.ContainsFunc(s.takenByKeeper(g, outcome.Removed), func(o ownership.Object) bool {
+			return o.GetUID() == objUID
+		}) {
 		return true, "it would go, since the keeper deletes what bears that owner's mark", nil
 	}
 	self, _ := g.Get(objUID)

@@ -136,8 +136,12 @@ func (r *reader) onPresent(shows func(object) bool, check func(object) (bool, st
 }
 
 // newObjectMatcher returns a matcher that needs no cluster, and rereads its object if given one.
-func newObjectMatcher(name, want string, shows func(object) bool, check func(object) (bool, string, error)) *ClusterMatcher {
-	return newClusterMatcher(name, fixed(want), func(r *reader) func(any) (verdict, error) { return r.onPresent(shows, check) })
+func newObjectMatcher(
+	name, want string, shows func(object) bool, check func(object) (bool, string, error),
+) *ClusterMatcher {
+	return newClusterMatcher(name, fixed(want), func(r *reader) func(any) (verdict, error) {
+		return r.onPresent(shows, check)
+	})
 }
 
 func (r *reader) list(kind schema.GroupVersionKind, opts ...client.ListOption) ([]*unstructured.Unstructured, error) {

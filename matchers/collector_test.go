@@ -27,7 +27,9 @@ func drawFamily(t *rapid.T, c client.Client) []*corev1.ConfigMap {
 	family := make([]*corev1.ConfigMap, rapid.IntRange(2, 6).Draw(t, "objects"))
 	for i := range family {
 		family[i] = fixtures.ConfigMap("default", fmt.Sprint("o", i), nil)
-		family[i].Finalizers = rapid.SampledFrom([][]string{nil, nil, {cleanup}, {metav1.FinalizerOrphanDependents}, {metav1.FinalizerDeleteDependents}}).Draw(t, "finalizers")
+		family[i].Finalizers = rapid.SampledFrom([][]string{
+			nil, nil, {cleanup}, {metav1.FinalizerOrphanDependents}, {metav1.FinalizerDeleteDependents},
+		}).Draw(t, "finalizers")
 		must(0, c.Create(t.Context(), family[i]))
 	}
 	for i, obj := range family {
@@ -48,7 +50,8 @@ func TestPredictionsAreWhatTheCollectorDoes(t *testing.T) {
 		defer cluster.Close()
 		c := cluster.Client()
 		family := drawFamily(t, c)
-		policy := rapid.SampledFrom([]metav1.DeletionPropagation{"", "Background", "Foreground", "Orphan"}).Draw(t, "policy")
+		policy := rapid.SampledFrom([]metav1.DeletionPropagation{"", "Background", "Foreground", "Orphan"}).
+			Draw(t, "policy")
 		obj := rapid.SampledFrom(family).Draw(t, "object")
 		predicted, undecided := matchers.BeCollectedWith(family[0]).Under(policy).In(c).Match(obj)
 
@@ -61,7 +64,8 @@ func TestPredictionsAreWhatTheCollectorDoes(t *testing.T) {
 			cluster.Controllers.Drain(t.Context())
 			for _, member := range family {
 				live := new(corev1.ConfigMap)
-				if c.Get(t.Context(), client.ObjectKeyFromObject(member), live) == nil && live.DeletionTimestamp != nil && controllerutil.RemoveFinalizer(live, cleanup) {
+				if c.Get(t.Context(), client.ObjectKeyFromObject(member), live) == nil &&
+					live.DeletionTimestamp != nil && controllerutil.RemoveFinalizer(live, cleanup) {
 					must(0, c.Update(t.Context(), live))
 				}
 			}
@@ -82,17 +86,23 @@ func TestPollingALiveCluster(t *testing.T) {
 	// The scheme lacks Widget, so the matchers must find its kind from the CRD.
 	cluster := fixtures.New(t, fixtures.Options{Objects: []client.Object{sample.CRD()}})
 	c, k, ns := cluster.Client(), komega.New(cluster.Client()), cluster.Namespace(t)
-	owner, widget, pod := fixtures.ConfigMap(ns, "owner", nil), forms(sample.NewWidget(ns, "w"))[1].(*unstructured.Unstructured), fixtures.Pod(ns, "p", fixtures.Finalizer(cleanup))
+	owner, widget, pod := fixtures.ConfigMap(ns, "owner",
+		nil), forms(sample.NewWidget(ns, "w"))[1].(*unstructured.Unstructured), fixtures.Pod(ns,
+		"p", fixtures.Finalizer(cleanup))
 	cluster.Create(t, fixtures.Tree(owner, fixtures.Tree(widget, fixtures.Tree(pod)))...)
 
 	g.Expect(owner).To(matchers.OwnTree(matchers.Child(&sample.Widget{}, matchers.Child(pod))).In(c))
-	g.Expect(pod).To(And(matchers.BeDescendantOf(owner).In(c), matchers.HaveValidOwners().In(c), matchers.BeCollectedWith(owner).In(c)))
+	g.Expect(pod).To(And(matchers.BeDescendantOf(owner).In(c),
+		matchers.HaveValidOwners().In(c), matchers.BeCollectedWith(owner).In(c)))
 	g.Consistently(k.Get(pod), 20*time.Millisecond).ShouldNot(matchers.BeGone())
 
 	g.Expect(c.Delete(t.Context(), owner)).To(Succeed())
 	g.Eventually(k.Get(widget)).Should(matchers.BeGone())
 	g.Eventually(k.Object(pod)).Should(And(matchers.BeTerminating(), Not(matchers.HaveValidOwners().In(c))))
-	check(t, row{matchers.LeaveNothingBehind().In(c), owner, "fail: /p (has lost its owner Widget w; terminating, held by example.com/cleanup)"})
+	check(t, row{
+		matchers.LeaveNothingBehind().In(c), owner,
+		"fail: /p (has lost its owner Widget w; terminating, held by example.com/cleanup)",
+	})
 
 	g.Eventually(k.Update(pod, func() { pod.Finalizers = nil })).Should(Succeed())
 	g.Eventually(owner).Should(matchers.LeaveNothingBehind().In(c).WithContext(t.Context()))

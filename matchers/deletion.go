@@ -51,13 +51,14 @@ func BeTerminating() *ClusterMatcher {
 // HaveFinalizer matches an object with the given finalizer.
 func HaveFinalizer(finalizer string) *ClusterMatcher {
 	hasAny := func(obj object) bool { return len(obj.GetFinalizers()) > 0 }
-	return newObjectMatcher("HaveFinalizer", "have the finalizer "+finalizer, hasAny, func(obj object) (bool, string, error) {
-		seen := "it has no finalizers"
-		if hasAny(obj) {
-			seen = "its finalizers are " + strings.Join(obj.GetFinalizers(), ", ")
-		}
-		return slices.Contains(obj.GetFinalizers(), finalizer), seen, nil
-	})
+	return newObjectMatcher("HaveFinalizer", "have the finalizer "+finalizer,
+		hasAny, func(obj object) (bool, string, error) {
+			seen := "it has no finalizers"
+			if hasAny(obj) {
+				seen = "its finalizers are " + strings.Join(obj.GetFinalizers(), ", ")
+			}
+			return slices.Contains(obj.GetFinalizers(), finalizer), seen, nil
+		})
 }
 
 func deletionState(obj metav1.Object) string {

@@ -53,13 +53,16 @@ func (m *EventMatcher) describe() string {
 type event struct{ eventType, reason, message string }
 
 func (m *EventMatcher) fits(e event) bool {
-	return e.reason == m.reason && (m.eventType == "" || e.eventType == m.eventType) && strings.Contains(e.message, m.message)
+	return e.reason == m.reason && (m.eventType == "" || e.eventType == m.eventType) &&
+		strings.Contains(e.message, m.message)
 }
 
 func (m *EventMatcher) judge(actual any) (verdict, error) {
 	if line, ok := actual.(string); ok {
 		parts := append(strings.SplitN(line, " ", 3), "", "")
-		return verdict{m.fits(event{parts[0], parts[1], parts[2]}), "the recorder", fmt.Sprintf("it recorded %q", line)}, nil
+		return verdict{
+			m.fits(event{parts[0], parts[1], parts[2]}), "the recorder", fmt.Sprintf("it recorded %q", line),
+		}, nil
 	}
 	return onObject(func(obj object) (bool, string, error) {
 		events, err := m.reader.events(obj)

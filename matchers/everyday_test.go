@@ -35,10 +35,17 @@ func TestConditions(t *testing.T) {
 	ready := func() *matchers.ConditionMatcher { return matchers.HaveCondition("Ready", metav1.ConditionTrue) }
 	stale := widgetAt(2, 2, "True")
 	stale.Status.Conditions[0].ObservedGeneration = 1
-	pod := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}
+	pod := &corev1.Pod{
+		Status: corev1.PodStatus{
+			Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		},
+	}
 	check(t,
 		row{ready().WithReason("Done").WithMessage("up").Current(), widgetAt(2, 2, "True"), "pass:"},
-		row{ready().Current(), stale, `fail: Expected Widget default/w to have the condition Ready=True, for its present generation but its generation is 2, and its conditions are Ready=True, reason Done, message "all up", observed generation 1`},
+		row{
+			ready().Current(), stale,
+			`fail: Expected Widget default/w to have the condition Ready=True, for its present generation but its generation is 2, and its conditions are Ready=True, reason Done, message "all up", observed generation 1`,
+		},
 		row{ready().Current(), widgetAt(2, 0, "True"), "fail:"},
 		row{ready().WithObservedGeneration(1), forms(stale)[1], "pass:"},
 		row{ready().WithObservedGeneration(2), stale, "fail:"},
@@ -79,7 +86,10 @@ func TestEvents(t *testing.T) {
 	check(t,
 		row{matchers.HaveEvent("Made").In(c), obj, "pass:"},
 		row{matchers.HaveEvent("Broke").OfType("Warning").WithMessage("broke").In(c), obj, "pass:"},
-		row{matchers.HaveEvent("Made").OfType("Warning").In(c), obj, `fail: to have the event Warning Made but its events are Normal Made "made\x1b it" Warning Broke "broke it"`},
+		row{
+			matchers.HaveEvent("Made").OfType("Warning").In(c), obj,
+			`fail: to have the event Warning Made but its events are Normal Made "made\x1b it" Warning Broke "broke it"`,
+		},
 		row{matchers.HaveEvent("Made").In(c), configMap("c", "2"), "fail: it has no events"},
 		row{matchers.HaveEvent("Made").WithMessage("it all"), "Normal Made made it all", "pass:"},
 		row{matchers.HaveEvent("Made"), "Normal Broke Made", "fail:"},
@@ -103,8 +113,14 @@ func TestContainYAML(t *testing.T) {
 			  - image: app:1
 			  - {name: app, args: [-b, -a]}
 		`), pod, "pass: not to contain the given YAML at apiVersion, kind, spec"},
-		row{yaml(`{"spec": {"priority": "7", "hostname": "h"}}`), pod, `fail: spec.hostname: want "h", have nothing spec.priority: want "7", have 7`},
-		row{yaml("spec: {containers: [{name: proxy, image: app:2}]}"), forms(pod)[1], `fail: spec.containers[1].image: want "app:2", have "app:1"`},
+		row{
+			yaml(`{"spec": {"priority": "7", "hostname": "h"}}`), pod,
+			`fail: spec.hostname: want "h", have nothing spec.priority: want "7", have 7`,
+		},
+		row{
+			yaml("spec: {containers: [{name: proxy, image: app:2}]}"), forms(pod)[1],
+			`fail: spec.containers[1].image: want "app:2", have "app:1"`,
+		},
 		row{yaml("spec: {containers: [{name: app}, {name: app}]}"), pod, `fail: want an item {"name":"app"}`},
 		row{yaml("spec: {containers: []}"), pod, "fail: want []"},
 		row{yaml("spec: {priority: null}"), pod, "fail: want nothing, have 7"},
@@ -128,12 +144,22 @@ func FuzzContainYAML(f *testing.F) {
 }
 
 func TestAPIErrors(t *testing.T) {
-	invalid := fmt.Errorf("wrapped: %w", apierrors.NewInvalid(schema.GroupKind{Kind: "Widget"}, "w", field.ErrorList{field.Required(field.NewPath("spec", "size"), "")}))
+	invalid := fmt.Errorf("wrapped: %w", apierrors.NewInvalid(schema.GroupKind{Kind: "Widget"},
+		"w", field.ErrorList{field.Required(field.NewPath("spec", "size"), "")}))
 	check(t,
-		row{matchers.BeAPIError(metav1.StatusReasonInvalid).OnField("spec.size"), invalid, "pass: not to fail with Invalid on spec.size"},
-		row{matchers.BeAPIError(metav1.StatusReasonInvalid).OnField("spec"), invalid, "fail: but the error is Invalid on spec.size"},
+		row{
+			matchers.BeAPIError(metav1.StatusReasonInvalid).OnField("spec.size"),
+			invalid, "pass: not to fail with Invalid on spec.size",
+		},
+		row{
+			matchers.BeAPIError(metav1.StatusReasonInvalid).OnField("spec"),
+			invalid, "fail: but the error is Invalid on spec.size",
+		},
 		row{matchers.BeAPIError(metav1.StatusReasonConflict), invalid, "fail:"},
-		row{matchers.BeAPIError(metav1.StatusReasonInternalError), &apierrors.StatusError{ErrStatus: metav1.Status{Code: 500}}, "pass:"},
+		row{
+			matchers.BeAPIError(metav1.StatusReasonInternalError),
+			&apierrors.StatusError{ErrStatus: metav1.Status{Code: 500}}, "pass:",
+		},
 		row{matchers.BeAPIError(metav1.StatusReasonConflict), errors.New("plain"), "fail: not from the API server"},
 		row{matchers.BeAPIError(metav1.StatusReasonConflict), nil, "fail: it succeeded"},
 		row{matchers.BeAPIError(metav1.StatusReasonConflict), (*apierrors.StatusError)(nil), "error: nil"},
@@ -157,16 +183,23 @@ func TestWrites(t *testing.T) {
 	in := faults.New(t, faults.On(faults.Update, nil).Conflict(), faults.On(faults.Delete, nil).Timeout().Stored())
 	check(t, row{matchers.HaveWrites(), in, "pass: there are none"})
 	c, obj := in.Client(fakeWith()), configMap("c", "")
-	_, _, _, _ = c.Create(t.Context(), obj), c.List(t.Context(), &corev1.PodList{}), c.Status().Update(t.Context(), obj), c.Delete(t.Context(), obj)
+	_, _, _, _ = c.Create(t.Context(), obj), c.List(t.Context(),
+		&corev1.PodList{}), c.Status().Update(t.Context(), obj), c.Delete(t.Context(), obj)
 	check(t,
 		row{matchers.HaveWritten(faults.Create, obj), in, "pass:"},
 		row{matchers.HaveWritten(faults.Write, nil).Times(2), in.Calls(), "pass:"},
 		row{matchers.HaveWritten(faults.Create, &corev1.Secret{}), in, "fail:"},
-		row{matchers.HaveWritten(faults.Update, obj), in, "fail: Expected the writes to include update ConfigMap default/c but they are create ConfigMap default/c update ConfigMap default/c status [conflict]"},
+		row{
+			matchers.HaveWritten(faults.Update, obj), in,
+			"fail: Expected the writes to include update ConfigMap default/c but they are create ConfigMap default/c update ConfigMap default/c status [conflict]",
+		},
 		row{matchers.HaveWritten(faults.Update, obj).Attempted().Subresource("status"), in, "pass:"},
 		row{matchers.HaveWritten(faults.Update, obj).Attempted().Subresource(""), in, "fail:"},
 		row{matchers.HaveWritten(faults.Get, obj), in, "error: not a write"},
-		row{matchers.HaveWrites("create ConfigMap default/c", "update ConfigMap default/c status [conflict]", "delete ConfigMap default/c [timeout-stored]"), in, "pass:"},
+		row{
+			matchers.HaveWrites("create ConfigMap default/c", "update ConfigMap default/c status [conflict]",
+				"delete ConfigMap default/c [timeout-stored]"), in, "pass:",
+		},
 		row{matchers.HaveWrites(), in, "fail: to be none"},
 	)
 }
@@ -174,12 +207,17 @@ func TestWrites(t *testing.T) {
 // all has one of each matcher but those of errors, for which nil is a value.
 func all(c client.Client, owner client.Object) []types.GomegaMatcher {
 	return []types.GomegaMatcher{
-		matchers.BeOwnedBy(owner), matchers.BeControlledBy(owner), matchers.BlockOwnerDeletion(owner), matchers.BeOrphaned(),
-		matchers.BeDescendantOf(owner).In(c), matchers.HaveValidOwners().In(c), matchers.OwnTree(matchers.Child(owner)).In(c),
-		matchers.BeGone().In(c), matchers.BeTerminating(), matchers.HaveFinalizer("f"), matchers.LeaveNothingBehind().In(c),
+		matchers.BeOwnedBy(owner), matchers.BeControlledBy(owner),
+		matchers.BlockOwnerDeletion(owner), matchers.BeOrphaned(),
+		matchers.BeDescendantOf(owner).In(c), matchers.HaveValidOwners().In(c),
+		matchers.OwnTree(matchers.Child(owner)).In(c),
+		matchers.BeGone().In(c), matchers.BeTerminating(),
+		matchers.HaveFinalizer("f"), matchers.LeaveNothingBehind().In(c),
 		matchers.BeCollectedWith(owner).In(c), matchers.SurviveDeletionOf(owner), matchers.HaveCondition("Ready", "True"),
-		matchers.BeReady(), matchers.HaveEvent("Made").In(c), matchers.Requeue(), matchers.HaveWritten(faults.Write, owner), matchers.HaveWrites(),
-		matchers.ContainYAML("stringData: {password: " + marker + "-not}"), matchers.ContainYAML("{data: [], metadata: {annotations: {}}}"),
+		matchers.BeReady(), matchers.HaveEvent("Made").In(c), matchers.Requeue(),
+		matchers.HaveWritten(faults.Write, owner), matchers.HaveWrites(),
+		matchers.ContainYAML("stringData: {password: " + marker + "-not}"),
+		matchers.ContainYAML("{data: [], metadata: {annotations: {}}}"),
 		matchers.ContainYAML("metadata: null"),
 	}
 }
@@ -195,14 +233,20 @@ func TestNilOrWrongTypeIsAnError(t *testing.T) {
 const marker = "hunter2"
 
 func leaks(text string) bool {
-	return strings.Contains(text, marker) || strings.Contains(text, "aHVudGVyM") || strings.Contains(text, "104, 117, 110")
+	return strings.Contains(text, marker) || strings.Contains(text, "aHVudGVyM") ||
+		strings.Contains(text, "104, 117, 110")
 }
 
 func TestSecretValuesNeverAppear(t *testing.T) {
-	secret := named(&corev1.Secret{Data: map[string][]byte{"password": []byte(marker)}, StringData: map[string]string{"token": marker}}, "s", "1")
+	secret := named(&corev1.Secret{
+		Data: map[string][]byte{"password": []byte(marker)}, StringData: map[string]string{"token": marker},
+	}, "s", "1")
 	secret.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: marker}
-	c := fakeWith(secret, named(&corev1.Event{InvolvedObject: corev1.ObjectReference{Kind: "Secret", Name: "s"}, Message: "set to " + marker}, "e", ""))
-	rejected := apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), `{"kind":"Secret","data":"`+marker+`"}`, "")})
+	c := fakeWith(secret, named(&corev1.Event{
+		InvolvedObject: corev1.ObjectReference{Kind: "Secret", Name: "s"}, Message: "set to " + marker,
+	}, "e", ""))
+	rejected := apierrors.NewInvalid(schema.GroupKind{}, "",
+		field.ErrorList{field.Invalid(field.NewPath("patch"), `{"kind":"Secret","data":"`+marker+`"}`, "")})
 	for _, m := range append(all(c, secret), matchers.BeGone(), matchers.BeAPIError("Invalid")) {
 		for _, actual := range []any{secret, forms(secret)[1], forms(secret)[2], []corev1.Secret{*secret}, rejected} {
 			if got := outcome(m, actual) + format.Object(m, 0); leaks(got) {

@@ -49,9 +49,11 @@ func ExampleBeCollectedWith() {
 
 func ExampleOwnTree() {
 	owner := fixtures.StatefulSet("default", "db", 2)
-	c := fake.NewClientBuilder().WithObjects(fixtures.Tree(owner, fixtures.Tree(fixtures.Pod("default", "db-0")))...).Build()
+	c := fake.NewClientBuilder().WithObjects(fixtures.Tree(owner, fixtures.Tree(fixtures.Pod("default", "db-0")))...).
+		Build()
 
-	printing.Expect(owner).To(matchers.OwnTree(matchers.Child(&appsv1.ControllerRevision{}), matchers.Child(&corev1.Pod{}).Times(2)).In(c))
+	printing.Expect(owner).To(
+		matchers.OwnTree(matchers.Child(&appsv1.ControllerRevision{}), matchers.Child(&corev1.Pod{}).Times(2)).In(c))
 	// Output:
 	// Expected StatefulSet default/db
 	// to own exactly

@@ -37,7 +37,9 @@ func (s *survey) kinds() ([]schema.GroupVersionKind, error) {
 			return nil, err
 		}
 	}
-	return slices.SortedFunc(maps.Keys(found), func(a, b schema.GroupVersionKind) int { return cmp.Compare(a.String(), b.String()) }), nil
+	return slices.SortedFunc(maps.Keys(found), func(a, b schema.GroupVersionKind) int {
+		return cmp.Compare(a.String(), b.String())
+	}), nil
 }
 
 // served gives one served version of each known, built-in or custom kind.

@@ -21,12 +21,13 @@ import (
 // sets of labels. Other objects that never had an owner reference are not found. It
 // needs In, and a cluster that collects garbage.
 func LeaveNothingBehind(labels ...client.MatchingLabels) *ClusterMatcher {
-	return newClusterMatcher("LeaveNothingBehind", fixed("be gone and leave nothing behind"), func(r *reader) func(any) (verdict, error) {
-		return onObject(func(owner object) (bool, string, error) {
-			lines, err := r.leftovers(owner, labels)
-			return len(lines) == 0, listing("these remain", lines, "nothing remains"), err
+	return newClusterMatcher("LeaveNothingBehind", fixed("be gone and leave nothing behind"),
+		func(r *reader) func(any) (verdict, error) {
+			return onObject(func(owner object) (bool, string, error) {
+				lines, err := r.leftovers(owner, labels)
+				return len(lines) == 0, listing("these remain", lines, "nothing remains"), err
+			})
 		})
-	})
 }
 
 func (r *reader) leftovers(owner object, labels []client.MatchingLabels) ([]string, error) {
@@ -75,7 +76,8 @@ func (r *reader) leftovers(owner object, labels []client.MatchingLabels) ([]stri
 		refs, created := o.GetOwnerReferences(), o.GetCreationTimestamp()
 		toOwner := func(ref metav1.OwnerReference) bool {
 			return ref.Name == owner.GetName() && refKind(ref).GroupKind() == kind.GroupKind() &&
-				(ref.UID == owner.GetUID() || owner.GetUID() == "" && (owner.GetNamespace() == "" || owner.GetNamespace() == o.GetNamespace()))
+				(ref.UID == owner.GetUID() ||
+					owner.GetUID() == "" && (owner.GetNamespace() == "" || owner.GetNamespace() == o.GetNamespace()))
 		}
 		held := func(ref metav1.OwnerReference) bool { return g.Judge(o, ref, s.mapper) != ownership.Dangling }
 		if slices.ContainsFunc(refs, toOwner) {

@@ -53,7 +53,9 @@ func referenceMatcher(name, phrase string, owner client.Object, has func(metav1.
 		if err := checkIdentifiable(obj, owner); err != nil {
 			return false, "", err
 		}
-		ok := slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return refersTo(obj, ref, owner) && has(ref) })
+		ok := slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+			return refersTo(obj, ref, owner) && has(ref)
+		})
 		return ok, references(obj, func(ref metav1.OwnerReference) string {
 			switch {
 			case !names(ref, owner) || refersTo(obj, ref, owner):

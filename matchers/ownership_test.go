@@ -20,7 +20,10 @@ func TestReferencesInEveryForm(t *testing.T) {
 	for _, child := range forms(configMap("c", "3", owner, second)) {
 		for _, owner := range forms(owner) {
 			check(t,
-				row{matchers.BeOwnedBy(owner), child, "pass: Expected ConfigMap default/c not to be owned by Widget default/w (uid 1) but its owner references are Widget w (uid 1), controller, blocks deletion ConfigMap second (uid 2)"},
+				row{
+					matchers.BeOwnedBy(owner), child,
+					"pass: Expected ConfigMap default/c not to be owned by Widget default/w (uid 1) but its owner references are Widget w (uid 1), controller, blocks deletion ConfigMap second (uid 2)",
+				},
 				row{matchers.BeControlledBy(owner), child, "pass:"},
 				row{matchers.BlockOwnerDeletion(owner), child, "pass:"},
 				row{matchers.BeOrphaned(), owner, "pass: not to have no owners but it has no owner references"},
@@ -63,7 +66,8 @@ func TestGraphs(t *testing.T) {
 		w.Finalizers = []string{"example.com/cleanup"}
 		web := named(&appsv1.Deployment{}, "web", uid("web"), w)
 		a, b := named(&corev1.Pod{}, "web-a", uid("a"), web), named(&corev1.Pod{}, "web-b", uid("b"), web)
-		shared, stray := configMap("shared", uid("shared"), w, other), configMap("stray", uid("stray"), configMap("lost", uid("lost")))
+		shared, stray := configMap("shared", uid("shared"), w,
+			other), configMap("stray", uid("stray"), configMap("lost", uid("lost")))
 		job := named(&batchv1.Job{}, "job", uid("job"))
 		worker := named(&corev1.Pod{}, "worker", uid("worker"), job)
 		ring1 := configMap("ring1", uid("ring1"), configMap("ring2", uid("ring2")))
@@ -75,7 +79,10 @@ func TestGraphs(t *testing.T) {
 		const orphan, foreground = metav1.DeletePropagationOrphan, metav1.DeletePropagationForeground
 
 		check(t,
-			row{matchers.BeDescendantOf(w).In(c), a, "pass: its owners, and theirs, are Deployment default/web Widget default/w"},
+			row{
+				matchers.BeDescendantOf(w).In(c), a,
+				"pass: its owners, and theirs, are Deployment default/web Widget default/w",
+			},
 			row{matchers.BeDescendantOf(other).In(c), a, "fail: to descend from ConfigMap default/other"},
 			row{matchers.BeDescendantOf(a).In(c), a, "fail:"},
 			row{matchers.BeDescendantOf(w).In(c), ring1, "fail:"},
@@ -94,16 +101,25 @@ func TestGraphs(t *testing.T) {
 			row{matchers.OwnTree().In(c), twoHeads, "error: is not in the cluster"},
 			row{matchers.OwnTree(matchers.Child(nil)).In(c), a, "error: the object is nil"},
 
-			row{matchers.BeCollectedWith(w).In(c), a, "pass: it would go Widget default/w (goes) ├─ ConfigMap default/shared (stays) └─ Deployment default/web (goes)"},
+			row{
+				matchers.BeCollectedWith(w).In(c), a,
+				"pass: it would go Widget default/w (goes) ├─ ConfigMap default/shared (stays) └─ Deployment default/web (goes)",
+			},
 			row{matchers.BeCollectedWith(w).In(c).Under(foreground), a, "pass:"},
-			row{matchers.BeCollectedWith(w).In(c).Under(orphan), a, "fail: under Orphan propagation but it would stay, since this delete orphans dependents"},
+			row{
+				matchers.BeCollectedWith(w).In(c).Under(orphan), a,
+				"fail: under Orphan propagation but it would stay, since this delete orphans dependents",
+			},
 			row{matchers.BeCollectedWith(w).In(c), other, "fail: not in that owner's tree"},
 			row{matchers.SurviveDeletionOf(w).In(c), shared, "pass:"},
 			row{matchers.SurviveDeletionOf(w).In(c), web, "fail: to survive the deletion of"},
 			row{matchers.SurviveDeletionOf(job).In(c), worker, "pass:"},
 			row{matchers.BeCollectedWith(job).In(c).Under(metav1.DeletePropagationBackground), worker, "pass:"},
 			row{matchers.BeCollectedWith(ring1).In(c), ring2, "pass:"},
-			row{matchers.BeCollectedWith(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}}), other, "pass:"},
+			row{
+				matchers.BeCollectedWith(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}}),
+				other, "pass:",
+			},
 			row{matchers.BeCollectedWith(w), web, "pass:"},
 			row{matchers.SurviveDeletionOf(w), other, "pass:"},
 			row{matchers.SurviveDeletionOf(w), a, "error: add .In(client)"},
@@ -120,10 +136,21 @@ func TestLeaveNothingBehind(t *testing.T) {
 		labelled.Namespace, labelled.Labels = "other", map[string]string{"app": "mine"}
 		check(t,
 			row{matchers.LeaveNothingBehind().In(fakeWith(labelled)), owner, "pass: nothing remains"},
-			row{matchers.LeaveNothingBehind().In(fakeWith(owner)), owner, "fail: ConfigMap default/owner (itself; not deleted)"},
-			row{matchers.LeaveNothingBehind().In(fakeWith(child)), owner, "fail: ConfigMap default/child (refers to it; not deleted)"},
-			row{matchers.LeaveNothingBehind().In(fakeWith(grandchild)), owner, "fail: has lost its owner ConfigMap child"},
-			row{matchers.LeaveNothingBehind(labelled.Labels).In(fakeWith(labelled)), owner, "fail: other/labelled (has the labels"},
+			row{
+				matchers.LeaveNothingBehind().In(fakeWith(owner)), owner,
+				"fail: ConfigMap default/owner (itself; not deleted)",
+			},
+			row{
+				matchers.LeaveNothingBehind().In(fakeWith(child)), owner,
+				"fail: ConfigMap default/child (refers to it; not deleted)",
+			},
+			row{
+				matchers.LeaveNothingBehind().In(fakeWith(grandchild)), owner, "fail: has lost its owner ConfigMap child",
+			},
+			row{
+				matchers.LeaveNothingBehind(labelled.Labels).In(fakeWith(labelled)),
+				owner, "fail: other/labelled (has the labels",
+			},
 			row{matchers.LeaveNothingBehind(nil).In(fakeWith()), owner, "error: empty"},
 		)
 	}

@@ -16,8 +16,10 @@ import (
 func TestAnObjectThatWasNeverReadIsRefused(t *testing.T) {
 	owner := configMap("owner", "1")
 	for _, m := range []types.GomegaMatcher{
-		matchers.BeOrphaned(), matchers.BeOwnedBy(owner), matchers.BeControlledBy(owner), matchers.BlockOwnerDeletion(owner),
-		matchers.SurviveDeletionOf(owner), matchers.BeCollectedWith(owner), matchers.BeTerminating(), matchers.HaveFinalizer("a"),
+		matchers.BeOrphaned(), matchers.BeOwnedBy(owner),
+		matchers.BeControlledBy(owner), matchers.BlockOwnerDeletion(owner),
+		matchers.SurviveDeletionOf(owner), matchers.BeCollectedWith(owner),
+		matchers.BeTerminating(), matchers.HaveFinalizer("a"),
 		matchers.BeReady(), matchers.HaveCondition("Ready", "True"), matchers.ContainYAML("data: null"),
 	} {
 		check(t, row{m, configMap("stub", ""), "error: it was never read"})
@@ -33,7 +35,8 @@ func TestAnObjectThatWasNeverReadIsRefused(t *testing.T) {
 func TestEveryMatcherRereadsUnderIn(t *testing.T) {
 	owner, stale := configMap("owner", "1"), configMap("child", "2")
 	stored := configMap("child", "2", owner, configMap("missing", "3"))
-	stored.Finalizers, stored.DeletionTimestamp, stored.Data = []string{"a/b"}, new(metav1.Now()), map[string]string{"k": "v"}
+	stored.Finalizers, stored.DeletionTimestamp, stored.Data = []string{"a/b"},
+		new(metav1.Now()), map[string]string{"k": "v"}
 	c := fakeWith(owner, stored, widgetAt(1, 1, "True"))
 	check(t,
 		row{matchers.BeControlledBy(owner).In(c), stale, "pass:"},
@@ -55,13 +58,15 @@ func TestMatchersKnowTheKeepersMarks(t *testing.T) {
 	marked := func(name string, retention marks.Retention, holders ...*corev1.ConfigMap) *corev1.ConfigMap {
 		cm, held := configMap(name, apitypes.UID(name)), marks.Marks{Retention: retention}
 		for _, h := range holders {
-			held.Holders = append(held.Holders, marks.Holder{Kind: "ConfigMap", Namespace: h.Namespace, Name: h.Name, UID: h.UID})
+			held.Holders = append(held.Holders,
+				marks.Holder{Kind: "ConfigMap", Namespace: h.Namespace, Name: h.Name, UID: h.UID})
 		}
 		cm.Namespace = "abroad"
 		held.Write(cm)
 		return cm
 	}
-	child, kept, shared := marked("child", "", owner), marked("kept", marks.Forever, owner), marked("shared", "", other, owner)
+	child, kept, shared := marked("child", "", owner), marked("kept",
+		marks.Forever, owner), marked("shared", "", other, owner)
 	grandchild := configMap("grandchild", "3", child)
 	grandchild.Namespace = child.Namespace
 	c, survive := fakeWith(owner, other, child, kept, shared, grandchild), matchers.SurviveDeletionOf
@@ -73,7 +78,10 @@ func TestMatchersKnowTheKeepersMarks(t *testing.T) {
 		row{survive(other).In(c), child, "pass:"},
 		row{survive(owner).In(c), kept, "pass:"},
 		row{survive(owner).In(c), shared, "pass:"},
-		row{matchers.LeaveNothingBehind().In(fakeWith(child)), owner, "fail: abroad/child (bears the keeper's mark for it"},
+		row{
+			matchers.LeaveNothingBehind().In(fakeWith(child)), owner,
+			"fail: abroad/child (bears the keeper's mark for it",
+		},
 		row{matchers.LeaveNothingBehind().In(fakeWith(child)), other, "pass:"},
 	)
 }

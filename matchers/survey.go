@@ -68,7 +68,8 @@ func (s *survey) add(u *unstructured.Unstructured) types.UID {
 			s.marks[uid] = held
 		}
 		s.objects[uid] = ownership.Object{Kind: u.GroupVersionKind(), Object: &metav1.ObjectMeta{
-			Namespace: u.GetNamespace(), Name: u.GetName(), UID: uid, OwnerReferences: u.GetOwnerReferences(), Finalizers: u.GetFinalizers(),
+			Namespace: u.GetNamespace(), Name: u.GetName(), UID: uid,
+			OwnerReferences: u.GetOwnerReferences(), Finalizers: u.GetFinalizers(),
 			CreationTimestamp: u.GetCreationTimestamp(), DeletionTimestamp: u.GetDeletionTimestamp(),
 		}}
 	}

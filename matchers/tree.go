@@ -82,7 +82,9 @@ func owns(g *ownership.Graph, owner ownership.Object, want []Node) bool {
 	have := g.Dependents(owner.GetUID())
 	return len(have) == len(slots) && len(unpaired(len(slots), len(have), func(i, j int) bool {
 		n, o := slots[i], have[j]
-		return n.target.Matches(&inject.Call{Group: o.Kind.Group, Kind: o.Kind.Kind, Namespace: o.GetNamespace(), Name: o.GetName()}) &&
+		return n.target.Matches(&inject.Call{
+			Group: o.Kind.Group, Kind: o.Kind.Kind, Namespace: o.GetNamespace(), Name: o.GetName(),
+		}) &&
 			(n.open || owns(g, o, n.children))
 	})) == 0
 }

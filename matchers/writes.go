@@ -81,9 +81,10 @@ func (m *WriteMatcher) describe() string {
 // fault "create Pod default/web- [timeout]". With none it says that nothing was
 // written, or even tried.
 func HaveWrites(writes ...string) types.GomegaMatcher {
-	return newMatcher("HaveWrites", listing("be exactly", writes, "be none"), onWrites(func(made []faults.Record) (bool, error) {
-		return slices.Equal(printRecords(made), writes), nil
-	}))
+	return newMatcher("HaveWrites", listing("be exactly", writes, "be none"),
+		onWrites(func(made []faults.Record) (bool, error) {
+			return slices.Equal(printRecords(made), writes), nil
+		}))
 }
 
 func onWrites(check func([]faults.Record) (bool, error)) func(any) (verdict, error) {

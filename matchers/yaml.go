@@ -121,13 +121,16 @@ func (c comparison) compare(path []string, want, have any) (differences []string
 
 func (c comparison) compareLists(path []string, want, have []any) (differences []string) {
 	at := func(j int) []string { return append(slices.Clip(path), fmt.Sprintf("[%d]", j)) }
-	for _, i := range unpaired(len(want), len(have), func(i, j int) bool { return len(c.compare(nil, want[i], have[j])) == 0 }) {
+	for _, i := range unpaired(len(want), len(have), func(i, j int) bool {
+		return len(c.compare(nil, want[i], have[j])) == 0
+	}) {
 		// An item with the same name is surely the one that was meant.
 		j := slices.IndexFunc(have, func(item any) bool { return nameOf(item) != "" && nameOf(item) == nameOf(want[i]) })
 		if j >= 0 && len(c.compare(nil, want[i], have[j])) > 0 {
 			differences = append(differences, c.compare(at(j), want[i], have[j])...)
 		} else {
-			differences = append(differences, fmt.Sprintf("%s: want an item %s, have %s", joinPath(path), c.show(path, want[i]), c.show(path, have)))
+			differences = append(differences,
+				fmt.Sprintf("%s: want an item %s, have %s", joinPath(path), c.show(path, want[i]), c.show(path, have)))
 		}
 	}
 	return differences
@@ -147,7 +150,8 @@ func joinPath(path []string) string { return strings.ReplaceAll(strings.Join(pat
 
 func (c comparison) show(path []string, value any) string {
 	// A Secret's whole metadata holds its annotations.
-	if c.secret && value != nil && (redact.Sensitive(path...) || redact.Sensitive(append(slices.Clip(path), "annotations")...)) {
+	if c.secret && value != nil &&
+		(redact.Sensitive(path...) || redact.Sensitive(append(slices.Clip(path), "annotations")...)) {
 		return redact.Hidden
 	}
 	const most = 300

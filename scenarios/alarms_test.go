@@ -38,34 +38,54 @@ func TestCorrectControllersRaiseNoAlarm(t *testing.T) {
 		"plain":          {correct, lifecycle},
 		"recreated":      {correct, steps{scenarios.Create(widget), scenarios.Delete(widget), scenarios.Create(widget)}},
 		"child repaired": {correct, steps{scenarios.Create(widget), scenarios.Delete(configOf(widget)), resize(2)}},
-		"foreground":     {correct, steps{scenarios.Create(widget), scenarios.Delete(widget, client.PropagationPolicy(metav1.DeletePropagationForeground))}},
-		"concurrent":     {correct, steps{scenarios.Create(widget), scenarios.Concurrently(resize(2), resize(3), scenarios.Create(other))}},
+		"foreground": {
+			correct, steps{
+				scenarios.Create(widget),
+				scenarios.Delete(widget, client.PropagationPolicy(metav1.DeletePropagationForeground)),
+			},
+		},
+		"concurrent": {
+			correct, steps{
+				scenarios.Create(widget), scenarios.Concurrently(resize(2), resize(3), scenarios.Create(other)),
+			},
+		},
 		"orphaned": {
 			creating(func(w *sample.Widget) client.Object {
 				return &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)}
 			}),
-			steps{scenarios.Create(widget), scenarios.Delete(widget, client.PropagationPolicy(metav1.DeletePropagationOrphan))},
+			steps{
+				scenarios.Create(widget),
+				scenarios.Delete(widget, client.PropagationPolicy(metav1.DeletePropagationOrphan)),
+			},
 		},
 		"random values": {creating(func(w *sample.Widget) client.Object {
 			return &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name), Data: map[string]string{
-				"password": rand.Text(), "coin": fmt.Sprint(mathrand.IntN(2)), "at": time.Now().String(), rand.Text(): "key", "version": w.ResourceVersion,
+				"password": rand.Text(), "coin": fmt.Sprint(mathrand.IntN(2)),
+				"at": time.Now().String(), rand.Text(): "key", "version": w.ResourceVersion,
 			}}
 		}), lifecycle},
-		"volumes kept on scaling down": {func(ctx context.Context, c client.Client, w *sample.Widget) (_ ctrl.Result, err error) {
-			for i := int32(0); i < w.Spec.Size && err == nil; i++ {
-				err = client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("data-", i))}))
-			}
-			return ctrl.Result{}, err
-		}, steps{scenarios.Create(widget), resize(3), resize(1)}},
+		"volumes kept on scaling down": {
+			func(ctx context.Context, c client.Client, w *sample.Widget) (_ ctrl.Result, err error) {
+				for i := int32(0); i < w.Spec.Size && err == nil; i++ {
+					err = client.IgnoreAlreadyExists(c.Create(ctx,
+						&corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("data-", i))}))
+				}
+				return ctrl.Result{}, err
+			}, steps{scenarios.Create(widget), resize(3), resize(1)},
+		},
 		"shared with a living owner": {
 			creating(func(*sample.Widget) client.Object { return configOf(sample.NewWidget("default", "shared")) }),
 			steps{scenarios.Create(widget), scenarios.Create(other), scenarios.Delete(widget)},
 		},
-		"shared until the last user goes": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			shared := configOf(sample.NewWidget("default", "shared"))
-			_, err := controllerutil.CreateOrUpdate(ctx, c, shared, func() error { return controllerutil.SetOwnerReference(w, shared, c.Scheme()) })
-			return ctrl.Result{RequeueAfter: time.Minute}, err
-		}, steps{scenarios.Create(widget), scenarios.Create(other), scenarios.Delete(widget)}},
+		"shared until the last user goes": {
+			func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+				shared := configOf(sample.NewWidget("default", "shared"))
+				_, err := controllerutil.CreateOrUpdate(ctx, c, shared, func() error {
+					return controllerutil.SetOwnerReference(w, shared, c.Scheme())
+				})
+				return ctrl.Result{RequeueAfter: time.Minute}, err
+			}, steps{scenarios.Create(widget), scenarios.Create(other), scenarios.Delete(widget)},
+		},
 		"polls each second": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			_, err := correct(ctx, c, w)
 			return ctrl.Result{RequeueAfter: time.Second}, err
@@ -91,40 +111,51 @@ func TestCorrectControllersRaiseNoAlarm(t *testing.T) {
 			}
 			return ctrl.Result{}, client.IgnoreNotFound(c.Update(ctx, w))
 		}, lifecycle},
-		"applies and patches without a lock": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			owner := metav1ac.OwnerReference().WithAPIVersion(sample.GroupVersion.String()).WithKind("Widget").WithName(w.Name).WithUID(w.UID).WithController(true)
-			config := corev1ac.ConfigMap(w.Name, w.Namespace).WithOwnerReferences(owner).WithData(map[string]string{"size": fmt.Sprint(w.Spec.Size)})
-			if err := c.Apply(ctx, config, client.FieldOwner("test"), client.ForceOwnership); err != nil {
-				return ctrl.Result{}, err
-			}
-			patch := client.MergeFrom(w.DeepCopy())
-			w.Status.Size = w.Spec.Size
-			return ctrl.Result{}, client.IgnoreNotFound(c.Status().Patch(ctx, w, patch))
-		}, lifecycle},
-		"generated children, surplus removed": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			var all corev1.ConfigMapList
-			if err := c.List(ctx, &all); err != nil || len(all.Items) == int(w.Spec.Size) {
-				return ctrl.Result{}, err
-			}
-			if len(all.Items) > int(w.Spec.Size) {
-				last := slices.MaxFunc(all.Items, func(a, b corev1.ConfigMap) int { return strings.Compare(a.Name, b.Name) })
-				return ctrl.Result{}, client.IgnoreNotFound(c.Delete(ctx, &last))
-			}
-			child := &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, "")}
-			child.GenerateName = w.Name + "-"
-			return ctrl.Result{}, c.Create(ctx, child)
-		}, steps{scenarios.Create(widget), resize(3), resize(2), scenarios.Delete(widget)}},
-		"a passing state that a fault skips": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			progressing := metav1.Condition{Type: "Progressing", Status: metav1.ConditionFalse, Reason: "Checked"}
-			err := c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)})
-			if err == nil {
-				progressing.Status = metav1.ConditionTrue
-			}
-			if (err == nil || apierrors.IsAlreadyExists(err) && len(w.Status.Conditions) > 0) && meta.SetStatusCondition(&w.Status.Conditions, progressing) {
-				err = c.Status().Update(ctx, w)
-			}
-			return ctrl.Result{}, client.IgnoreAlreadyExists(err)
-		}, lifecycle},
+		"applies and patches without a lock": {
+			func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+				owner := metav1ac.OwnerReference().WithAPIVersion(sample.GroupVersion.String()).WithKind("Widget").
+					WithName(w.Name).WithUID(w.UID).WithController(true)
+				config := corev1ac.ConfigMap(w.Name, w.Namespace).WithOwnerReferences(owner).
+					WithData(map[string]string{"size": fmt.Sprint(w.Spec.Size)})
+				if err := c.Apply(ctx, config, client.FieldOwner("test"), client.ForceOwnership); err != nil {
+					return ctrl.Result{}, err
+				}
+				patch := client.MergeFrom(w.DeepCopy())
+				w.Status.Size = w.Spec.Size
+				return ctrl.Result{}, client.IgnoreNotFound(c.Status().Patch(ctx, w, patch))
+			}, lifecycle,
+		},
+		"generated children, surplus removed": {
+			func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+				var all corev1.ConfigMapList
+				if err := c.List(ctx, &all); err != nil || len(all.Items) == int(w.Spec.Size) {
+					return ctrl.Result{}, err
+				}
+				if len(all.Items) > int(w.Spec.Size) {
+					last := slices.MaxFunc(all.Items, func(a, b corev1.ConfigMap) int {
+						return strings.Compare(a.Name, b.Name)
+					})
+					return ctrl.Result{}, client.IgnoreNotFound(c.Delete(ctx, &last))
+				}
+				child := &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, "")}
+				child.GenerateName = w.Name + "-"
+				return ctrl.Result{}, c.Create(ctx, child)
+			}, steps{scenarios.Create(widget), resize(3), resize(2), scenarios.Delete(widget)},
+		},
+		"a passing state that a fault skips": {
+			func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+				progressing := metav1.Condition{Type: "Progressing", Status: metav1.ConditionFalse, Reason: "Checked"}
+				err := c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)})
+				if err == nil {
+					progressing.Status = metav1.ConditionTrue
+				}
+				if (err == nil || apierrors.IsAlreadyExists(err) && len(w.Status.Conditions) > 0) &&
+					meta.SetStatusCondition(&w.Status.Conditions, progressing) {
+					err = c.Status().Update(ctx, w)
+				}
+				return ctrl.Result{}, client.IgnoreAlreadyExists(err)
+			}, lifecycle,
+		},
 		"a condition that clears": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			_, err := correct(ctx, c, w)
 			degraded := metav1.Condition{Type: "Degraded", Status: metav1.ConditionFalse, Reason: "Checked"}
@@ -149,10 +180,12 @@ func TestAHeartbeatIsRest(t *testing.T) {
 	s := scenario(t, nil)
 	s.Setup = func(mgr ctrl.Manager) error {
 		c := mgr.GetClient()
-		return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{},
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 			Complete(reconcile.Func(func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
 				patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"checked":%q}}}`, time.Now().Format(time.RFC3339))
-				return ctrl.Result{RequeueAfter: 30 * time.Second}, c.Patch(ctx, widget.DeepCopy(), client.RawPatch("application/merge-patch+json", patch))
+				return ctrl.Result{RequeueAfter: 30 * time.Second}, c.Patch(ctx,
+					widget.DeepCopy(), client.RawPatch("application/merge-patch+json", patch))
 			}))
 	}
 	wantPass(t, run(t, s))

@@ -39,7 +39,9 @@ func conforming(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Re
 }
 
 func markReady(ctx context.Context, c client.Client, w *sample.Widget) error {
-	ready := metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Applied", ObservedGeneration: w.Generation}
+	ready := metav1.Condition{
+		Type: "Ready", Status: metav1.ConditionTrue, Reason: "Applied", ObservedGeneration: w.Generation,
+	}
 	if !meta.SetStatusCondition(&w.Status.Conditions, ready) {
 		return nil
 	}
@@ -74,7 +76,10 @@ func conformance(t *testing.T, p pass) scenarios.Scenario {
 // plainly runs a pass under a manager of its own, so that the scheduler sees no reconciles.
 func plainly(p pass) func(context.Context, *rest.Config) error {
 	return func(ctx context.Context, config *rest.Config) error {
-		mgr, err := ctrl.NewManager(config, ctrl.Options{Scheme: cluster.Scheme, Metrics: server.Options{BindAddress: "0"}, Controller: ctrlconfig.Controller{SkipNameValidation: new(true)}})
+		mgr, err := ctrl.NewManager(config, ctrl.Options{
+			Scheme: cluster.Scheme, Metrics: server.Options{BindAddress: "0"},
+			Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
+		})
 		if err != nil {
 			return err
 		}
@@ -192,10 +197,12 @@ func TestEachCaseFailsAControllerThatBreaksIt(t *testing.T) {
 	t.Run("a leak where no reconcile is seen", func(t *testing.T) {
 		s := conformance(t, nil)
 		s.Setup, s.Start = nil, plainly(loose)
-		wantFailure(t, runCase(t, s, "delete-background"), "check no-leaks failed: ConfigMap default/app", "outlives Widget")
+		wantFailure(t, runCase(t, s, "delete-background"),
+			"check no-leaks failed: ConfigMap default/app", "outlives Widget")
 	})
 	t.Run("rbac", func(t *testing.T) {
-		wantFailure(t, runCase(t, withRoles(t, conformance(t, conforming), ""), "rbac"), "roles do not let it update configmaps")
+		wantFailure(t, runCase(t, withRoles(t, conformance(t, conforming), ""), "rbac"),
+			"roles do not let it update configmaps")
 	})
 }
 
@@ -216,7 +223,8 @@ func TestARealClockWaitsForASlowController(t *testing.T) {
 
 func TestARealClockWaitsOutARequeueBeforeItAccuses(t *testing.T) {
 	s := scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-		if client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)})) != nil {
+		if client.IgnoreAlreadyExists(c.Create(ctx,
+			&corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)})) != nil {
 			return ctrl.Result{RequeueAfter: 2 * time.Second}, nil
 		}
 		return ctrl.Result{}, nil
@@ -248,12 +256,16 @@ func TestARealClockAllowsRealIO(t *testing.T) {
 
 // The server fills parts of these in, and refuses a copy that keeps or loses the wrong ones.
 func TestAForeignObjectCanStandInForAnyChild(t *testing.T) {
-	pod := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "app", Image: "example.com/app"}}}
+	pod := corev1.PodSpec{
+		RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "app", Image: "example.com/app"}},
+	}
 	for name, child := range map[string]client.Object{
 		"Job":              &batchv1.Job{Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: pod}}},
 		"Pod":              &corev1.Pod{Spec: pod},
 		"headless Service": &corev1.Service{Spec: corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone}},
-		"NodePort Service": &corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}},
+		"NodePort Service": &corev1.Service{
+			Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			seizing := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
@@ -266,7 +278,8 @@ func TestAForeignObjectCanStandInForAnyChild(t *testing.T) {
 				})
 				return ctrl.Result{}, err
 			}
-			wantFailure(t, runCase(t, conformance(t, seizing), "foreign-object"), "check valid-owners failed", "takes over")
+			wantFailure(t, runCase(t, conformance(t, seizing), "foreign-object"),
+				"check valid-owners failed", "takes over")
 		})
 	}
 }
@@ -275,7 +288,8 @@ func TestAForeignObjectCanStandInForAnyChild(t *testing.T) {
 func TestAPlainControllerMayLeaveAForeignObjectAlone(t *testing.T) {
 	s := conformance(t, nil)
 	s.Setup, s.Start = nil, plainly(func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-		if config := configOf(w); c.Get(ctx, client.ObjectKeyFromObject(w), config) == nil && !metav1.IsControlledBy(config, w) {
+		if config := configOf(w); c.Get(ctx, client.ObjectKeyFromObject(w), config) == nil &&
+			!metav1.IsControlledBy(config, w) {
 			return ctrl.Result{}, nil
 		}
 		return correct(ctx, c, w)

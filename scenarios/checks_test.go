@@ -50,8 +50,12 @@ func TestEachCheckFailsAndItsWaiverAcceptsIt(t *testing.T) {
 			[]scenarios.Waiver{{Check: "no-leaks", Kind: "ConfigMap", Name: "app"}},
 		},
 		"valid-owners": {
-			creating(func(w *sample.Widget) client.Object { return &rbacv1.ClusterRole{ObjectMeta: ownedBy(w, "", "role")} }), "is namespaced",
-			[]scenarios.Waiver{{Check: "valid-owners", Kind: "ClusterRole", Name: "role"}, {Check: "no-leaks", Kind: "ClusterRole"}},
+			creating(func(w *sample.Widget) client.Object {
+				return &rbacv1.ClusterRole{ObjectMeta: ownedBy(w, "", "role")}
+			}), "is namespaced",
+			[]scenarios.Waiver{
+				{Check: "valid-owners", Kind: "ClusterRole", Name: "role"}, {Check: "no-leaks", Kind: "ClusterRole"},
+			},
 		},
 		"finalizes": {
 			func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
@@ -71,13 +75,16 @@ func TestEachCheckFailsAndItsWaiverAcceptsIt(t *testing.T) {
 				}
 				return ctrl.Result{}, err
 			}, "was modified at spec.data.seen",
-			[]scenarios.Waiver{{Check: "cache-untouched", Kind: "Widget", Name: "app", Fields: []string{"spec.data.seen"}}},
+			[]scenarios.Waiver{
+				{Check: "cache-untouched", Kind: "Widget", Name: "app", Fields: []string{"spec.data.seen"}},
+			},
 		},
 		"same-outcome": {
 			func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 				if w.Status.Phase == "" {
 					if _, err := correct(ctx, c, w.DeepCopy()); err != nil {
-						return ctrl.Result{}, c.Status().Patch(ctx, w, client.RawPatch("application/merge-patch+json", []byte(`{"status":{"phase":"Failed"}}`)))
+						return ctrl.Result{}, c.Status().Patch(ctx, w,
+							client.RawPatch("application/merge-patch+json", []byte(`{"status":{"phase":"Failed"}}`)))
 					}
 				}
 				return ctrl.Result{}, nil
@@ -115,7 +122,8 @@ func TestAnErrorThatOnlyFaultsCauseAndThatLastsBreaksConverges(t *testing.T) {
 		w.Status.Phase = "Done"
 		return ctrl.Result{}, c.Status().Update(ctx, w)
 	})
-	wantFailure(t, explore(t, s), "check converges failed: widget keeps failing to reconcile default/app", "already exists")
+	wantFailure(t, explore(t, s), "check converges failed: widget keeps failing to reconcile default/app",
+		"already exists")
 }
 
 func TestASwallowedErrorIsFoundBehindAnEarlierWrite(t *testing.T) {
@@ -155,15 +163,19 @@ func TestWhatOnlyLooksHarmlessIsFound(t *testing.T) {
 		}, "check converges failed"},
 		"a Ready that stays False": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			_, err := correct(ctx, c, w)
-			if err != nil && meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: "Failed"}) {
+			if err != nil && meta.SetStatusCondition(&w.Status.Conditions,
+				metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: "Failed"}) {
 				err = errors.Join(err, c.Status().Update(ctx, w))
 			}
 			return ctrl.Result{}, err
 		}, "status.conditions[Ready].status: want (absent)"},
-		"a write that is invalid for ever": {func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
-			_, err := correct(ctx, c, w)
-			return ctrl.Result{}, errors.Join(err, c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, "Not A Name")}))
-		}, "retrying cannot help"},
+		"a write that is invalid for ever": {
+			func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+				_, err := correct(ctx, c, w)
+				return ctrl.Result{}, errors.Join(err,
+					c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, "Not A Name")}))
+			}, "retrying cannot help",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scenario(t, c.pass)
@@ -175,13 +187,14 @@ func TestWhatOnlyLooksHarmlessIsFound(t *testing.T) {
 		s := scenario(t, nil, lifecycle...)
 		s.Setup = func(mgr ctrl.Manager) error {
 			c := mgr.GetClient()
-			return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Complete(reconcile.Func(func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-				var all sample.WidgetList
-				if err := c.List(ctx, &all); err != nil || len(all.Items) == 0 {
-					return ctrl.Result{}, err
-				}
-				return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, configOf(&all.Items[0])))
-			}))
+			return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).
+				Complete(reconcile.Func(func(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
+					var all sample.WidgetList
+					if err := c.List(ctx, &all); err != nil || len(all.Items) == 0 {
+						return ctrl.Result{}, err
+					}
+					return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, configOf(&all.Items[0])))
+				}))
 		}
 		wantFailure(t, run(t, s), "check no-leaks failed")
 	})
@@ -243,7 +256,8 @@ func TestOutsideStateJoinsTheOutcome(t *testing.T) {
 		if got := explore(t, s); idempotent {
 			wantPass(t, got, "runs passed")
 		} else {
-			wantFailure(t, got, "check same-outcome failed: Outside", "call create-bucket app", `state.bucket-1: want (absent), got "app"`)
+			wantFailure(t, got, "check same-outcome failed: Outside",
+				"call create-bucket app", `state.bucket-1: want (absent), got "app"`)
 		}
 	}
 }

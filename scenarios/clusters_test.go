@@ -53,7 +53,8 @@ func twoClusters(t testing.TB, p edgePass, story ...scenarios.Step) scenarios.Sc
 			return ctrl.Result{}, errors.New("the kubeconfig has a plugin")
 		}
 		config.Timeout = 10 * time.Second
-		if _, err := discovery.NewDiscoveryClientForConfigOrDie(config).RESTClient().Get().AbsPath("/").DoRaw(ctx); err != nil {
+		if _, err := discovery.NewDiscoveryClientForConfigOrDie(config).RESTClient().Get().AbsPath("/").
+			DoRaw(ctx); err != nil {
 			return ctrl.Result{}, err
 		}
 		edge, err := client.New(config, client.Options{})
@@ -95,7 +96,8 @@ func copyAndCleanUp(ctx context.Context, home, edge client.Client, w *sample.Wid
 }
 
 func edgeHasSize(size string) scenarios.Step {
-	return scenarios.In("edge", scenarios.Expect(configOf(widget), gomega.HaveField("Data", gomega.HaveKeyWithValue("size", size))))
+	return scenarios.In("edge",
+		scenarios.Expect(configOf(widget), gomega.HaveField("Data", gomega.HaveKeyWithValue("size", size))))
 }
 
 func TestALeakInAFurtherClusterIsFound(t *testing.T) {
@@ -103,7 +105,8 @@ func TestALeakInAFurtherClusterIsFound(t *testing.T) {
 		_, err := correct(ctx, home, w) // its ConfigMap has the same name, and does go
 		return errors.Join(err, copySize(ctx, home, edge, w))
 	}, scenarios.Create(widget), scenarios.Delete(widget))
-	wantFailure(t, run(t, s), "check no-leaks failed: ConfigMap default/app in cluster edge, created at ", "outlives Widget default/app")
+	wantFailure(t, run(t, s), "check no-leaks failed: ConfigMap default/app in cluster edge, created at ",
+		"outlives Widget default/app")
 }
 
 func TestALostReplyInAFurtherClusterDuplicatesAndReplays(t *testing.T) {
@@ -118,9 +121,14 @@ func TestALostReplyInAFurtherClusterDuplicatesAndReplays(t *testing.T) {
 		w.Status.Phase = "Made"
 		return home.Status().Update(ctx, w)
 	})
-	s.Search.Without = []string{"delay", "crash", "crash-after", "conflict", "server-error", "timeout", "timeout-stored-later"}
+	s.Search.Without = []string{
+		"delay", "crash", "crash-after", "conflict", "server-error", "timeout", "timeout-stored-later",
+	}
 	s.Search.StopAtFirst = true
-	story := []string{"check no-duplicates failed", "create Secret default/app-", " in cluster edge", "timeout, but the write was stored"}
+	story := []string{
+		"check no-duplicates failed", "create Secret default/app-",
+		" in cluster edge", "timeout, but the write was stored",
+	}
 	wantFailure(t, explore(t, s), story...)
 	s.Search.Replay = savedFile(t, s)
 	wantFailure(t, explore(t, s), story...)
@@ -145,7 +153,8 @@ func watching(mgr ctrl.Manager, p edgePass) error {
 		return err
 	}
 	return errors.Join(mgr.Add(edge), ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).
-		WatchesRawSource(source.Kind(edge.GetCache(), &corev1.ConfigMap{}, &handler.TypedEnqueueRequestForObject[*corev1.ConfigMap]{})).
+		WatchesRawSource(source.Kind(edge.GetCache(), &corev1.ConfigMap{},
+			&handler.TypedEnqueueRequestForObject[*corev1.ConfigMap]{})).
 		Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 			w := &sample.Widget{}
 			if err := mgr.GetClient().Get(ctx, req.NamespacedName, w); err != nil {
@@ -156,9 +165,11 @@ func watching(mgr ctrl.Manager, p edgePass) error {
 }
 
 func TestAWatchOfAFurtherClusterCatchesUpAfterAnOutage(t *testing.T) {
-	spoil := scenarios.In("edge", scenarios.Update(configOf(widget), func(cm *corev1.ConfigMap) { cm.Data["size"] = "9" }))
+	spoil := scenarios.In("edge",
+		scenarios.Update(configOf(widget), func(cm *corev1.ConfigMap) { cm.Data["size"] = "9" }))
 	s := twoClusters(t, nil, scenarios.Create(widget), spoil, edgeHasSize("1"),
-		scenarios.Disconnect("edge"), spoil, scenarios.Advance(time.Hour), edgeHasSize("9"), scenarios.Heal(), edgeHasSize("1"))
+		scenarios.Disconnect("edge"), spoil, scenarios.Advance(time.Hour),
+		edgeHasSize("9"), scenarios.Heal(), edgeHasSize("1"))
 	s.Setup = func(mgr ctrl.Manager) error { return watching(mgr, copySize) }
 	s.Horizon, s.OlderView, s.Search.Runs = 10*time.Second, true, *runs/3
 	wantPass(t, explore(t, s))
@@ -186,7 +197,9 @@ func TestAProcessMayExitWhileAFurtherClusterIsUnreachable(t *testing.T) {
 		}
 		return errors.Join(err, setup(1, correct)(mgr))
 	}
-	s.Search.Without = []string{"delay", "crash", "crash-after", "timeout", "timeout-stored", "timeout-stored-later", "conflict"}
+	s.Search.Without = []string{
+		"delay", "crash", "crash-after", "timeout", "timeout-stored", "timeout-stored-later", "conflict",
+	}
 	s.Search.Runs = 60
 	wantPass(t, explore(t, s), "cluster-unreachable")
 }
@@ -224,7 +237,8 @@ func TestAFurtherClusterHasItsOwnBuiltInControllers(t *testing.T) {
 func TestAnOwnerInAnotherClusterIsFound(t *testing.T) {
 	s := twoClusters(t, func(ctx context.Context, home, edge client.Client, w *sample.Widget) error {
 		config := configOf(w)
-		return errors.Join(ctrl.SetControllerReference(w, config, home.Scheme()), client.IgnoreAlreadyExists(edge.Create(ctx, config)))
+		return errors.Join(ctrl.SetControllerReference(w, config, home.Scheme()),
+			client.IgnoreAlreadyExists(edge.Create(ctx, config)))
 	})
 	wantFailure(t, run(t, s), "check valid-owners failed", "is in another cluster")
 }
@@ -252,10 +266,20 @@ func TestMistakesWithClustersAreNamed(t *testing.T) {
 		edit func(*scenarios.Scenario)
 	}{
 		{"only in memory, and not on envtest", func(s *scenarios.Scenario) { s.Cluster.Backend = "envtest" }},
-		{"only in memory, and not on kind", func(s *scenarios.Scenario) { s.Clusters["edge"] = fixtures.Options{Backend: "kind"} }},
+		{
+			"only in memory, and not on kind",
+			func(s *scenarios.Scenario) { s.Clusters["edge"] = fixtures.Options{Backend: "kind"} },
+		},
 		{`"Far Away" cannot name a cluster`, func(s *scenarios.Scenario) { s.Clusters["Far Away"] = fixtures.Options{} }},
-		{"has a Scheme of its own", func(s *scenarios.Scenario) { s.Clusters["edge"] = fixtures.Options{Scheme: runtime.NewScheme()} }},
-		{"cluster core: ", func(s *scenarios.Scenario) { s.Clusters["core"] = fixtures.Options{CRDs: []string{"nowhere"}} }},
+		{
+			"has a Scheme of its own",
+			func(s *scenarios.Scenario) { s.Clusters["edge"] = fixtures.Options{Scheme: runtime.NewScheme()} },
+		},
+		{
+			"cluster core: ", func(s *scenarios.Scenario) {
+				s.Clusters["core"] = fixtures.Options{CRDs: []string{"nowhere"}}
+			},
+		},
 		{"has no cluster named", func(s *scenarios.Scenario) { s.Clusters = map[string]fixtures.Options{"other": {}} }},
 		{"has no cluster named", func(s *scenarios.Scenario) { s.Clusters = nil }},
 		{`no cluster named "egde"`, add(stray)},

@@ -40,7 +40,8 @@ func command(test, setting string) string {
 		}
 	}
 	flag, pattern := selection(test)
-	words = append(words, shellescape.Quote(testPackage()), strings.Replace(flag, "-test.", "-", 1)+"="+shellescape.Quote(pattern))
+	words = append(words, shellescape.Quote(testPackage()),
+		strings.Replace(flag, "-test.", "-", 1)+"="+shellescape.Quote(pattern))
 	return strings.TrimSpace(strings.Join(words, " "))
 }
 

@@ -30,22 +30,26 @@ func emptyHanded(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.R
 
 func TestASoundControllerGetsNoFailureFromAnyDerivedStory(t *testing.T) {
 	s := deriving(scenario(t, conforming, scenarios.Create(widget), resize(2)), 240)
-	s.Invariants = []scenarios.Invariant{{Name: "only the story's own Widget", Check: func(ctx context.Context, c client.Reader) error {
-		var all sample.WidgetList
-		if err := c.List(ctx, &all); err != nil || len(all.Items) > 1 {
-			return errors.New("there are more")
-		}
-		return nil
-	}}}
+	s.Invariants = []scenarios.Invariant{
+		{Name: "only the story's own Widget", Check: func(ctx context.Context, c client.Reader) error {
+			var all sample.WidgetList
+			if err := c.List(ctx, &all); err != nil || len(all.Items) > 1 {
+				return errors.New("there are more")
+			}
+			return nil
+		}},
+	}
 	got := s.Evaluate(t.Context(), scenarios.Exploring)
-	if text := got.Text + strings.Join(got.Notes, "\n"); !got.Passed || got.Runs != 240 || !strings.Contains(text, "edited 6 of 6 fields, with no effect from") {
+	if text := got.Text + strings.Join(got.Notes, "\n"); !got.Passed || got.Runs != 240 ||
+		!strings.Contains(text, "edited 6 of 6 fields, with no effect from") {
 		t.Errorf("%d runs: %s", got.Runs, text)
 	}
 }
 
 func TestADerivedPanicIsSavedAcceptedAndTurnedOff(t *testing.T) {
 	s := deriving(scenario(t, emptyHanded), 40, "edit")
-	wantFailure(t, explore(t, s), "check no-panic failed", "in the story edit (Widget spec.size)", "scenarios.Patch(", `{"spec":{"size":0}}`)
+	wantFailure(t, explore(t, s), "check no-panic failed", "in the story edit (Widget spec.size)",
+		"scenarios.Patch(", `{"spec":{"size":0}}`)
 	wantFailure(t, explore(t, deriving(s, 5, "off")), "check no-panic failed", "replayed from")
 	s.Search.Accept = true
 	wantPass(t, explore(t, s), "accepted")
@@ -60,7 +64,8 @@ func TestADerivedPanicIsSavedAcceptedAndTurnedOff(t *testing.T) {
 
 func TestThePrintedStepsRepeatAStory(t *testing.T) {
 	named := scenarios.Object(`{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":{"name":"app"}}`)
-	wantFailure(t, run(t, scenario(t, emptyHanded, scenarios.Create(widget), scenarios.Patch(named, `{"spec":{"size":0}}`))), "check no-panic failed")
+	wantFailure(t, run(t, scenario(t, emptyHanded, scenarios.Create(widget),
+		scenarios.Patch(named, `{"spec":{"size":0}}`))), "check no-panic failed")
 }
 
 func TestASampleThatKeepsFailingIsToldAsSuch(t *testing.T) {
@@ -91,7 +96,8 @@ func TestNoSecretValueGetsIntoADerivedFinding(t *testing.T) {
 		t.Fatal("want a failure with a replay file, got:", got.Text)
 	}
 	file, _ := os.ReadFile(files[0])
-	if all := got.Text + string(got.Page) + string(file); strings.Contains(all, password) || strings.Contains(all, "Y29ycmVjdC1ob3Jz") {
+	if all := got.Text + string(got.Page) + string(file); strings.Contains(all, password) ||
+		strings.Contains(all, "Y29ycmVjdC1ob3Jz") {
 		t.Error(all)
 	}
 }

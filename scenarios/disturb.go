@@ -33,7 +33,9 @@ func Inject(rules ...faults.Rule) Step { return Step(story.Inject(rules...)) }
 // cache goes stale. An object with no name means its whole kind. A hold that catches nothing fails the test.
 func Hold(verbs faults.Verb, obj runtime.Object) Step {
 	target, err := inject.TargetOf(obj)
-	return rested(fmt.Sprintf("hold %s %s", verbs, target), err, func(env story.Env) error { return env.Hold(verbs, target) })
+	return rested(fmt.Sprintf("hold %s %s", verbs, target), err, func(env story.Env) error {
+		return env.Hold(verbs, target)
+	})
 }
 
 // Heal waits until nothing else can happen, and then ends every [Inject], [Hold] and [Disconnect].

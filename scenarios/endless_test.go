@@ -20,7 +20,8 @@ func TestManyWritesAreNoLoop(t *testing.T) {
 	t.Run("children", func(t *testing.T) {
 		s := scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			for i := range many {
-				if err := c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("child-", i))}); err != nil {
+				if err := c.Create(ctx,
+					&corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("child-", i))}); err != nil {
 					return ctrl.Result{}, client.IgnoreAlreadyExists(err)
 				}
 			}
@@ -35,7 +36,8 @@ func TestManyWritesAreNoLoop(t *testing.T) {
 			if err := errors.Join(c.Update(ctx, w), c.List(ctx, &children)); err != nil || len(children.Items) >= many {
 				return ctrl.Result{}, err
 			}
-			return ctrl.Result{}, c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("child-", len(children.Items)))})
+			return ctrl.Result{}, c.Create(ctx,
+				&corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("child-", len(children.Items)))})
 		})))
 	})
 	t.Run("owners", func(t *testing.T) {
@@ -78,7 +80,9 @@ func TestEveryShapeOfLoopIsFound(t *testing.T) {
 			}
 			return err
 		},
-		"objects that come and go in one reconcile": func(ctx context.Context, c client.Client, w *sample.Widget) (err error) {
+		"objects that come and go in one reconcile": func(
+			ctx context.Context, c client.Client, w *sample.Widget,
+		) (err error) {
 			for err == nil {
 				child := another(w)
 				if err = c.Create(ctx, child); err == nil {

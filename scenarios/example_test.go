@@ -66,7 +66,8 @@ func ExampleExpect() {
 		Steps: []scenarios.Step{
 			scenarios.Create(widget),
 			scenarios.Expect(widget, gomega.HaveField("Status.Phase", "Ready")),
-			scenarios.Expect(scenarios.Child(widget, &corev1.Secret{}), gomega.HaveField("Data", gomega.HaveKey("password"))),
+			scenarios.Expect(scenarios.Child(widget, &corev1.Secret{}),
+				gomega.HaveField("Data", gomega.HaveKey("password"))),
 		},
 	}
 

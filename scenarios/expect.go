@@ -81,7 +81,10 @@ var errNoMatcher = errors.New("the matcher is nil")
 
 type check = func(context.Context, story.Env) error
 
-func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts []client.ListOption, place func(*story.Step, check)) Step {
+func matching(
+	verb string, obj runtime.Object, matcher types.GomegaMatcher,
+	opts []client.ListOption, place func(*story.Step, check),
+) Step {
 	obj = story.Snapshot(obj)
 	return newStep(func(scheme *runtime.Scheme) (step story.Step, err error) {
 		kind, err := story.KindOf(obj, scheme)
@@ -123,7 +126,10 @@ func matching(verb string, obj runtime.Object, matcher types.GomegaMatcher, opts
 				return err
 			}
 			if err = match(matcher, live); err != nil && secret && !isOurs(matcher) {
-				return &story.Unmet{Message: fmt.Sprintf("%T does not match; its message is withheld, since it would show a Secret", matcher)}
+				return &story.Unmet{
+					Message: fmt.Sprintf("%T does not match; its message is withheld, since it would show a Secret",
+						matcher),
+				}
 			}
 			return err
 		})
@@ -182,5 +188,6 @@ func bind(matcher types.GomegaMatcher, c client.Client) bool {
 
 // isOurs reports whether the matcher is from package matchers, whose messages hide Secret values.
 func isOurs(matcher types.GomegaMatcher) bool {
-	return strings.HasPrefix(reflect.Indirect(reflect.ValueOf(matcher)).Type().PkgPath(), "github.com/seatrial-dev/seatrial/")
+	return strings.HasPrefix(reflect.Indirect(reflect.ValueOf(matcher)).Type().PkgPath(),
+		"github.com/seatrial-dev/seatrial/")
 }

@@ -47,7 +47,10 @@ func (s Scenario) Explore(t T) {
 
 // caller returns what the engine needs to know of a test.
 func caller(t T, ordinal int) engine.Caller {
-	c := engine.Caller{Command: commandFor(t.Name()), Progress: func(line string) { t.Logf("seatrial: %s", line) }, AcceptWith: "SEATRIAL_ACCEPT=1"}
+	c := engine.Caller{
+		Command: commandFor(t.Name()), Progress: func(line string) { t.Logf("seatrial: %s", line) },
+		AcceptWith: "SEATRIAL_ACCEPT=1",
+	}
 	c.Package = testPackage()
 	dir := os.Getenv("SEATRIAL_PAGES")
 	if cache, err := os.UserCacheDir(); dir == "" && err == nil {

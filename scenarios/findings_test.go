@@ -22,7 +22,9 @@ import (
 // headlines returns the check, harm and kind of each finding, in order.
 func headlines(r scenarios.Result) (lines []string) {
 	for _, f := range r.Findings {
-		lines = append(lines, strings.Join([]string{map[bool]string{true: "advice", false: "fails"}[f.Advice], f.Check, f.Harm, f.Kind}, " "))
+		lines = append(lines, strings.Join([]string{
+			map[bool]string{true: "advice", false: "fails"}[f.Advice], f.Check, f.Harm, f.Kind,
+		}, " "))
 	}
 	return lines
 }
@@ -46,7 +48,8 @@ var (
 func leavingANote(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 	result, err := correct(ctx, c, w.DeepCopy())
 	if err != nil {
-		_ = c.Patch(ctx, w, client.RawPatch("application/merge-patch+json", []byte(`{"metadata":{"annotations":{"failed":"once"}}}`)))
+		_ = c.Patch(ctx, w, client.RawPatch("application/merge-patch+json",
+			[]byte(`{"metadata":{"annotations":{"failed":"once"}}}`)))
 	}
 	return result, err
 }
@@ -54,17 +57,21 @@ func leavingANote(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.
 func TestOneSearchReportsEveryFindingWorstFirst(t *testing.T) {
 	g, s := NewWithT(t), scenario(t, both(duplicating, leaking), brief...)
 	got := s.Evaluate(t.Context(), scenarios.Exploring)
-	g.Expect(headlines(got)).To(Equal([]string{"fails no-duplicates duplicated Secret", "fails no-leaks leaked ConfigMap"}), got.Text)
+	g.Expect(headlines(got)).
+		To(Equal([]string{"fails no-duplicates duplicated Secret", "fails no-leaks leaked ConfigMap"}), got.Text)
 	g.Expect(got.Text[strings.LastIndex(got.Text, "\n"):]).To(HavePrefix("\nseatrial: 2 findings in 120 runs"))
-	g.Expect(got.Findings[0]).To(And(HaveField("File", HaveSuffix("harness_test.go")), HaveField("Lasting", true), HaveField("After", ContainElement(HavePrefix("a lost reply to create Secret in ")))))
+	g.Expect(got.Findings[0]).To(And(HaveField("File", HaveSuffix("harness_test.go")), HaveField("Lasting", true),
+		HaveField("After", ContainElement(HavePrefix("a lost reply to create Secret in ")))))
 	for _, f := range got.Findings {
 		replay := s
 		replay.Search.Replay = f.Replay
-		g.Expect(replay.Evaluate(t.Context(), scenarios.Exploring).Findings).To(ConsistOf(HaveField("Sentence", f.Sentence)))
+		g.Expect(replay.Evaluate(t.Context(), scenarios.Exploring).Findings).
+			To(ConsistOf(HaveField("Sentence", f.Sentence)))
 	}
 
 	s.Search = scenarios.Search{StopAtFirst: true}
-	g.Expect(headlines(s.Evaluate(t.Context(), scenarios.Exploring))).To(Equal([]string{"fails no-leaks leaked ConfigMap"}))
+	g.Expect(headlines(s.Evaluate(t.Context(), scenarios.Exploring))).
+		To(Equal([]string{"fails no-leaks leaked ConfigMap"}))
 	g.Expect("testdata/seatrial").NotTo(BeAnExistingFile())
 }
 
@@ -104,10 +111,13 @@ func TestOnlyNewFindingsFailOnceSomeAreAccepted(t *testing.T) {
 	s.Setup, s.Steps, s.Search.Runs = setup(1, correct), brief[:1], 0
 	wantPass(t, explore(t, s), "the accepted finding of no-duplicates at", "accepted.yaml:5 no longer occurs")
 
-	s.Setup, s.Search.Accept = setup(1, func(context.Context, client.Client, *sample.Widget) (ctrl.Result, error) { panic("always") }), true
+	s.Setup, s.Search.Accept = setup(1, func(context.Context, client.Client, *sample.Widget) (ctrl.Result, error) {
+		panic("always")
+	}), true
 	wantFailure(t, explore(t, s), "check no-panic failed", "cannot be accepted")
 
-	if err := os.WriteFile(filepath.Join(s.Search.Dir, "accepted.yaml"), []byte("version: 1\naccepted: [{check: noleaks}]"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(s.Search.Dir, "accepted.yaml"),
+		[]byte("version: 1\naccepted: [{check: noleaks}]"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	wantFailure(t, explore(t, s), `accepted.yaml: line 2: "noleaks" is not a check`)
@@ -115,7 +125,9 @@ func TestOnlyNewFindingsFailOnceSomeAreAccepted(t *testing.T) {
 
 func TestAdviceFailsOnlyAStrictSearch(t *testing.T) {
 	s := scenario(t, leavingANote)
-	wantPass(t, explore(t, s), "runs passed", "seatrial: check same-outcome advises: Widget default/app is left with metadata.annotations.failed", "seatrial: 1 finding in")
+	wantPass(t, explore(t, s), "runs passed",
+		"seatrial: check same-outcome advises: Widget default/app is left with metadata.annotations.failed",
+		"seatrial: 1 finding in")
 	if left, _ := os.ReadDir(s.Search.Dir); len(left) > 0 {
 		t.Errorf("a test that passed left %v in the source tree", left)
 	}
@@ -128,7 +140,8 @@ func TestADeclaredEndIsNoFinding(t *testing.T) {
 		if w.Status.Phase == "NeedsAPerson" {
 			return ctrl.Result{}, nil
 		}
-		if err := c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)}); client.IgnoreAlreadyExists(err) == nil {
+		if err := c.Create(ctx,
+			&corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)}); client.IgnoreAlreadyExists(err) == nil {
 			return ctrl.Result{}, nil
 		}
 		w.Status.Phase = "NeedsAPerson"
@@ -158,7 +171,8 @@ func TestTheShardsOfASearchMergeIntoItsResult(t *testing.T) {
 	g.Expect(merged.Text).To(ContainSubstring("seatrial: 2 findings in"))
 
 	shards[0].Findings, shards[0].Status = nil, engine.Passed
-	g.Expect(engine.Merge(shards[:1])).To(And(HaveField("Status", engine.Unjudged), HaveField("Text", ContainSubstring("no result of shard 0/3"))))
+	g.Expect(engine.Merge(shards[:1])).
+		To(And(HaveField("Status", engine.Unjudged), HaveField("Text", ContainSubstring("no result of shard 0/3"))))
 }
 
 func TestTheManagersOptionsCanBeMadeAtEachStart(t *testing.T) {

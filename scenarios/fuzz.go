@@ -11,7 +11,8 @@ import (
 func (s Scenario) Fuzz(f *testing.F) {
 	f.Helper()
 	spec := s.spec()
-	spec.Name, spec.Caller = f.Name(), engine.Caller{Scratch: caller(f, 0).Scratch} // the fuzzer prints the command that replays a failure
+	// The fuzzer prints the command that replays a failure.
+	spec.Name, spec.Caller = f.Name(), engine.Caller{Scratch: caller(f, 0).Scratch}
 	fuzzer, err := engine.NewFuzzer(spec)
 	if err != nil {
 		f.Fatalf("seatrial: %v", err)

@@ -68,7 +68,10 @@ func scenario(t testing.TB, p pass, story ...scenarios.Step) scenarios.Scenario 
 	if len(story) == 0 {
 		story = steps{scenarios.Create(widget)}
 	}
-	return scenarios.Scenario{Cluster: cluster, Setup: setup(1, p), Steps: story, Search: scenarios.Search{Dir: t.TempDir(), Runs: 120, Derive: []string{"off"}}}
+	return scenarios.Scenario{
+		Cluster: cluster, Setup: setup(1, p), Steps: story,
+		Search: scenarios.Search{Dir: t.TempDir(), Runs: 120, Derive: []string{"off"}},
+	}
 }
 
 func configOf(w *sample.Widget) *corev1.ConfigMap {

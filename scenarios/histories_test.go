@@ -67,7 +67,8 @@ func givingUpOn(final func(error) bool) func(ctrl.Manager) error {
 func expectingLate(mgr ctrl.Manager) error {
 	var waiting atomic.Bool
 	heard := predicate.NewPredicateFuncs(func(client.Object) bool { waiting.Store(false); return true })
-	return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Owns(&corev1.ConfigMap{}, builder.WithPredicates(heard)).Complete(
+	return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Owns(&corev1.ConfigMap{},
+		builder.WithPredicates(heard)).Complete(
 		reconciler(mgr, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			if waiting.Load() {
 				return ctrl.Result{}, nil
@@ -85,7 +86,8 @@ func expectingLate(mgr ctrl.Manager) error {
 func trustingItsHandler(mgr ctrl.Manager) error {
 	var counted atomic.Int32
 	count := predicate.NewPredicateFuncs(func(client.Object) bool { counted.Store(1); return false })
-	return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Owns(&corev1.ConfigMap{}, builder.WithPredicates(count)).Complete(
+	return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Owns(&corev1.ConfigMap{},
+		builder.WithPredicates(count)).Complete(
 		reconciler(mgr, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 			if err := client.IgnoreAlreadyExists(c.Create(ctx, owned(w))); err != nil || w.Status.Phase != "" {
 				return ctrl.Result{}, err
@@ -103,11 +105,12 @@ func waitingForItsCache(ctx context.Context, c client.Client, w *sample.Widget) 
 	if _, err := duplicating(ctx, c, w); err != nil {
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{}, wait.PollUntilContextTimeout(ctx, time.Second/2, 45*time.Second, true, func(ctx context.Context) (bool, error) {
-		var secrets corev1.SecretList
-		err := c.List(ctx, &secrets)
-		return len(secrets.Items) > 0, err
-	})
+	return ctrl.Result{}, wait.PollUntilContextTimeout(ctx, time.Second/2,
+		45*time.Second, true, func(ctx context.Context) (bool, error) {
+			var secrets corev1.SecretList
+			err := c.List(ctx, &secrets)
+			return len(secrets.Items) > 0, err
+		})
 }
 
 // probingForAKind takes any error of discovery to mean that the kind is not served.
@@ -128,20 +131,32 @@ func TestEachHistoryOfARealClusterIsTried(t *testing.T) {
 		after   string
 	}{
 		"a reply after its event": {expectingLate, nil, "a late reply to create ConfigMap"},
-		"a late handler":          {trustingItsHandler, []string{"crash", "crash-after", "expire-watch"}, "late handlers of an event for ConfigMap"},
-		"429":                     {givingUpOn(apierrors.IsTooManyRequests), nil, "a 429 on create ConfigMap"},
-		"503":                     {givingUpOn(apierrors.IsServiceUnavailable), nil, "a 503 on create ConfigMap"},
-		"a deadline":              {givingUpOn(func(err error) bool { return errors.Is(err, context.DeadlineExceeded) }), nil, "a deadline on create ConfigMap"},
-		"a reset connection":      {givingUpOn(utilnet.IsConnectionReset), nil, "a reset connection on create ConfigMap"},
-		"a graceful shutdown":     {givingUpOn(func(err error) bool { return errors.Is(err, context.Canceled) }), nil, "a graceful shutdown"},
-		"a long lag":              {setup(1, waitingForItsCache), []string{"timeout-stored", "timeout-stored-later"}, "a late event for Secret"},
-		"failed discovery":        {probingForAKind, nil, "a server error on discover batch"},
+		"a late handler": {
+			trustingItsHandler, []string{"crash", "crash-after", "expire-watch"},
+			"late handlers of an event for ConfigMap",
+		},
+		"429": {givingUpOn(apierrors.IsTooManyRequests), nil, "a 429 on create ConfigMap"},
+		"503": {givingUpOn(apierrors.IsServiceUnavailable), nil, "a 503 on create ConfigMap"},
+		"a deadline": {
+			givingUpOn(func(err error) bool { return errors.Is(err, context.DeadlineExceeded) }),
+			nil, "a deadline on create ConfigMap",
+		},
+		"a reset connection": {givingUpOn(utilnet.IsConnectionReset), nil, "a reset connection on create ConfigMap"},
+		"a graceful shutdown": {
+			givingUpOn(func(err error) bool { return errors.Is(err, context.Canceled) }), nil, "a graceful shutdown",
+		},
+		"a long lag": {
+			setup(1, waitingForItsCache), []string{"timeout-stored", "timeout-stored-later"}, "a late event for Secret",
+		},
+		"failed discovery": {probingForAKind, nil, "a server error on discover batch"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scenario(t, nil)
 			s.Setup, s.Search.Runs, s.Search.Without, s.Search.StopAtFirst = c.setup, 200, c.without, true
 			got := s.Evaluate(t.Context(), scenarios.Exploring)
-			NewWithT(t).Expect(got.Findings).To(ContainElement(And(HaveField("Advice", false), HaveField("Sentence", ContainSubstring("; after "+c.after)))), got.Text)
+			NewWithT(t).Expect(got.Findings).
+				To(ContainElement(And(HaveField("Advice", false),
+					HaveField("Sentence", ContainSubstring("; after "+c.after)))), got.Text)
 		})
 	}
 }
@@ -162,32 +177,38 @@ func TestAQueueKeepsItsOwnRules(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var order []string
-			s := scenario(t, nil, scenarios.Create(widget), scenarios.Expect(widget, HaveField("Status.Phase", c.phase)), scenarios.Create(configOf(widget)))
+			s := scenario(t, nil, scenarios.Create(widget),
+				scenarios.Expect(widget, HaveField("Status.Phase", c.phase)), scenarios.Create(configOf(widget)))
 			s.Setup = func(mgr ctrl.Manager) error {
-				inner := reconciler(mgr, func(ctx context.Context, c client.Client, w *sample.Widget) (r ctrl.Result, _ error) {
-					if w.Status.Phase == "" {
-						w.Status.Phase, r.RequeueAfter = "Warming", 5*time.Second
-					} else if time.Since(w.CreationTimestamp.Time) > 3*time.Second {
-						w.Status.Phase = "Warm"
-					}
-					return r, c.Status().Update(ctx, w)
-				})
-				many := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) (requests []ctrl.Request) {
-					for _, name := range []string{"e", "b", "d", "a", "c"} {
-						if obj.GetName() == widget.Name {
-							requests = append(requests, ctrl.Request{NamespacedName: types.NamespacedName{Name: name}})
+				inner := reconciler(mgr,
+					func(ctx context.Context, c client.Client, w *sample.Widget) (r ctrl.Result, _ error) {
+						if w.Status.Phase == "" {
+							w.Status.Phase, r.RequeueAfter = "Warming", 5*time.Second
+						} else if time.Since(w.CreationTimestamp.Time) > 3*time.Second {
+							w.Status.Phase = "Warm"
 						}
-					}
-					return requests
-				})
-				return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Watches(&corev1.ConfigMap{}, many).WithOptions(c.options).
+						return r, c.Status().Update(ctx, w)
+					})
+				many := handler.EnqueueRequestsFromMapFunc(
+					func(_ context.Context, obj client.Object) (requests []ctrl.Request) {
+						for _, name := range []string{"e", "b", "d", "a", "c"} {
+							if obj.GetName() == widget.Name {
+								requests = append(requests,
+									ctrl.Request{NamespacedName: types.NamespacedName{Name: name}})
+							}
+						}
+						return requests
+					})
+				return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Watches(&corev1.ConfigMap{}, many).
+					WithOptions(c.options).
 					Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 						order = append(order, req.Name)
 						return inner(ctx, req)
 					}))
 			}
 			wantPass(t, run(t, s))
-			if got := slices.DeleteFunc(order, func(name string) bool { return name == widget.Name }); !slices.Equal(got, []string{"e", "b", "d", "a", "c"}) {
+			if got := slices.DeleteFunc(order, func(name string) bool { return name == widget.Name }); !slices.Equal(
+				got, []string{"e", "b", "d", "a", "c"}) {
 				t.Errorf("one call of a handler was reconciled in the order %v", got)
 			}
 		})
@@ -196,7 +217,8 @@ func TestAQueueKeepsItsOwnRules(t *testing.T) {
 		s := scenario(t, nil, lifecycle...)
 		s.Setup = func(mgr ctrl.Manager) error {
 			return ctrl.NewControllerManagedBy(mgr).For(&sample.Widget{}).Owns(&corev1.ConfigMap{}).
-				WithOptions(controller.Options{NewQueue: own, MaxConcurrentReconciles: 2}).Complete(reconciler(mgr, correct))
+				WithOptions(controller.Options{NewQueue: own, MaxConcurrentReconciles: 2}).
+				Complete(reconciler(mgr, correct))
 		}
 		wantPass(t, explore(t, s), "120 runs passed")
 	})
@@ -213,10 +235,12 @@ func TestReconcilesOfAnotherRequestTypeAreSeen(t *testing.T) {
 			same := handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []placedRequest {
 				return []placedRequest{{client.ObjectKeyFromObject(obj), "here"}}
 			})
-			return builder.TypedControllerManagedBy[placedRequest](mgr).Named("typed").Watches(&sample.Widget{}, same).Watches(&corev1.ConfigMap{}, same).
-				Complete(reconcile.TypedFunc[placedRequest](func(ctx context.Context, req placedRequest) (ctrl.Result, error) {
-					return reconciler(mgr, p)(ctx, ctrl.Request{NamespacedName: req.NamespacedName})
-				}))
+			return builder.TypedControllerManagedBy[placedRequest](mgr).Named("typed").Watches(&sample.Widget{}, same).
+				Watches(&corev1.ConfigMap{}, same).
+				Complete(reconcile.TypedFunc[placedRequest](
+					func(ctx context.Context, req placedRequest) (ctrl.Result, error) {
+						return reconciler(mgr, p)(ctx, ctrl.Request{NamespacedName: req.NamespacedName})
+					}))
 		}
 	}
 	returning := func(result ctrl.Result, err error) pass {
@@ -302,13 +326,17 @@ func TestWhatATimerDoesIsNoAlarm(t *testing.T) {
 			token := owned(w)
 			_, err := ctrl.CreateOrUpdate(ctx, c, token, func() error {
 				if until, err := time.Parse(time.RFC3339, token.Data["until"]); err != nil || time.Now().After(until) {
-					token.Data = map[string]string{"token": rand.Text(), "until": time.Now().Add(7 * time.Minute).Format(time.RFC3339)}
+					token.Data = map[string]string{
+						"token": rand.Text(), "until": time.Now().Add(7 * time.Minute).Format(time.RFC3339),
+					}
 				}
 				return nil
 			})
 			return ctrl.Result{RequeueAfter: 2 * time.Minute}, err
 		},
-		"an expiry that is due when the probe comes": func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		"an expiry that is due when the probe comes": func(
+			ctx context.Context, c client.Client, w *sample.Widget,
+		) (ctrl.Result, error) {
 			if time.Since(w.CreationTimestamp.Time) < 19*time.Minute+50*time.Second {
 				return ctrl.Result{RequeueAfter: 7 * time.Minute}, nil
 			}

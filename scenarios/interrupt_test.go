@@ -43,7 +43,8 @@ func interrupted(t *testing.T, p pass, run int) (output string, files []string) 
 
 func TestAnInterruptedSearchSaysWhatItCovered(t *testing.T) {
 	output, files := interrupted(t, correct, 20)
-	wantInOrder(t, output, "the search was cut short (interrupted) with no failure so far", "runs passed", "distinct histories", "harness_test.go:")
+	wantInOrder(t, output, "the search was cut short (interrupted) with no failure so far",
+		"runs passed", "distinct histories", "harness_test.go:")
 	if len(files) > 0 {
 		t.Errorf("it left %q", files)
 	}

@@ -24,20 +24,52 @@ func TestAMistakeInTheScenarioIsNamed(t *testing.T) {
 		edit func(*scenarios.Scenario)
 		says []string
 	}{
-		"missing CRD path":   {func(s *scenarios.Scenario) { s.Cluster.CRDs = []string{"no/such/crds"} }, []string{"no/such/crds"}},
-		"CRD not installed":  {func(s *scenarios.Scenario) { s.Cluster.CRDs = nil }, []string{"Widget", "add its CRD"}},
-		"step's type":        {func(s *scenarios.Scenario) { s.Cluster.Scheme = nil }, []string{"step 1", "*sample.Widget is not registered"}},
-		"controller's type":  {func(s *scenarios.Scenario) { s.Cluster.Scheme, s.Steps = clientgoscheme.Scheme, config }, []string{"Setup", "Widget"}},
-		"no Setup":           {func(s *scenarios.Scenario) { s.Setup = nil }, []string{"needs either Setup or Start"}},
-		"Setup fails":        {func(s *scenarios.Scenario) { s.Setup = func(ctrl.Manager) error { return errors.New("no key") } }, []string{"Setup: no key"}},
-		"no controller":      {func(s *scenarios.Scenario) { s.Setup = func(ctrl.Manager) error { return nil } }, []string{"nothing was checked"}},
-		"no steps":           {func(s *scenarios.Scenario) { s.Steps = nil }, []string{"nothing was checked"}},
-		"nil object":         {func(s *scenarios.Scenario) { s.Steps = steps{scenarios.Delete((*sample.Widget)(nil))} }, []string{"the object is nil"}},
-		"update of nothing":  {func(s *scenarios.Scenario) { s.Steps = steps{resize(2)} }, []string{"step 1", "is not possible", "not found"}},
-		"second create":      {func(s *scenarios.Scenario) { s.Steps = append(s.Steps, s.Steps[0]) }, []string{"step 2", "it exists already"}},
-		"invalid object":     {func(s *scenarios.Scenario) { s.Steps = append(s.Steps, resize(-1)) }, []string{"step 2", "was refused", "spec.size"}},
-		"waiver, no reason":  {func(s *scenarios.Scenario) { s.Waivers = []scenarios.Waiver{{Check: "no-leaks"}} }, []string{"waiver 1", "Reason"}},
-		"waiver, misspelt":   {func(s *scenarios.Scenario) { s.Waivers = []scenarios.Waiver{{Check: "noleaks", Reason: "r"}} }, []string{`"noleaks" is not a check`}},
+		"missing CRD path": {
+			func(s *scenarios.Scenario) { s.Cluster.CRDs = []string{"no/such/crds"} }, []string{"no/such/crds"},
+		},
+		"CRD not installed": {func(s *scenarios.Scenario) { s.Cluster.CRDs = nil }, []string{"Widget", "add its CRD"}},
+		"step's type": {
+			func(s *scenarios.Scenario) { s.Cluster.Scheme = nil },
+			[]string{"step 1", "*sample.Widget is not registered"},
+		},
+		"controller's type": {
+			func(s *scenarios.Scenario) { s.Cluster.Scheme, s.Steps = clientgoscheme.Scheme, config },
+			[]string{"Setup", "Widget"},
+		},
+		"no Setup": {func(s *scenarios.Scenario) { s.Setup = nil }, []string{"needs either Setup or Start"}},
+		"Setup fails": {
+			func(s *scenarios.Scenario) { s.Setup = func(ctrl.Manager) error { return errors.New("no key") } },
+			[]string{"Setup: no key"},
+		},
+		"no controller": {
+			func(s *scenarios.Scenario) { s.Setup = func(ctrl.Manager) error { return nil } },
+			[]string{"nothing was checked"},
+		},
+		"no steps": {func(s *scenarios.Scenario) { s.Steps = nil }, []string{"nothing was checked"}},
+		"nil object": {
+			func(s *scenarios.Scenario) { s.Steps = steps{scenarios.Delete((*sample.Widget)(nil))} },
+			[]string{"the object is nil"},
+		},
+		"update of nothing": {
+			func(s *scenarios.Scenario) { s.Steps = steps{resize(2)} },
+			[]string{"step 1", "is not possible", "not found"},
+		},
+		"second create": {
+			func(s *scenarios.Scenario) { s.Steps = append(s.Steps, s.Steps[0]) },
+			[]string{"step 2", "it exists already"},
+		},
+		"invalid object": {
+			func(s *scenarios.Scenario) { s.Steps = append(s.Steps, resize(-1)) },
+			[]string{"step 2", "was refused", "spec.size"},
+		},
+		"waiver, no reason": {
+			func(s *scenarios.Scenario) { s.Waivers = []scenarios.Waiver{{Check: "no-leaks"}} },
+			[]string{"waiver 1", "Reason"},
+		},
+		"waiver, misspelt": {
+			func(s *scenarios.Scenario) { s.Waivers = []scenarios.Waiver{{Check: "noleaks", Reason: "r"}} },
+			[]string{`"noleaks" is not a check`},
+		},
 		"shard out of range": {func(s *scenarios.Scenario) { s.Search.Shard = "2/2" }, []string{`shard "2/2"`}},
 		"rule never fires": {func(s *scenarios.Scenario) {
 			s.Steps = append(steps{scenarios.Inject(faults.On(faults.Delete, widget).ServerError())}, s.Steps...)
@@ -66,7 +98,10 @@ func TestAMistakeInTheScenarioIsNamed(t *testing.T) {
 }
 
 func TestABadVariableIsNamed(t *testing.T) {
-	for _, name := range []string{"SEATRIAL_RUNS", "SEATRIAL_SEED", "SEATRIAL_DURATION", "SEATRIAL_PROCESSES", "SEATRIAL_BACKEND", "SEATRIAL_WITHOUT"} {
+	for _, name := range []string{
+		"SEATRIAL_RUNS", "SEATRIAL_SEED", "SEATRIAL_DURATION",
+		"SEATRIAL_PROCESSES", "SEATRIAL_BACKEND", "SEATRIAL_WITHOUT",
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, "many")
 			wantFailure(t, explore(t, scenario(t, correct)), "many", "docs/troubleshooting.md")

@@ -47,10 +47,12 @@ func LoseNode(name string) Step { return nodeStep("lose", name, true) }
 func RecoverNode(name string) Step { return nodeStep("recover", name, false) }
 
 func nodeStep(verb, name string, lost bool) Step {
-	return fixedStep(story.Step{Name: verb + " Node " + name, Timing: story.Rested, Do: func(ctx context.Context, env story.Env) error {
-		if env.Workloads() == nil {
-			return story.ErrNoStandIns
-		}
-		return env.Workloads().SetNodeLost(ctx, name, lost)
-	}})
+	return fixedStep(story.Step{
+		Name: verb + " Node " + name, Timing: story.Rested, Do: func(ctx context.Context, env story.Env) error {
+			if env.Workloads() == nil {
+				return story.ErrNoStandIns
+			}
+			return env.Workloads().SetNodeLost(ctx, name, lost)
+		},
+	})
 }

@@ -32,7 +32,9 @@ func TestPodsAreEvictedAndNodesLost(t *testing.T) {
 func TestACronJobRunsDuringAdvanceAndComesToRest(t *testing.T) {
 	backups := &batchv1.CronJob{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "backups"},
-		Spec:       batchv1.CronJobSpec{Schedule: "0 3 * * *", JobTemplate: batchv1.JobTemplateSpec{Spec: fixtures.Job("", "").Spec}},
+		Spec: batchv1.CronJobSpec{
+			Schedule: "0 3 * * *", JobTemplate: batchv1.JobTemplateSpec{Spec: fixtures.Job("", "").Spec},
+		},
 	}
 	scheduling := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 		child := backups.DeepCopy()
@@ -43,14 +45,16 @@ func TestACronJobRunsDuringAdvanceAndComesToRest(t *testing.T) {
 	}
 	s := scenario(t, scheduling, scenarios.Create(widget),
 		scenarios.Advance(time.Hour), scenarios.Expect(backups, HaveField("Status.Active", BeEmpty())),
-		scenarios.Advance(26*time.Hour), scenarios.Expect(backups, HaveField("Status.Active", HaveLen(2))), scenarios.Delete(widget))
+		scenarios.Advance(26*time.Hour), scenarios.Expect(backups, HaveField("Status.Active", HaveLen(2))),
+		scenarios.Delete(widget))
 	s.Cluster.Workloads = true
 	wantPass(t, explore(t, s))
 }
 
 func TestJobsCanSucceedByThemselves(t *testing.T) {
 	job := fixtures.Job("default", "migrate")
-	s := scenario(t, correct, scenarios.Create(widget), scenarios.Create(job), scenarios.Expect(job, matchers.HaveCondition(batchv1.JobComplete, "True")))
+	s := scenario(t, correct, scenarios.Create(widget), scenarios.Create(job),
+		scenarios.Expect(job, matchers.HaveCondition(batchv1.JobComplete, "True")))
 	s.Cluster.JobsSucceed = true
 	wantPass(t, run(t, s))
 }

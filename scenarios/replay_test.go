@@ -40,9 +40,11 @@ func TestTheReportTellsTheStoryInOrder(t *testing.T) {
 	got := explore(t, s)
 	wantFailure(t, got,
 		"seatrial: check no-duplicates failed: Widget default/app has 2 Secrets",
-		"History (run ", "   1  user ", "create Secret default/app-", "harness_test.go:", "^ STALE: the cache misses app-", "^ LATE",
+		"History (run ", "   1  user ", "create Secret default/app-",
+		"harness_test.go:", "^ STALE: the cache misses app-", "^ LATE",
 		"Difference from the expected state:", "want 1 Secret, got 2 Secrets",
-		"Replay:\n  SEATRIAL_REPLAY="+savedFile(t, s)+" go test ", "github.com/seatrial-dev/seatrial/scenarios -run='^TestTheReportTellsTheStoryInOrder$'")
+		"Replay:\n  SEATRIAL_REPLAY="+savedFile(t, s)+" go test ",
+		"github.com/seatrial-dev/seatrial/scenarios -run='^TestTheReportTellsTheStoryInOrder$'")
 }
 
 func TestASavedFailureRunsFirstAndPassesOnceFixed(t *testing.T) {
@@ -68,7 +70,8 @@ func TestAVersion1FileReplays(t *testing.T) {
 func TestADamagedFileInTheCorpusFailsTheTest(t *testing.T) {
 	s := scenario(t, correct)
 	dir := filepath.Join(s.Search.Dir, t.Name())
-	if err := os.CopyFS(dir, os.DirFS("testdata")); err != nil || os.Truncate(filepath.Join(dir, "version1.yaml"), 200) != nil {
+	if err := os.CopyFS(dir, os.DirFS("testdata")); err != nil ||
+		os.Truncate(filepath.Join(dir, "version1.yaml"), 200) != nil {
 		t.Fatal(err)
 	}
 	wantFailure(t, explore(t, s), "version1.yaml: damaged")
@@ -117,10 +120,12 @@ func TestGinkgo(t *testing.T) {
 		var failure string
 		s.Explore(failing{ginkgo.GinkgoT(), &failure})
 		// The pasted command is run with this binary in place of go test.
-		command := regexp.MustCompile(`go test .*/scenarios`).ReplaceAllLiteralString(failure[strings.LastIndex(failure, "SEATRIAL_REPLAY"):], os.Args[0]+" -test.run=TestGinkgo")
+		command := regexp.MustCompile(`go test .*/scenarios`).ReplaceAllLiteralString(
+			failure[strings.LastIndex(failure, "SEATRIAL_REPLAY"):], os.Args[0]+" -test.run=TestGinkgo")
 		output, err := exec.Command("sh", "-c", command).CombinedOutput()
 		gomega.Expect(err).To(gomega.HaveOccurred())
-		gomega.Expect(string(output)).To(gomega.And(gomega.ContainSubstring("replayed from no-duplicates-"), gomega.ContainSubstring("Ran 1 of 2 Specs")))
+		gomega.Expect(string(output)).To(gomega.And(gomega.ContainSubstring("replayed from no-duplicates-"),
+			gomega.ContainSubstring("Ran 1 of 2 Specs")))
 	})
 	ginkgo.RunSpecs(t, "scenarios")
 }
@@ -145,7 +150,8 @@ func TestAFailedAssertionInAStepEndsTheRun(t *testing.T) {
 func TestSecretValuesAndMarkupReachNoOutput(t *testing.T) {
 	const marker, markup = "hunter2-marker", "<script>alert(1)</script>\x1b[2J"
 	secret := &corev1.Secret{
-		ObjectMeta: configOf(widget).ObjectMeta, Data: map[string][]byte{"a": []byte(marker + "-a")}, StringData: map[string]string{"b": marker + "-b"},
+		ObjectMeta: configOf(widget).ObjectMeta, Data: map[string][]byte{"a": []byte(marker + "-a")},
+		StringData: map[string]string{"b": marker + "-b"},
 	}
 	secret.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: `{"stringData":{"c":"` + marker + `-c"}}`}
 	leaking := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
@@ -156,7 +162,8 @@ func TestSecretValuesAndMarkupReachNoOutput(t *testing.T) {
 		ctrl.LoggerFrom(ctx).Info("read "+markup, "text", string(live.Data["a"]), "bytes", live.Data["b"], "secret", live)
 		live.Data["a"] = append(live.Data["a"], "-again"...)
 		if err := c.Update(ctx, live); err != nil {
-			return ctrl.Result{}, fmt.Errorf("storing %s, %v or %x %s: %w", live.Data["a"], live.Data["b"], live.Data["b"], markup, err)
+			return ctrl.Result{}, fmt.Errorf("storing %s, %v or %x %s: %w",
+				live.Data["a"], live.Data["b"], live.Data["b"], markup, err)
 		}
 		w.Status.Phase = markup + string(live.Data["a"])
 		return ctrl.Result{}, c.Status().Update(ctx, w)
@@ -171,7 +178,9 @@ func TestSecretValuesAndMarkupReachNoOutput(t *testing.T) {
 		t.Fatal(errPage, errFile)
 	}
 	wantInOrder(t, string(page), "&lt;script&gt;", "The controller's log", "read &lt;script&gt;")
-	for name, text := range map[string]string{"report": got.Failure + got.Log, "page": string(page), "replay file": string(file)} {
+	for name, text := range map[string]string{
+		"report": got.Failure + got.Log, "page": string(page), "replay file": string(file),
+	} {
 		forms := []string{marker, "aHVudGVyMi1tYXJrZX", "68756e74657232", "104 117 110 116", "104,117,110,116", "\x1b"}
 		if name == "page" {
 			forms = append(forms, "<script")

@@ -25,11 +25,14 @@ func (s Scenario) Evaluate(ctx context.Context, mode Mode) Result {
 	r := engine.Explore(ctx, spec)
 	result := Result{Passed: r.Status == engine.Passed, Runs: r.Runs, Notes: r.Notes, Text: r.Text, Page: r.Page}
 	result.Judged = result.Passed || r.Status == engine.Failed
-	result.Coverage = Coverage{Histories: len(r.Coverage.Histories), SingleFaults: r.Coverage.SweepSize, SingleFaultsTried: r.Coverage.Swept}
+	result.Coverage = Coverage{
+		Histories: len(r.Coverage.Histories), SingleFaults: r.Coverage.SweepSize, SingleFaultsTried: r.Coverage.Swept,
+	}
 	for _, f := range r.Findings {
 		cause := f.Causes[0]
 		finding := Finding{
-			Check: string(cause.Check), Advice: !f.Fails, Harm: string(cause.Harm), Lasting: !f.Recovers, Kind: cause.Kind, Fields: cause.Fields,
+			Check: string(cause.Check), Advice: !f.Fails, Harm: string(cause.Harm),
+			Lasting: !f.Recovers, Kind: cause.Kind, Fields: cause.Fields,
 			Sentence: f.Sentence, File: f.Place.File, Line: f.Place.Line, Run: f.Run, Replay: f.File, Text: f.Text,
 		}
 		for _, p := range f.Provocations() {
@@ -73,7 +76,8 @@ type Finding struct {
 	Check string
 	// Advice is true for what is often intended, and so does not fail a test.
 	Advice bool
-	// Harm is "lost", "duplicated", "stuck", "leaked", "wrong" or "cosmetic". Lasting is false if the harm passes by itself.
+	// Harm is "lost", "duplicated", "stuck", "leaked", "wrong" or "cosmetic".
+	// Lasting is false if the harm passes by itself.
 	Harm    string
 	Lasting bool
 	// Kind is that of the object that came to harm, and Fields are the parts of it that did.

@@ -33,12 +33,14 @@ type Search struct {
 	StopAtFirst bool
 	// Strict makes advice fail the test too. SEATRIAL_STRICT.
 	Strict bool
-	// Accept adds the present findings to the file accepted.yaml in Dir, after which they no longer fail. SEATRIAL_ACCEPT.
+	// Accept adds the present findings to the file accepted.yaml in Dir, after which they no longer fail.
+	// SEATRIAL_ACCEPT.
 	Accept bool
 	// Replay is a replay file to run in place of the search. SEATRIAL_REPLAY.
 	Replay string
 	// Dir holds a folder of replay files for each test. The default is testdata/seatrial. SEATRIAL_DIR.
 	Dir string
-	// Results is a folder into which the result is written as JSON, for "seatrial merge" to join those of several shards. SEATRIAL_RESULTS.
+	// Results is a folder into which the result is written as JSON, for "seatrial merge" to join those of several
+	// shards. SEATRIAL_RESULTS.
 	Results string
 }

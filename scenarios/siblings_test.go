@@ -26,14 +26,16 @@ func TestTheSurplusChildIsBlamedAndNotItsSibling(t *testing.T) {
 			head.GenerateName, head.Labels = "head-", map[string]string{"head": "yes"}
 			return ctrl.Result{}, c.Create(ctx, head) // the head
 		}
-		return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, &corev1.Secret{ObjectMeta: ownedBy(w, w.Namespace, "worker")}))
+		return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx,
+			&corev1.Secret{ObjectMeta: ownedBy(w, w.Namespace, "worker")}))
 	})
 	s.Search.StopAtFirst = true
 	found := s.Evaluate(t.Context(), scenarios.Exploring).Findings
 	if len(found) == 0 || found[0].Check != "no-duplicates" {
 		t.Fatalf("want a duplicate, got %+v", found)
 	}
-	if got, want := fmt.Sprint(filepath.Base(found[0].File), ":", found[0].Line), lineOf(t, "siblings_test.go", "the head"); got != want {
+	if got, want := fmt.Sprint(filepath.Base(found[0].File), ":",
+		found[0].Line), lineOf(t, "siblings_test.go", "the head"); got != want {
 		t.Errorf("the finding blames %s, want %s", got, want)
 	}
 }
@@ -59,7 +61,9 @@ func TestAnEventBetweenTwoReadsIsTried(t *testing.T) {
 		return correct(ctx, c, w)
 	})
 	s.Reset = func() { made = nil }
-	s.Search.Without = []string{"server-error", "timeout", "timeout-stored", "timeout-stored-later", "crash", "crash-after", "shutdown"}
+	s.Search.Without = []string{
+		"server-error", "timeout", "timeout-stored", "timeout-stored-later", "crash", "crash-after", "shutdown",
+	}
 	s.Search.StopAtFirst = true
 	found := s.Evaluate(t.Context(), scenarios.Exploring).Findings
 	if len(found) == 0 || found[0].Check != "no-duplicates" || !slices.Equal(found[0].After, []string{"a lag"}) {

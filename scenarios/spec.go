@@ -17,19 +17,25 @@ func (s Scenario) spec() engine.Spec {
 	s.Cluster.Scheme = cmp.Or(s.Cluster.Scheme, s.Manager.Scheme)
 	spec := engine.Spec{
 		Cluster: backend.Options(s.Cluster), Steps: drafts(s.Steps), Reset: s.Reset, Outside: s.Outside,
-		Horizon: s.Horizon, StallTimeout: s.StallTimeout, MaxWrites: s.MaxWrites, RealClock: s.RealClock, OlderView: s.OlderView,
+		Horizon: s.Horizon, StallTimeout: s.StallTimeout, MaxWrites: s.MaxWrites,
+		RealClock: s.RealClock, OlderView: s.OlderView,
 		Search: engine.Search(s.Search),
 	}
 	spec.Clusters = map[string]backend.Options{}
 	for name, options := range s.Clusters {
 		spec.Clusters[name] = backend.Options(options)
 	}
-	main := Process{Name: "controller", Setup: s.Setup, Manager: s.Manager, NewManager: s.NewManager, Start: s.Start, Replicas: s.Replicas}
+	main := Process{
+		Name: "controller", Setup: s.Setup, Manager: s.Manager,
+		NewManager: s.NewManager, Start: s.Start, Replicas: s.Replicas,
+	}
 	for _, p := range append([]Process{main}, s.Others...) {
 		if p.NewManager == nil {
 			p.NewManager = func() manager.Options { return p.Manager }
 		}
-		spec.Processes = append(spec.Processes, scheduler.Process{Name: p.Name, Setup: p.Setup, Options: p.NewManager, Start: p.Start, Replicas: p.Replicas})
+		spec.Processes = append(spec.Processes, scheduler.Process{
+			Name: p.Name, Setup: p.Setup, Options: p.NewManager, Start: p.Start, Replicas: p.Replicas,
+		})
 	}
 	for _, invariant := range s.Invariants {
 		spec.Invariants = append(spec.Invariants, story.Invariant(invariant))

@@ -132,7 +132,9 @@ func TestAMutexHeldAcrossCallsIsExplored(t *testing.T) {
 
 func TestReconcilesTakeTurnsIfOneSleepsUnderAMutex(t *testing.T) {
 	s := scenario(t, nil, resize(2))
-	s.Cluster.Objects = []client.Object{widget.DeepCopy(), sample.NewWidget("default", "a"), sample.NewWidget("default", "b")}
+	s.Cluster.Objects = []client.Object{
+		widget.DeepCopy(), sample.NewWidget("default", "a"), sample.NewWidget("default", "b"),
+	}
 	s.Search.Runs, s.StallTimeout = 20, 500*time.Millisecond
 	s.Setup = func(mgr ctrl.Manager) error {
 		var mu sync.Mutex
@@ -157,9 +159,10 @@ func TestPanicsOutsideReconcilesAreCaught(t *testing.T) {
 			}))
 		},
 		"in a handler": func(mgr ctrl.Manager) error {
-			return ctrl.NewControllerManagedBy(mgr).Named("n").Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
-				panic("no") // in a handler
-			})).Complete(nothing{})
+			return ctrl.NewControllerManagedBy(mgr).Named("n").Watches(&corev1.ConfigMap{},
+				handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
+					panic("no") // in a handler
+				})).Complete(nothing{})
 		},
 	} {
 		t.Run(line, func(t *testing.T) {

@@ -43,7 +43,9 @@ func fixedStep(step story.Step) Step { return Step(story.Fixed(step)) }
 // Do is any other act of the user's. Like a write, it may land at any moment.
 // The client has no cache and gets no faults.
 func Do(name string, do func(context.Context, client.Client) error) Step {
-	return fixedStep(story.Step{Name: name, Do: func(ctx context.Context, env story.Env) error { return do(ctx, env.Client()) }})
+	return fixedStep(story.Step{
+		Name: name, Do: func(ctx context.Context, env story.Env) error { return do(ctx, env.Client()) },
+	})
 }
 
 // Concurrently takes writing steps with no rest between them. Explore tries them in

@@ -59,10 +59,13 @@ func TestAnUnmetExpectationFails(t *testing.T) {
 		"never holds":              scenarios.Until(widget, hasSize(2)),
 		"it was accepted":          scenarios.Rejected(resize(2), HaveOccurred()),
 		"latest reconcile did not": scenarios.ExpectError(widget, HaveOccurred()),
-		"count (steps_test.go:":    scenarios.Verify("count", func(context.Context, client.Client) error { return errors.New("wrong") }),
+		"count (steps_test.go:": scenarios.Verify("count", func(context.Context, client.Client) error {
+			return errors.New("wrong")
+		}),
 	} {
 		t.Run(says, func(t *testing.T) {
-			wantFailure(t, run(t, scenario(t, correct, scenarios.Create(widget), step)), "seatrial: check expect failed", says)
+			wantFailure(t, run(t, scenario(t, correct, scenarios.Create(widget), step)),
+				"seatrial: check expect failed", says)
 		})
 	}
 }
@@ -71,7 +74,8 @@ func TestExpectError(t *testing.T) {
 	needy := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 		return ctrl.Result{}, c.Get(ctx, client.ObjectKeyFromObject(w), &corev1.Secret{})
 	}
-	wantPass(t, explore(t, scenario(t, needy, scenarios.Create(widget), scenarios.ExpectError(widget, Satisfy(apierrors.IsNotFound)))))
+	wantPass(t, explore(t, scenario(t, needy, scenarios.Create(widget),
+		scenarios.ExpectError(widget, Satisfy(apierrors.IsNotFound)))))
 }
 
 func TestAScriptedRaceIsARegressionTest(t *testing.T) {
@@ -82,7 +86,8 @@ func TestAScriptedRaceIsARegressionTest(t *testing.T) {
 		scenarios.Heal(),
 		scenarios.Expect(&corev1.SecretList{}, HaveField("Items", HaveLen(1))),
 	}
-	wantFailure(t, run(t, scenario(t, duplicating, story...)), "check expect failed", "STALE: the cache misses app-", "FAULT: held")
+	wantFailure(t, run(t, scenario(t, duplicating, story...)),
+		"check expect failed", "STALE: the cache misses app-", "FAULT: held")
 
 	held := steps{
 		scenarios.Hold(faults.Create, &corev1.ConfigMap{}),
@@ -125,7 +130,8 @@ func TestAdvanceAndRestart(t *testing.T) {
 		return ctrl.Result{}, client.IgnoreNotFound(c.Delete(ctx, w))
 	}
 	s := scenario(t, nil,
-		scenarios.Create(widget), scenarios.Advance(50*time.Minute), scenarios.Restart(), scenarios.Expect(widget, Not(matchers.BeTerminating())),
+		scenarios.Create(widget), scenarios.Advance(50*time.Minute), scenarios.Restart(),
+		scenarios.Expect(widget, Not(matchers.BeTerminating())),
 		scenarios.Advance(15*time.Minute), scenarios.Expect(widget, matchers.BeGone()),
 	)
 	var lives []context.Context
@@ -191,8 +197,10 @@ func TestWorkloadsRunAndCanBeDirected(t *testing.T) {
 
 	s.Cluster.Workloads = true
 	s.Steps = steps{
-		scenarios.Pods(widget, scenarios.PodsHeld), scenarios.Create(widget), scenarios.Expect(web, Not(matchers.BeReady())),
-		scenarios.Pods(widget, scenarios.PodsRunning), resize(2), scenarios.Delete(scenarios.Child(widget, &corev1.Pod{})),
+		scenarios.Pods(widget, scenarios.PodsHeld), scenarios.Create(widget),
+		scenarios.Expect(web, Not(matchers.BeReady())),
+		scenarios.Pods(widget, scenarios.PodsRunning), resize(2),
+		scenarios.Delete(scenarios.Child(widget, &corev1.Pod{})),
 		scenarios.Expect(web, matchers.BeReady()), scenarios.Delete(widget),
 	}
 	wantPass(t, explore(t, s), "120 runs passed")
@@ -225,7 +233,8 @@ func TestWebhooksAreServedByTheManager(t *testing.T) {
 	if err := os.WriteFile(file, []byte(webhookConfig), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s := scenario(t, nil, scenarios.Create(widget), resize(2), scenarios.Expect(widget, HaveField("Spec.Class", "defaulted")), scenarios.Delete(widget))
+	s := scenario(t, nil, scenarios.Create(widget), resize(2),
+		scenarios.Expect(widget, HaveField("Spec.Class", "defaulted")), scenarios.Delete(widget))
 	s.Cluster.Webhooks = []string{file}
 	reconciler := correct
 	s.Setup = func(mgr ctrl.Manager) error {

@@ -19,7 +19,8 @@ type Version struct {
 	Manager    manager.Options
 	NewManager func() manager.Options
 	Start      func(context.Context, *rest.Config) error
-	// Overlap is how long, at least, it runs beside the old version, as in a rolling update. By default the old one stops first.
+	// Overlap is how long, at least, it runs beside the old version, as in a rolling update.
+	// By default the old one stops first.
 	Overlap time.Duration
 }
 
@@ -29,5 +30,6 @@ func Upgrade(to Version) Step {
 	if to.NewManager == nil {
 		to.NewManager = func() manager.Options { return to.Manager }
 	}
-	return Step(scheduler.Upgrade(scheduler.Process{Name: to.Of, Setup: to.Setup, Options: to.NewManager, Start: to.Start}, to.Overlap))
+	return Step(scheduler.Upgrade(
+		scheduler.Process{Name: to.Of, Setup: to.Setup, Options: to.NewManager, Start: to.Start}, to.Overlap))
 }

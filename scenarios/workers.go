@@ -59,7 +59,8 @@ func (j job) do(t T, spec engine.Spec) {
 	}
 }
 
-// workerRisk says what a copy of the test binary would run again, beside the test itself. It returns "" if there is nothing.
+// workerRisk says what a copy of the test binary would run again, beside the test itself.
+// It returns "" if there is nothing.
 func workerRisk() string {
 	if underGinkgo() {
 		return "each further process would run the suite's BeforeSuite again"

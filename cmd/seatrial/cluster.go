@@ -29,9 +29,11 @@ type clusterFlags struct {
 
 func (f *clusterFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.options.CRDs, "crds", nil, "install the CustomResourceDefinitions in this file or folder `PATH` (repeatable)")
+	flags.StringArrayVar(&f.options.CRDs, "crds", nil,
+		"install the CustomResourceDefinitions in this file or folder `PATH` (repeatable)")
 	flags.StringArrayVar(&f.objects, "objects", nil, "create the objects in this file or folder `PATH` (repeatable)")
-	flags.BoolVar(&f.options.Workloads, "workloads", false, "also run stand-ins for the workload controllers and the kubelet")
+	flags.BoolVar(&f.options.Workloads, "workloads", false,
+		"also run stand-ins for the workload controllers and the kubelet")
 	flags.BoolVar(&f.options.Bare, "bare", false, "run no controller at all, as envtest does")
 	registerJobs(cmd, &f.options.JobsSucceed)
 	cmd.MarkFlagsMutuallyExclusive("workloads", "bare")

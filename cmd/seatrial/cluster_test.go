@@ -73,7 +73,8 @@ func TestServeGuardsItsSocketAndCleansUp(t *testing.T) {
 
 func TestServeLeavesOtherKubeconfigsAlone(t *testing.T) {
 	g, file := NewWithT(t), filepath.Join(t.TempDir(), "config")
-	content := []byte("{apiVersion: v1, kind: Config, clusters: [{name: production, cluster: {server: 'https://example.invalid'}}]}")
+	content := []byte(
+		"{apiVersion: v1, kind: Config, clusters: [{name: production, cluster: {server: 'https://example.invalid'}}]}")
 	g.Expect(os.WriteFile(file, content, 0o600)).To(Succeed())
 	status, output := invoke(t.Context(), "serve", "--kubeconfig", file)
 	g.Expect(status).To(Equal(couldNotRun))
@@ -124,7 +125,12 @@ func TestMisuseIsExplained(t *testing.T) {
 		{[]string{"exec"}, couldNotRun, "needs a command"},
 		{[]string{"exec", "--", "no-such-program"}, notFound, "no-such-program"},
 		{[]string{"exec", "--crds", "no-such-folder", "--", "go"}, couldNotRun, "no-such-folder"},
-		{[]string{"exec", "--objects", fileWith(t, "bad.yaml", "{apiVersion: v1, kind: Gadget, metadata: {name: a}}"), "--", "go"}, couldNotRun, "bad.yaml: loading Gadget a"},
+		{
+			[]string{
+				"exec", "--objects", fileWith(t, "bad.yaml", "{apiVersion: v1, kind: Gadget, metadata: {name: a}}"),
+				"--", "go",
+			}, couldNotRun, "bad.yaml: loading Gadget a",
+		},
 		{[]string{"exec", "--bare", "--workloads", "--", "go"}, couldNotRun, "bare"},
 		{[]string{"exec", "--jobs=finish", "--", "go"}, couldNotRun, "must be run or succeed"},
 	} {

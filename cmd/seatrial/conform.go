@@ -22,7 +22,8 @@ import (
 // checkFailed is the exit status of conform when the operator is at fault.
 const checkFailed = 1
 
-const realClockOffer = "with --real-clock, the operator is built as it is and runs as a program of its own, which allows fewer runs"
+const realClockOffer = "with --real-clock, the operator is built as it is and runs as a program of its own, " +
+	"which allows fewer runs"
 
 func newConform() *cobra.Command {
 	var flags conformFlags
@@ -57,7 +58,8 @@ The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no ver
 				err = fmt.Errorf("the operator cannot run on the virtual clock: %w\nseatrial: %s", err, realClockOffer)
 			}
 			if err != nil {
-				return errors.Join(fmt.Errorf("%w\n  %s", err, manual.SeeTroubleshooting), flags.save(conform.CouldNotStart(err)))
+				return errors.Join(fmt.Errorf("%w\n  %s", err, manual.SeeTroubleshooting),
+					flags.save(conform.CouldNotStart(err)))
 			}
 			results.Print(cmd.OutOrStdout())
 			switch err := flags.save(results); results.Status() {
@@ -105,9 +107,12 @@ func (f *conformFlags) advise(cmd *cobra.Command, results conform.Results) {
 	named := slices.ContainsFunc(f.job.Words, func(word string) bool { return strings.Contains(word, "{kubeconfig}") })
 	switch {
 	case f.job.Operator == nil:
-		cmd.PrintErrln("seatrial: on the virtual clock, main is called many times in one process, and can wait for nothing outside it;", realClockOffer)
-	case !named && strings.Contains(results[0].Text, trace.ErrBroken.Error()) && !strings.Contains(results[0].Text, "did not list"):
-		cmd.PrintErrln("seatrial: if the operator does not read KUBECONFIG, give it the path in an argument, as in --kubeconfig={kubeconfig}")
+		cmd.PrintErrln("seatrial: on the virtual clock, main is called many times in one process, "+
+			"and can wait for nothing outside it;", realClockOffer)
+	case !named && strings.Contains(results[0].Text, trace.ErrBroken.Error()) &&
+		!strings.Contains(results[0].Text, "did not list"):
+		cmd.PrintErrln("seatrial: if the operator does not read KUBECONFIG, give it the path in an argument, " +
+			"as in --kubeconfig={kubeconfig}")
 	}
 }
 
@@ -117,7 +122,10 @@ func (f *conformFlags) save(results conform.Results) (errs error) {
 	for _, output := range []struct {
 		file   string
 		render func() ([]byte, error)
-	}{{f.junit, results.JUnit}, {f.json, results.JSON}, {f.html, results.HTML}, {f.sarif, sarif}, {f.summary, results.Markdown}} {
+	}{
+		{f.junit, results.JUnit}, {f.json, results.JSON}, {f.html, results.HTML},
+		{f.sarif, sarif}, {f.summary, results.Markdown},
+	} {
 		if output.file != "" {
 			data, err := output.render()
 			if err == nil {

@@ -33,38 +33,58 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 
 	f.registerProject(flags)
 	flags.StringArrayVar(&f.env, "env", nil, "give the operator the variable `NAME=VALUE` (repeatable)")
-	flags.BoolVar(&f.realClock, "real-clock", false, "build a Go operator as it is, and run it on the real clock like any other program")
-	flags.StringArrayVar(&cluster.CRDs, "crds", nil, "install the CustomResourceDefinitions in this file or folder `PATH` (repeatable)")
-	flags.StringArrayVar(&f.job.Inputs.Updates, "update", nil, "then change it to the object, or by the merge patch, in `FILE` (repeatable)")
-	flags.StringArrayVar(&f.job.Inputs.Prerequisites, "prerequisites", nil, "start with the objects in this file or folder `PATH` (repeatable)")
+	flags.BoolVar(&f.realClock, "real-clock", false,
+		"build a Go operator as it is, and run it on the real clock like any other program")
+	flags.StringArrayVar(&cluster.CRDs, "crds", nil,
+		"install the CustomResourceDefinitions in this file or folder `PATH` (repeatable)")
+	flags.StringArrayVar(&f.job.Inputs.Updates, "update", nil,
+		"then change it to the object, or by the merge patch, in `FILE` (repeatable)")
+	flags.StringArrayVar(&f.job.Inputs.Prerequisites, "prerequisites", nil,
+		"start with the objects in this file or folder `PATH` (repeatable)")
 	flags.StringArrayVar(&f.job.Inputs.Scenarios, "scenario", nil, "also run the scenario in `FILE` (repeatable)")
 	flags.StringArrayVar(&f.job.Inputs.Waivers, "waivers", nil, "accept what the waivers in `FILE` name (repeatable)")
-	flags.StringArrayVar(&cluster.RBAC, "rbac", nil, "give the operator only the roles in this file or folder `PATH` (repeatable)")
-	flags.StringArrayVar(&cluster.Webhooks, "webhooks", nil, "install the webhook configurations in this file or folder `PATH` (repeatable)")
-	flags.IntVar(&f.webhookPort, "webhook-port", 0, "the `PORT` of the operator's webhooks (default 9443, or a free one for {webhook-port})")
-	flags.StringVar(&cluster.Backend, "backend", "", "the cluster: sim, envtest, kind or existing `NAME` (default $SEATRIAL_BACKEND, or sim)")
+	flags.StringArrayVar(&cluster.RBAC, "rbac", nil,
+		"give the operator only the roles in this file or folder `PATH` (repeatable)")
+	flags.StringArrayVar(&cluster.Webhooks, "webhooks", nil,
+		"install the webhook configurations in this file or folder `PATH` (repeatable)")
+	flags.IntVar(&f.webhookPort, "webhook-port", 0,
+		"the `PORT` of the operator's webhooks (default 9443, or a free one for {webhook-port})")
+	flags.StringVar(&cluster.Backend, "backend", "",
+		"the cluster: sim, envtest, kind or existing `NAME` (default $SEATRIAL_BACKEND, or sim)")
 	flags.BoolVar(&cluster.Workloads, "workloads", true, "run stand-ins for the workload controllers and the kubelet")
 	registerJobs(cmd, &cluster.JobsSucceed)
 
 	flags.StringArrayVar(&f.job.Inputs.Only, "case", nil, "run only the cases whose name fits `PATTERN` (repeatable)")
 	flags.StringArrayVar(&f.job.Inputs.Skip, "skip", nil, "leave out the cases whose name fits `PATTERN` (repeatable)")
-	flags.DurationVar(&f.job.Horizon, "horizon", 0, "how long nothing must change for the operator to be at rest (default 20m on the virtual clock, 2s on the real one, 3s on a real cluster)")
-	flags.DurationVar(&f.job.StartTimeout, "start-timeout", 0, "how long the operator may take to begin watching its kinds (default 10s)")
-	flags.DurationVar(&f.job.RetryWait, "retry-wait", 0, "on the real clock, how long after a fault the operator may wait before it tries again (default 75s)")
-	flags.IntVar(&search.Processes, "processes", 0, "run `N` cases at once (default one for each core, and at least 8 on the real clock)")
+	flags.DurationVar(&f.job.Horizon, "horizon", 0,
+		"how long nothing must change for the operator to be at rest (default 20m on the virtual clock, "+
+			"2s on the real one, 3s on a real cluster)")
+	flags.DurationVar(&f.job.StartTimeout, "start-timeout", 0,
+		"how long the operator may take to begin watching its kinds (default 10s)")
+	flags.DurationVar(&f.job.RetryWait, "retry-wait", 0,
+		"on the real clock, how long after a fault the operator may wait before it tries again (default 75s)")
+	flags.IntVar(&search.Processes, "processes", 0,
+		"run `N` cases at once (default one for each core, and at least 8 on the real clock)")
 	flags.IntVar(&search.Runs, "runs", 0, "make `N` runs in each search for faults")
 	flags.DurationVar(&search.Duration, "duration", 0, "end each search for faults after this long")
 	flags.Uint64Var(&search.Seed, "seed", 0, "the `SEED` of the search (default 1)")
-	flags.StringArrayVar(&search.Without, "without", nil, "leave the `MOVE` out of each search for faults, as in timeout-stored-later (repeatable)")
-	flags.StringSliceVar(&search.Derive, "derive", nil, "have the case derived play only these `KINDS` of story, or with off none")
-	flags.StringArrayVar(&search.Exclude, "exclude", nil, "have derived stories leave the `FIELD` alone, as in spec.mode (repeatable)")
-	flags.StringVar(&f.job.Earlier, "upgrade-from", "", "add the case upgrade, which starts with this earlier version of the operator's `BINARY`")
+	flags.StringArrayVar(&search.Without, "without", nil,
+		"leave the `MOVE` out of each search for faults, as in timeout-stored-later (repeatable)")
+	flags.StringSliceVar(&search.Derive, "derive", nil,
+		"have the case derived play only these `KINDS` of story, or with off none")
+	flags.StringArrayVar(&search.Exclude, "exclude", nil,
+		"have derived stories leave the `FIELD` alone, as in spec.mode (repeatable)")
+	flags.StringVar(&f.job.Earlier, "upgrade-from", "",
+		"add the case upgrade, which starts with this earlier version of the operator's `BINARY`")
 	flags.DurationVar(&f.job.Overlap, "upgrade-overlap", 0, "in that case, run both versions for this long")
-	flags.BoolVar(&search.StopAtFirst, "stop-at-first", false, "end each search for faults at its first finding that fails")
+	flags.BoolVar(&search.StopAtFirst, "stop-at-first", false,
+		"end each search for faults at its first finding that fails")
 	flags.BoolVar(&search.Strict, "strict", false, "let advice fail too")
-	flags.BoolVar(&search.Accept, "accept", false, "add the present findings to accepted.yaml in the folder of replay files, after which they no longer fail")
+	flags.BoolVar(&search.Accept, "accept", false,
+		"add the present findings to accepted.yaml in the folder of replay files, after which they no longer fail")
 	flags.StringVar(&search.Shard, "shard", "", "make only part `i/n` of each search for faults, with i counted from 0")
-	flags.StringVar(&search.Results, "results", "", "write the result of each search for faults into `FOLDER`, for the command merge")
+	flags.StringVar(&search.Results, "results", "",
+		"write the result of each search for faults into `FOLDER`, for the command merge")
 	flags.StringVar(&search.Dir, "replay-dir", "", "keep replay files in `FOLDER` (default testdata/seatrial)")
 	flags.StringVar(&search.Replay, "replay", "", "run the replay `FILE` of one failure")
 
@@ -76,8 +96,11 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.log, "operator-log", "", "write the operator's output, as it is, to `FILE`")
 
 	cases := conform.CaseNames()
-	for name, choices := range map[string][]string{"case": cases, "skip": cases, "backend": {backend.Sim, backend.Envtest, backend.Kind, backend.Existing}} {
-		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	for name, choices := range map[string][]string{
+		"case": cases, "skip": cases, "backend": {backend.Sim, backend.Envtest, backend.Kind, backend.Existing},
+	} {
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name,
+			cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 	}
 }
 
@@ -85,15 +108,20 @@ func (f *conformFlags) register(cmd *cobra.Command) {
 func (f *conformFlags) registerProject(flags *pflag.FlagSet) {
 	flags.StringVar(&f.main, "main", "", "the main `PACKAGE` of a Go operator (default: found in the current folder)")
 	flags.StringArrayVar(&f.install.Paths, "install", nil,
-		"what the operator ships: the `PATH` of a file, a folder, a kustomization or a Helm chart, or - for standard input (repeatable)")
+		"what the operator ships: the `PATH` of a file, a folder, a kustomization or a Helm chart, "+
+			"or - for standard input (repeatable)")
 	flags.StringArrayVar(&f.install.Values, "values", nil, "render a Helm chart with the values in `FILE` (repeatable)")
-	flags.StringVar(&f.install.Deployment, "deployment", "", "the `NAME` of the operator's own Deployment, if several could be")
-	flags.StringArrayVar(&f.job.Inputs.Objects, "object", nil, "run the catalogue on the sample object in `FILE` (repeatable, once for each kind)")
+	flags.StringVar(&f.install.Deployment, "deployment", "",
+		"the `NAME` of the operator's own Deployment, if several could be")
+	flags.StringArrayVar(&f.job.Inputs.Objects, "object", nil,
+		"run the catalogue on the sample object in `FILE` (repeatable, once for each kind)")
 	flags.StringVarP(&f.job.Inputs.Namespace, "namespace", "n", "", "put objects that have no namespace in `NAME`")
 }
 
 // notRepeated are the flags that choose cases or name outputs, which a rerun must not overwrite.
-var notRepeated = []string{"case", "skip", "replay", "junit", "json", "html", "sarif", "summary", "operator-log", "accept", "shard", "results"}
+var notRepeated = []string{
+	"case", "skip", "replay", "junit", "json", "html", "sarif", "summary", "operator-log", "accept", "shard", "results",
+}
 
 // repeated returns the flags that the command to repeat one case needs.
 func repeated(flags *pflag.FlagSet) (words []string) {

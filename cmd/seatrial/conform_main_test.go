@@ -17,7 +17,8 @@ const projectDir = "../../internal/cli/project/testdata/operator"
 // conformingMain runs conform on the main package of the project in testdata.
 func conformingMain(t *testing.T, replays string, flags ...string) (int, string) {
 	return invoke(t.Context(), slices.Concat([]string{
-		"conform", "--backend=sim", "--main", projectDir + "/cmd", "--install", projectDir + "/config/default", "--install", sampleCRDs,
+		"conform", "--backend=sim", "--main", projectDir + "/cmd", "--install",
+		projectDir + "/config/default", "--install", sampleCRDs,
 		"--object", projectDir + "/config/samples", "--replay-dir", replays, "--case=faults", "--runs=40",
 	}, flags)...)
 }
@@ -31,14 +32,16 @@ func TestConformRunsAnOperatorsOwnMain(t *testing.T) {
 		g, replays := NewWithT(t), t.TempDir()
 		status, output := conformingMain(t, replays, "--case=rbac", "--processes=2")
 		g.Expect(status).To(BeZero(), output)
-		g.Expect(output).To(And(ContainSubstring("Its arguments: run --quiet --manner=sound"), MatchRegexp(`faults +passed +\d\d`)))
+		g.Expect(output).To(And(ContainSubstring("Its arguments: run --quiet --manner=sound"),
+			MatchRegexp(`faults +passed +\d\d`)))
 		g.Expect(os.ReadDir(replays)).To(BeEmpty())
 	})
 
 	t.Run("an exit has its reason", func(t *testing.T) {
 		status, output := conformingMain(t, t.TempDir(), "--", "run", "--manner=broken")
 		NewWithT(t).Expect([]any{status, output}).To(ConsistOf(couldNotRun, And(
-			MatchRegexp(`exit status 3 at main.go:\d+`), ContainSubstring("the licence has run out"), ContainSubstring("--real-clock"))))
+			MatchRegexp(`exit status 3 at main.go:\d+`), ContainSubstring("the licence has run out"),
+			ContainSubstring("--real-clock"))))
 	})
 
 	t.Run("shards find a bug, which can be replayed and accepted", func(t *testing.T) {
@@ -46,21 +49,25 @@ func TestConformRunsAnOperatorsOwnMain(t *testing.T) {
 		var reports string
 		for _, shard := range []string{"0/2", "1/2"} {
 			sarif := filepath.Join(out, "findings.sarif")
-			_, output := conformingMain(t, replays, append([]string{"--shard", shard, "--results", out, "--sarif", sarif}, forgetful...)...)
+			_, output := conformingMain(t, replays,
+				append([]string{"--shard", shard, "--results", out, "--sarif", sarif}, forgetful...)...)
 			text, _ := os.ReadFile(sarif)
 			reports += output + string(text)
 		}
 		source, _ := os.ReadFile(projectDir + "/cmd/main.go")
 		line := 1 + strings.Count(string(source[:strings.Index(string(source), "// the bug")]), "\n")
-		g.Expect(reports).To(MatchRegexp(`testdata/operator/cmd/main.go"\s*},\s*"region": {\s*"startLine": ` + strconv.Itoa(line)))
+		g.Expect(reports).
+			To(MatchRegexp(`testdata/operator/cmd/main.go"\s*},\s*"region": {\s*"startLine": ` + strconv.Itoa(line)))
 
 		shards, _ := filepath.Glob(filepath.Join(out, "*.json"))
 		status, output := invoke(t.Context(), append([]string{"merge"}, shards...)...)
-		g.Expect([]any{status, output}).To(ConsistOf(checkFailed, ContainSubstring("seatrial: check same-outcome failed")))
+		g.Expect([]any{status, output}).
+			To(ConsistOf(checkFailed, ContainSubstring("seatrial: check same-outcome failed")))
 		status, output = invoke(t.Context(), "merge", shards[0])
 		g.Expect(status).NotTo(BeZero(), output)
 
-		status, output = conformingMain(t, replays, append([]string{regexp.MustCompile(`--replay=\S+`).FindString(reports)}, forgetful...)...)
+		status, output = conformingMain(t, replays,
+			append([]string{regexp.MustCompile(`--replay=\S+`).FindString(reports)}, forgetful...)...)
 		g.Expect([]any{status, output}).To(ConsistOf(checkFailed, ContainSubstring("replayed from")))
 
 		status, output = conformingMain(t, replays, append([]string{"--accept"}, forgetful...)...)

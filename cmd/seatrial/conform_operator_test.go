@@ -60,9 +60,12 @@ func operate(manner string, args []string) error {
 	case "clingy":
 		r.Client = clingy{r.Client}
 	case "webhook":
-		mgr.GetWebhookServer().Register("/validate", &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, req admission.Request) admission.Response {
-			return admission.ValidationResponse(req.Name != "bad", "not that name")
-		})})
+		mgr.GetWebhookServer().Register("/validate",
+			&admission.Webhook{
+				Handler: admission.HandlerFunc(func(_ context.Context, req admission.Request) admission.Response {
+					return admission.ValidationResponse(req.Name != "bad", "not that name")
+				}),
+			})
 	case "indiscreet":
 		secret := new(corev1.Secret)
 		err := mgr.GetAPIReader().Get(context.Background(), client.ObjectKey{Namespace: "default", Name: "db"}, secret)

@@ -103,7 +103,8 @@ func (f *conformFlags) survey(ctx context.Context, cmd *cobra.Command, isGo bool
 		}
 		say(cmd, shipped.Remarks...)
 	}
-	cluster.CRDs, inputs.Prerequisites = append(cluster.CRDs, shipped.CRDs...), append(shipped.Objects, inputs.Prerequisites...)
+	cluster.CRDs, inputs.Prerequisites = append(cluster.CRDs,
+		shipped.CRDs...), append(shipped.Objects, inputs.Prerequisites...)
 	if len(cluster.RBAC) == 0 {
 		cluster.RBAC = shipped.RBAC
 	}
@@ -127,7 +128,8 @@ func (f *conformFlags) survey(ctx context.Context, cmd *cobra.Command, isGo bool
 }
 
 // reserved fits the settings of a container that mean something else on this machine, or could lead to another cluster.
-var reserved = regexp.MustCompile(`(?i)^(PATH|HOME|USERPROFILE|TMPDIR|KUBECONFIG|KUBERNETES_(SERVICE_\w+|PORT\w*|MASTER)|GOMAXPROCS|GOMEMLIMIT|\w+_PROXY)=`)
+var reserved = regexp.MustCompile(
+	`(?i)^(PATH|HOME|USERPROFILE|TMPDIR|KUBECONFIG|KUBERNETES_(SERVICE_\w+|PORT\w*|MASTER)|GOMAXPROCS|GOMEMLIMIT|\w+_PROXY)=`)
 
 // environment returns the operator's further variables.
 func (f *conformFlags) environment(c install.Container) ([]string, error) {
@@ -144,10 +146,13 @@ func (f *conformFlags) environment(c install.Container) ([]string, error) {
 // keepPipes replaces each input that can be read only once by a copy, since several processes read it.
 func (f *conformFlags) keepPipes() error {
 	in, cluster := f.job.Inputs, f.job.Cluster
-	for _, paths := range [][]string{in.Objects, in.Updates, in.Prerequisites, in.Waivers, in.Scenarios, cluster.CRDs, cluster.RBAC, cluster.Webhooks} {
+	for _, paths := range [][]string{
+		in.Objects, in.Updates, in.Prerequisites, in.Waivers, in.Scenarios, cluster.CRDs, cluster.RBAC, cluster.Webhooks,
+	} {
 		for i, path := range paths {
 			// What /dev/stdin leads to depends on the process, even where it is a plain file.
-			if info, err := os.Stat(path); err != nil || info.IsDir() || info.Mode().IsRegular() && !strings.HasPrefix(path, "/dev/") {
+			if info, err := os.Stat(path); err != nil || info.IsDir() ||
+				info.Mode().IsRegular() && !strings.HasPrefix(path, "/dev/") {
 				continue
 			}
 			data, err := manifest.ReadFile(nil, path)
@@ -187,13 +192,16 @@ func (f *conformFlags) onRealClock(command, env []string) (func() *exec.Cmd, err
 // noNetwork sends the HTTP calls that would leave this machine to a port on which nothing can listen.
 var noNetwork = []string{"HTTP_PROXY=http://127.0.0.1:0", "HTTPS_PROXY=http://127.0.0.1:0", "NO_PROXY=127.0.0.1"}
 
-func onVirtualClock(ctx context.Context, cmd *cobra.Command, program *project.Program, args, env []string) (func() *exec.Cmd, error) {
+func onVirtualClock(
+	ctx context.Context, cmd *cobra.Command, program *project.Program, args, env []string,
+) (func() *exec.Cmd, error) {
 	say(cmd, "Building "+program.Path+" with Seatrial inside. The first time takes some minutes.")
 	binary, remarks, err := program.BuildWithSeatrial(ctx, seatrial.Source)
 	if err != nil {
 		return nil, err
 	}
-	say(cmd, append(remarks, "Its main runs on a virtual clock. It opens no port, and its HTTP calls to other machines fail.")...)
+	say(cmd, append(remarks,
+		"Its main runs on a virtual clock. It opens no port, and its HTTP calls to other machines fail.")...)
 	home, err := ambient.Home()
 	return func() *exec.Cmd {
 		child := exec.Command(binary, args...)

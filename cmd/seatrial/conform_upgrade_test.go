@@ -15,9 +15,11 @@ import (
 func TestConformUpgradesFromAnEarlierBinary(t *testing.T) {
 	t.Parallel()
 	g := NewWithT(t)
-	earlier := fileWith(t, "earlier", fmt.Sprintf("#!/bin/sh\nexec %s %s clingy\n", shellescape.Quote(os.Args[0]), asOperator))
+	earlier := fileWith(t, "earlier",
+		fmt.Sprintf("#!/bin/sh\nexec %s %s clingy\n", shellescape.Quote(os.Args[0]), asOperator))
 	g.Expect(os.Chmod(earlier, 0o700)).To(Succeed())
-	status, output := conforming(t, []string{"sound"}, "--object", widgetFile, "--case=upgrade", "--upgrade-from", earlier, "--runs=3", "--horizon=1s")
+	status, output := conforming(t, []string{"sound"}, "--object", widgetFile,
+		"--case=upgrade", "--upgrade-from", earlier, "--runs=3", "--horizon=1s")
 	g.Expect(status).To(Equal(checkFailed), output)
 	g.Expect(output).To(And(ContainSubstring("upgrade controller"), ContainSubstring("check finalizes failed")))
 

@@ -118,5 +118,6 @@ func TestEachEnvironmentHasAClusterOfItsOwn(t *testing.T) {
 	user, err := env.AddUser(envtest.User{Name: "visitor"}, nil)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(connect(user.Config()).Get(ctx, key, w)).To(MatchError(ContainSubstring(`User "visitor" cannot get`)))
-	g.Expect(connect(rest.AnonymousClientConfig(env.Config)).Get(ctx, key, w)).To(MatchError(apierrors.IsUnauthorized, "is unauthorized"))
+	g.Expect(connect(rest.AnonymousClientConfig(env.Config)).Get(ctx, key, w)).
+		To(MatchError(apierrors.IsUnauthorized, "is unauthorized"))
 }

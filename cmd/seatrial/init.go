@@ -53,7 +53,8 @@ func (f *conformFlags) writeTest(cmd *cobra.Command, dir string) error {
 		return err
 	}
 	source, left, err := program.WriteTest(project.Starter{
-		Manifests: relative(dir, f.install.Paths), Values: relative(dir, f.install.Values), Sample: relative(dir, f.job.Inputs.Objects)[0],
+		Manifests: relative(dir, f.install.Paths), Values: relative(dir, f.install.Values),
+		Sample:     relative(dir, f.job.Inputs.Objects)[0],
 		Deployment: f.install.Deployment, Namespace: f.install.Namespace, SampleNamespace: f.job.Inputs.Namespace,
 	})
 	if err == nil {
@@ -67,7 +68,8 @@ func (f *conformFlags) writeTest(cmd *cobra.Command, dir string) error {
 	if left > 0 {
 		fmt.Fprintln(out, "Some of main's calls use its own variables. Complete those where the test says TODO.")
 	}
-	fmt.Fprintf(out, "Add github.com/seatrial-dev/seatrial to go.mod, as its README says under Install, and then run:\n  go mod tidy && go test %s\n",
+	fmt.Fprintf(out, "Add github.com/seatrial-dev/seatrial to go.mod, as its README says under Install, "+
+		"and then run:\n  go mod tidy && go test %s\n",
 		"./"+relative(".", []string{dir})[0])
 	return nil
 }

@@ -37,7 +37,8 @@ func TestKubectl(t *testing.T) {
 	defer served.stop()
 	g.Expect(served.socket.CreateKubeconfig(kubeconfig)).To(Succeed())
 	kubectl := func(args string) *exec.Cmd {
-		return exec.CommandContext(t.Context(), binary, append([]string{"--kubeconfig", kubeconfig, "--cache-dir", dir}, strings.Fields(args)...)...)
+		return exec.CommandContext(t.Context(), binary,
+			append([]string{"--kubeconfig", kubeconfig, "--cache-dir", dir}, strings.Fields(args)...)...)
 	}
 
 	for _, step := range []struct {
@@ -52,13 +53,24 @@ func TestKubectl(t *testing.T) {
 		{args: "describe deployment web", want: `NewReplicaSet: +web-`},
 		{args: "describe pods", want: `Controlled By: +ReplicaSet/web-`},
 		{args: "explain deployment.spec.replicas", want: "Number of desired pods"},
-		{args: "apply -f -", input: strings.Replace(webManifest, `, {name: helper, image: "helper:1"}`, "", 1), want: "configured"},
+		{
+			args: "apply -f -", input: strings.Replace(webManifest, `, {name: helper, image: "helper:1"}`, "", 1),
+			want: "configured",
+		},
 		{args: "get deployment web -o jsonpath={.spec.template.spec.containers[*].name}", want: "^web$"},
 		{args: "apply -f -", input: webManifest + "  replica: 2\n", want: `unknown field "spec.replica"`, fails: true},
 		{args: "scale deployment web --replicas=3", want: "scaled"},
-		{args: "apply --server-side -f -", input: webManifest + "  replicas: 2\n", want: `conflict with "kubectl" with subresource "scale"`, fails: true},
-		{args: "apply --server-side --force-conflicts -f -", input: webManifest + "  replicas: 2\n", want: "serverside-applied"},
-		{args: `patch deployment web -p {"spec":{"template":{"spec":{"containers":[{"name":"web","image":"web:2"}]}}}}`, want: "patched"},
+		{
+			args: "apply --server-side -f -", input: webManifest + "  replicas: 2\n",
+			want: `conflict with "kubectl" with subresource "scale"`, fails: true,
+		},
+		{
+			args:  "apply --server-side --force-conflicts -f -",
+			input: webManifest + "  replicas: 2\n", want: "serverside-applied",
+		},
+		{
+			args: `patch deployment web -p {"spec":{"template":{"spec":{"containers":[{"name":"web","image":"web:2"}]}}}}`, want: "patched",
+		},
 		{args: "rollout status deployment/web --timeout=2m", want: "successfully rolled out"},
 		{args: "create -f -", input: `{apiVersion: v1, kind: Node, metadata: {name: one}}`, want: "created"},
 		{args: "rollout restart deployment/web", want: "restarted"},
@@ -81,7 +93,10 @@ func TestKubectl(t *testing.T) {
 		{args: "scale widget w --replicas=5", want: "scaled"},
 		{args: `patch widget w --subresource=status --type=merge -p {"status":{"phase":"Ready"}}`, want: "patched"},
 		{args: "get widgets", want: `NAME +SIZE +PHASE\nw +5 +Ready`},
-		{args: `patch widget w --type=json -p [{"op":"replace","path":"/spec/size","value":101}]`, want: "less than or equal to 100", fails: true},
+		{
+			args: `patch widget w --type=json -p [{"op":"replace","path":"/spec/size","value":101}]`,
+			want: "less than or equal to 100", fails: true,
+		},
 		{args: "auth can-i list widgets --as nobody", want: "^no", fails: true},
 		{args: "create namespace brief", want: "created"},
 		{args: "delete namespace brief --cascade=background", want: "deleted"},

@@ -72,7 +72,8 @@ func removeLeftover(ctx context.Context, file string) error {
 	config, ours := loopback.ReadKubeconfig(file)
 	switch empty := info.Mode().IsRegular() && info.Size() == 0; {
 	case !ours && !empty:
-		return fmt.Errorf("%s exists and was not written by seatrial, or has been changed: name another file, or remove it", file)
+		return fmt.Errorf(
+			"%s exists and was not written by seatrial, or has been changed: name another file, or remove it", file)
 	case ours && alive(ctx, config):
 		return errInUse(file)
 	}
@@ -95,7 +96,8 @@ func alive(ctx context.Context, config *rest.Config) bool {
 		return false
 	}
 	var conn net.Conn
-	if conn, err = (&tls.Dialer{Config: trust}).DialContext(ctx, "tcp", strings.TrimPrefix(config.Host, "https://")); err == nil {
+	if conn, err = (&tls.Dialer{Config: trust}).DialContext(ctx,
+		"tcp", strings.TrimPrefix(config.Host, "https://")); err == nil {
 		conn.Close()
 	}
 	return err == nil || ctx.Err() != nil

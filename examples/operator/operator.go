@@ -68,21 +68,28 @@ func (o Operator) SetupWithManager(mgr manager.Manager) error {
 }
 
 func (o Operator) declare(ctx context.Context, w *sample.Widget, children *keeper.Children) error {
-	if _, err := keeper.Sync(ctx, children, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: w.Name}}, ensureToken); err != nil {
+	if _, err := keeper.Sync(ctx, children, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: w.Name}},
+		ensureToken); err != nil {
 		return err
 	}
-	if err := children.Claim(ctx, &corev1.ConfigMapList{}, labels.SelectorFromSet(labels.Set{AttachLabel: w.Name})); err != nil {
+	if err := children.Claim(ctx, &corev1.ConfigMapList{},
+		labels.SelectorFromSet(labels.Set{AttachLabel: w.Name})); err != nil {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(w.Spec.Data)) {
-		page := tracker.Manifest{Object: configMap(w.Namespace, w.Name+"-"+key, w.Spec.Data[key]), Component: tracker.Component{Name: "pages"}}
+		page := tracker.Manifest{
+			Object: configMap(w.Namespace, w.Name+"-"+key, w.Spec.Data[key]), Component: tracker.Component{Name: "pages"},
+		}
 		if o.Connector != nil {
 			page.Cluster = Edge
 		}
 		children.AddManifest(page)
 	}
 	if w.Spec.Class != "" {
-		children.AddManifest(tracker.Manifest{Object: configMap(o.Namespace, "class-"+w.Spec.Class, w.Spec.Class), Component: tracker.Component{Name: "class"}})
+		children.AddManifest(tracker.Manifest{
+			Object:    configMap(o.Namespace, "class-"+w.Spec.Class, w.Spec.Class),
+			Component: tracker.Component{Name: "class"},
+		})
 	}
 	if w.Spec.Size == 0 {
 		children.AllowEmpty()
@@ -111,7 +118,9 @@ func ensureToken(secret *corev1.Secret) error {
 }
 
 func configMap(namespace, name, text string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{"text": text}}
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Data: map[string]string{"text": text},
+	}
 }
 
 func deployment(w *sample.Widget) *appsv1.Deployment {

@@ -21,7 +21,9 @@ import (
 func TestReal(t *testing.T) {
 	second := fixtures.New(t, fixtures.Options{Backend: "envtest", Bare: true})
 	e := func(name string, verify func(context.Context, client.Client) error) step {
-		return scenarios.Verify(name, func(ctx context.Context, _ client.Client) error { return verify(ctx, second.Client()) })
+		return scenarios.Verify(name, func(ctx context.Context, _ client.Client) error {
+			return verify(ctx, second.Client())
+		})
 	}
 	connector := tracker.Connect(map[string]*rest.Config{operator.Edge: second.Config()})
 	for _, story := range stories {

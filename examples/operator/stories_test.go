@@ -70,7 +70,9 @@ func rollout(edge) []step {
 	return []step{
 		scenarios.Create(w),
 		scenarios.Update(w, func(w *sample.Widget) { w.Spec.Image = "example.com/widget:2" }),
-		expect(w, "is ready", func(w *sample.Widget) bool { return w.Status.Phase == "Current" && w.Status.ObservedGeneration == 2 }),
+		expect(w, "is ready", func(w *sample.Widget) bool {
+			return w.Status.Phase == "Current" && w.Status.ObservedGeneration == 2
+		}),
 		scenarios.Delete(w),
 	}
 }
@@ -193,7 +195,10 @@ func expectPages(e edge, want map[string]string) step {
 func expectNothingLeft() step {
 	return scenarios.Verify("nothing is left", func(ctx context.Context, c client.Client) error {
 		var left []string
-		for _, list := range []client.ObjectList{&sample.WidgetList{}, &appsv1.DeploymentList{}, &appsv1.ControllerRevisionList{}, &corev1.SecretList{}, &corev1.ConfigMapList{}} {
+		for _, list := range []client.ObjectList{
+			&sample.WidgetList{}, &appsv1.DeploymentList{}, &appsv1.ControllerRevisionList{},
+			&corev1.SecretList{}, &corev1.ConfigMapList{},
+		} {
 			for _, namespace := range []string{"default", home} {
 				err := c.List(ctx, list, client.InNamespace(namespace))
 				if err := errors.Join(err, meta.EachListItem(list, func(item runtime.Object) error {

@@ -29,7 +29,9 @@ func openFake(ctx context.Context, o memory.Options) (*Cluster, error) {
 		return nil, errors.New("the fake client has no workloads, RBAC or webhooks")
 	}
 	// An in-memory server reads the CRDs, and knows every kind's scope.
-	definitions := slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool { return !memory.IsDefinition(obj) })
+	definitions := slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool {
+		return !memory.IsDefinition(obj)
+	})
 	server, err := memory.New(memory.Options{CRDs: o.CRDs, Objects: definitions, Bare: true})
 	if err != nil {
 		return nil, err
@@ -77,7 +79,8 @@ func blank(kind schema.GroupVersionKind) client.Object {
 func withStatus(crd *apiextensionsv1.CustomResourceDefinition) (objects []client.Object) {
 	for _, v := range crd.Spec.Versions {
 		if v.Subresources != nil && v.Subresources.Status != nil {
-			objects = append(objects, blank(schema.GroupVersionKind{Group: crd.Spec.Group, Version: v.Name, Kind: crd.Spec.Names.Kind}))
+			objects = append(objects,
+				blank(schema.GroupVersionKind{Group: crd.Spec.Group, Version: v.Name, Kind: crd.Spec.Names.Kind}))
 		}
 	}
 	return objects

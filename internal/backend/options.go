@@ -63,7 +63,8 @@ func CompleteOwners(obj client.Object, scheme *runtime.Scheme) error {
 			}
 		}
 		if lacksVersion(refs[i]) {
-			return fmt.Errorf("%s: its owner %s has no apiVersion, and the scheme has no Go type %s", obj.GetName(), ref.Name, ref.Kind)
+			return fmt.Errorf("%s: its owner %s has no apiVersion, and the scheme has no Go type %s",
+				obj.GetName(), ref.Name, ref.Kind)
 		}
 	}
 	obj.SetOwnerReferences(refs)

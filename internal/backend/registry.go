@@ -80,9 +80,11 @@ func Choose(option string) string {
 func Open(ctx context.Context, name string, o memory.Options) (*Cluster, error) {
 	driver, ok := drivers.Load(name)
 	if !ok && packages[name] != "" {
-		return nil, fmt.Errorf("the %s backend is not linked in: add import _ %q to the test", name, "github.com/seatrial-dev/seatrial/fixtures/"+packages[name])
+		return nil, fmt.Errorf("the %s backend is not linked in: add import _ %q to the test",
+			name, "github.com/seatrial-dev/seatrial/fixtures/"+packages[name])
 	} else if !ok {
-		return nil, fmt.Errorf("unknown backend %q: Options.Backend and %s take sim, fake, envtest, kind or existing", name, Variable)
+		return nil, fmt.Errorf("unknown backend %q: Options.Backend and %s take sim, fake, envtest, kind or existing",
+			name, Variable)
 	}
 	o.Scheme = cmp.Or(o.Scheme, clientgoscheme.Scheme)
 	c, err := driver.(Driver)(ctx, o)

@@ -33,12 +33,16 @@ func (s *session) accept(found []*search.Finding) (left []*search.Finding, err e
 		causes = append(causes, f.Causes...)
 		failure := s.describe(f.Result, "")
 		s.remarks = append(s.remarks, "accepted: "+strings.SplitN(failure.Sentence(), "\n", 2)[0])
-		if slices.ContainsFunc(f.Causes, func(c findings.Cause) bool { return slices.ContainsFunc(c.Fields, failure.Reveals) }) {
-			return nil, fmt.Errorf("a finding of %s cannot be accepted, since the name of its field holds a Secret's value; waive it instead", f.Causes[0].Check)
+		if slices.ContainsFunc(f.Causes, func(c findings.Cause) bool {
+			return slices.ContainsFunc(c.Fields, failure.Reveals)
+		}) {
+			return nil, fmt.Errorf("a finding of %s cannot be accepted, since the name of its field holds a Secret's "+
+				"value; waive it instead", f.Causes[0].Check)
 		}
 	}
 	if len(left) > 0 {
-		s.remarks = append(s.remarks, "what ends even a run without faults leaves nothing to check, so it cannot be accepted")
+		s.remarks = append(s.remarks,
+			"what ends even a run without faults leaves nothing to check, so it cannot be accepted")
 	}
 	switch {
 	case len(causes) == 0:
@@ -46,7 +50,8 @@ func (s *session) accept(found []*search.Finding) (left []*search.Finding, err e
 	case !s.options.stored:
 		return nil, errors.New("findings can be accepted only where the search has a folder")
 	}
-	s.remarks = append(s.remarks, fmt.Sprintf("added %s to %s. Give each its reason, and commit the file", plural.Count(len(found)-len(left), "finding"), s.acceptedPath()))
+	s.remarks = append(s.remarks, fmt.Sprintf("added %s to %s. Give each its reason, and commit the file",
+		plural.Count(len(found)-len(left), "finding"), s.acceptedPath()))
 	return left, findings.Accept(s.acceptedPath(), s.testName(), causes)
 }
 
@@ -58,10 +63,13 @@ func (s *session) reviewAccepted(outcome search.Outcome) {
 		case outcome.Occurred[i]:
 			seen++
 		case outcome.Whole && e.Test != "" && len(s.cfg.Without) == 0 && !findings.IsDerived(e.After):
-			s.remarks = append(s.remarks, fmt.Sprintf("the accepted finding of %s at %s:%d no longer occurs, so that line can go", e.Check, s.acceptedPath(), e.Line))
+			s.remarks = append(s.remarks,
+				fmt.Sprintf("the accepted finding of %s at %s:%d no longer occurs, so that line can go",
+					e.Check, s.acceptedPath(), e.Line))
 		}
 	}
 	if seen > 0 {
-		s.remarks = append(s.remarks, fmt.Sprintf("%s in %s occurred again", plural.Count(seen, "accepted finding"), s.acceptedPath()))
+		s.remarks = append(s.remarks,
+			fmt.Sprintf("%s in %s occurred again", plural.Count(seen, "accepted finding"), s.acceptedPath()))
 	}
 }

@@ -99,7 +99,9 @@ func (c *catalogue) create() Result {
 			message := fmt.Sprintf("%s keeps failing to reconcile %s: %v", p.Controller, p.Request, p.Err)
 			found = append(found, violation(run, trace.Converges, trace.Stuck, p.Subject.Key, message))
 		}
-		if len(found) == 0 && !slices.ContainsFunc(c.sinceCreation(), func(e *trace.Entry) bool { return len(e.Changes) > 0 || e.Verb == trace.VerbCall }) {
+		if len(found) == 0 && !slices.ContainsFunc(c.sinceCreation(), func(e *trace.Entry) bool {
+			return len(e.Changes) > 0 || e.Verb == trace.VerbCall
+		}) {
 			return unjudged(fmt.Errorf("nothing was checked: the controller wrote nothing for %s", c.subject(run)))
 		}
 		return c.onReference(ses, found)
@@ -112,7 +114,9 @@ func (c *catalogue) sinceCreation() []*trace.Entry {
 	begins := slices.IndexFunc(history, func(e *trace.Entry) bool {
 		return slices.ContainsFunc(e.Changes, func(change trace.Change) bool { return c.isSubject(change.Key) })
 	})
-	return slices.DeleteFunc(slices.Clone(history[max(begins, 0):]), func(e *trace.Entry) bool { return e.Role != trace.Controller })
+	return slices.DeleteFunc(slices.Clone(history[max(begins, 0):]), func(e *trace.Entry) bool {
+		return e.Role != trace.Controller
+	})
 }
 
 func (c *catalogue) resync() Result {
@@ -120,7 +124,9 @@ func (c *catalogue) resync() Result {
 		var result search.Result
 		for _, probe := range []trace.Probe{trace.ProbeReconcile, trace.ProbeRestart} {
 			// Slow lets the clock reach another second, so that a fresh timestamp shows.
-			plan := trace.Plan{Seed: ses.options.Seed, Probe: probe, ProbeAfter: len(ses.cfg.Steps) - 2, Slow: ses.traits.Exact}
+			plan := trace.Plan{
+				Seed: ses.options.Seed, Probe: probe, ProbeAfter: len(ses.cfg.Steps) - 2, Slow: ses.traits.Exact,
+			}
 			if result = ses.Try(plan, nil); !result.Passed() {
 				break
 			}
@@ -142,9 +148,12 @@ func (c *catalogue) ownership() Result {
 				if change.Old != nil || child == nil || change.Key.Cluster != "" {
 					continue
 				}
-				if children++; final[subject] != nil && len(child.GetOwnerReferences()) == 0 && len(final[subject].GetFinalizers()) == 0 {
+				if children++; final[subject] != nil && len(child.GetOwnerReferences()) == 0 &&
+					len(final[subject].GetFinalizers()) == 0 {
 					found = append(found, violation(run, trace.NoLeaks, trace.Leaked, change.Key,
-						fmt.Sprintf("%s has no owner reference and %s has no finalizer, so nothing is sure to remove it", change.Key, subject)))
+						fmt.Sprintf(
+							"%s has no owner reference and %s has no finalizer, so nothing is sure to remove it",
+							change.Key, subject)))
 				}
 			}
 		}

@@ -31,7 +31,10 @@ func (c *catalogue) rbac() Result {
 		if slices.Sort(denied); len(denied) == 0 {
 			return found
 		}
-		return []trace.Violation{violation(run, trace.Expect, trace.Stuck, trace.Key{}, "the operator's roles do not let it "+strings.Join(denied, ", "))}
+		return []trace.Violation{
+			violation(run, trace.Expect, trace.Stuck, trace.Key{},
+				"the operator's roles do not let it "+strings.Join(denied, ", ")),
+		}
 	})
 	if unused := c.unusedRights(); result.Passed() && len(unused) > 0 {
 		ses.remarks = append(ses.remarks, "granted and never used: "+strings.Join(unused, "; "))
@@ -64,7 +67,8 @@ func (c *catalogue) unusedRights() []string {
 				name := describeRight(trace.Right{Group: group, Resource: resource})
 				for _, verb := range rule.Verbs {
 					_, needed := used[trace.Right{Verb: verb, Group: group, Resource: resource}]
-					// A watch that streams its first list falls back to a plain one. Admission, not a call, needs finalizers.
+					// A watch that streams its first list falls back to a plain one.
+					// Admission, not a call, needs finalizers.
 					_, watched := used[trace.Right{Verb: "watch", Group: group, Resource: resource}]
 					// A repeated event is patched, whether or not these cases have repeated one.
 					_, created := used[trace.Right{Verb: "create", Group: group, Resource: resource}]

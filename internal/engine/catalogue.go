@@ -26,7 +26,9 @@ func Catalogue(s Spec, obj client.Object, updates ...story.Draft) []Case {
 	c := &catalogue{base: s, object: story.Snapshot(obj), updates: updates}
 	if c.object != nil && !inDefault(c.object.GetNamespace()) && len(s.Steps) == 0 {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: obj.GetNamespace()}}
-		if !slices.ContainsFunc(s.Cluster.Objects, func(o client.Object) bool { return o.GetName() == namespace.Name && o.GetNamespace() == "" }) {
+		if !slices.ContainsFunc(s.Cluster.Objects, func(o client.Object) bool {
+			return o.GetName() == namespace.Name && o.GetNamespace() == ""
+		}) {
 			c.base.Steps = []story.Draft{story.Create(namespace)}
 		}
 	}
@@ -93,7 +95,8 @@ func (c *catalogue) with(steps ...story.Draft) Spec {
 }
 
 func (c *catalogue) lifecycle() Spec {
-	return c.with(slices.Concat([]story.Draft{story.Create(c.object)}, c.updates, []story.Draft{story.Delete(c.object)})...)
+	return c.with(slices.Concat([]story.Draft{story.Create(c.object)},
+		c.updates, []story.Draft{story.Delete(c.object)})...)
 }
 
 func (c *catalogue) open(s Spec) (*session, error) {

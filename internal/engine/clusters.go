@@ -14,7 +14,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 )
 
-// furtherClusters checks the scenario's further clusters, and returns them in order of name. They share the first one's scheme.
+// furtherClusters checks the scenario's further clusters, and returns them in order of name.
+// They share the first one's scheme.
 func (s Spec) furtherClusters(scheme *runtime.Scheme) ([]scheduler.FurtherCluster, error) {
 	var all []scheduler.FurtherCluster
 	for _, name := range slices.Sorted(maps.Keys(s.Clusters)) {
@@ -29,7 +30,8 @@ func (s Spec) furtherClusters(scheme *runtime.Scheme) ([]scheduler.FurtherCluste
 			return nil, fmt.Errorf("%q cannot name a cluster: %s", name, strings.Join(problems, "; "))
 		}
 		if o.Scheme = cmp.Or(o.Scheme, scheme); o.Scheme != scheme {
-			return nil, fmt.Errorf("cluster %s has a Scheme of its own; leave it out, and add its types to the Scheme of the scenario's Cluster", name)
+			return nil, fmt.Errorf("cluster %s has a Scheme of its own; leave it out, "+
+				"and add its types to the Scheme of the scenario's Cluster", name)
 		}
 		options, err := o.Resolve()
 		if err != nil {

@@ -65,7 +65,8 @@ func (s Spec) config() (scheduler.Config, error) {
 	cfg.Restless = func(key trace.Key, path string) bool { return checks.Waived(s.Waivers, trace.Converges, key, path) }
 	cfg.Horizon = cmp.Or(cfg.Horizon, defaultHorizon(cfg))
 	if i := slices.IndexFunc(cfg.Steps, func(step story.Step) bool { return step.Span > env.Traits().MaxSpan }); i >= 0 {
-		return cfg, fmt.Errorf("step %d (%s) needs the virtual clock: a real one is not advanced by more than %v", i+1, cfg.Steps[i].Name, env.Traits().MaxSpan)
+		return cfg, fmt.Errorf("step %d (%s) needs the virtual clock: a real one is not advanced by more than %v",
+			i+1, cfg.Steps[i].Name, env.Traits().MaxSpan)
 	}
 	return cfg, nil
 }

@@ -12,7 +12,8 @@ import (
 func (s *session) departure(file trace.File, run *trace.Run) string {
 	for _, choice := range file.Plan.Choices {
 		if !run.Plan.Has(choice) {
-			return fmt.Sprintf("the run first differs from the file in that the %s at %v never came up", choice.Do, choice.Point)
+			return fmt.Sprintf("the run first differs from the file in that the %s at %v never came up",
+				choice.Do, choice.Point)
 		}
 	}
 	const made = "every choice of the file was made"

@@ -23,7 +23,8 @@ func (o *options) resolveDerive() error {
 		case slices.Contains(trace.StoryKinds, kind):
 			o.kinds = append(o.kinds, kind)
 		default:
-			return fmt.Errorf("%q is not a kind of story to derive; say \"off\" or \"on\" alone, or any of %v", name, trace.StoryKinds)
+			return fmt.Errorf("%q is not a kind of story to derive; say \"off\" or \"on\" alone, or any of %v",
+				name, trace.StoryKinds)
 		}
 	}
 	if _, err := json.Marshal(o.Values); err != nil {
@@ -40,7 +41,8 @@ func (s *session) derive() error {
 	cfg.Invariants = nil // they were written for the scenario's own story
 	s.Derive(&scheduler.Runner{Config: cfg}, derive.Config{
 		Options: derive.Options{Kinds: s.options.kinds, Values: s.options.Values, Exclude: s.options.Exclude},
-		Steps:   slices.Concat(cfg.Steps, later), Given: len(given), Cluster: cfg.Cluster, Waivers: s.spec.Waivers, Traits: s.traits,
+		Steps:   slices.Concat(cfg.Steps, later), Given: len(given),
+		Cluster: cfg.Cluster, Waivers: s.spec.Waivers, Traits: s.traits,
 	})
 	return err
 }

@@ -64,7 +64,9 @@ func open(ctx context.Context, spec Spec) (*session, error) {
 	if s.traits = s.cfg.Environment.Traits(); !s.traits.Exact { // elsewhere a run ends at once, and shrinking may go on
 		s.cfg.Interrupted = func() error { return s.ctx.Err() }
 	}
-	s.Explorer = search.New(&scheduler.Runner{Config: s.cfg}, search.Scenario{Steps: s.cfg.Steps, Waivers: spec.Waivers, Accepted: s.accepted, Workloads: s.cfg.Cluster.Workloads})
+	s.Explorer = search.New(&scheduler.Runner{Config: s.cfg}, search.Scenario{
+		Steps: s.cfg.Steps, Waivers: spec.Waivers, Accepted: s.accepted, Workloads: s.cfg.Cluster.Workloads,
+	})
 	return s, s.derive()
 }
 

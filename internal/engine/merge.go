@@ -31,7 +31,10 @@ func (s *session) writeResult(result Result) error {
 	if s.options.Results == "" {
 		return nil
 	}
-	shard := Shard{resultVersion, strings.TrimSpace(s.spec.Caller.Package + " " + s.testName()), s.options.part, s.options.parts, result}
+	shard := Shard{
+		resultVersion, strings.TrimSpace(s.spec.Caller.Package + " " + s.testName()),
+		s.options.part, s.options.parts, result,
+	}
 	shard.Coverage.WhyUnjudged, shard.Coverage.Notes = "", nil // the result's own texts have them, with Secrets hidden
 	data, err := json.Marshal(shard)
 	if err != nil {
@@ -57,7 +60,8 @@ func ReadShard(path string) (shard Shard, err error) {
 	return shard, nil
 }
 
-// Merge joins the results of all the shards of one search into the result of the whole. If one is missing, that is no pass.
+// Merge joins the results of all the shards of one search into the result of the whole.
+// If one is missing, that is no pass.
 func Merge(shards []Shard) Result {
 	merged := Result{Status: Passed}
 	var problems []string
@@ -76,12 +80,16 @@ func Merge(shards []Shard) Result {
 	}
 	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Compare(a.Run, b.Run) })
 	for _, f := range all {
-		if !slices.ContainsFunc(pointers(merged.Findings), func(earlier *Finding) bool { return earlier.Absorb(f.Finding) }) {
+		if !slices.ContainsFunc(pointers(merged.Findings), func(earlier *Finding) bool {
+			return earlier.Absorb(f.Finding)
+		}) {
 			merged.Findings = append(merged.Findings, f)
 		}
 	}
 	merged.Findings = slices.DeleteFunc(merged.Findings, func(f Finding) bool {
-		return slices.ContainsFunc(all, func(worse Finding) bool { return !worse.Advice && slices.ContainsFunc(worse.Causes, f.Milder) })
+		return slices.ContainsFunc(all, func(worse Finding) bool {
+			return !worse.Advice && slices.ContainsFunc(worse.Causes, f.Milder)
+		})
 	})
 	slices.SortStableFunc(merged.Findings, func(a, b Finding) int { return a.Compare(&b.Finding) })
 	if len(problems) > 0 {
@@ -94,7 +102,8 @@ func Merge(shards []Shard) Result {
 		}
 	}
 	closing := fmt.Sprintf("%s in %s, with %d of the %d single faults and early steps tried.",
-		closingLine(merged.Findings, merged.Runs), plural.Count(shards[0].Parts, "shard"), merged.Coverage.Swept, merged.Coverage.SweepSize)
+		closingLine(merged.Findings, merged.Runs), plural.Count(shards[0].Parts, "shard"),
+		merged.Coverage.Swept, merged.Coverage.SweepSize)
 	merged.Text = redact.Lines(strings.Join(slices.Concat(texts, problems, []string{closing}), "\n"))
 	return merged
 }

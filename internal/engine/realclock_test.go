@@ -22,7 +22,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 )
 
-// applying returns a process that applies a ConfigMap for each Widget that it hears of, and tries for a lease that it cannot have.
+// applying returns a process that applies a ConfigMap for each Widget that it hears of, and tries for a
+// lease that it cannot have.
 func applying(ctx context.Context, config *rest.Config) error {
 	c, err := client.NewWithWatch(config, client.Options{Scheme: sample.Scheme()})
 	if err != nil {
@@ -35,15 +36,18 @@ func applying(ctx context.Context, config *rest.Config) error {
 	}
 	for event := range events.ResultChan() {
 		if w, ok := event.Object.(*sample.Widget); ok && event.Type == "ADDED" {
-			owner := metav1ac.OwnerReference().WithAPIVersion("sample.seatrial.dev/v1").WithKind("Widget").WithName(w.Name).WithUID(w.UID)
-			_ = c.Apply(ctx, corev1ac.ConfigMap(w.Name, w.Namespace).WithOwnerReferences(owner), client.FieldOwner("operator"))
+			owner := metav1ac.OwnerReference().WithAPIVersion("sample.seatrial.dev/v1").WithKind("Widget").
+				WithName(w.Name).WithUID(w.UID)
+			_ = c.Apply(ctx, corev1ac.ConfigMap(w.Name, w.Namespace).WithOwnerReferences(owner),
+				client.FieldOwner("operator"))
 		}
 	}
 	return nil
 }
 
 func runCase(t *testing.T, name string, spec engine.Spec, start func(context.Context, *rest.Config) error) engine.Result {
-	spec.Cluster.Backend, spec.Cluster.Scheme, spec.Cluster.CRDs = backend.Sim, sample.Scheme(), []string{"../../fixtures/sample/crds"}
+	spec.Cluster.Backend, spec.Cluster.Scheme, spec.Cluster.CRDs = backend.Sim,
+		sample.Scheme(), []string{"../../fixtures/sample/crds"}
 	spec.Processes = []scheduler.Process{{Name: "controller", Start: start}}
 	for _, c := range engine.Catalogue(spec, sample.NewWidget("default", "w")) {
 		if c.Name == name {
@@ -69,7 +73,8 @@ func TestAnApplyThatCreatesNeedsTheRightToCreate(t *testing.T) {
 	g, granted := NewWithT(t), with("create, patch, delete")
 	g.Expect(granted.Status).To(Equal(engine.Passed), granted.Text)
 	g.Expect(strings.Join(granted.Notes, "\n")).To(And(
-		ContainSubstring("never used: delete on configmaps"), MatchRegexp(`create leases.* nowhere are answered with 404`)))
+		ContainSubstring("never used: delete on configmaps"),
+		MatchRegexp(`create leases.* nowhere are answered with 404`)))
 	g.Expect(with("patch").Text).To(ContainSubstring("do not let it create configmaps"))
 }
 
@@ -82,5 +87,6 @@ func TestAnOperatorThatWatchesLateGetsNoVerdict(t *testing.T) {
 		}
 		return err
 	})
-	NewWithT(t).Expect([]any{result.Status, result.Text}).To(ConsistOf(engine.Unjudged, ContainSubstring("raise --start-timeout")))
+	NewWithT(t).Expect([]any{result.Status, result.Text}).
+		To(ConsistOf(engine.Unjudged, ContainSubstring("raise --start-timeout")))
 }

@@ -97,11 +97,14 @@ func (s *session) replay(path string) Result {
 		return unjudged(err)
 	case s.fits(file):
 	case file.Exploration != s.spec.Ordinal:
-		s.remarks = append(s.remarks, fmt.Sprintf("%s is for the test's exploration number %d, so this one is searched as usual", path, file.Exploration+1))
+		s.remarks = append(s.remarks,
+			fmt.Sprintf("%s is for the test's exploration number %d, so this one is searched as usual",
+				path, file.Exploration+1))
 		s.options.Replay = ""
 		return s.explore()
 	default:
-		return unjudged(fmt.Errorf("replay file %s is for the steps %q, and this scenario's are %q", path, file.Steps, s.stepNames()))
+		return unjudged(fmt.Errorf("replay file %s is for the steps %q, and this scenario's are %q",
+			path, file.Steps, s.stepNames()))
 	}
 	if why := s.inexpressible(file.Plan); why != "" {
 		return unjudged(fmt.Errorf("%s is %s", path, why))
@@ -124,7 +127,8 @@ func (s *session) replay(path string) Result {
 	}
 	verdict := s.conclude(outcome, false)
 	if verdict.Text == "" {
-		verdict.Text = strings.TrimSpace(fmt.Sprintf("%s passed: the failure of %s is not reproduced %s", path, file.Check, s.traits.Place))
+		verdict.Text = strings.TrimSpace(fmt.Sprintf("%s passed: the failure of %s is not reproduced %s",
+			path, file.Check, s.traits.Place))
 	}
 	return verdict
 }

@@ -40,7 +40,8 @@ type Spec struct {
 	// Webhooks reaches the webhooks of a process that is not a manager of ours. It may be nil.
 	Webhooks scheduler.Webhooks
 
-	// Earlier, if not nil, is the version of the main process that the catalogue's case "upgrade" starts with. Overlap is how long both run.
+	// Earlier, if not nil, is the version of the main process that the catalogue's case "upgrade" starts with.
+	// Overlap is how long both run.
 	Earlier *scheduler.Process
 	Overlap time.Duration
 
@@ -49,14 +50,16 @@ type Spec struct {
 	Search Search
 	Caller Caller
 
-	// later are steps that only derived stories take, and given counts the first steps that only make what the others need.
+	// later are steps that only derived stories take, and given counts the first steps that only make
+	// what the others need.
 	later []story.Draft
 	given int
 }
 
 // A Caller is what differs between a test and the command. The zero value works.
 type Caller struct {
-	// Command returns the command that repeats a run: that of a replay file, or with "" the search with that seed, or with 0 the one run.
+	// Command returns the command that repeats a run: that of a replay file, or with "" the search with that seed,
+	// or with 0 the one run.
 	Command func(replayFile string, seed uint64) string
 	// Progress gets a line of news now and then during a long search.
 	Progress func(string)

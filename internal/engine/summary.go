@@ -19,7 +19,8 @@ import (
 // summarize says what a search covered.
 func summarize(s search.Summary, seed uint64, took time.Duration) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%d runs passed in %v (seed %d): %d distinct histories, and %d of the %d single faults and early steps",
+	fmt.Fprintf(&b,
+		"%d runs passed in %v (seed %d): %d distinct histories, and %d of the %d single faults and early steps",
 		s.Runs(), took.Round(time.Millisecond), seed, len(s.Histories), s.Swept, s.SweepSize)
 	// Ordering by length first puts line 9 before line 10.
 	byPlace := func(a, b string) int {
@@ -73,7 +74,8 @@ func (s *session) limits() []string {
 		limits = append(limits, fmt.Sprint("the search leaves out ", s.cfg.Without))
 	}
 	if !s.traits.SchedulesBuiltins {
-		limits = append(limits, s.traits.Place+" the collector's steps are not scheduled, and no lease is lost and no view is older")
+		limits = append(limits,
+			s.traits.Place+" the collector's steps are not scheduled, and no lease is lost and no view is older")
 	}
 	return limits
 }

@@ -73,7 +73,8 @@ func (s *session) conclude(outcome search.Outcome, searched bool) Result {
 
 // closing returns the last line of a report with findings.
 func (s *session) closing(result Result, outcome search.Outcome) string {
-	line := closingLine(result.Findings, result.Runs) + fmt.Sprintf(" (%v, seed %d)", time.Since(s.began).Round(time.Millisecond), s.options.Seed)
+	line := closingLine(result.Findings, result.Runs) +
+		fmt.Sprintf(" (%v, seed %d)", time.Since(s.began).Round(time.Millisecond), s.options.Seed)
 	if summary := result.Coverage; summary.Swept < summary.SweepSize {
 		line += fmt.Sprintf(", with %d of the %d single faults and early steps tried", summary.Swept, summary.SweepSize)
 	}
@@ -96,7 +97,8 @@ func (s *session) describe(result search.Result, origin string) *report.Failure 
 	return &report.Failure{
 		Script: s.script(result.Run),
 		Run:    result.Run, Violations: result.Violations, Err: result.Err,
-		References: append(s.References(), result.Quoted()...), Names: s.Names(), Origin: origin, YAML: s.spec.Caller.YAML,
+		References: append(s.References(), result.Quoted()...),
+		Names:      s.Names(), Origin: origin, YAML: s.spec.Caller.YAML,
 	}
 }
 
@@ -113,13 +115,17 @@ func (s *session) originOf(run *trace.Run) string {
 // finding describes what was found, and in a search saves its replay file.
 func (s *session) finding(found *search.Finding, searched bool) (*report.Failure, Finding) {
 	failure := s.describe(found.Result, s.originOf(found.Run))
-	f := Finding{Finding: found.Finding, Fails: !found.Advice || s.options.Strict, Run: found.Number, Plan: failure.Plan(), Place: place(found.Result)}
+	f := Finding{
+		Finding: found.Finding, Fails: !found.Advice || s.options.Strict,
+		Run: found.Number, Plan: failure.Plan(), Place: place(found.Result),
+	}
 	switch choices := len(f.Plan.Choices); {
 	case found.Saved >= 0:
 		f.File = s.saved[found.Saved]
 		failure.Origin = "replayed from " + filepath.Base(f.File)
 	case choices < found.Unshrunk:
-		failure.Origin = fmt.Sprintf("run %d of seed %d, shrunk from %d choices to %d", found.Number, s.options.Seed, found.Unshrunk, choices)
+		failure.Origin = fmt.Sprintf("run %d of seed %d, shrunk from %d choices to %d",
+			found.Number, s.options.Seed, found.Unshrunk, choices)
 	case found.Number > 0:
 		failure.Origin = fmt.Sprintf("run %d of seed %d", found.Number, s.options.Seed)
 	}
@@ -130,7 +136,8 @@ func (s *session) finding(found *search.Finding, searched bool) (*report.Failure
 		}
 	}
 	if found.Unlike != nil {
-		failure.Unsteady = "This failure does not replay every time, so the controller has randomness of its own, such as map order, or keeps state outside Setup."
+		failure.Unsteady = "This failure does not replay every time, so the controller has randomness of its own, " +
+			"such as map order, or keeps state outside Setup."
 		if difference := failure.FirstDifference(found.Unlike); difference != "" {
 			failure.Unsteady += "\nThe first difference: " + difference + "."
 		}
@@ -143,11 +150,14 @@ func (s *session) finding(found *search.Finding, searched bool) (*report.Failure
 	return failure, f
 }
 
-// place returns the line that did the harm, or else the last that a fault struck, or else the last that called the cluster.
+// place returns the line that did the harm, or else the last that a fault struck, or else the last
+// that called the cluster.
 func place(result search.Result) callsite.Frame {
 	v := result.Violations[0]
-	candidates := slices.DeleteFunc(slices.Clone(result.Run.History[:min(v.Entries, len(result.Run.History))]), func(e *trace.Entry) bool { return len(e.Callers) == 0 })
-	candidates = append(candidates, slices.DeleteFunc(slices.Clone(candidates), func(e *trace.Entry) bool { return len(e.Moves) == 0 })...)
+	candidates := slices.DeleteFunc(slices.Clone(result.Run.History[:min(v.Entries, len(result.Run.History))]),
+		func(e *trace.Entry) bool { return len(e.Callers) == 0 })
+	candidates = append(candidates,
+		slices.DeleteFunc(slices.Clone(candidates), func(e *trace.Entry) bool { return len(e.Moves) == 0 })...)
 	if v.Culprit != nil && len(v.Culprit.Callers) > 0 {
 		candidates = append(candidates, v.Culprit)
 	}

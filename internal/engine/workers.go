@@ -22,7 +22,8 @@ const answerMark = "seatrial-answer: "
 // longSearch is how much work must be left for more processes to be worth their start.
 const longSearch = 5 * time.Second
 
-// Serve is the work of a process that [Caller.Worker] has started. It carries out the tasks that it reads, until there are no more.
+// Serve is the work of a process that [Caller.Worker] has started.
+// It carries out the tasks that it reads, until there are no more.
 func Serve(spec Spec, tasks io.Reader, answers io.Writer) error {
 	s, err := open(context.Background(), spec)
 	if err != nil {
@@ -69,8 +70,9 @@ func (w *workers) recruit(left time.Duration) (started []search.Worker) {
 	w.decided = true
 	if wanted == 0 {
 		if wanted = min(runtime.GOMAXPROCS(0), 1+int(left/time.Second)); wanted > 1 && caller.WorkerRisk != "" {
-			w.remarks = append(w.remarks, fmt.Sprintf("this search used one core, because %s. If that may run several times at once, "+
-				"set SEATRIAL_PROCESSES=%d", caller.WorkerRisk, wanted))
+			w.remarks = append(w.remarks,
+				fmt.Sprintf("this search used one core, because %s. If that may run several times at once, "+
+					"set SEATRIAL_PROCESSES=%d", caller.WorkerRisk, wanted))
 			return nil
 		}
 	}

@@ -32,10 +32,14 @@ func (c *faultyClient) Get(ctx context.Context, key client.ObjectKey, obj client
 }
 
 func (c *faultyClient) List(ctx context.Context, list client.ObjectList, opts ...client.ListOption) error {
-	return c.do(ctx, onCollection(List, list, opts, func(ctx context.Context, _ *payload) error { return c.Client.List(ctx, list, opts...) }))
+	return c.do(ctx, onCollection(List, list, opts, func(ctx context.Context, _ *payload) error {
+		return c.Client.List(ctx, list, opts...)
+	}))
 }
 
-func (c *faultyClient) Watch(ctx context.Context, list client.ObjectList, opts ...client.ListOption) (watch.Interface, error) {
+func (c *faultyClient) Watch(
+	ctx context.Context, list client.ObjectList, opts ...client.ListOption,
+) (watch.Interface, error) {
 	watcher, ok := c.Client.(client.WithWatch)
 	if !ok {
 		return nil, fmt.Errorf("watch with a %T: %w", c.Client, errors.ErrUnsupported)
@@ -53,15 +57,21 @@ func (c *faultyClient) Watch(ctx context.Context, list client.ObjectList, opts .
 
 func (c *faultyClient) Create(ctx context.Context, obj client.Object, opts ...client.CreateOption) error {
 	dry := len(opts) > 0 && len(new(client.CreateOptions).ApplyOptions(opts).DryRun) > 0
-	return c.do(ctx, onObject(Create, obj, dry, func(ctx context.Context, p *payload) error { return c.Client.Create(ctx, p.object, opts...) }))
+	return c.do(ctx, onObject(Create, obj, dry, func(ctx context.Context, p *payload) error {
+		return c.Client.Create(ctx, p.object, opts...)
+	}))
 }
 
 func (c *faultyClient) Update(ctx context.Context, obj client.Object, opts ...client.UpdateOption) error {
 	dry := len(opts) > 0 && len(new(client.UpdateOptions).ApplyOptions(opts).DryRun) > 0
-	return c.do(ctx, onObject(Update, obj, dry, func(ctx context.Context, p *payload) error { return c.Client.Update(ctx, p.object, opts...) }))
+	return c.do(ctx, onObject(Update, obj, dry, func(ctx context.Context, p *payload) error {
+		return c.Client.Update(ctx, p.object, opts...)
+	}))
 }
 
-func (c *faultyClient) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption) error {
+func (c *faultyClient) Patch(
+	ctx context.Context, obj client.Object, patch client.Patch, opts ...client.PatchOption,
+) error {
 	dry := len(opts) > 0 && len(new(client.PatchOptions).ApplyOptions(opts).DryRun) > 0
 	return c.do(ctx, onPatch(obj, patch, dry, func(ctx context.Context, p *payload) error {
 		return c.Client.Patch(ctx, p.object, p.patch, opts...)
@@ -70,12 +80,16 @@ func (c *faultyClient) Patch(ctx context.Context, obj client.Object, patch clien
 
 func (c *faultyClient) Apply(ctx context.Context, config runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
 	dry := len(new(client.ApplyOptions).ApplyOptions(opts).DryRun) > 0
-	return c.do(ctx, onApply(config, dry, func(ctx context.Context, p *payload) error { return c.Client.Apply(ctx, p.config, opts...) }))
+	return c.do(ctx, onApply(config, dry, func(ctx context.Context, p *payload) error {
+		return c.Client.Apply(ctx, p.config, opts...)
+	}))
 }
 
 func (c *faultyClient) Delete(ctx context.Context, obj client.Object, opts ...client.DeleteOption) error {
 	dry := len(opts) > 0 && len(new(client.DeleteOptions).ApplyOptions(opts).DryRun) > 0
-	return c.do(ctx, onObject(Delete, obj, dry, func(ctx context.Context, p *payload) error { return c.Client.Delete(ctx, p.object, opts...) }))
+	return c.do(ctx, onObject(Delete, obj, dry, func(ctx context.Context, p *payload) error {
+		return c.Client.Delete(ctx, p.object, opts...)
+	}))
 }
 
 func (c *faultyClient) DeleteAllOf(ctx context.Context, obj client.Object, opts ...client.DeleteAllOfOption) error {
@@ -83,7 +97,8 @@ func (c *faultyClient) DeleteAllOf(ctx context.Context, obj client.Object, opts 
 	call := onObject(DeleteAllOf, obj, len(options.DryRun) > 0, func(ctx context.Context, p *payload) error {
 		return c.Client.DeleteAllOf(ctx, p.object, opts...)
 	})
-	call.call.Namespace, call.call.Name, call.listOptions = options.Namespace, "", []client.ListOption{&options.ListOptions}
+	call.call.Namespace, call.call.Name, call.listOptions = options.Namespace,
+		"", []client.ListOption{&options.ListOptions}
 	return c.do(ctx, call)
 }
 
@@ -110,10 +125,14 @@ func (s *faultySubresource) do(ctx context.Context, call *clientCall, body clien
 }
 
 func (s *faultySubresource) Get(ctx context.Context, obj, body client.Object, opts ...client.SubResourceGetOption) error {
-	return s.do(ctx, onObject(Get, obj, false, func(ctx context.Context, _ *payload) error { return s.reader.Get(ctx, obj, body, opts...) }), nil)
+	return s.do(ctx, onObject(Get, obj, false, func(ctx context.Context, _ *payload) error {
+		return s.reader.Get(ctx, obj, body, opts...)
+	}), nil)
 }
 
-func (s *faultySubresource) Create(ctx context.Context, obj, body client.Object, opts ...client.SubResourceCreateOption) error {
+func (s *faultySubresource) Create(
+	ctx context.Context, obj, body client.Object, opts ...client.SubResourceCreateOption,
+) error {
 	dry := len(new(client.SubResourceCreateOptions).ApplyOptions(opts).DryRun) > 0
 	return s.do(ctx, onObject(Create, obj, dry, func(ctx context.Context, p *payload) error {
 		return s.writer.Create(ctx, p.object, p.body, opts...)
@@ -127,14 +146,18 @@ func (s *faultySubresource) Update(ctx context.Context, obj client.Object, opts 
 	}), options.SubResourceBody)
 }
 
-func (s *faultySubresource) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
+func (s *faultySubresource) Patch(
+	ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption,
+) error {
 	options := new(client.SubResourcePatchOptions).ApplyOptions(opts)
 	return s.do(ctx, onPatch(obj, patch, len(options.DryRun) > 0, func(ctx context.Context, p *payload) error {
 		return s.writer.Patch(ctx, p.object, p.patch, withOwnBody(opts, p.body)...)
 	}), options.SubResourceBody)
 }
 
-func (s *faultySubresource) Apply(ctx context.Context, config runtime.ApplyConfiguration, options versions.SubResourceApplyOptions) error {
+func (s *faultySubresource) Apply(
+	ctx context.Context, config runtime.ApplyConfiguration, options versions.SubResourceApplyOptions,
+) error {
 	return s.do(ctx, onApply(config, len(options.DryRun) > 0, func(ctx context.Context, p *payload) error {
 		return versions.ApplySubResource(ctx, s.writer, p.config, options)
 	}), nil)

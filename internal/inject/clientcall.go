@@ -38,8 +38,10 @@ type clientCall struct {
 
 func onObject(verb Verb, obj client.Object, dry bool, perform performer) *clientCall {
 	return &clientCall{
-		call: Call{Verb: verb, DryRun: dry, Namespace: obj.GetNamespace(), Name: cmp.Or(obj.GetName(), obj.GetGenerateName())},
-		obj:  obj, payload: payload{object: obj}, perform: perform,
+		call: Call{
+			Verb: verb, DryRun: dry, Namespace: obj.GetNamespace(), Name: cmp.Or(obj.GetName(), obj.GetGenerateName()),
+		},
+		obj: obj, payload: payload{object: obj}, perform: perform,
 	}
 }
 
@@ -73,7 +75,8 @@ func onApply(config runtime.ApplyConfiguration, dry bool, perform performer) *cl
 	var gvk schema.GroupVersionKind
 	switch config := config.(type) {
 	case client.Object:
-		gvk, c.call.Namespace, c.call.Name = config.GetObjectKind().GroupVersionKind(), config.GetNamespace(), config.GetName()
+		gvk, c.call.Namespace, c.call.Name = config.GetObjectKind().
+			GroupVersionKind(), config.GetNamespace(), config.GetName()
 	case interface {
 		GetAPIVersion() *string
 		GetKind() *string
@@ -114,7 +117,8 @@ func (c *faultyClient) do(ctx context.Context, ex *clientCall) error {
 		c.resources.Store(key, cached)
 	}
 	names := cached.(*Call)
-	ex.call.Group, ex.call.Version, ex.call.Kind, ex.call.Resource = names.Group, names.Version, names.Kind, names.Resource
+	ex.call.Group, ex.call.Version, ex.call.Kind, ex.call.Resource = names.Group,
+		names.Version, names.Kind, names.Resource
 	return c.injector.handle(ctx, &ex.call, ex, nil)
 }
 

@@ -13,11 +13,15 @@ import (
 )
 
 func TestDescribeAgreesWithTheServersParser(t *testing.T) {
-	parser := request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+	parser := request.RequestInfoFactory{
+		APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api"),
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		pick := func(options ...string) string { return rapid.SampledFrom(options).Draw(t, "part") }
-		rest := rapid.SliceOfN(rapid.SampledFrom([]string{"namespaces", "pods", "a", "status", "finalize", "api"}), 0, 6).Draw(t, "path")
-		url := "https://cluster" + pick("/api/v1/", "/apis/apps/v1/") + strings.Join(rest, "/") + pick("", "?watch=true", "?watch=false", "?watch=1", "?labelSelector=watch")
+		rest := rapid.SliceOfN(rapid.SampledFrom([]string{"namespaces", "pods", "a", "status", "finalize", "api"}),
+			0, 6).Draw(t, "path")
+		url := "https://cluster" + pick("/api/v1/", "/apis/apps/v1/") + strings.Join(rest, "/") +
+			pick("", "?watch=true", "?watch=false", "?watch=1", "?labelSelector=watch")
 		req, _ := http.NewRequest(pick("GET", "POST", "PUT", "PATCH", "DELETE"), url, nil)
 		want, _ := parser.NewRequestInfo(req)
 		got, ok := Describe(req)
@@ -27,8 +31,13 @@ func TestDescribeAgreesWithTheServersParser(t *testing.T) {
 		if want.Resource == "namespaces" && got.Namespace == "" {
 			want.Namespace = "" // the server puts a Namespace in itself
 		}
-		if ok && [...]string{got.Verb.String(), got.Group, got.Version, got.Resource, got.Subresource, got.Namespace, got.Name} !=
-			[...]string{want.Verb, want.APIGroup, want.APIVersion, want.Resource, want.Subresource, want.Namespace, want.Name} {
+		if ok &&
+			[...]string{
+				got.Verb.String(), got.Group, got.Version, got.Resource, got.Subresource, got.Namespace, got.Name,
+			} !=
+				[...]string{
+					want.Verb, want.APIGroup, want.APIVersion, want.Resource, want.Subresource, want.Namespace, want.Name,
+				} {
 			t.Fatalf("%s %s: got %#v, want %+v", req.Method, url, got, want)
 		}
 	})
@@ -38,7 +47,10 @@ func TestDescribe(t *testing.T) {
 	for _, c := range []struct{ method, path, body, want string }{
 		{"GET", "/gateway/c-1/api/v1/namespaces/n/pods/p/log", "", "get Pod n/p log"},
 		{"GET", "/api/v1/watch/namespaces/n/endpoints", "", "watch Endpoints in n"},
-		{"POST", "/apis/example.com/v1/things?dryRun=All", `{"metadata":{"generateName":"t-"}}`, "create things.example.com t- (dry run)"},
+		{
+			"POST", "/apis/example.com/v1/things?dryRun=All", `{"metadata":{"generateName":"t-"}}`,
+			"create things.example.com t- (dry run)",
+		},
 		{"POST", "/api/v1/nodes", "metadata: {name: node}", "create Node node"},
 		{"POST", "/api/v1/nodes", "\xd9\xd9\xf7\xa1\x48metadata\xa1\x44name\x41n", "create Node n"},
 		{"GET", "/openapi/v3/apis/apps/v1", "", ""},

@@ -55,7 +55,8 @@ func serverError(Fault, Call) error {
 }
 
 func throttledError(f Fault, c Call) error {
-	return textError(c, http.StatusTooManyRequests, "Too many requests, please try again later.", int(math.Ceil(f.Delay.Seconds())))
+	return textError(c, http.StatusTooManyRequests, "Too many requests, please try again later.",
+		int(math.Ceil(f.Delay.Seconds())))
 }
 
 func unavailableError(_ Fault, c Call) error {
@@ -82,7 +83,8 @@ func forbiddenError(_ Fault, c Call) error {
 
 func quotaError(_ Fault, c Call) error {
 	return apierrors.NewForbidden(c.groupResource(), c.Name, fmt.Errorf(
-		"exceeded quota: %s, requested: count/%[2]s=1, used: count/%[2]s=0, limited: count/%[2]s=0", quotaName, c.groupResource()))
+		"exceeded quota: %s, requested: count/%[2]s=1, used: count/%[2]s=0, limited: count/%[2]s=0",
+		quotaName, c.groupResource()))
 }
 
 func webhookError(Fault, Call) error {

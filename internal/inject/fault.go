@@ -104,15 +104,17 @@ func init() {
 		WebhookDown:     {verbs: Write, act: failWith(webhookError)},
 		NotFound:        {verbs: everything, act: failWith(notFoundError)},
 		AlreadyExists:   {verbs: Create | Outside, act: failWith(alreadyExistsError)},
-		CustomError:     {verbs: everything, act: failWith(func(f Fault, _ Call) error { return f.Err }), uncertain: true},
-		StaleRead:       {verbs: Get | List, act: serveStale},
-		Latency:         {verbs: everything, act: delay, passes: true, delays: true},
-		Before:          {verbs: everything, act: runBefore, passes: true},
-		After:           {verbs: everything, act: runAfter, passes: true},
-		Hold:            {verbs: everything, act: hold, passes: true},
-		WatchLag:        {verbs: Watch, act: pass, events: true, passes: true, delays: true},
-		WatchClosed:     {verbs: Watch, act: pass, events: true},
-		WatchExpired:    {verbs: Watch, act: pass, events: true},
+		CustomError: {
+			verbs: everything, act: failWith(func(f Fault, _ Call) error { return f.Err }), uncertain: true,
+		},
+		StaleRead:    {verbs: Get | List, act: serveStale},
+		Latency:      {verbs: everything, act: delay, passes: true, delays: true},
+		Before:       {verbs: everything, act: runBefore, passes: true},
+		After:        {verbs: everything, act: runAfter, passes: true},
+		Hold:         {verbs: everything, act: hold, passes: true},
+		WatchLag:     {verbs: Watch, act: pass, events: true, passes: true, delays: true},
+		WatchClosed:  {verbs: Watch, act: pass, events: true},
+		WatchExpired: {verbs: Watch, act: pass, events: true},
 	}
 }
 

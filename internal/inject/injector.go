@@ -68,7 +68,9 @@ func (in *Injector) Add(rules ...*Rule) error {
 func (in *Injector) Remove(rules ...*Rule) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.active = slices.DeleteFunc(in.active, func(a *armed) bool { return len(rules) == 0 || slices.Contains(rules, a.Rule) })
+	in.active = slices.DeleteFunc(in.active, func(a *armed) bool {
+		return len(rules) == 0 || slices.Contains(rules, a.Rule)
+	})
 	if !slices.ContainsFunc(in.active, func(a *armed) bool { return a.Fault.Kind == StaleRead }) {
 		in.answers = nil
 	}
@@ -110,7 +112,8 @@ func (in *Injector) learn(s *runtime.Scheme) {
 func (in *Injector) handle(ctx context.Context, call *Call, ex exchange, unread bodyGetter) error {
 	in.mu.Lock()
 	concerned := slices.ContainsFunc(in.active, func(a *armed) bool {
-		return (a.mightSelect(call) || a.feedsStale(call)) && (unread != nil && call.Name == "" || a.target.matchesPlace(call))
+		return (a.mightSelect(call) || a.feedsStale(call)) &&
+			(unread != nil && call.Name == "" || a.target.matchesPlace(call))
 	})
 	entry := in.record(call, unread)
 	in.mu.Unlock()
@@ -134,7 +137,9 @@ func (in *Injector) handle(ctx context.Context, call *Call, ex exchange, unread 
 
 func (in *Injector) inject(ctx context.Context, p *passage, entry *logEntry) error {
 	in.mu.Lock()
-	remembers := slices.ContainsFunc(in.active, func(a *armed) bool { return a.feedsStale(&p.call) && a.target.matchesPlace(&p.call) })
+	remembers := slices.ContainsFunc(in.active, func(a *armed) bool {
+		return a.feedsStale(&p.call) && a.target.matchesPlace(&p.call)
+	})
 	in.mu.Unlock()
 
 	faults := in.choose(ctx, p, false)

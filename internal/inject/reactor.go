@@ -70,7 +70,9 @@ type chainLink[Result any] interface {
 }
 
 // passOn offers an action to the reactors behind own, under the fake's lock as they expect.
-func passOn[Result any, Link chainLink[Result]](fake *clienttesting.Fake, chain *[]Link, own Link, action clienttesting.Action) (handled bool, result Result, err error) {
+func passOn[Result any, Link chainLink[Result]](
+	fake *clienttesting.Fake, chain *[]Link, own Link, action clienttesting.Action,
+) (handled bool, result Result, err error) {
 	fake.Lock()
 	defer fake.Unlock()
 	for _, link := range (*chain)[slices.Index(*chain, own)+1:] {
@@ -100,7 +102,10 @@ type reaction struct {
 func (r *reaction) describe() bool {
 	gvr := r.action.GetResource()
 	c := &r.call
-	*c = Call{Group: gvr.Group, Version: gvr.Version, Resource: gvr.Resource, Subresource: r.action.GetSubresource(), Namespace: r.action.GetNamespace()}
+	*c = Call{
+		Group: gvr.Group, Version: gvr.Version, Resource: gvr.Resource,
+		Subresource: r.action.GetSubresource(), Namespace: r.action.GetNamespace(),
+	}
 	c.Kind = builtin().kinds[gvr.GroupResource()]
 	var dryRun []string
 	switch a := r.action.(type) {

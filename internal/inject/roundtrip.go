@@ -57,7 +57,8 @@ func (r *roundTrip) send(context.Context) error {
 	r.answered = true
 	r.resp, r.err = r.next.RoundTrip(r.req)
 	if r.err == nil && r.resp.StatusCode >= http.StatusBadRequest {
-		return apierrors.NewGenericServerResponse(r.resp.StatusCode, r.req.Method, r.call.groupResource(), r.call.Name, "", 0, false)
+		return apierrors.NewGenericServerResponse(r.resp.StatusCode,
+			r.req.Method, r.call.groupResource(), r.call.Name, "", 0, false)
 	}
 	return r.err
 }
@@ -176,7 +177,8 @@ func statusResponse(req *http.Request, status metav1.Status) (*http.Response, er
 		return nil, err
 	}
 	contentType := runtime.ContentTypeJSON
-	if text, ok := apierrors.StatusCause(&apierrors.StatusError{ErrStatus: status}, metav1.CauseTypeUnexpectedServerResponse); ok {
+	if text, ok := apierrors.StatusCause(&apierrors.StatusError{ErrStatus: status},
+		metav1.CauseTypeUnexpectedServerResponse); ok {
 		contentType, body = "text/plain; charset=utf-8", []byte(text.Message+"\n")
 	}
 	resp := response(req, int(status.Code), contentType, body)

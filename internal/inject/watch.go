@@ -24,7 +24,9 @@ type EventFault struct {
 // Event counts one event, carrying obj, of the watch that call opened.
 func (in *Injector) Event(ctx context.Context, call Call, obj runtime.Object) (effect EventFault) {
 	in.mu.Lock()
-	concerned := slices.ContainsFunc(in.active, func(a *armed) bool { return kinds[a.Fault.Kind].events && a.mightSelect(&call) })
+	concerned := slices.ContainsFunc(in.active, func(a *armed) bool {
+		return kinds[a.Fault.Kind].events && a.mightSelect(&call)
+	})
 	in.mu.Unlock()
 	if !concerned {
 		return effect
@@ -39,7 +41,8 @@ func (in *Injector) Event(ctx context.Context, call Call, obj runtime.Object) (e
 		return effect
 	}
 	call.Namespace, call.Name = content.GetNamespace(), content.GetName()
-	faults := in.choose(ctx, &passage{call: call, exchange: work(nil), content: &Request{Call: call, Object: content}}, true)
+	faults := in.choose(ctx,
+		&passage{call: call, exchange: work(nil), content: &Request{Call: call, Object: content}}, true)
 	for _, f := range faults {
 		effect.Lag += f.Delay
 		effect.End = f.Kind != WatchLag

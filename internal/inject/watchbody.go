@@ -32,7 +32,10 @@ func (in *Injector) relayBody(ctx context.Context, call Call, resp *http.Respons
 				return
 			}
 			select {
-			case events <- watch.Event{Type: watch.EventType(event.Type), Object: &runtime.Unknown{Raw: event.Object.Raw, ContentType: runtime.ContentTypeJSON}}:
+			case events <- watch.Event{
+				Type:   watch.EventType(event.Type),
+				Object: &runtime.Unknown{Raw: event.Object.Raw, ContentType: runtime.ContentTypeJSON},
+			}:
 			case <-source.StopChan():
 				return
 			}

@@ -47,14 +47,17 @@ func TestFiltersAndGatheredErrors(t *testing.T) {
 func TestClusterScopedOwnerClaimsAnywhere(t *testing.T) {
 	b := testbed.New(t)
 	owner := testbed.Live(b, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: testbed.Home}})
-	b.Expect(claimer.Claimer[*corev1.ConfigMap]{Client: b.Client, Owner: owner, Selector: web.AsSelector()}.Claim(b.Ctx, orphans(b, 1))).To(HaveLen(1))
+	b.Expect(claimer.Claimer[*corev1.ConfigMap]{Client: b.Client, Owner: owner, Selector: web.AsSelector()}.Claim(b.Ctx,
+		orphans(b, 1))).To(HaveLen(1))
 }
 
 func TestDefaultReaderBypassesAManagersCache(t *testing.T) {
 	b := testbed.New(t)
 	owner := testbed.Create(b, testbed.ConfigMap("owner"))
 	cached := interceptor.NewClient(b.Client, interceptor.Funcs{
-		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption) error {
+		Get: func(
+			ctx context.Context, c client.WithWatch, key client.ObjectKey, obj client.Object, _ ...client.GetOption,
+		) error {
 			if _, ok := obj.(*unstructured.Unstructured); ok {
 				return c.Get(ctx, key, obj)
 			}
@@ -63,14 +66,17 @@ func TestDefaultReaderBypassesAManagersCache(t *testing.T) {
 		},
 	})
 	b.Must(b.Admin.Delete(b.Ctx, testbed.ConfigMap("owner")))
-	_, err := claimer.Claimer[*corev1.ConfigMap]{Client: cached, Owner: owner, Selector: web.AsSelector()}.Claim(b.Ctx, orphans(b, 1))
+	_, err := claimer.Claimer[*corev1.ConfigMap]{Client: cached, Owner: owner, Selector: web.AsSelector()}.Claim(b.Ctx,
+		orphans(b, 1))
 	b.Expect(err).To(MatchError(claimer.ErrStaleOwner))
 }
 
 func BenchmarkClaim100(bench *testing.B) {
 	b := testbed.New(bench)
 	objects := orphans(b, 100)
-	c := claimer.Claimer[*corev1.ConfigMap]{Client: b.Client, Owner: testbed.Create(b, testbed.ConfigMap("owner")), Selector: web.AsSelector()}
+	c := claimer.Claimer[*corev1.ConfigMap]{
+		Client: b.Client, Owner: testbed.Create(b, testbed.ConfigMap("owner")), Selector: web.AsSelector(),
+	}
 	bench.Run("adopt", func(bench *testing.B) {
 		dry := c
 		dry.Client = client.NewDryRunClient(b.Client) // so that they stay orphans

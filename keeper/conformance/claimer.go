@@ -26,14 +26,18 @@ const (
 // ClaimerAdapter gives the implementation's counterparts of claimer.Claimer's
 // Claim and of claimer.Handler.
 type ClaimerAdapter struct {
-	Claim   func(c claimer.Claimer[client.Object], ctx context.Context, candidates []client.Object) ([]client.Object, error)
+	Claim func(
+		c claimer.Claimer[client.Object], ctx context.Context, candidates []client.Object,
+	) ([]client.Object, error)
 	Handler func(c client.Client, ownerType client.Object, nameLabel string) (handler.EventHandler, error)
 }
 
 // Claimer checks a claimer, apart from the pitfalls named in skip. It returns
 // the failures joined.
 func Claimer(ctx context.Context, c client.Client, adapter ClaimerAdapter, skip ...string) error {
-	return run(ctx, c, claimerPitfalls, skip, func(t *trial) claimTrial { return claimTrial{t, adapter, t.storedConfigMap("owner")} })
+	return run(ctx, c, claimerPitfalls, skip, func(t *trial) claimTrial {
+		return claimTrial{t, adapter, t.storedConfigMap("owner")}
+	})
 }
 
 var claimerPitfalls = []pitfall[claimTrial]{
@@ -42,7 +46,10 @@ var claimerPitfalls = []pitfall[claimTrial]{
 	{"vanished-object", "an object vanishes: no error", claimTrial.vanishedObject},
 	{"stale-owner", "the owner is deleted or recreated while cached: adopt nothing", claimTrial.staleOwner},
 	{"owner-reads", "one uncached read of the owner, and only to adopt", claimTrial.ownerReads},
-	{"changed-object", "the object is recreated, relabelled or claimed before the patch: leave it", claimTrial.changedObject},
+	{
+		"changed-object", "the object is recreated, relabelled or claimed before the patch: leave it",
+		claimTrial.changedObject,
+	},
 	{"custom-resource", "the target is a custom resource: no strategic merge patch", claimTrial.customResource},
 	{"modified-cache", "a patch fails: cached inputs remain unmodified", claimTrial.modifiedCache},
 	{"moved-label", "the label names another owner: release, and enqueue both", claimTrial.movedLabel},
@@ -89,7 +96,8 @@ func (t claimTrial) candidate(name, labelled string, owners ...metav1.OwnerRefer
 
 func (t claimTrial) expectControl(want bool, when string, objects ...client.Object) {
 	for _, obj := range objects {
-		t.expect(metav1.IsControlledBy(live(t.trial, obj), t.owner) == want, "%s, the owner's control of %q is %t", when, obj.GetName(), !want)
+		t.expect(metav1.IsControlledBy(live(t.trial, obj), t.owner) == want, "%s, the owner's control of %q is %t",
+			when, obj.GetName(), !want)
 	}
 }
 
@@ -98,31 +106,40 @@ func (t claimTrial) basics() {
 	bystander := controllerRef(other)
 	bystander.Controller = nil
 	orphan, stray := t.candidate("orphan", "owner", bystander), t.candidate("stray", "nobody")
-	ours, theirs := t.candidate("ours", "owner", controllerRef(t.owner)), t.candidate("theirs", "owner", controllerRef(other))
-	abroad := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: t.newNamespace(), Name: "abroad", Labels: ours.Labels}}
+	ours, theirs := t.candidate("ours", "owner", controllerRef(t.owner)), t.candidate("theirs",
+		"owner", controllerRef(other))
+	abroad := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.newNamespace(), Name: "abroad", Labels: ours.Labels},
+	}
 	t.create(abroad)
 	t.expectClaim([]string{"orphan", "ours"}, orphan, stray, ours, theirs, abroad)
 	t.expectControl(true, "after a claim", orphan, ours)
 	t.expectControl(false, "after a claim", stray, theirs, abroad)
 	adopted := live(t.trial, orphan)
-	t.expect(reflect.DeepEqual(metav1.GetControllerOf(adopted), new(controllerRef(t.owner))), "the reference does not block the owner's deletion")
+	t.expect(reflect.DeepEqual(metav1.GetControllerOf(adopted), new(controllerRef(t.owner))),
+		"the reference does not block the owner's deletion")
 	t.expect(slices.Contains(adopted.Finalizers, claimFinalizer), "adoption added no finalizer")
 
 	t.patch(orphan, `{"metadata":{"labels":null,"finalizers":[%q,"example.com/theirs"]}}`, claimFinalizer)
 	t.expectClaim(nil, live(t.trial, orphan))
 	released := live(t.trial, orphan)
-	t.expect(reflect.DeepEqual(released.OwnerReferences, []metav1.OwnerReference{bystander}), "release left the references %v", released.OwnerReferences)
-	t.expect(slices.Equal(released.Finalizers, []string{"example.com/theirs"}), "release left the finalizers %q", released.Finalizers)
+	t.expect(reflect.DeepEqual(released.OwnerReferences, []metav1.OwnerReference{bystander}),
+		"release left the references %v", released.OwnerReferences)
+	t.expect(slices.Equal(released.Finalizers, []string{"example.com/theirs"}), "release left the finalizers %q",
+		released.Finalizers)
 }
 
 func (t claimTrial) terminating() {
 	dying := t.candidate("dying", "owner")
 	t.terminate(dying)
 	t.expectNoWrite("given a terminating object", func() { t.expectClaim(nil, live(t.trial, dying)) })
-	ours, unwanted := t.candidate("ours", "owner", controllerRef(t.owner)), t.candidate("unwanted", "nobody", controllerRef(t.owner))
+	ours, unwanted := t.candidate("ours", "owner", controllerRef(t.owner)), t.candidate("unwanted",
+		"nobody", controllerRef(t.owner))
 	t.terminate(t.owner)
 	t.owner = live(t.trial, t.owner)
-	t.expectNoWrite("given a terminating owner", func() { t.expectClaim([]string{"ours"}, ours, unwanted, t.candidate("orphan", "owner")) })
+	t.expectNoWrite("given a terminating owner", func() {
+		t.expectClaim([]string{"ours"}, ours, unwanted, t.candidate("orphan", "owner"))
+	})
 }
 
 func (t claimTrial) vanishedObject() {
@@ -135,7 +152,8 @@ func (t claimTrial) vanishedObject() {
 func (t claimTrial) staleOwner() {
 	first, second := t.candidate("first", "owner"), t.candidate("second", "owner")
 	claim := func() error { _, err := t.claim(first, second); return err }
-	t.during(func() { t.expectRefusal("an owner that cannot be read", claim) }, faults.On(faults.Get, t.owner).Nth(1).Timeout())
+	t.during(func() { t.expectRefusal("an owner that cannot be read", claim) },
+		faults.On(faults.Get, t.owner).Nth(1).Timeout())
 	t.terminate(t.owner)
 	t.expectRefusal("an owner that has begun to terminate", claim)
 	t.patch(t.owner, letGo)
@@ -149,9 +167,12 @@ func (t claimTrial) ownerReads() {
 		t.faults.ClearCalls()
 		_, err := t.claim(candidates...)
 		t.must(err)
-		return len(slices.DeleteFunc(t.faults.Calls(), func(r faults.Record) bool { return r.Verb != faults.Get || r.Name != "owner" }))
+		return len(slices.DeleteFunc(t.faults.Calls(), func(r faults.Record) bool {
+			return r.Verb != faults.Get || r.Name != "owner"
+		}))
 	}
-	n := reads(t.candidate("ours", "owner", controllerRef(t.owner)), t.candidate("unwanted", "nobody", controllerRef(t.owner)))
+	n := reads(t.candidate("ours", "owner", controllerRef(t.owner)),
+		t.candidate("unwanted", "nobody", controllerRef(t.owner)))
 	t.expect(n == 0, "with nothing to adopt, it read the owner %d times", n)
 	n = reads(t.candidate("first", "owner"), t.candidate("second", "owner"))
 	t.expect(n == 1, "for two adoptions, it read the owner %d times", n)
@@ -170,7 +191,9 @@ func (t claimTrial) changedObject() {
 	}
 	race("recreated", t.recreate)
 	race("relabelled", func(cm *corev1.ConfigMap) { t.patch(cm, `{"metadata":{"labels":null}}`) })
-	claimed := race("claimed", func(cm *corev1.ConfigMap) { t.must(t.admin.Update(t.ctx, controlled(cm.DeepCopy(), rival))) })
+	claimed := race("claimed", func(cm *corev1.ConfigMap) {
+		t.must(t.admin.Update(t.ctx, controlled(cm.DeepCopy(), rival)))
+	})
 	t.expect(metav1.IsControlledBy(claimed, rival), "the rival's reference was lost")
 }
 
@@ -186,7 +209,9 @@ func (t claimTrial) customResource() {
 }
 
 func (t claimTrial) modifiedCache() {
-	inputs := []*corev1.ConfigMap{t.candidate("orphan", "owner"), t.candidate("unwanted", "nobody", controllerRef(t.owner))}
+	inputs := []*corev1.ConfigMap{
+		t.candidate("orphan", "owner"), t.candidate("unwanted", "nobody", controllerRef(t.owner)),
+	}
 	for _, input := range inputs {
 		before := input.DeepCopy()
 		t.during(func() {

@@ -23,7 +23,9 @@ func keeperSyncer(s syncer.Syncer[client.Object]) func(context.Context) (string,
 
 var keeperClaimer = conformance.ClaimerAdapter{Claim: claimer.Claimer[client.Object].Claim, Handler: claimer.Handler}
 
-func keeperTracker(c client.Client, o tracker.Options) (func(client.Object, tracker.Scope) conformance.TrackedSet, error) {
+func keeperTracker(
+	c client.Client, o tracker.Options,
+) (func(client.Object, tracker.Scope) conformance.TrackedSet, error) {
 	t, err := tracker.New(c, o)
 	return func(owner client.Object, scope tracker.Scope) conformance.TrackedSet { return t.For(owner, scope) }, err
 }

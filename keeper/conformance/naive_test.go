@@ -46,13 +46,16 @@ func naiveSyncer(s syncer.Syncer[client.Object]) func(context.Context) (string, 
 			}
 			return controllerutil.SetControllerReference(s.Owner, obj, s.Client.Scheme())
 		})
-		s.Recorder.Eventf(s.Owner, nil, corev1.EventTypeNormal, fmt.Sprintf("%T", obj), "Sync", fmt.Sprint(operation, err))
+		s.Recorder.Eventf(s.Owner, nil, corev1.EventTypeNormal,
+			fmt.Sprintf("%T", obj), "Sync", fmt.Sprint(operation, err))
 		return cmp.Diff(before, obj), err
 	}
 }
 
 var naiveClaimer = conformance.ClaimerAdapter{
-	Claim: func(c claimer.Claimer[client.Object], ctx context.Context, candidates []client.Object) (owned []client.Object, err error) {
+	Claim: func(
+		c claimer.Claimer[client.Object], ctx context.Context, candidates []client.Object,
+	) (owned []client.Object, err error) {
 		for _, obj := range candidates {
 			patch := client.StrategicMergeFrom(obj.DeepCopyObject().(client.Object))
 			matches, ours := c.Selector.Matches(labels.Set(obj.GetLabels())), metav1.IsControlledBy(obj, c.Owner)
@@ -94,7 +97,9 @@ func naiveTracker(c client.Client, o tracker.Options) (func(client.Object, track
 }
 
 func (s naiveSet) edit(ctx context.Context, change func(inventory) error) error {
-	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: s.owner.GetName() + "-" + s.owner.GetNamespace()}}
+	record := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: s.owner.GetName() + "-" + s.owner.GetNamespace()},
+	}
 	_, err := controllerutil.CreateOrUpdate(ctx, s.Client, record, func() error {
 		listed := inventory{}
 		_ = json.Unmarshal([]byte(record.Data["inventory"]), &listed)
@@ -121,7 +126,9 @@ func (s naiveSet) apply(ctx context.Context, objects []*unstructured.Unstructure
 	return nil
 }
 
-func (s naiveSet) Dispatch(ctx context.Context, batch []tracker.Manifest, _ tracker.DispatchOptions) ([]tracker.Result, error) {
+func (s naiveSet) Dispatch(
+	ctx context.Context, batch []tracker.Manifest, _ tracker.DispatchOptions,
+) ([]tracker.Result, error) {
 	var objects []*unstructured.Unstructured
 	for _, m := range batch {
 		kind, err := s.GroupVersionKindFor(m.Object)
@@ -158,7 +165,8 @@ func (s naiveSet) Collect(ctx context.Context, _ tracker.CollectOptions) (tracke
 				wanted := slices.ContainsFunc(listed[s.version], func(w *unstructured.Unstructured) bool {
 					return w.GetName() == obj.GetName() && w.GetAPIVersion() == obj.GetAPIVersion()
 				})
-				if wanted && s.owner.GetDeletionTimestamp() == nil || s.Get(ctx, client.ObjectKeyFromObject(obj), obj.DeepCopy()) != nil {
+				if wanted && s.owner.GetDeletionTimestamp() == nil ||
+					s.Get(ctx, client.ObjectKeyFromObject(obj), obj.DeepCopy()) != nil {
 					continue
 				}
 				if err := s.Client.Delete(ctx, obj.DeepCopy()); err != nil {
@@ -172,14 +180,21 @@ func (s naiveSet) Collect(ctx context.Context, _ tracker.CollectOptions) (tracke
 
 func (s naiveSet) Contains(ctx context.Context, ref tracker.Ref) (found bool, err error) {
 	err = s.edit(ctx, func(listed inventory) error {
-		found = slices.ContainsFunc(listed[s.version], func(u *unstructured.Unstructured) bool { return u.GetName() == ref.Name })
+		found = slices.ContainsFunc(listed[s.version], func(u *unstructured.Unstructured) bool {
+			return u.GetName() == ref.Name
+		})
 		return nil
 	})
 	return found, err
 }
 
-func (s naiveSet) Revise(ctx context.Context, component string, state json.RawMessage) (*appsv1.ControllerRevision, error) {
-	revision := &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, GenerateName: component}, Data: runtime.RawExtension{Raw: state}}
+func (s naiveSet) Revise(
+	ctx context.Context, component string, state json.RawMessage,
+) (*appsv1.ControllerRevision, error) {
+	revision := &appsv1.ControllerRevision{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, GenerateName: component},
+		Data:       runtime.RawExtension{Raw: state},
+	}
 	return revision, s.Create(ctx, revision)
 }
 
@@ -189,14 +204,20 @@ func TestNaiveImplementationsFailByName(t *testing.T) {
 		err  error
 		want string
 	}{
-		{conformance.Syncer(ctx, c, naiveSyncer), `needless-write wrong-target terminating-owner failed-read vanished-object
-			unknown-mode nil-owner concurrent-edit leaked-payload reused-syncer wrong-removal event-text`},
+		{
+			conformance.Syncer(ctx, c, naiveSyncer),
+			`needless-write wrong-target terminating-owner failed-read vanished-object
+			unknown-mode nil-owner concurrent-edit leaked-payload reused-syncer wrong-removal event-text`,
+		},
 		{conformance.Claimer(ctx, c, naiveClaimer), `terminating vanished-object stale-owner owner-reads changed-object
 			custom-resource modified-cache moved-label other-group eager-handler empty-selector`},
-		{conformance.Tracker(ctx, c, naiveTracker), `needless-write foreign-object crash-before-apply lost-reply crash-midway
+		{
+			conformance.Tracker(ctx, c, naiveTracker),
+			`needless-write foreign-object crash-before-apply lost-reply crash-midway
 			crash-after-tombstone crash-after-revision stale-owner reused-version cache-miss unreachable-cluster replaced-object
 			colliding-owners changed-entry racing-sharers leaked-payload dropped-key slow-recreation unordered-batch
-			hidden-dependent dependency-cycle failed-deletion reused-tracker corrupt-record bad-input`},
+			hidden-dependent dependency-cycle failed-deletion reused-tracker corrupt-record bad-input`,
+		},
 	} {
 		var joined interface{ Unwrap() []error }
 		if !errors.As(test.err, &joined) {

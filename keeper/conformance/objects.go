@@ -40,7 +40,8 @@ func (t *trial) clear(namespace string) {
 		slash := strings.LastIndex(kind, "/")
 		for _, obj := range t.list(schema.FromAPIVersionAndKind(kind[:slash], kind[slash+1:]), namespace) {
 			if len(obj.GetFinalizers()) > 0 {
-				t.must(client.IgnoreNotFound(t.admin.Patch(t.ctx, &obj, client.RawPatch(types.MergePatchType, []byte(letGo)))))
+				t.must(client.IgnoreNotFound(t.admin.Patch(t.ctx, &obj,
+					client.RawPatch(types.MergePatchType, []byte(letGo)))))
 			}
 		}
 	}
@@ -91,7 +92,9 @@ func (t *trial) gadgets(versions ...string) (crd, gadget *unstructured.Unstructu
 	for i, version := range versions {
 		served = append(served, map[string]any{
 			"name": version, "served": true, "storage": i == 0,
-			"schema": map[string]any{"openAPIV3Schema": map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+			"schema": map[string]any{
+				"openAPIV3Schema": map[string]any{"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+			},
 		})
 	}
 	crd = object.OfKind(schema.FromAPIVersionAndKind("apiextensions.k8s.io/v1", "CustomResourceDefinition"))
@@ -110,11 +113,14 @@ func (t *trial) gadgets(versions ...string) (crd, gadget *unstructured.Unstructu
 // install creates a CRD and waits until objects like gadget can be created.
 func (t *trial) install(crd, gadget *unstructured.Unstructured) {
 	t.create(crd.DeepCopy())
-	t.eventually("the CRD to be served", func() bool { return t.admin.Create(t.ctx, gadget.DeepCopy(), client.DryRunAll) == nil })
+	t.eventually("the CRD to be served", func() bool {
+		return t.admin.Create(t.ctx, gadget.DeepCopy(), client.DryRunAll) == nil
+	})
 }
 
 func (t *trial) eventually(what string, done func() bool) {
-	err := wait.PollUntilContextTimeout(t.ctx, 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) { return done(), nil })
+	err := wait.PollUntilContextTimeout(t.ctx, 50*time.Millisecond, time.Minute,
+		true, func(context.Context) (bool, error) { return done(), nil })
 	if err != nil {
 		t.Fatalf("gave up waiting for %s", what)
 	}
@@ -124,7 +130,8 @@ func (t *trial) create(obj client.Object) { t.must(t.admin.Create(t.ctx, obj)) }
 
 // patch merges JSON into the stored namesake of obj.
 func (t *trial) patch(obj client.Object, format string, args ...any) {
-	t.must(t.admin.Patch(t.ctx, object.Copy(obj), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))))
+	t.must(t.admin.Patch(t.ctx, object.Copy(obj),
+		client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))))
 }
 
 func (t *trial) remove(obj client.Object) {
@@ -134,7 +141,9 @@ func (t *trial) remove(obj client.Object) {
 // recreate replaces obj with a namesake that belongs to nobody.
 func (t *trial) recreate(obj *corev1.ConfigMap) {
 	t.remove(obj)
-	t.create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name, Labels: obj.Labels}})
+	t.create(&corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name, Labels: obj.Labels},
+	})
 }
 
 // terminate starts the deletion of obj, and holds it up.
@@ -191,7 +200,8 @@ func (t *trial) expectNoPassword(where, text string) {
 
 // echo is the refusal of a webhook that quotes what it was sent.
 func echo() error {
-	return apierrors.NewBadRequest(fmt.Sprintf("denied: %q (%s) is too weak", password, base64.StdEncoding.EncodeToString([]byte(password))))
+	return apierrors.NewBadRequest(fmt.Sprintf("denied: %q (%s) is too weak",
+		password, base64.StdEncoding.EncodeToString([]byte(password))))
 }
 
 func controllerRef(owner *corev1.ConfigMap) metav1.OwnerReference {

@@ -54,7 +54,8 @@ func run[T any](ctx context.Context, c client.Client, pitfalls []pitfall[T], ski
 			continue
 		}
 		t := &trial{admin: c}
-		t.ctx = log.IntoContext(ctx, funcr.New(func(_, line string) { t.output(line) }, funcr.Options{Verbosity: verbosity}))
+		t.ctx = log.IntoContext(ctx,
+			funcr.New(func(_, line string) { t.output(line) }, funcr.Options{Verbosity: verbosity}))
 		t.guard(func() {
 			t.namespace = t.newNamespace()
 			t.faults = faults.New(t)

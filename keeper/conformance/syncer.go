@@ -120,7 +120,9 @@ func (t syncTrial) wrongTarget() {
 	t.expectRefusal("an object of the owner's namesake", func() error {
 		return t.sync(spec{Object: t.configMap("theirs"), Owner: namesake, Mutate: set("k", "v")})
 	})
-	t.expectRefusal("an owner in another namespace", func() error { return t.sync(spec{Object: child, Owner: elsewhere, Mutate: set("k", "v")}) })
+	t.expectRefusal("an owner in another namespace", func() error {
+		return t.sync(spec{Object: child, Owner: elsewhere, Mutate: set("k", "v")})
+	})
 }
 
 func (t syncTrial) terminatingOwner() {
@@ -137,11 +139,14 @@ func (t syncTrial) terminatingOwner() {
 func (t syncTrial) failedRead() {
 	child := t.storedConfigMap("child")
 	for mode := syncer.CreateOrUpdate; mode <= syncer.Remove; mode++ {
-		for _, rule := range []faults.Rule{faults.On(faults.Get, child).Forbidden(), faults.On(faults.Get, child).Timeout()} {
+		for _, rule := range []faults.Rule{
+			faults.On(faults.Get, child).Forbidden(), faults.On(faults.Get, child).Timeout(),
+		} {
 			t.during(func() {
 				t.expectNoWrite("after a failed read", func() {
 					err := t.sync(spec{Object: t.configMap("child"), Mode: mode, Mutate: set("k", "v")})
-					t.expect(apierrors.IsForbidden(err) || apierrors.IsTimeout(err), "given %v, it returned %v", rule, err)
+					t.expect(apierrors.IsForbidden(err) || apierrors.IsTimeout(err),
+						"given %v, it returned %v", rule, err)
 				})
 			}, rule)
 		}
@@ -151,7 +156,10 @@ func (t syncTrial) failedRead() {
 func (t syncTrial) vanishedObject() {
 	for _, mode := range []syncer.Mode{syncer.UpdateIfPresent, syncer.PatchIfPresent} {
 		// An update of a Service that does not exist creates it.
-		service := &corev1.Service{ObjectMeta: t.named("child"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "example.com"}}
+		service := &corev1.Service{
+			ObjectMeta: t.named("child"),
+			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "example.com"},
+		}
 		for _, child := range []client.Object{t.configMap("child"), service} {
 			t.create(object.Copy(child))
 			t.during(func() {
@@ -168,7 +176,9 @@ func (t syncTrial) vanishedObject() {
 
 func (t syncTrial) unknownMode() {
 	t.storedConfigMap("child")
-	t.expectRefusal("mode 99", func() error { return t.sync(spec{Object: t.configMap("child"), Mode: 99, Mutate: set("k", "v")}) })
+	t.expectRefusal("mode 99", func() error {
+		return t.sync(spec{Object: t.configMap("child"), Mode: 99, Mutate: set("k", "v")})
+	})
 }
 
 func (t syncTrial) nilOwner() {
@@ -191,7 +201,9 @@ func (t syncTrial) concurrentEdit() {
 
 func (t syncTrial) leakedPayload() {
 	owner := t.storedConfigMap("owner")
-	applied := metav1.ObjectMeta{Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: `{"token":"` + password + `"}`}}
+	applied := metav1.ObjectMeta{
+		Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: `{"token":"` + password + `"}`},
+	}
 	bytes, text := map[string][]byte{"token": []byte(password)}, map[string]string{"token": password}
 	for i, typed := range []client.Object{
 		&corev1.Secret{Data: bytes, ObjectMeta: applied}, &corev1.Secret{StringData: text},
@@ -247,7 +259,10 @@ func (t syncTrial) wrongRemoval() {
 }
 
 func (t syncTrial) eventText() {
-	s := spec{Object: t.untyped(t.configMap("child")), Owner: t.storedConfigMap("owner"), Mutate: func(client.Object) error { return nil }}
+	s := spec{
+		Object: t.untyped(t.configMap("child")), Owner: t.storedConfigMap("owner"),
+		Mutate: func(client.Object) error { return nil },
+	}
 	t.must(t.sync(s))
 	s.Mutate = func(client.Object) error { return errors.New("100%s full") }
 	t.expect(t.sync(s) != nil, "the callback's error was lost")

@@ -34,7 +34,9 @@ type TrackerAdapter func(client.Client, tracker.Options) (func(client.Object, tr
 // the failures joined.
 func Tracker(ctx context.Context, c client.Client, adapter TrackerAdapter, skip ...string) error {
 	return run(ctx, c, trackerPitfalls, skip, func(t *trial) *trackTrial {
-		tt := &trackTrial{trial: t, adapter: adapter, options: tracker.Options{Namespace: t.newNamespace(), Reader: t.client}}
+		tt := &trackTrial{
+			trial: t, adapter: adapter, options: tracker.Options{Namespace: t.newNamespace(), Reader: t.client},
+		}
 		tt.owner = tt.newOwner(t.namespace, "owner")
 		return tt
 	})
@@ -44,30 +46,51 @@ var trackerPitfalls = []pitfall[*trackTrial]{
 	{"basics", "it deploys, updates and repairs objects, and collects leftovers", (*trackTrial).basics},
 	{"needless-write", "the manifests are unchanged: no write", (*trackTrial).needlessWrite},
 	{"foreign-object", "an object is foreign or unowned: refuse it", (*trackTrial).foreignObject},
-	{"crash-before-apply", "crash between record and apply: entries stay pending until redispatch", (*trackTrial).crashBeforeApply},
+	{
+		"crash-before-apply", "crash between record and apply: entries stay pending until redispatch",
+		(*trackTrial).crashBeforeApply,
+	},
 	{"lost-reply", "a create is stored but its reply is lost: the object is still collected", (*trackTrial).lostReply},
-	{"crash-midway", "crash midway through dispatch: mark nothing until the rollout is confirmed", (*trackTrial).crashMidway},
+	{
+		"crash-midway", "crash midway through dispatch: mark nothing until the rollout is confirmed",
+		(*trackTrial).crashMidway,
+	},
 	{"crash-after-tombstone", "crash after tombstoning: a retry succeeds", (*trackTrial).crashAfterTombstone},
 	{"crash-after-revision", "crash after revision creation: a retry succeeds", (*trackTrial).crashAfterRevision},
 	{"stale-owner", "a stale owner meets a newer record: refuse, never collect it", (*trackTrial).staleOwner},
-	{"reused-version", "a reused version name meets a newer record: refuse, never collect it", (*trackTrial).reusedVersion},
+	{
+		"reused-version", "a reused version name meets a newer record: refuse, never collect it",
+		(*trackTrial).reusedVersion,
+	},
 	{"cache-miss", "the cache misses an object: only an uncached NotFound proves absence", (*trackTrial).cacheMiss},
 	{"unreachable-cluster", "a cluster is unknown or unreachable: keep the entry", (*trackTrial).unreachableCluster},
 	{"replaced-object", "an object is replaced, shared or foreign at deletion: leave it", (*trackTrial).replacedObject},
-	{"colliding-owners", "owners have similar names, or one is a recreated namesake: distinct records", (*trackTrial).collidingOwners},
+	{
+		"colliding-owners", "owners have similar names, or one is a recreated namesake: distinct records",
+		(*trackTrial).collidingOwners,
+	},
 	{"changed-entry", "the API version, creator or retention changes: one entry survives", (*trackTrial).changedEntry},
 	{"racing-sharers", "two sharers join simultaneously: both remain", (*trackTrial).racingSharers},
-	{"leaked-payload", "a Secret is dispatched: its payload is in no annotation, label, log or error", (*trackTrial).leakedPayload},
+	{
+		"leaked-payload", "a Secret is dispatched: its payload is in no annotation, label, log or error",
+		(*trackTrial).leakedPayload,
+	},
 	{"dropped-key", "a Secret or ConfigMap loses a key: the live object loses it too", (*trackTrial).droppedKey},
 	{"slow-recreation", "recreation meets finalizers: wait, then create", (*trackTrial).slowRecreation},
 	{"unordered-batch", "a batch holds a Namespace or CRD and its contents: order them", (*trackTrial).unorderedBatch},
-	{"hidden-dependent", "a dependent is unreadable or no longer declared: still wait for it", (*trackTrial).hiddenDependent},
+	{
+		"hidden-dependent", "a dependent is unreadable or no longer declared: still wait for it",
+		(*trackTrial).hiddenDependent,
+	},
 	{"dependency-cycle", "components depend on each other: reject them", (*trackTrial).dependencyCycle},
 	{"failed-deletion", "one deletion fails: continue with independent objects", (*trackTrial).failedDeletion},
 	{"reused-tracker", "a tracker is reused: reread objects, and never mutate manifests", (*trackTrial).reusedTracker},
 	{"absent-path", "a policy path is absent: it is unset, not an error", (*trackTrial).absentPath},
 	{"corrupt-record", "a record is corrupt: error before writing", (*trackTrial).corruptRecord},
-	{"bad-input", "a malformed admission list, or a nil or nameless manifest: error before writing", (*trackTrial).badInput},
+	{
+		"bad-input", "a malformed admission list, or a nil or nameless manifest: error before writing",
+		(*trackTrial).badInput,
+	},
 }
 
 // trackTrial starts the implementation afresh for each call, as after a crash.
@@ -84,13 +107,15 @@ var configMaps = policy.Selector{Kinds: []string{"ConfigMap"}}
 // newOwner stores a Deployment that runs nothing. Its kind has a generation.
 func (t *trackTrial) newOwner(namespace, name string) *appsv1.Deployment {
 	app := map[string]string{"app": name}
-	owner := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: appsv1.DeploymentSpec{
-		Replicas: new(int32(0)), Paused: true, Selector: &metav1.LabelSelector{MatchLabels: app},
-		Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: app},
-			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "none", Image: "example.com/none"}}},
+	owner := &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: appsv1.DeploymentSpec{
+			Replicas: new(int32(0)), Paused: true, Selector: &metav1.LabelSelector{MatchLabels: app},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: app},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "none", Image: "example.com/none"}}},
+			},
 		},
-	}}
+	}
 	t.create(owner)
 	return owner
 }

@@ -33,7 +33,9 @@ func (t *trackTrial) crashAt(obj client.Object, stored bool, f func() error) {
 
 func (t *trackTrial) crashBeforeApply() {
 	plain, bare, once := t.configMap("plain"), t.configMap("metadata-only"), t.configMap("apply-once")
-	t.scope.Policies.ApplyOnce = []policy.ApplyOnce{{Selector: policy.Selector{Names: []string{once.Name}}, Paths: []string{"*"}}}
+	t.scope.Policies.ApplyOnce = []policy.ApplyOnce{
+		{Selector: policy.Selector{Names: []string{once.Name}}, Paths: []string{"*"}},
+	}
 	for _, cm := range []*corev1.ConfigMap{plain, bare, once} {
 		dispatch := func() error { return t.send(manifests(cm), tracker.DispatchOptions{MetadataOnly: cm == bare}) }
 		t.crashAt(cm, false, dispatch)
@@ -66,7 +68,9 @@ func (t *trackTrial) crashMidway() {
 	t.expectStanding("before the rollout was confirmed", second)
 
 	third := t.configMap("third")
-	t.crashAt(third, false, func() error { return t.send(manifests(first, third), tracker.DispatchOptions{Complete: true}) })
+	t.crashAt(third, false, func() error {
+		return t.send(manifests(first, third), tracker.DispatchOptions{Complete: true})
+	})
 	_, err = t.collect(tracker.CollectOptions{})
 	t.must(err)
 	t.expectStanding("after a failed rollout", second)
@@ -153,18 +157,21 @@ func (t *trackTrial) unreachableCluster() {
 	t.deleteOwner()
 	t.options.Connector = func(context.Context, string, rest.ImpersonationConfig) (client.Client, error) {
 		// What a lookup of the cluster's kubeconfig would return.
-		return nil, errors.Join(errors.New("unknown cluster"), t.admin.Get(t.ctx, client.ObjectKey{Namespace: t.namespace, Name: "edge"}, &corev1.Secret{}))
+		return nil, errors.Join(errors.New("unknown cluster"),
+			t.admin.Get(t.ctx, client.ObjectKey{Namespace: t.namespace, Name: "edge"}, &corev1.Secret{}))
 	}
 	t.expectUnfinished("with the cluster unknown", tracker.CollectOptions{})
 	t.options.Connector = connect
-	t.during(func() { t.expectUnfinished("with the cluster unreachable", tracker.CollectOptions{}) }, faults.On(faults.Any, cm).ConnectionReset())
+	t.during(func() { t.expectUnfinished("with the cluster unreachable", tracker.CollectOptions{}) },
+		faults.On(faults.Any, cm).ConnectionReset())
 	t.finishCollecting()
 	t.expectGone("once its cluster is back", cm)
 }
 
 // layered deploys app, whose component depends on that of db, then drops both.
 func (t *trackTrial) layered(app, db *corev1.ConfigMap, appComponent, dbComponent tracker.Component) {
-	t.must(t.send([]tracker.Manifest{{Object: db, Component: dbComponent}, {Object: app, Component: appComponent}}, tracker.DispatchOptions{}))
+	t.must(t.send([]tracker.Manifest{{Object: db, Component: dbComponent}, {Object: app, Component: appComponent}},
+		tracker.DispatchOptions{}))
 	t.nextGeneration()
 	t.rollOut()
 }
@@ -172,9 +179,12 @@ func (t *trackTrial) layered(app, db *corev1.ConfigMap, appComponent, dbComponen
 func (t *trackTrial) hiddenDependent() {
 	ordered := tracker.CollectOptions{DependentsFirst: true}
 	app, db := t.configMap("web"), t.configMap("db")
-	for _, component := range []tracker.Component{{Name: "web", DependsOn: []string{"db"}}, {Name: "web", Inputs: []string{"address"}}} {
+	for _, component := range []tracker.Component{
+		{Name: "web", DependsOn: []string{"db"}}, {Name: "web", Inputs: []string{"address"}},
+	} {
 		t.layered(app, db, component, tracker.Component{Name: "db", Outputs: []string{"address"}})
-		t.during(func() { t.expectUnfinished("with a dependent unreadable", ordered) }, faults.On(faults.Any, app).Forbidden())
+		t.during(func() { t.expectUnfinished("with a dependent unreadable", ordered) },
+			faults.On(faults.Any, app).Forbidden())
 		t.expectStanding("while its dependent was unreadable", db)
 		t.patch(app, hold)
 		t.expectUnfinished("with a dependent terminating", ordered)
@@ -190,7 +200,10 @@ func (t *trackTrial) hiddenDependent() {
 func (t *trackTrial) dependencyCycle() {
 	t.expectRefusal("a cycle", func() error {
 		return t.send([]tracker.Manifest{
-			{Object: t.configMap("a"), Component: tracker.Component{Name: "a", DependsOn: []string{"b"}, Outputs: []string{"x"}}},
+			{
+				Object:    t.configMap("a"),
+				Component: tracker.Component{Name: "a", DependsOn: []string{"b"}, Outputs: []string{"x"}},
+			},
 			{Object: t.configMap("b"), Component: tracker.Component{Name: "b", Inputs: []string{"x"}}},
 		}, tracker.DispatchOptions{})
 	})
@@ -201,7 +214,8 @@ func (t *trackTrial) failedDeletion() {
 	first, stuck, last := t.configMap("a"), t.configMap("b"), t.configMap("c")
 	t.rollOut(first, stuck, last)
 	t.deleteOwner()
-	t.during(func() { t.expectUnfinished("although a deletion failed", tracker.CollectOptions{}) }, faults.On(faults.Delete, stuck).Forbidden())
+	t.during(func() { t.expectUnfinished("although a deletion failed", tracker.CollectOptions{}) },
+		faults.On(faults.Delete, stuck).Forbidden())
 	t.expectGone("although only another's deletion failed", first, last)
 	t.finishCollecting()
 	t.expectGone("after a second collection", stuck)

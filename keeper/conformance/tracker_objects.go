@@ -54,8 +54,12 @@ func (t *trackTrial) foreignObject() {
 	t.as(t.newOwner(t.namespace, "other")).rollOut(t.configMap("tracked"))
 	t.expectRefusal("an unowned object", func() error { return t.dispatch(t.configMap("unowned", "k", "v")) })
 	t.scope.Policies = policy.Set{TakeOver: []policy.Selector{configMaps}, Shared: []policy.Selector{configMaps}}
-	t.expectRefusal("another controller's object", func() error { return t.dispatch(t.configMap("controlled", "k", "v")) })
-	t.expectRefusal("an object that its owner does not share", func() error { return t.dispatch(t.configMap("tracked", "k", "v")) })
+	t.expectRefusal("another controller's object", func() error {
+		return t.dispatch(t.configMap("controlled", "k", "v"))
+	})
+	t.expectRefusal("an object that its owner does not share", func() error {
+		return t.dispatch(t.configMap("tracked", "k", "v"))
+	})
 	t.must(t.dispatch(t.configMap("unowned", "k", "v")))
 	t.expectValue("after a take-over", t.configMap("unowned"), "k", "v")
 }
@@ -156,7 +160,8 @@ func (t *trackTrial) racingSharers() {
 func (t *trackTrial) leakedPayload() {
 	secret := t.secret(map[string]string{"token": password})
 	secret.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: `{"token":"` + password + `"}`}
-	t.during(func() { t.expectNoPassword("an error", fmt.Sprint(t.dispatch(secret.DeepCopy()))) }, faults.On(faults.Write, secret).Error(echo()))
+	t.during(func() { t.expectNoPassword("an error", fmt.Sprint(t.dispatch(secret.DeepCopy()))) },
+		faults.On(faults.Write, secret).Error(echo()))
 	t.rollOut(secret.DeepCopy())
 	stored := live(t.trial, secret)
 	t.expect(string(stored.Data["token"]) == password, "the Secret lacks its payload")
@@ -169,7 +174,8 @@ func (t *trackTrial) leakedPayload() {
 func (t *trackTrial) droppedKey() {
 	for _, o := range []tracker.DispatchOptions{{}, {MetadataOnly: true}} {
 		cm, secret := t.configMap("child", "kept", "v"), t.secret(map[string]string{"kept": "v"})
-		t.must(t.send(manifests(t.configMap("child", "kept", "v", "dropped", "v"), t.secret(map[string]string{"kept": "v", "dropped": "v"})), o))
+		t.must(t.send(manifests(t.configMap("child", "kept", "v", "dropped", "v"),
+			t.secret(map[string]string{"kept": "v", "dropped": "v"})), o))
 		t.patch(cm, `{"data":{"theirs":"v"}}`)
 		t.nextGeneration()
 		t.must(t.send(manifests(cm.DeepCopy(), secret.DeepCopy()), o))
@@ -270,7 +276,10 @@ func (t *trackTrial) corruptRecord() {
 	t.expectRefusal("a corrupt record to dispatch into", func() error { return t.dispatch(t.configMap("new")) })
 	t.expectRefusal("a corrupt record to repair", t.repair)
 	t.deleteOwner()
-	t.expectRefusal("a corrupt record to collect", func() error { _, err := t.collect(tracker.CollectOptions{}); return err })
+	t.expectRefusal("a corrupt record to collect", func() error {
+		_, err := t.collect(tracker.CollectOptions{})
+		return err
+	})
 }
 
 func (t *trackTrial) badInput() {

@@ -30,10 +30,14 @@ type stream struct {
 }
 
 func inEachMode(t *testing.T, test func(*stream)) {
-	for name, mode := range map[string]func(client.Reader) poller.Snapshot{"direct": poller.Direct, "listed": poller.Listed} {
+	for name, mode := range map[string]func(client.Reader) poller.Snapshot{
+		"direct": poller.Direct, "listed": poller.Listed,
+	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				test(&stream{Bed: testbed.New(t, sample.NewWidget("default", "w")), options: poller.Options{Snapshot: mode}})
+				test(&stream{
+					Bed: testbed.New(t, sample.NewWidget("default", "w")), options: poller.Options{Snapshot: mode},
+				})
 			})
 		})
 	}
@@ -169,12 +173,14 @@ func TestWait(t *testing.T) {
 		_, err := s.poller().Wait(ctx, time.Second, poller.NotFound, refs)
 		s.Expect(err).To(And(MatchError(context.DeadlineExceeded), MatchError(ContainSubstring("default/w is Current"))))
 
-		s.PatchStatus(w, `{"conditions":[{"type":"Stalled","status":"True","reason":"Stuck","lastTransitionTime":"2000-01-01T00:00:00Z"}]}`)
+		s.PatchStatus(w,
+			`{"conditions":[{"type":"Stalled","status":"True","reason":"Stuck","lastTransitionTime":"2000-01-01T00:00:00Z"}]}`)
 		_, err = s.poller().Wait(s.Ctx, time.Second, poller.Current, refs)
 		s.Expect(err).To(MatchError(poller.ErrFailed))
 
 		time.AfterFunc(time.Minute, func() { s.Must(s.Admin.Delete(s.Ctx, w)) })
-		s.Expect(s.poller().Wait(s.Ctx, time.Second, poller.NotFound, refs)).To(HaveExactElements(HaveField("Status", poller.NotFound)))
+		s.Expect(s.poller().Wait(s.Ctx, time.Second, poller.NotFound, refs)).
+			To(HaveExactElements(HaveField("Status", poller.NotFound)))
 	})
 }
 

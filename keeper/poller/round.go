@@ -129,7 +129,8 @@ func (r *round) children(ctx context.Context, ref Ref, parent *unstructured.Unst
 	}
 	reports := make([]Report, len(objs))
 	for i, obj := range objs {
-		if reports[i], err = r.judge(ctx, Ref{kind.Group, kind.Kind, obj.GetNamespace(), obj.GetName()}, obj); err != nil {
+		if reports[i], err = r.judge(ctx, Ref{kind.Group, kind.Kind, obj.GetNamespace(), obj.GetName()},
+			obj); err != nil {
 			return nil, err
 		}
 	}

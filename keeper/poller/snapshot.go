@@ -22,7 +22,9 @@ type Snapshot interface {
 	Get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, error)
 	// Children returns the objects of a kind that parent controls. The parent's
 	// selector may be used to narrow the search.
-	Children(ctx context.Context, kind schema.GroupVersionKind, parent client.Object, selector labels.Selector) ([]*unstructured.Unstructured, error)
+	Children(
+		ctx context.Context, kind schema.GroupVersionKind, parent client.Object, selector labels.Selector,
+	) ([]*unstructured.Unstructured, error)
 }
 
 // Direct reads each object with a request of its own. It suits a few objects in
@@ -34,7 +36,9 @@ func Listed(r client.Reader) Snapshot { return &listed{r, map[scope]*listing{}} 
 
 type direct struct{ reader client.Reader }
 
-func (d direct) Get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, error) {
+func (d direct) Get(
+	ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey,
+) (*unstructured.Unstructured, error) {
 	obj := object.OfKind(kind)
 	if err := d.reader.Get(ctx, key, obj); err != nil {
 		return nil, client.IgnoreNotFound(err)
@@ -42,7 +46,9 @@ func (d direct) Get(ctx context.Context, kind schema.GroupVersionKind, key clien
 	return obj, nil
 }
 
-func (d direct) Children(ctx context.Context, kind schema.GroupVersionKind, parent client.Object, selector labels.Selector) ([]*unstructured.Unstructured, error) {
+func (d direct) Children(
+	ctx context.Context, kind schema.GroupVersionKind, parent client.Object, selector labels.Selector,
+) ([]*unstructured.Unstructured, error) {
 	l := list(ctx, d.reader, scope{kind, parent.GetNamespace()}, selector)
 	return l.byController[parent.GetUID()], l.err
 }
@@ -64,12 +70,16 @@ func (s *listed) in(ctx context.Context, where scope) *listing {
 	return s.lists[where]
 }
 
-func (s *listed) Get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (*unstructured.Unstructured, error) {
+func (s *listed) Get(
+	ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey,
+) (*unstructured.Unstructured, error) {
 	l := s.in(ctx, scope{kind, key.Namespace})
 	return l.byName[key.Name], l.err
 }
 
-func (s *listed) Children(ctx context.Context, kind schema.GroupVersionKind, parent client.Object, _ labels.Selector) ([]*unstructured.Unstructured, error) {
+func (s *listed) Children(
+	ctx context.Context, kind schema.GroupVersionKind, parent client.Object, _ labels.Selector,
+) ([]*unstructured.Unstructured, error) {
 	l := s.in(ctx, scope{kind, parent.GetNamespace()})
 	return l.byController[parent.GetUID()], l.err
 }
@@ -82,11 +92,15 @@ type listing struct {
 }
 
 func list(ctx context.Context, r client.Reader, where scope, selector labels.Selector) *listing {
-	l := &listing{byName: map[string]*unstructured.Unstructured{}, byController: map[types.UID][]*unstructured.Unstructured{}}
+	l := &listing{
+		byName: map[string]*unstructured.Unstructured{}, byController: map[types.UID][]*unstructured.Unstructured{},
+	}
 	for next := ""; ; {
 		page := &unstructured.UnstructuredList{}
 		page.SetGroupVersionKind(where.kind.GroupVersion().WithKind(where.kind.Kind + "List"))
-		options := &client.ListOptions{Namespace: where.namespace, LabelSelector: selector, Limit: pageSize, Continue: next}
+		options := &client.ListOptions{
+			Namespace: where.namespace, LabelSelector: selector, Limit: pageSize, Continue: next,
+		}
 		if err := r.List(ctx, page, options); err != nil {
 			return &listing{err: err}
 		}

@@ -34,8 +34,11 @@ func (s *stream) beforeReading(act func()) {
 
 func TestBadInputIsRejectedUpfront(t *testing.T) {
 	s := &stream{Bed: testbed.New(t)}
-	for _, path := range []string{"", "{.status[", "status.phase", "{.a}{.b}", "{.a} text", "{range .items[*]}", `{"text"}`} {
-		s.Expect(poller.New(s.Client, poller.Options{Conditions: []poller.Condition{{Kind: widgetKind, Path: path}}})).Error().To(HaveOccurred(), path)
+	for _, path := range []string{
+		"", "{.status[", "status.phase", "{.a}{.b}", "{.a} text", "{range .items[*]}", `{"text"}`,
+	} {
+		s.Expect(poller.New(s.Client, poller.Options{Conditions: []poller.Condition{{Kind: widgetKind, Path: path}}})).
+			Error().To(HaveOccurred(), path)
 	}
 	s.Expect(s.poller().Poll(s.Ctx, 0, nil)).Error().To(HaveOccurred())
 	s.Expect(s.poller().Wait(s.Ctx, -time.Second, poller.Current, nil)).Error().To(HaveOccurred())
@@ -57,7 +60,10 @@ func TestEveryConditionApplies(t *testing.T) {
 		}{
 			{func() {}, "Waiting for .status.phase"},
 			{func() { s.PatchStatus(w, `{"phase":"Up","size":2}`) }, `Waiting for {.status.size} to equal "3"`},
-			{func() { s.PatchStatus(w, `{"size":3}`); s.Patch(w, `{"spec":{"data":{"a":"yes","b":"yes"}}}`) }, `Waiting for $.spec.data.* to equal "yes"`},
+			{
+				func() { s.PatchStatus(w, `{"size":3}`); s.Patch(w, `{"spec":{"data":{"a":"yes","b":"yes"}}}`) },
+				`Waiting for $.spec.data.* to equal "yes"`,
+			},
 			{func() { s.Patch(w, `{"spec":{"data":{"b":null}}}`) }, "Resource is current"},
 		} {
 			s.beforeReading(step.act)
@@ -78,9 +84,11 @@ func TestOverrides(t *testing.T) {
 				return poller.Failed, u.GetName(), err
 			},
 		}
-		s.Expect(s.report(widgetKind.Group, "Widget", "w").String()).To(Equal("Widget.sample.seatrial.dev default/w is Failed: w"))
+		s.Expect(s.report(widgetKind.Group, "Widget", "w").String()).
+			To(Equal("Widget.sample.seatrial.dev default/w is Failed: w"))
 		err = errors.New("no idea")
-		s.Expect(s.report(widgetKind.Group, "Widget", "w")).To(And(HaveField("Status", poller.Unknown), HaveField("Err", err)))
+		s.Expect(s.report(widgetKind.Group, "Widget", "w")).
+			To(And(HaveField("Status", poller.Unknown), HaveField("Err", err)))
 	})
 }
 
@@ -97,7 +105,9 @@ var template = corev1.PodTemplateSpec{
 func childOf(owner client.Object, kind, name string) metav1.ObjectMeta {
 	m := testbed.Named(name)
 	if m.Labels = template.Labels; owner != nil {
-		m.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind(kind))}
+		m.OwnerReferences = []metav1.OwnerReference{
+			*metav1.NewControllerRef(owner, appsv1.SchemeGroupVersion.WithKind(kind)),
+		}
 	}
 	return m
 }
@@ -111,9 +121,16 @@ func (s *stream) pod(m metav1.ObjectMeta, status string) *corev1.Pod {
 func TestOnlyItsOwnFailingPodFailsAParent(t *testing.T) {
 	inEachMode(t, func(s *stream) {
 		selector := &metav1.LabelSelector{MatchLabels: template.Labels}
-		d := testbed.Create(s.Bed, &appsv1.Deployment{ObjectMeta: testbed.Named("web"), Spec: appsv1.DeploymentSpec{Selector: selector, Template: template}})
-		rs := testbed.Create(s.Bed, &appsv1.ReplicaSet{ObjectMeta: childOf(d, "Deployment", "web"), Spec: appsv1.ReplicaSetSpec{Selector: selector, Template: template}})
-		sts := testbed.Create(s.Bed, &appsv1.StatefulSet{ObjectMeta: testbed.Named("web"), Spec: appsv1.StatefulSetSpec{Selector: selector, Template: template}})
+		d := testbed.Create(s.Bed, &appsv1.Deployment{
+			ObjectMeta: testbed.Named("web"), Spec: appsv1.DeploymentSpec{Selector: selector, Template: template},
+		})
+		rs := testbed.Create(s.Bed, &appsv1.ReplicaSet{
+			ObjectMeta: childOf(d, "Deployment", "web"),
+			Spec:       appsv1.ReplicaSetSpec{Selector: selector, Template: template},
+		})
+		sts := testbed.Create(s.Bed, &appsv1.StatefulSet{
+			ObjectMeta: testbed.Named("web"), Spec: appsv1.StatefulSetSpec{Selector: selector, Template: template},
+		})
 		s.pod(childOf(rs, "ReplicaSet", "unschedulable"), unschedulable)
 		time.Sleep(time.Hour) // kstatus now calls it Failed
 		s.beforeReading(func() {
@@ -123,7 +140,8 @@ func TestOnlyItsOwnFailingPodFailsAParent(t *testing.T) {
 		})
 		s.Expect(s.report("apps", "Deployment", "web").Children).To(HaveExactElements(And(
 			HaveField("Status", poller.InProgress),
-			HaveField("Children", HaveExactElements(HaveField("Status", poller.Terminating), HaveField("Status", poller.Failed))))))
+			HaveField("Children", HaveExactElements(HaveField("Status", poller.Terminating),
+				HaveField("Status", poller.Failed))))))
 		s.Expect(s.report("apps", "StatefulSet", "web").Status).To(Equal(poller.Failed))
 
 		s.start(poller.Ref{Group: "apps", Kind: "Deployment", Namespace: "default", Name: "web"})

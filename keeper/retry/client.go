@@ -235,10 +235,14 @@ func (s subresource) Update(ctx context.Context, obj client.Object, opts ...clie
 	return s.c.write(ctx, obj, func() error { return s.next.Update(ctx, obj, opts...) })
 }
 
-func (s subresource) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
+func (s subresource) Patch(
+	ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption,
+) error {
 	return s.c.write(ctx, obj, func() error { return s.next.Patch(ctx, obj, patch, opts...) })
 }
 
-func (s subresource) Apply(ctx context.Context, obj runtime.ApplyConfiguration, options versions.SubResourceApplyOptions) error {
+func (s subresource) Apply(
+	ctx context.Context, obj runtime.ApplyConfiguration, options versions.SubResourceApplyOptions,
+) error {
 	return s.c.write(ctx, obj, func() error { return versions.ApplySubResource(ctx, s.next, obj, options) })
 }

@@ -59,7 +59,9 @@ func TestObjectsWithoutUIDHaveWindowsOfTheirOwn(t *testing.T) {
 		b.Faults.Add(faults.On(faults.Write, nil).Conflict())
 		elsewhere := testbed.ConfigMap("a")
 		elsewhere.Namespace = testbed.Home
-		objects := []client.Object{testbed.ConfigMap("a"), testbed.ConfigMap("b"), elsewhere, &corev1.Secret{ObjectMeta: testbed.Named("a")}}
+		objects := []client.Object{
+			testbed.ConfigMap("a"), testbed.ConfigMap("b"), elsewhere, &corev1.Secret{ObjectMeta: testbed.Named("a")},
+		}
 		for _, want := range []bool{true, false} {
 			for _, obj := range objects {
 				b.Expect(retriable(c.Create(b.Ctx, obj))).To(Equal(want), "%T %s", obj, client.ObjectKeyFromObject(obj))
@@ -72,16 +74,19 @@ func TestWhichCallsQualify(t *testing.T) {
 	onVirtualClock(t, func(b *testbed.Bed, c *retry.Client) {
 		ctx, n := b.Ctx, 0
 		w := func() *sample.Widget { n++; return sample.NewWidget("default", fmt.Sprint("w", n)) }
-		b.Faults.Add(faults.On(faults.Any, nil).Error(apierrors.NewConflict(corev1.Resource("any"), "", errors.New("lost"))))
+		b.Faults.Add(faults.On(faults.Any, nil).
+			Error(apierrors.NewConflict(corev1.Resource("any"), "", errors.New("lost"))))
 		for i, err := range []error{
 			c.Create(ctx, w()), c.Update(ctx, w()), c.Patch(ctx, w(), client.Merge), c.Delete(ctx, w()),
 			c.Apply(ctx, corev1apply.ConfigMap("a", "default")),
-			c.Status().Update(ctx, w()), c.Status().Patch(ctx, w(), client.Merge), c.SubResource("eviction").Create(ctx, w(), w()),
+			c.Status().Update(ctx, w()), c.Status().Patch(ctx, w(), client.Merge),
+			c.SubResource("eviction").Create(ctx, w(), w()),
 		} {
 			b.Expect(retriable(err)).To(BeTrue(), "write %d: %v", i, err)
 		}
 		if versions.HasSubResourceApply() {
-			err := versions.ApplySubResource(ctx, c.Status(), corev1apply.Pod("a", "default"), versions.SubResourceApplyOptions{})
+			err := versions.ApplySubResource(ctx, c.Status(),
+				corev1apply.Pod("a", "default"), versions.SubResourceApplyOptions{})
 			b.Expect(retriable(err)).To(BeTrue(), "applying a status: %v", err)
 		}
 		for i, err := range []error{
@@ -96,9 +101,12 @@ func TestWhichCallsQualify(t *testing.T) {
 func TestFieldManagerConflictIsOrdinary(t *testing.T) {
 	onVirtualClock(t, func(b *testbed.Bed, c *retry.Client) {
 		apply := func(c client.Client, manager string) error {
-			return c.Apply(b.Ctx, corev1apply.ConfigMap("a", "default").WithData(map[string]string{"k": manager}), client.FieldOwner(manager))
+			return c.Apply(b.Ctx, corev1apply.ConfigMap("a", "default").WithData(map[string]string{"k": manager}),
+				client.FieldOwner(manager))
 		}
-		b.Faults.Add(faults.On(faults.Apply, nil).Nth(1).Before(func(context.Context, faults.Request) { b.Must(apply(b.Admin, "theirs")) }))
+		b.Faults.Add(faults.On(faults.Apply, nil).Nth(1).Before(func(context.Context, faults.Request) {
+			b.Must(apply(b.Admin, "theirs"))
+		}))
 		err := apply(c, "ours")
 		b.Expect(apierrors.IsConflict(err)).To(BeTrue())
 		b.Expect(retriable(err)).To(BeFalse())
@@ -107,7 +115,10 @@ func TestFieldManagerConflictIsOrdinary(t *testing.T) {
 
 func TestAWriteInDoubtIsNotResent(t *testing.T) {
 	creates := faults.On(faults.Create, nil).Nth(1)
-	for _, rule := range []faults.Rule{creates.Timeout(), creates.EtcdTimeout(), creates.DeadlineExceeded(), creates.ConnectionReset(), creates.ServerError()} {
+	for _, rule := range []faults.Rule{
+		creates.Timeout(), creates.EtcdTimeout(), creates.DeadlineExceeded(),
+		creates.ConnectionReset(), creates.ServerError(),
+	} {
 		onVirtualClock(t, func(b *testbed.Bed, c *retry.Client) {
 			b.Faults.Add(rule.Stored())
 			cm := testbed.ConfigMap("")
@@ -162,7 +173,8 @@ func TestMutateEditsAFreshCopyAfterAConflict(t *testing.T) {
 	onVirtualClock(t, func(b *testbed.Bed, c *retry.Client) {
 		w := testbed.Create(b, sample.NewWidget("default", "w"))
 		b.Faults.Add(faults.On(faults.Update, w).Nth(1).CompetingPatch(`{"spec":{"size":5}}`))
-		b.Must(retry.Mutate(b.Ctx, c, w, func(w *sample.Widget) error { w.Spec.Size++; return nil }, retry.MutateOptions{}))
+		b.Must(retry.Mutate(b.Ctx, c, w, func(w *sample.Widget) error { w.Spec.Size++; return nil },
+			retry.MutateOptions{}))
 		b.Expect(w.Spec.Size).To(BeEquivalentTo(6))
 
 		ready := func() {
@@ -182,7 +194,8 @@ func TestMutateStopsAtARecreatedNamesake(t *testing.T) {
 			b.Must(b.Admin.Delete(b.Ctx, testbed.ConfigMap("a")))
 			testbed.Create(b, testbed.ConfigMap("a", "k", "theirs"))
 		}))
-		err := retry.Mutate(b.Ctx, c, cm, func(cm *corev1.ConfigMap) error { cm.Data["k"] = "ours"; return nil }, retry.MutateOptions{})
+		err := retry.Mutate(b.Ctx, c, cm, func(cm *corev1.ConfigMap) error { cm.Data["k"] = "ours"; return nil },
+			retry.MutateOptions{})
 		b.Expect(err).To(MatchError(retry.ErrRecreated))
 		b.Expect(testbed.Live(b, cm).Data["k"]).To(Equal("theirs"))
 		b.Expect(cm.Data["k"]).To(Equal("old"))
@@ -196,5 +209,6 @@ func TestDiscovery(t *testing.T) {
 	b.Must(err)
 	discovery, err := retry.New(b.Client, retry.Options{Config: b.Cluster.Config(), HTTPClient: httpClient}).Discovery()
 	b.Must(err)
-	b.Expect(discovery.ServerResourcesForGroupVersion(sample.GroupVersion.String())).To(HaveField("APIResources", ContainElement(HaveField("Kind", "Widget"))))
+	b.Expect(discovery.ServerResourcesForGroupVersion(sample.GroupVersion.String())).
+		To(HaveField("APIResources", ContainElement(HaveField("Kind", "Widget"))))
 }

@@ -18,8 +18,11 @@ import (
 )
 
 func reconcileWith(ctx context.Context, name string, err error) (reconcile.Result, error) {
-	inner := reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) { return reconcile.Result{}, err })
-	return retry.Reconciler(inner, retry.ReconcilerOptions{}).Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+	inner := reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
+		return reconcile.Result{}, err
+	})
+	return retry.Reconciler(inner, retry.ReconcilerOptions{}).Reconcile(ctx,
+		reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
 }
 
 func TestRetriableErrorsBecomeRequeuesWithJitter(t *testing.T) {
@@ -27,7 +30,8 @@ func TestRetriableErrorsBecomeRequeuesWithJitter(t *testing.T) {
 	for want, err := range map[time.Duration]error{
 		time.Second:      fmt.Errorf("wrapped: %w", retry.After(time.Second, cause)),
 		10 * time.Minute: retry.After(0, cause),
-		2 * time.Second:  errors.Join(retry.After(0, cause), retry.After(time.Hour, cause), retry.After(2*time.Second, cause)),
+		2 * time.Second: errors.Join(retry.After(0, cause),
+			retry.After(time.Hour, cause), retry.After(2*time.Second, cause)),
 	} {
 		delays := map[time.Duration]bool{}
 		for i := range 50 {
@@ -42,7 +46,8 @@ func TestRetriableErrorsBecomeRequeuesWithJitter(t *testing.T) {
 
 func TestARealFailureBesideARetriableErrorIsReported(t *testing.T) {
 	b := testbed.New(t)
-	b.Faults.Add(faults.On(faults.Create, testbed.ConfigMap("a")).Conflict(), faults.On(faults.Create, testbed.ConfigMap("b")).Forbidden())
+	b.Faults.Add(faults.On(faults.Create, testbed.ConfigMap("a")).Conflict(),
+		faults.On(faults.Create, testbed.ConfigMap("b")).Forbidden())
 	c := retry.New(b.Client, retry.Options{})
 	passing, lasting := c.Create(b.Ctx, testbed.ConfigMap("a")), c.Create(b.Ctx, testbed.ConfigMap("b"))
 	for _, joined := range []error{

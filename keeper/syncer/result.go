@@ -32,7 +32,9 @@ const (
 	Skipped
 )
 
-var operationNames = []string{"Unchanged", "Created", "Updated", "StatusUpdated", "UpdatedWithStatus", "Deleted", "Skipped"}
+var operationNames = []string{
+	"Unchanged", "Created", "Updated", "StatusUpdated", "UpdatedWithStatus", "Deleted", "Skipped",
+}
 
 // String returns the name of the constant.
 func (o Operation) String() string {

@@ -85,7 +85,9 @@ func (s Syncer[T]) Sync(ctx context.Context) (Result[T], error) {
 	} else if p.result.Operation == Unchanged {
 		return p.result, nil
 	}
-	subject := subject{kind.Kind, object.Describe(kind.Kind, s.Object.GetNamespace(), s.Object.GetName()), s.Owner, s.Recorder}
+	subject := subject{
+		kind.Kind, object.Describe(kind.Kind, s.Object.GetNamespace(), s.Object.GetName()), s.Owner, s.Recorder,
+	}
 	err = subject.report(ctx, &p.result.Outcome, err)
 	return p.result, err
 }
@@ -170,7 +172,8 @@ func (p *pass[T]) remove(ctx context.Context, read T) error {
 	if err := p.note(&p.before, read, nil); err != nil {
 		return err
 	}
-	err := p.Client.Delete(ctx, object.Copy(read), object.Exactly(read), client.PropagationPolicy(metav1.DeletePropagationBackground))
+	err := p.Client.Delete(ctx, object.Copy(read), object.Exactly(read),
+		client.PropagationPolicy(metav1.DeletePropagationBackground))
 	switch {
 	case err == nil:
 		p.result = Result[T]{Outcome: Outcome{Operation: Deleted}}
@@ -202,7 +205,8 @@ func (p *pass[T]) mutate(from T) (T, error) {
 	// A callback that replaces the metadata must not lift the preconditions.
 	obj.SetUID(from.GetUID())
 	obj.SetResourceVersion(from.GetResourceVersion())
-	if p.Owner != nil && !metav1.IsControlledBy(obj, p.Owner) && (!p.ownerTerminates() || metav1.IsControlledBy(from, p.Owner)) {
+	if p.Owner != nil && !metav1.IsControlledBy(obj, p.Owner) &&
+		(!p.ownerTerminates() || metav1.IsControlledBy(from, p.Owner)) {
 		return obj, controllerutil.SetControllerReference(p.Owner, obj, p.Client.Scheme())
 	}
 	return obj, nil
@@ -212,7 +216,8 @@ func (p *pass[T]) mutate(from T) (T, error) {
 // orphaned it, since the garbage collector would then delete it. An owner that
 // was never read cannot be stale.
 func (p *pass[T]) checkAdoption(ctx context.Context, from, to T) error {
-	if p.Owner == nil || p.Owner.GetResourceVersion() == "" || metav1.IsControlledBy(from, p.Owner) || !metav1.IsControlledBy(to, p.Owner) {
+	if p.Owner == nil || p.Owner.GetResourceVersion() == "" ||
+		metav1.IsControlledBy(from, p.Owner) || !metav1.IsControlledBy(to, p.Owner) {
 		return nil
 	}
 	_, err := object.LiveOwner(ctx, p.Client, p.Reader, p.Owner)

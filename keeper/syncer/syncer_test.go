@@ -49,7 +49,8 @@ func TestOperations(t *testing.T) {
 			b.Must(err)
 			b.Expect(result.Operation).To(Equal(step.want), "%+v", step)
 			b.Expect(result.Diff.String()).To(HaveSuffix(step.diff))
-			b.Expect(result.Event == syncer.Event{}).To(Equal(step.want == syncer.Unchanged || step.want == syncer.Skipped))
+			b.Expect(result.Event == syncer.Event{}).
+				To(Equal(step.want == syncer.Unchanged || step.want == syncer.Skipped))
 		})).To(HaveLen(step.writes), "%+v", step)
 	}
 }
@@ -58,7 +59,9 @@ func TestACacheThatMissesTheObjectIsNoFailure(t *testing.T) {
 	b := testbed.New(t)
 	cm := testbed.Create(b, testbed.ConfigMap("a", "generated", "once"))
 	b.Faults.Add(faults.On(faults.Get, cm).Nth(1).NotFound())
-	result, err := syncer.Syncer[*corev1.ConfigMap]{Client: b.Client, Object: testbed.ConfigMap("a", "generated", "twice")}.Sync(b.Ctx)
+	result, err := syncer.Syncer[*corev1.ConfigMap]{
+		Client: b.Client, Object: testbed.ConfigMap("a", "generated", "twice"),
+	}.Sync(b.Ctx)
 	b.Must(err)
 	b.Expect(result).To(And(HaveField("Operation", syncer.Unchanged), HaveField("Object.Data", cm.Data)))
 }
@@ -68,7 +71,9 @@ func TestAStaleOwnerDoesNotTakeBackWhatItOrphaned(t *testing.T) {
 	owner, child := testbed.Create(b, sample.NewWidget("default", "owner")), testbed.Create(b, testbed.ConfigMap("child"))
 	b.Faults.Add(faults.On(faults.Get, owner).Forbidden().Optional()) // only the Reader may be asked
 	b.Terminate(owner.DeepCopy())
-	s := syncer.Syncer[*corev1.ConfigMap]{Client: b.Client, Reader: b.Admin, Owner: owner, Object: testbed.ConfigMap("child")}
+	s := syncer.Syncer[*corev1.ConfigMap]{
+		Client: b.Client, Reader: b.Admin, Owner: owner, Object: testbed.ConfigMap("child"),
+	}
 	_, err := s.Sync(b.Ctx)
 	b.Expect(err).To(MatchError(syncer.ErrStaleOwner))
 	b.Expect(testbed.Live(b, child).OwnerReferences).To(BeEmpty())
@@ -89,18 +94,23 @@ func TestStatusWithoutASubresource(t *testing.T) {
 
 func TestUnstructuredLiteralsMayHoldGoTypes(t *testing.T) {
 	b := testbed.New(t)
-	u := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"size": 3, "data": map[string]string{"k": "v"}}}}
+	u := &unstructured.Unstructured{
+		Object: map[string]any{"spec": map[string]any{"size": 3, "data": map[string]string{"k": "v"}}},
+	}
 	u.SetGroupVersionKind(sample.GroupVersion.WithKind("Widget"))
 	u.SetNamespace("default")
 	u.SetName("w")
-	b.Expect(syncer.Syncer[*unstructured.Unstructured]{Client: b.Client, Object: u}.Sync(b.Ctx)).To(HaveField("Operation", syncer.Created))
+	b.Expect(syncer.Syncer[*unstructured.Unstructured]{Client: b.Client, Object: u}.Sync(b.Ctx)).
+		To(HaveField("Operation", syncer.Created))
 	b.Expect(testbed.Live(b, sample.NewWidget("default", "w")).Spec.Size).To(BeEquivalentTo(3))
 }
 
 func TestIgnoreSkipsUnlessAFailureIsJoined(t *testing.T) {
 	b := testbed.New(t)
 	sync := func(err error) (syncer.Result[*corev1.ConfigMap], error) {
-		return syncer.Syncer[*corev1.ConfigMap]{Client: b.Client, Object: testbed.ConfigMap("a"), Mutate: func(*corev1.ConfigMap) error { return err }}.Sync(b.Ctx)
+		return syncer.Syncer[*corev1.ConfigMap]{
+			Client: b.Client, Object: testbed.ConfigMap("a"), Mutate: func(*corev1.ConfigMap) error { return err },
+		}.Sync(b.Ctx)
 	}
 	b.Expect(sync(fmt.Errorf("not ours: %w", syncer.ErrIgnore))).To(HaveField("Operation", syncer.Skipped))
 	_, err := sync(errors.Join(syncer.ErrIgnore, errors.New("broken")))
@@ -125,7 +135,9 @@ func TestExternalReportsLikeASyncer(t *testing.T) {
 
 func BenchmarkUnchanged(bench *testing.B) {
 	b := testbed.New(bench)
-	s := syncer.Syncer[*corev1.ConfigMap]{Client: b.Client, Object: testbed.ConfigMap("a", "k", "v"), Owner: testbed.Create(b, testbed.ConfigMap("owner"))}
+	s := syncer.Syncer[*corev1.ConfigMap]{
+		Client: b.Client, Object: testbed.ConfigMap("a", "k", "v"), Owner: testbed.Create(b, testbed.ConfigMap("owner")),
+	}
 	sync := func() { _, err := s.Sync(b.Ctx); b.Must(err) }
 	sync()
 	b.Measure(bench, sync)

@@ -39,7 +39,9 @@ func (a Admission) validate() error {
 		wellFormed := kindPattern.MatchString(kind.Kind) && !versionPattern.MatchString(kind.Group) &&
 			len(validation.IsDNS1123Subdomain(kind.Group)) == 0
 		if !wellFormed && !scheme.Scheme.Recognizes(corev1.SchemeGroupVersion.WithKind(text)) {
-			return fmt.Errorf(`admission type %q is malformed: want a core kind such as "Secret", or "Deployment.apps", or "*.apps"`, text)
+			return fmt.Errorf(
+				`admission type %q is malformed: want a core kind such as "Secret", or "Deployment.apps", or "*.apps"`,
+				text)
 		}
 	}
 	return nil

@@ -37,7 +37,9 @@ func TestADryRunDoesNotBlockAValidBatch(t *testing.T) {
 
 	// The first volume source is gone once the real apply has removed it.
 	web := deployment(1)
-	for _, source := range []corev1.VolumeSource{{EmptyDir: &corev1.EmptyDirVolumeSource{}}, {Secret: &corev1.SecretVolumeSource{SecretName: "a"}}} {
+	for _, source := range []corev1.VolumeSource{
+		{EmptyDir: &corev1.EmptyDirVolumeSource{}}, {Secret: &corev1.SecretVolumeSource{SecretName: "a"}},
+	} {
 		web.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "v", VolumeSource: source}}
 		b.rollOut(web)
 	}
@@ -49,7 +51,8 @@ func TestARefusalStopsChangesButNotRepairs(t *testing.T) {
 	b.Patch(cm("drifted"), `{"data":{"k":"drift"}}`)
 	b.nextGeneration()
 	b.Expect(b.dispatch(tracker.DispatchOptions{Complete: true, Repair: true},
-		cm("changed", "k", "2"), cm("drifted", "k", "1"), cm("new"), deployment(-1))).To(MatchError(apierrors.IsInvalid, "IsInvalid"))
+		cm("changed", "k", "2"), cm("drifted", "k", "1"), cm("new"),
+		deployment(-1))).To(MatchError(apierrors.IsInvalid, "IsInvalid"))
 	b.Expect(b.names()).To(HaveExactElements("changed", "drifted"))
 	b.Expect([]string{b.data("changed")["k"], b.data("drifted")["k"]}).To(HaveEach("1"))
 }

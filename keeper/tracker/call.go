@@ -144,7 +144,8 @@ func (c *call) arrange(books []*book) (err error) {
 	switch {
 	case c.ending(): // final, whatever else has changed since
 	case generation > c.owner.GetGeneration():
-		return fmt.Errorf("%w: it has generation %d, and generation %d has a record", ErrStaleOwner, c.owner.GetGeneration(), generation)
+		return fmt.Errorf("%w: it has generation %d, and generation %d has a record",
+			ErrStaleOwner, c.owner.GetGeneration(), generation)
 	case c.current.Sequence < sequence:
 		return fmt.Errorf("%w: a version later than %q has a record", ErrStaleOwner, c.scope.Version)
 	}
@@ -219,7 +220,8 @@ func (c *call) verifyOwner(ctx context.Context, strict bool) error {
 	overtaken := live.GetGeneration() > c.owner.GetGeneration()
 	if strict && live.GetResourceVersion() != c.owner.GetResourceVersion() {
 		overtaken = overtaken || live.GetGeneration() == 0 ||
-			!maps.Equal(live.GetLabels(), c.owner.GetLabels()) || !maps.Equal(live.GetAnnotations(), c.owner.GetAnnotations())
+			!maps.Equal(live.GetLabels(), c.owner.GetLabels()) ||
+			!maps.Equal(live.GetAnnotations(), c.owner.GetAnnotations())
 	}
 	if overtaken {
 		return fmt.Errorf("%w: %q has changed", ErrStaleOwner, c.owner.GetName())

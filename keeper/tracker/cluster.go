@@ -109,7 +109,9 @@ func (c *call) target(ctx context.Context, e entry) target {
 }
 
 // get returns an object, or nil if it is not there in that version.
-func (t target) get(ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey) (obj *unstructured.Unstructured, served bool, err error) {
+func (t target) get(
+	ctx context.Context, kind schema.GroupVersionKind, key client.ObjectKey,
+) (obj *unstructured.Unstructured, served bool, err error) {
 	if t.err != nil {
 		return nil, false, t.err
 	}

@@ -152,7 +152,8 @@ func (c *collection) sweep(ctx context.Context, removals []*removal) error {
 		return err
 	}
 	for _, b := range slices.Clone(c.books) {
-		if !c.rolledOut() || !c.condemned(b) || slices.ContainsFunc(removals, func(r *removal) bool { return c.needs(b, r) }) {
+		if !c.rolledOut() || !c.condemned(b) ||
+			slices.ContainsFunc(removals, func(r *removal) bool { return c.needs(b, r) }) {
 			continue
 		}
 		if err := c.store.Sweep(ctx, b.record); err != nil {
@@ -178,7 +179,8 @@ func (c *collection) needs(b *book, r *removal) bool {
 		rival, ok := other.entries[r.Ref]
 		return ok && !rival.ReadOnly
 	}
-	return listed && (!r.done() || r.fate == abandoned || r.ReadOnly && e.ReadOnly && slices.ContainsFunc(c.books, writable))
+	return listed &&
+		(!r.done() || r.fate == abandoned || r.ReadOnly && e.ReadOnly && slices.ContainsFunc(c.books, writable))
 }
 
 // keepsAbandoned reports whether the record stays for an object that may not be read.

@@ -49,7 +49,8 @@ func TestCollectNamesWhatItAwaits(t *testing.T) {
 	b.rollOut(cm("slow"), cm("quick"))
 	b.Patch(cm("slow"), `{"metadata":{"finalizers":["example.com/hold"]}}`)
 	b.Must(b.dispatch(complete)) // the same generation
-	b.Expect(b.collect(tracker.CollectOptions{})).To(Equal(tracker.Progress{Awaited: []tracker.Ref{{Kind: "ConfigMap", Namespace: "default", Name: "slow"}}}))
+	b.Expect(b.collect(tracker.CollectOptions{})).
+		To(Equal(tracker.Progress{Awaited: []tracker.Ref{{Kind: "ConfigMap", Namespace: "default", Name: "slow"}}}))
 	b.Expect(b.names()).To(HaveExactElements("slow"))
 }
 
@@ -76,7 +77,8 @@ func TestAnObjectOutlivesItsAPIVersionButNotItsKind(t *testing.T) {
 	testbed.Create(b.Bed, crd)
 	widget := func(version, name string) *unstructured.Unstructured {
 		return &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "example.com/" + version, "kind": "Widget", "metadata": map[string]any{"namespace": "default", "name": name},
+			"apiVersion": "example.com/" + version, "kind": "Widget",
+			"metadata": map[string]any{"namespace": "default", "name": name},
 		}}
 	}
 	var err error
@@ -119,7 +121,8 @@ func TestRevisions(t *testing.T) {
 	b.collect(tracker.CollectOptions{RevisionLimit: 3})
 	b.Expect(numbers()).To(HaveLen(5), "the rollout is not confirmed")
 
-	_, err := b.set().Dispatch(b.Ctx, []tracker.Manifest{{Object: cm("a"), Component: tracker.Component{Name: "web", Revision: pinned.Name}}}, complete)
+	_, err := b.set().Dispatch(b.Ctx,
+		[]tracker.Manifest{{Object: cm("a"), Component: tracker.Component{Name: "web", Revision: pinned.Name}}}, complete)
 	b.Must(err)
 	b.collect(tracker.CollectOptions{RevisionLimit: 3, KeepRevisions: true})
 	b.Expect(numbers()).To(HaveLen(5))
@@ -165,9 +168,13 @@ func TestRandomHistoriesWithFaults(t *testing.T) {
 			}
 			wanted = rapid.SliceOfDistinct(rapid.SampledFrom([]string{"x", "y", "z"}), rapid.ID).Draw(r, "wanted")
 			failing := faults.On(faults.Write, nil).Probability(0.2, rapid.Uint64().Draw(r, "seed"))
-			b.Faults.Add(rapid.SampledFrom([]faults.Rule{failing.Timeout(), failing.Timeout().Stored(), failing.Conflict()}).Draw(r, "fault").Optional())
-			retention := rapid.SampledFrom([]policy.Retention{policy.UntilSuperseded, policy.UntilOwnerDeleted}).Draw(r, "retention")
-			_ = pass(tracker.DispatchOptions{Complete: true, Retention: retention}, rapid.SampledFrom([]string{"0", "1"}).Draw(r, "value"))
+			b.Faults.Add(
+				rapid.SampledFrom([]faults.Rule{failing.Timeout(), failing.Timeout().Stored(), failing.Conflict()}).
+					Draw(r, "fault").Optional())
+			retention := rapid.SampledFrom([]policy.Retention{policy.UntilSuperseded, policy.UntilOwnerDeleted}).
+				Draw(r, "retention")
+			_ = pass(tracker.DispatchOptions{Complete: true, Retention: retention},
+				rapid.SampledFrom([]string{"0", "1"}).Draw(r, "value"))
 			b.Faults.Heal()
 		}
 		b.Must(b.dispatch(complete, cm("always", "k", "0"), cm("x"), cm("y"), cm("z"))) // none is lifelong now
@@ -199,7 +206,8 @@ func TestAStaleOwnerDropsNothingWithinAVersion(t *testing.T) {
 	tracked, err := tracker.New(b.Client, b.options)
 	b.Must(err)
 	b.Expect(tracked.For(owner, b.scope).Dispatch(b.Ctx, manifests(cm("a"), cm("b")), complete)).To(HaveLen(2))
-	b.Expect(tracked.For(stale, b.scope).Dispatch(b.Ctx, manifests(cm("a")), complete)).Error().To(MatchError(tracker.ErrStaleOwner))
+	b.Expect(tracked.For(stale, b.scope).Dispatch(b.Ctx, manifests(cm("a")), complete)).Error().
+		To(MatchError(tracker.ErrStaleOwner))
 	b.Expect(tracked.For(stale, b.scope).Collect(b.Ctx, tracker.CollectOptions{})).To(HaveField("Done", true))
 	b.Expect(b.names()).To(HaveExactElements("a", "b", "site"))
 }

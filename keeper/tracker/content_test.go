@@ -17,7 +17,8 @@ import (
 // respelled has a quantity that the server rewrites, and values that it drops.
 func (b *bed) respelled(replicas int64) *unstructured.Unstructured {
 	u := &unstructured.Unstructured{}
-	b.Must(u.UnmarshalJSON([]byte(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"namespace":"default","name":"web"},"spec":{
+	b.Must(u.UnmarshalJSON([]byte(
+		`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"namespace":"default","name":"web"},"spec":{
 		"selector":{"matchLabels":{"app":"web"}},"template":{"metadata":{"labels":{"app":"web"}},"spec":{"hostNetwork":false,
 		"containers":[{"name":"web","image":"example.com/web:1","env":[{"name":"A","value":""}],"resources":{"requests":{"cpu":"0.5"}}}]}}}}`)))
 	b.Must(unstructured.SetNestedField(u.Object, replicas, "spec", "replicas"))
@@ -41,7 +42,8 @@ func TestWhatTheServerRewritesIsNotDrift(t *testing.T) {
 			})).To(BeEmpty())
 			b.Patch(deployment(0), `{"spec":{"replicas":7}}`)
 			b.repair()
-			b.Expect(testbed.Live(b.Bed, deployment(0))).To(And(HaveField("UID", uid), HaveField("Spec.Replicas", HaveValue(BeEquivalentTo(2)))))
+			b.Expect(testbed.Live(b.Bed, deployment(0))).
+				To(And(HaveField("UID", uid), HaveField("Spec.Replicas", HaveValue(BeEquivalentTo(2)))))
 		})
 	}
 }
@@ -49,13 +51,16 @@ func TestWhatTheServerRewritesIsNotDrift(t *testing.T) {
 func TestACustomResourceKeepsTheFinalizersAndOwnersOfOthers(t *testing.T) {
 	b := newBed(t)
 	ref := func(name string) metav1.OwnerReference {
-		return metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: name, UID: testbed.Create(b.Bed, cm(name)).UID}
+		return metav1.OwnerReference{
+			APIVersion: "v1", Kind: "ConfigMap", Name: name, UID: testbed.Create(b.Bed, cm(name)).UID,
+		}
 	}
 	ours, theirs, child := ref("ours"), ref("theirs"), sample.NewWidget("default", "child")
 	child.Finalizers, child.OwnerReferences = []string{"example.com/ours"}, []metav1.OwnerReference{ours}
 	b.rollOut(child)
 	live := testbed.Live(b.Bed, child)
-	live.Finalizers, live.OwnerReferences = append(live.Finalizers, "example.com/theirs"), append(live.OwnerReferences, theirs)
+	live.Finalizers, live.OwnerReferences = append(live.Finalizers,
+		"example.com/theirs"), append(live.OwnerReferences, theirs)
 	b.Must(b.Admin.Update(b.Ctx, live))
 	b.Expect(b.Calls(faults.Write, b.repair)).To(BeEmpty())
 

@@ -28,19 +28,25 @@ import (
 
 func deployment(replicas int32, env ...string) *appsv1.Deployment {
 	app := map[string]string{"app": "web"}
-	container := corev1.Container{Name: "web", Image: "example.com/web:1", Ports: []corev1.ContainerPort{{ContainerPort: 80}}}
+	container := corev1.Container{
+		Name: "web", Image: "example.com/web:1", Ports: []corev1.ContainerPort{{ContainerPort: 80}},
+	}
 	for _, name := range env {
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: "v"})
 	}
 	return &appsv1.Deployment{ObjectMeta: testbed.Named("web"), Spec: appsv1.DeploymentSpec{
 		Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: app},
-		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: app}, Spec: corev1.PodSpec{Containers: []corev1.Container{container}}},
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: app}, Spec: corev1.PodSpec{Containers: []corev1.Container{container}},
+		},
 	}}
 }
 
 func TestDefaultsAreNotDrift(t *testing.T) {
 	b := newBed(t)
-	service := &corev1.Service{ObjectMeta: testbed.Named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
+	service := &corev1.Service{
+		ObjectMeta: testbed.Named("web"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}},
+	}
 	objects := []client.Object{deployment(1), service, sample.NewWidget("default", "child"), cm("empty"),
 		&corev1.Secret{ObjectMeta: testbed.Named("secret"), StringData: map[string]string{"k": "v"}}}
 	b.rollOut(objects...)
@@ -58,14 +64,16 @@ func TestAnApplyKeepsWhatOthersAdded(t *testing.T) {
 	b.rollOut(labelled)
 	live := testbed.Live(b.Bed, labelled)
 	live.Labels["theirs"] = "v"
-	live.Spec.Template.Spec.Containers = append(live.Spec.Template.Spec.Containers, corev1.Container{Name: "sidecar", Image: "example.com/sidecar"})
+	live.Spec.Template.Spec.Containers = append(live.Spec.Template.Spec.Containers,
+		corev1.Container{Name: "sidecar", Image: "example.com/sidecar"})
 	b.Must(b.Admin.Update(b.Ctx, live))
 	b.Expect(b.Calls(faults.Write, b.repair)).To(BeEmpty())
 
 	b.rollOut(deployment(2, "KEPT"))
 	live = testbed.Live(b.Bed, live)
 	b.Expect(live.Labels).To(And(HaveKey("theirs"), Not(HaveKey("ours"))))
-	b.Expect(live.Spec.Template.Spec.Containers).To(HaveExactElements(HaveField("Env", HaveLen(1)), HaveField("Name", "sidecar")))
+	b.Expect(live.Spec.Template.Spec.Containers).
+		To(HaveExactElements(HaveField("Env", HaveLen(1)), HaveField("Name", "sidecar")))
 }
 
 func TestDispatchLeavesDriftToRepair(t *testing.T) {
@@ -74,7 +82,8 @@ func TestDispatchLeavesDriftToRepair(t *testing.T) {
 	b.Must(b.dispatch(tracker.DispatchOptions{MetadataOnly: true}, cm("bare", "k", "v")))
 	b.Patch(cm("a"), `{"data":{"k":"drift"}}`)
 	b.Patch(cm("bare"), `{"data":{"k":"drift"}}`)
-	b.Expect(b.set().Dispatch(b.Ctx, manifests(cm("a", "k", "v")), tracker.DispatchOptions{})).To(HaveExactElements(HaveField("Operation", syncer.Unchanged)))
+	b.Expect(b.set().Dispatch(b.Ctx, manifests(cm("a", "k", "v")), tracker.DispatchOptions{})).
+		To(HaveExactElements(HaveField("Operation", syncer.Unchanged)))
 	b.Expect(b.set().Repair(b.Ctx)).To(HaveExactElements(HaveField("Operation", syncer.Updated)))
 	b.Expect([]string{b.data("a")["k"], b.data("bare")["k"]}).To(HaveExactElements("v", "drift"))
 }
@@ -90,12 +99,14 @@ func TestReturningToAManifestAfterALostReply(t *testing.T) {
 
 func TestNothingIsWrittenUnlessAllPass(t *testing.T) {
 	refused := errors.New("refused")
-	check := tracker.DispatchOptions{Checks: []tracker.Check{func(_ context.Context, manifest, _ *unstructured.Unstructured) error {
-		if manifest.GetName() == "checked" {
-			return refused
-		}
-		return nil
-	}}}
+	check := tracker.DispatchOptions{
+		Checks: []tracker.Check{func(_ context.Context, manifest, _ *unstructured.Unstructured) error {
+			if manifest.GetName() == "checked" {
+				return refused
+			}
+			return nil
+		}},
+	}
 	forged := &corev1.Secret{ObjectMeta: testbed.Named("forged"), Type: "keeper.seatrial.dev/record"}
 	denied := MatchError(tracker.ErrDenied)
 	for _, test := range []struct {
@@ -144,17 +155,22 @@ func TestEntries(t *testing.T) {
 	homeless := cm("a")
 	homeless.Namespace = ""
 	b.Must(b.dispatch(tracker.DispatchOptions{Creator: "me"}, homeless))
-	b.Must(b.dispatch(tracker.DispatchOptions{Retention: policy.Forever}, &rbacv1.ClusterRole{ObjectMeta: testbed.Named("role")}))
+	b.Must(b.dispatch(tracker.DispatchOptions{Retention: policy.Forever},
+		&rbacv1.ClusterRole{ObjectMeta: testbed.Named("role")}))
 	b.Expect(b.set().Entries(b.Ctx)).To(Equal([]tracker.Entry{
 		{Ref: tracker.Ref{Kind: "ConfigMap", Namespace: "default", Name: "a"}, Version: "v1", Creator: "me"},
-		{Ref: tracker.Ref{Group: rbacv1.GroupName, Kind: "ClusterRole", Name: "role"}, Version: "v1", Retention: policy.Forever},
+		{
+			Ref:     tracker.Ref{Group: rbacv1.GroupName, Kind: "ClusterRole", Name: "role"},
+			Version: "v1", Retention: policy.Forever,
+		},
 	}))
 }
 
 func TestASecondCluster(t *testing.T) {
 	b, edge := newBed(t), newBed(t)
 	b.options.Connector = tracker.Connect(map[string]*rest.Config{"edge": edge.Cluster.Config()})
-	_, err := b.set().Dispatch(b.Ctx, []tracker.Manifest{{Object: cm("a", "at", "edge"), Cluster: "edge"}, {Object: cm("a", "at", "home")}}, complete)
+	_, err := b.set().Dispatch(b.Ctx,
+		[]tracker.Manifest{{Object: cm("a", "at", "edge"), Cluster: "edge"}, {Object: cm("a", "at", "home")}}, complete)
 	b.Must(err)
 	b.Expect([]string{b.data("a")["at"], edge.data("a")["at"]}).To(HaveExactElements("home", "edge"))
 	b.Expect(edge.records()).To(BeEmpty())
@@ -168,9 +184,16 @@ func TestASecondCluster(t *testing.T) {
 
 func TestOnlyTargetsAreImpersonated(t *testing.T) {
 	b := newBed(t)
-	testbed.Create(b.Bed, &rbacv1.Role{ObjectMeta: testbed.Named("tenant"), Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"*"}}}})
+	testbed.Create(b.Bed, &rbacv1.Role{
+		ObjectMeta: testbed.Named("tenant"),
+		Rules: []rbacv1.PolicyRule{
+			{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"*"}},
+		},
+	})
 	testbed.Create(b.Bed, &rbacv1.RoleBinding{ObjectMeta: testbed.Named("tenant"),
-		RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "tenant"}, Subjects: []rbacv1.Subject{{Kind: "User", Name: "tenant"}}})
+		RoleRef: rbacv1.RoleRef{Kind: "Role", Name: "tenant"}, Subjects: []rbacv1.Subject{
+			{Kind: "User", Name: "tenant"},
+		}})
 	b.scope.As.UserName = "tenant"
 	b.Expect(b.dispatch(complete, cm("a"))).To(MatchError(ContainSubstring("Connector")))
 

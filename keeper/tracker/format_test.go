@@ -34,11 +34,13 @@ func TestFormat1IsStillUnderstood(t *testing.T) {
 		{Ref: ref("forever"), Version: "v1", Retention: policy.Forever},
 		{Ref: ref("pending"), Version: "v1", Pending: true},
 		{Ref: ref("web"), Version: "v1", Role: "workload", Trait: "config", Creator: "site", Component: tracker.Component{
-			Name: "web", Type: "service", DependsOn: []string{"db"}, Inputs: []string{"in"}, Outputs: []string{"out"}, Revision: revisions.Items[0].Name,
+			Name: "web", Type: "service", DependsOn: []string{"db"}, Inputs: []string{"in"},
+			Outputs: []string{"out"}, Revision: revisions.Items[0].Name,
 		}},
 	}))
-	b.Expect(b.set().Revise(b.Ctx, "web", []byte(`{"image":"a"}`))).To(HaveField("ObjectMeta", revisions.Items[0].ObjectMeta),
-		"names and hashes are as they were")
+	b.Expect(b.set().Revise(b.Ctx, "web", []byte(`{"image":"a"}`))).
+		To(HaveField("ObjectMeta", revisions.Items[0].ObjectMeta),
+			"names and hashes are as they were")
 	b.Expect(b.records()).To(HaveEach(HaveField("Finalizers", BeEmpty())))
 
 	b.Patch(cm("web"), `{"data":{"k":"drift"}}`)

@@ -22,7 +22,8 @@ func FuzzRecord(f *testing.F) {
 	const entry = `{"kind":"ConfigMap","version":"v1","namespace":"default","name":"%s",%s}`
 	for _, entries := range []string{
 		fmt.Sprintf(entry, "foreign", `"deleted":true`),
-		fmt.Sprintf(entry, "a", `"manifest":{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":"default","name":"a"}}`),
+		fmt.Sprintf(entry, "a",
+			`"manifest":{"apiVersion":"v1","kind":"ConfigMap","metadata":{"namespace":"default","name":"a"}}`),
 		fmt.Sprintf(entry, "a", `"manifest":[],"number":3,"retention":2,"component":{"name":"c","dependsOn":["c"]}`),
 	} {
 		f.Add(header, fmt.Sprintf(cover, entries))
@@ -39,7 +40,8 @@ func FuzzRecord(f *testing.F) {
 		b.Must(b.Admin.Update(b.Ctx, &record))
 
 		var err error
-		if writes := b.Calls(faults.Write, func() { _, err = b.set().Repair(b.Ctx) }); errors.Is(err, tracker.ErrDamaged) {
+		if writes := b.Calls(faults.Write, func() { _, err = b.set().Repair(b.Ctx) }); errors.Is(err,
+			tracker.ErrDamaged) {
 			b.Expect(writes).To(BeEmpty())
 		}
 		b.Terminate(b.owner)

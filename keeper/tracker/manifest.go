@@ -49,7 +49,9 @@ func (c *call) items(ctx context.Context, manifests []Manifest) []*item {
 	for i, m := range manifests {
 		desired, err := c.normalise(m.Object)
 		if err != nil {
-			items[i] = &item{desired: &unstructured.Unstructured{}, wave: m.Wave, err: fmt.Errorf("manifest %d: %w", i, err)}
+			items[i] = &item{
+				desired: &unstructured.Unstructured{}, wave: m.Wave, err: fmt.Errorf("manifest %d: %w", i, err),
+			}
 			continue
 		}
 		kind := desired.GroupVersionKind()
@@ -119,7 +121,9 @@ func (c *call) normalise(obj client.Object) (*unstructured.Unstructured, error) 
 	delete(content, "status")
 	metadata, _ := content["metadata"].(map[string]any)
 	maps.DeleteFunc(metadata, func(key string, _ any) bool {
-		return !slices.Contains([]string{"name", "namespace", "labels", "annotations", "finalizers", "ownerReferences"}, key)
+		return !slices.Contains([]string{
+			"name", "namespace", "labels", "annotations", "finalizers", "ownerReferences",
+		}, key)
 	})
 	for _, name := range []string{"labels", "annotations"} {
 		// The accessors would silently drop the whole map.

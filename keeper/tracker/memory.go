@@ -142,7 +142,8 @@ func (c *call) cached(ctx context.Context, it *item) (*unstructured.Unstructured
 	if !caughtUp {
 		return nil, false
 	}
-	if _, untyped := obj.(runtime.Unstructured); !untyped && last.faithful != "" && last.version == obj.GetResourceVersion() {
+	if _, untyped := obj.(runtime.Unstructured); !untyped &&
+		last.faithful != "" && last.version == obj.GetResourceVersion() {
 		obj.SetManagedFields(nil) // they have been judged, and cost more to convert than all the rest
 	}
 	u, err := object.Unstructured(obj, it.kind())

@@ -77,7 +77,8 @@ func (c *call) blockers(ctx context.Context, it *item, refusal error) (found []e
 // they want the same address, or a webhook names other, as for the host of an Ingress.
 func (it *item) blockedBy(other *unstructured.Unstructured, refusal error) bool {
 	if !apierrors.IsInvalid(refusal) {
-		return other.GetName() != it.Name && slices.Contains(words(refusal.Error(), ".-/"), other.GetNamespace()+"/"+other.GetName())
+		return other.GetName() != it.Name &&
+			slices.Contains(words(refusal.Error(), ".-/"), other.GetNamespace()+"/"+other.GetName())
 	}
 	taken := addresses(other)
 	return it.groupKind() == serviceKind && strings.Contains(refusal.Error(), "already allocated") &&

@@ -53,7 +53,9 @@ func namespaceRef(r Ref) Ref {
 // contents returns the namespaceRef or kindRef of what a Namespace or CRD holds.
 func contents(container Ref, obj *unstructured.Unstructured) Ref {
 	if container.groupKind() == crdKind {
-		return Ref{Cluster: container.Cluster, Group: nested(obj, "spec", "group"), Kind: nested(obj, "spec", "names", "kind")}
+		return Ref{
+			Cluster: container.Cluster, Group: nested(obj, "spec", "group"), Kind: nested(obj, "spec", "names", "kind"),
+		}
 	}
 	return container
 }
@@ -132,7 +134,8 @@ func (g graph) depths() (map[string]int, error) {
 		}
 	}
 	if len(dependents) > 0 {
-		return nil, fmt.Errorf("%w among the components %s", ErrCycle, strings.Join(slices.Sorted(maps.Keys(dependents)), ", "))
+		return nil, fmt.Errorf("%w among the components %s",
+			ErrCycle, strings.Join(slices.Sorted(maps.Keys(dependents)), ", "))
 	}
 	return depths, nil
 }

@@ -128,7 +128,9 @@ func (c *call) shelters(container Ref, items []*item) bool {
 			lasting = append(lasting, e.Ref)
 		}
 	}
-	return slices.ContainsFunc(lasting, func(ref Ref) bool { return namespaceRef(ref) == container || kindRef(ref) == container })
+	return slices.ContainsFunc(lasting, func(ref Ref) bool {
+		return namespaceRef(ref) == container || kindRef(ref) == container
+	})
 }
 
 // ownPlaces stand for the owner and its records.
@@ -144,7 +146,8 @@ func (c *call) ownPlaces() []Ref {
 func (c *call) namesOwner(ref metav1.OwnerReference) bool {
 	owner := c.store.Owner
 	return ref.Name == owner.Name &&
-		schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == schema.GroupKind{Group: owner.Group, Kind: owner.Kind}
+		schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).
+			GroupKind() == schema.GroupKind{Group: owner.Group, Kind: owner.Kind}
 }
 
 func (c *call) isOwner(ref metav1.OwnerReference) bool {
@@ -169,7 +172,8 @@ func (c *call) stamped(it *item, obj *unstructured.Unstructured) *unstructured.U
 		ref := metav1.GetControllerOfNoCopy(obj)
 		return ref != nil && !c.namesOwner(*ref)
 	}
-	refers := it.refers && len(it.marks.Holders) == 1 && !rival(obj) && !rival(it.desired) && (it.live == nil || !rival(it.live))
+	refers := it.refers && len(it.marks.Holders) == 1 && !rival(obj) &&
+		!rival(it.desired) && (it.live == nil || !rival(it.live))
 	keeps := refers || c.refersToOwner(it.desired)
 	refs := slices.DeleteFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
 		return c.namesOwner(ref) && (!keeps || !c.isOwner(ref))

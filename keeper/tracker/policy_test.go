@@ -40,7 +40,9 @@ func TestOrphanLeavesChildren(t *testing.T) {
 	b.scope.Policies.Collect = []policy.Collect{{Selector: named("parent"), Orphan: true}}
 	b.rollOut(cm("parent"))
 	child := cm("child")
-	child.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "parent", UID: testbed.Live(b.Bed, cm("parent")).UID}}
+	child.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "ConfigMap", Name: "parent", UID: testbed.Live(b.Bed, cm("parent")).UID},
+	}
 	testbed.Create(b.Bed, child)
 	b.Eventually(b.end, "1m").Should(BeTrue())
 	b.Expect(testbed.Live(b.Bed, child).OwnerReferences).To(BeEmpty())
@@ -76,7 +78,8 @@ func TestApplyOnce(t *testing.T) {
 		b.Must(b.Admin.Delete(b.Ctx, cm("cm")))
 		b.repair()
 		b.Expect(b.Exists(cm("cm"))).To(Equal(test.recreated), "%+v", test)
-		b.Expect(b.set().Contains(b.Ctx, tracker.Ref{Kind: "ConfigMap", Namespace: "default", Name: "cm"})).To(Equal(test.recreated || test.policies.NoRepair))
+		b.Expect(b.set().Contains(b.Ctx, tracker.Ref{Kind: "ConfigMap", Namespace: "default", Name: "cm"})).
+			To(Equal(test.recreated || test.policies.NoRepair))
 	}
 }
 
@@ -108,7 +111,8 @@ func TestSharingMustBeMutual(t *testing.T) {
 	b.Expect(other.dispatch(complete, cm("shared"))).To(MatchError(tracker.ErrForeign))
 	other.scope = b.scope
 	other.rollOut(cm("shared", "second", "v"))
-	b.Expect(b.Calls(faults.Write, func() { b.Must(other.dispatch(complete, cm("shared", "second", "v"))) })).To(BeEmpty())
+	b.Expect(b.Calls(faults.Write, func() { b.Must(other.dispatch(complete, cm("shared", "second", "v"))) })).
+		To(BeEmpty())
 	b.Expect(b.end()).To(BeTrue())
 	b.Must(other.dispatch(complete, cm("shared", "second", "v")))
 	b.Expect(b.data("shared")).To(Equal(map[string]string{"second": "v"}))
@@ -165,8 +169,10 @@ func TestOnlyALivingNamesakeInherits(t *testing.T) {
 	b.Must(b.Admin.Delete(b.Ctx, b.owner))
 	restored := b.with("owner")
 	restored.rollOut(abroad(cm("a", "k", "2")))
-	b.Expect(b.dispatch(complete, abroad(cm("a", "k", "1")))).To(MatchError(tracker.ErrStaleOwner), "the dead cannot take it back")
-	b.Expect(testbed.Live(b.Bed, abroad(cm("a")))).To(And(HaveField("UID", uid), HaveField("Data", map[string]string{"k": "2"})))
+	b.Expect(b.dispatch(complete, abroad(cm("a", "k", "1")))).To(MatchError(tracker.ErrStaleOwner),
+		"the dead cannot take it back")
+	b.Expect(testbed.Live(b.Bed, abroad(cm("a")))).
+		To(And(HaveField("UID", uid), HaveField("Data", map[string]string{"k": "2"})))
 	b.Expect(restored.end()).To(BeTrue())
 	b.Expect(b.names()).To(BeEmpty())
 }

@@ -29,7 +29,9 @@ func TestALargeRecordSpansSecrets(t *testing.T) {
 		b.options.Compression = compression
 		b.rollOut(bulky("a", 1))
 		b.Expect(b.records()).To(HaveLen(2))
-		b.Expect(b.records()).To(HaveEach(HaveField("Data", HaveKeyWithValue("body", WithTransform(func(body []byte) int { return len(body) }, BeNumerically("<=", 768<<10))))))
+		b.Expect(b.records()).To(
+			HaveEach(HaveField("Data", HaveKeyWithValue("body",
+				WithTransform(func(body []byte) int { return len(body) }, BeNumerically("<=", 768<<10))))))
 		b.Must(b.Admin.Delete(b.Ctx, cm("a")))
 		b.options.Compression = "" // whatever was written can be read
 		b.repair()
@@ -85,7 +87,8 @@ func TestAnUnreadableRecordStopsEverything(t *testing.T) {
 			}
 			b.nextGeneration()
 			b.Expect(b.Calls(faults.Write, func() {
-				b.Expect(b.dispatch(complete)).To(And(MatchError(test.want), MatchError(ContainSubstring(records[0].Name))))
+				b.Expect(b.dispatch(complete)).
+					To(And(MatchError(test.want), MatchError(ContainSubstring(records[0].Name))))
 				b.Expect(b.set().Confirm(b.Ctx)).To(MatchError(test.want))
 				b.Expect(b.set().Delete(b.Ctx, manifests(cm("a")))).To(MatchError(test.want))
 				b.Expect(b.set().Repair(b.Ctx)).Error().To(MatchError(test.want))
@@ -109,9 +112,11 @@ func TestRequestsGrowOnlyWithTheObjects(t *testing.T) {
 	for _, n := range []int{10, 100} {
 		b := newBed(t)
 		dispatch := func() { b.Must(b.dispatch(complete, many(n)...)) }
-		b.Expect(b.Calls(faults.Any, dispatch)).To(HaveLen(3*n+4), "read, dry run and create; list, check the owner, and save twice")
+		b.Expect(b.Calls(faults.Any, dispatch)).To(HaveLen(3*n+4),
+			"read, dry run and create; list, check the owner, and save twice")
 		b.Expect(b.Calls(faults.Any, dispatch)).To(HaveLen(n+1), "read; list")
-		b.Expect(b.Calls(faults.Any, func() { b.end() })).To(HaveLen(3*n+4), "read, delete and read; list, mark, list and sweep")
+		b.Expect(b.Calls(faults.Any, func() { b.end() })).To(HaveLen(3*n+4),
+			"read, delete and read; list, mark, list and sweep")
 	}
 }
 

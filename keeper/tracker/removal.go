@@ -69,7 +69,9 @@ func (c *call) finalize(ctx context.Context, removals []*removal, o CollectOptio
 	}
 	blocked := map[string]bool{}
 	run := func(level []*removal, within map[Ref]fate) {
-		free := slices.DeleteFunc(slices.Clone(level), func(r *removal) bool { return r.held || blocked[r.Component.Name] })
+		free := slices.DeleteFunc(slices.Clone(level), func(r *removal) bool {
+			return r.held || blocked[r.Component.Name]
+		})
 		parallel(c.tracker.options.Parallelism, free, func(r *removal) {
 			inDoubt := o.Grace > 0 && time.Since(time.Unix(r.Doubt, 0)) <= o.Grace
 			if r.err = c.remove(ctx, r, within); inDoubt {
@@ -185,7 +187,9 @@ func (c *call) remove(ctx context.Context, r *removal, within map[Ref]fate) erro
 }
 
 // letGo makes one write at most, and reports whether to look at the object again.
-func (c *call) letGo(ctx context.Context, r *removal, live *unstructured.Unstructured, inside fate) (again bool, err error) {
+func (c *call) letGo(
+	ctx context.Context, r *removal, live *unstructured.Unstructured, inside fate,
+) (again bool, err error) {
 	held, _ := marks.Read(live) // with damaged marks it is not known to be ours
 	position := held.Index(c.store.Owner)
 	switch {

@@ -28,7 +28,8 @@ func (s *Set) Repair(ctx context.Context) (results []Result, err error) {
 		}
 		c.check(ctx, items, false)
 		items = slices.DeleteFunc(items, func(it *item) bool { // its first creation is left to a dispatch
-			return it.err == nil && (it.action == create || it.action == await) && (it.rules.ForgetDeleted || it.rules.NoRepair)
+			return it.err == nil && (it.action == create || it.action == await) &&
+				(it.rules.ForgetDeleted || it.rules.NoRepair)
 		})
 		removalErr := c.finalize(ctx, tombstones, CollectOptions{})
 		err = c.execute(ctx, items, func() { c.forget(tombstones) })

@@ -77,7 +77,9 @@ func (c *call) revisionItem(ctx context.Context, component string, state json.Ra
 // history returns the revisions of each component, newest first.
 func (c *call) history() map[string][]entry {
 	history := map[string][]entry{}
-	for _, e := range slices.SortedFunc(maps.Values(c.revisions.entries), func(a, b entry) int { return cmp.Compare(b.Number, a.Number) }) {
+	for _, e := range slices.SortedFunc(maps.Values(c.revisions.entries), func(a, b entry) int {
+		return cmp.Compare(b.Number, a.Number)
+	}) {
 		history[e.Component.Name] = append(history[e.Component.Name], e)
 	}
 	return history

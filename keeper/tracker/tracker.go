@@ -169,7 +169,8 @@ func (t *Tracker) Handler(ownerType client.Object) (handler.EventHandler, error)
 		var requests []reconcile.Request
 		for _, h := range held.Holders {
 			if h.Tracker == t.options.Name && h.Group == kind.Group && h.Kind == kind.Kind {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Namespace: h.Namespace, Name: h.Name}})
+				requests = append(requests,
+					reconcile.Request{NamespacedName: client.ObjectKey{Namespace: h.Namespace, Name: h.Name}})
 			}
 		}
 		return requests

@@ -66,7 +66,9 @@ func (b bug) find(t *testing.T, seed uint64) scenarios.Finding {
 	s := b.scenario(t, false)
 	s.Search.Seed, s.Search.StopAtFirst = seed, true
 	got := s.Evaluate(t.Context(), scenarios.Exploring)
-	i := slices.IndexFunc(got.Findings, func(f scenarios.Finding) bool { return !f.Advice && slices.Contains(b.checks, f.Check) })
+	i := slices.IndexFunc(got.Findings, func(f scenarios.Finding) bool {
+		return !f.Advice && slices.Contains(b.checks, f.Check)
+	})
 	if i < 0 {
 		t.Fatalf("seed %d: want one of %v to fail, got:\n%s", seed, b.checks, got.Text)
 	}
@@ -74,7 +76,9 @@ func (b bug) find(t *testing.T, seed uint64) scenarios.Finding {
 }
 
 func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
-	rows := []string{"| bug | check | choices | runs to find: median, worst | seconds: median, worst |", "|---|---|---|---|---|"}
+	rows := []string{
+		"| bug | check | choices | runs to find: median, worst | seconds: median, worst |", "|---|---|---|---|---|",
+	}
 	for _, b := range all {
 		t.Run(b.report, func(t *testing.T) {
 			var counts []int
@@ -87,9 +91,12 @@ func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
 				counts, times = append(counts, max(found.Run, 1)), append(times, time.Since(began))
 				file, err := trace.ReadFile(path)
 				choices = max(choices, len(file.Plan.Choices))
-				faults := slices.DeleteFunc(file.Plan.Choices, func(c trace.Choice) bool { return c.Do == trace.NextStep })
+				faults := slices.DeleteFunc(file.Plan.Choices, func(c trace.Choice) bool {
+					return c.Do == trace.NextStep
+				})
 				if err != nil || len(faults) > 3 {
-					t.Fatalf("seed %d: want at most 3 faults or delays, got %d (%v):\n%s", seed+1, len(faults), err, report)
+					t.Fatalf("seed %d: want at most 3 faults or delays, got %d (%v):\n%s",
+						seed+1, len(faults), err, report)
 				}
 				if seed == 0 {
 					t.Log(report)
@@ -100,7 +107,8 @@ func TestEachBugIsFoundShrunkAndReplayed(t *testing.T) {
 			slices.Sort(times)
 			middle, last := len(counts)/2, len(counts)-1
 			rows = append(rows, fmt.Sprintf("| %s | `%s` | %d | %d, %d | %.2f, %.2f |",
-				b.report, b.checks[0], choices, counts[middle], counts[last], times[middle].Seconds(), times[last].Seconds()))
+				b.report, b.checks[0], choices, counts[middle], counts[last],
+				times[middle].Seconds(), times[last].Seconds()))
 		})
 	}
 	if *table {

@@ -26,7 +26,10 @@ var derived = []unwritten{
 	{"kuberay's suspend", neverResumed, "undo", "same-outcome failed: Pod default/app-0 is missing"},
 	{"kubebuilder's Memcached", sharedSelector, "twin", "no-sharing failed: the selector"},
 	{"a value in a selector", valueInSelector, "edit", "field is immutable"},
-	{"a rollout that waits for its own cure", waitsForBadPods, "bad-value", "converges failed: Deployment default/app keeps the bad value"},
+	{
+		"a rollout that waits for its own cure", waitsForBadPods, "bad-value",
+		"converges failed: Deployment default/app keeps the bad value",
+	},
 	{"a clean-up that needs a Secret", cleanUpNeedsSecret, "delete-namespace", "finalizes failed"},
 	{"ready during a rollout", readyTooSoon, "rollout-held", "honest-status failed"},
 }
@@ -43,7 +46,9 @@ func TestEachUnwrittenStoryIsDerivedAndReplayed(t *testing.T) {
 		t.Run(u.name, func(t *testing.T) {
 			s := u.scenario(t, false)
 			got := s.Evaluate(t.Context(), scenarios.Exploring)
-			i := slices.IndexFunc(got.Findings, func(f scenarios.Finding) bool { return strings.Contains(headline(f), u.says) })
+			i := slices.IndexFunc(got.Findings, func(f scenarios.Finding) bool {
+				return strings.Contains(headline(f), u.says)
+			})
 			if i < 0 {
 				t.Fatalf("want %q, got:\n%s", u.says, got.Text)
 			}
@@ -56,7 +61,9 @@ func TestEachUnwrittenStoryIsDerivedAndReplayed(t *testing.T) {
 			}
 			s.Search.Replay, s.Search.Derive = found.Replay, []string{"off"}
 			again := s.Evaluate(t.Context(), scenarios.Exploring)
-			if !slices.ContainsFunc(again.Findings, func(f scenarios.Finding) bool { return f.Sentence == found.Sentence }) {
+			if !slices.ContainsFunc(again.Findings, func(f scenarios.Finding) bool {
+				return f.Sentence == found.Sentence
+			}) {
 				t.Errorf("the replay differs:\n%s", again.Text)
 			}
 		})
@@ -72,7 +79,9 @@ func TestNoFixedControllerIsAccusedByItsStory(t *testing.T) {
 	for _, u := range derived {
 		t.Run(u.name, func(t *testing.T) {
 			got := u.scenario(t, true).Evaluate(t.Context(), scenarios.Exploring)
-			if !got.Passed || slices.ContainsFunc(got.Findings, func(f scenarios.Finding) bool { return strings.Contains(headline(f), u.says) }) {
+			if !got.Passed || slices.ContainsFunc(got.Findings, func(f scenarios.Finding) bool {
+				return strings.Contains(headline(f), u.says)
+			}) {
 				t.Error(got.Text)
 			}
 		})

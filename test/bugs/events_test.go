@@ -37,36 +37,45 @@ func expectations(fixed bool) scenarios.Scenario {
 			return awaited[name]
 		}
 		lower := func(n int) int { return n - 1 }
-		onCreate := handler.Funcs{CreateFunc: func(ctx context.Context, e event.CreateEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
-			w, key := &widget{}, client.ObjectKey{Namespace: e.Object.GetNamespace(), Name: e.Object.GetLabels()[ownerLabel]}
-			if mgr.GetClient().Get(ctx, key, w) == nil && metav1.IsControlledBy(e.Object, w) {
-				expect(w.Name, w.UID, lower)
-				q.Add(ctrl.Request{NamespacedName: key})
-			}
-		}}
-		return owning(mgr).Watches(&corev1.Pod{}, onCreate).Complete(withPods(mgr, func(ctx context.Context, k kit, w *widget, _ []corev1.Pod) error {
-			if w == nil {
-				expect(cr.Name, "", func(int) int { return 0 })
-				return nil
-			}
-			if expect(w.Name, w.UID, func(n int) int { return n }) > 0 {
-				return nil
-			}
-			for i := range w.Spec.Size {
-				p := pod(owned(w, "-"+string(w.UID[:5])+ordinal(i)))
-				if found, _ := has(ctx, k, p); found {
-					continue
+		onCreate := handler.Funcs{
+			CreateFunc: func(
+				ctx context.Context, e event.CreateEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request],
+			) {
+				w, key := &widget{}, client.ObjectKey{
+					Namespace: e.Object.GetNamespace(), Name: e.Object.GetLabels()[ownerLabel],
 				}
-				expect(w.Name, w.UID, func(n int) int { return n + 1 })
-				if err := k.Create(ctx, p); err != nil {
+				if mgr.GetClient().Get(ctx, key, w) == nil && metav1.IsControlledBy(e.Object, w) {
 					expect(w.Name, w.UID, lower)
-					return err
+					q.Add(ctrl.Request{NamespacedName: key})
 				}
-			}
-			return nil
-		}))
+			},
+		}
+		return owning(mgr).Watches(&corev1.Pod{}, onCreate).
+			Complete(withPods(mgr, func(ctx context.Context, k kit, w *widget, _ []corev1.Pod) error {
+				if w == nil {
+					expect(cr.Name, "", func(int) int { return 0 })
+					return nil
+				}
+				if expect(w.Name, w.UID, func(n int) int { return n }) > 0 {
+					return nil
+				}
+				for i := range w.Spec.Size {
+					p := pod(owned(w, "-"+string(w.UID[:5])+ordinal(i)))
+					if found, _ := has(ctx, k, p); found {
+						continue
+					}
+					expect(w.Name, w.UID, func(n int) int { return n + 1 })
+					if err := k.Create(ctx, p); err != nil {
+						expect(w.Name, w.UID, lower)
+						return err
+					}
+				}
+				return nil
+			}))
 	}
-	return scenarios.Scenario{Setup: setup, Steps: steps{scenarios.Create(sized(2)), scenarios.Delete(cr), scenarios.Create(sized(2))}}
+	return scenarios.Scenario{
+		Setup: setup, Steps: steps{scenarios.Create(sized(2)), scenarios.Delete(cr), scenarios.Create(sized(2))},
+	}
 }
 
 func ensureConfig(ctx context.Context, k kit, w *widget) error {
@@ -89,7 +98,9 @@ func kubeRS(fixed bool) scenarios.Scenario {
 		return ctrl.NewControllerManagedBy(mgr).For(&widget{}, builder.WithPredicates(fresh)).
 			Owns(&corev1.ConfigMap{}).Complete(reconciler(mgr, ensureConfig))
 	}
-	return scenarios.Scenario{Setup: setup, Steps: steps{scenarios.Create(cr), scenarios.Delete(cr), scenarios.Create(cr)}}
+	return scenarios.Scenario{
+		Setup: setup, Steps: steps{scenarios.Create(cr), scenarios.Delete(cr), scenarios.Create(cr)},
+	}
 }
 
 // multigres stamps its condition with the current time in every pass, and each write starts the next.
@@ -98,7 +109,8 @@ func multigres(fixed bool) scenarios.Scenario {
 		if !fixed {
 			w.Status.Conditions = nil
 		}
-		meta.SetStatusCondition(&w.Status.Conditions, metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Done"})
+		meta.SetStatusCondition(&w.Status.Conditions,
+			metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Done"})
 		return k.Status().Update(ctx, w)
 	}
 	return scenarios.Scenario{Setup: operator(reconcile), Steps: steps{scenarios.Create(cr)}}
@@ -119,7 +131,8 @@ func superset(fixed bool) scenarios.Scenario {
 	}
 	scaler := func(mgr ctrl.Manager) error {
 		c := mgr.GetClient()
-		return ctrl.NewControllerManagedBy(mgr).For(&appsv1.StatefulSet{}).Complete(reconcile.AsReconciler(c, scaleToTwo{c}))
+		return ctrl.NewControllerManagedBy(mgr).For(&appsv1.StatefulSet{}).
+			Complete(reconcile.AsReconciler(c, scaleToTwo{c}))
 	}
 	return scenarios.Scenario{
 		Setup: operator(apply, &appsv1.StatefulSet{}), Others: []scenarios.Process{{Name: "autoscaler", Setup: scaler}},

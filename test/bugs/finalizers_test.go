@@ -45,7 +45,8 @@ func kubermatic(fixed bool) scenarios.Scenario {
 	}
 	return scenarios.Scenario{
 		Setup: func(mgr ctrl.Manager) error {
-			return errors.Join(owning(mgr).Named("a").Complete(reconciler(mgr, named("a"))), owning(mgr).Named("b").Complete(reconciler(mgr, named("b"))))
+			return errors.Join(owning(mgr).Named("a").Complete(reconciler(mgr, named("a"))),
+				owning(mgr).Named("b").Complete(reconciler(mgr, named("b"))))
 		},
 		Steps: steps{scenarios.Create(cr), scenarios.Delete(cr)},
 	}
@@ -85,7 +86,8 @@ func cassandra(fixed bool) scenarios.Scenario {
 			switch {
 			case err != nil:
 			case p.DeletionTimestamp != nil:
-				if err = client.IgnoreNotFound(k.Delete(ctx, claim(loose(cr, strings.TrimPrefix(p.Name, cr.Name))))); err == nil {
+				if err = client.IgnoreNotFound(k.Delete(ctx,
+					claim(loose(cr, strings.TrimPrefix(p.Name, cr.Name))))); err == nil {
 					err = k.release(ctx, &p)
 				}
 			case w != nil && !slices.Contains(wanted, p.Name):
@@ -129,11 +131,12 @@ func jobTracking(fixed bool) scenarios.Scenario {
 				return k.ensure(ctx, worker)
 			})
 		}
-		return owning(mgr).Watches(&corev1.Pod{}, route).Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-			var orphaned bool
-			req.Name, orphaned = strings.CutPrefix(req.Name, orphans)
-			return sync(orphaned || fixed)(ctx, req)
-		}))
+		return owning(mgr).Watches(&corev1.Pod{}, route).
+			Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+				var orphaned bool
+				req.Name, orphaned = strings.CutPrefix(req.Name, orphans)
+				return sync(orphaned || fixed)(ctx, req)
+			}))
 	}
 	return scenarios.Scenario{
 		Setup: setup,

@@ -116,10 +116,14 @@ func allocator(fixed bool) scenarios.Scenario {
 		return err
 	}
 	return scenarios.Scenario{
-		Setup:      setup,
-		Steps:      steps{scenarios.Create(sample.NewWidget("default", "a")), scenarios.Create(sample.NewWidget("default", "b"))},
+		Setup: setup,
+		Steps: steps{
+			scenarios.Create(sample.NewWidget("default", "a")), scenarios.Create(sample.NewWidget("default", "b")),
+		},
 		Invariants: []scenarios.Invariant{{Name: "slots are unique", Check: unique}},
-		Waivers:    []scenarios.Waiver{{Check: "same-outcome", Kind: "Widget", Fields: []string{"status.size"}, Reason: "any free slot will do"}},
+		Waivers: []scenarios.Waiver{
+			{Check: "same-outcome", Kind: "Widget", Fields: []string{"status.size"}, Reason: "any free slot will do"},
+		},
 	}
 }
 
@@ -165,13 +169,14 @@ func cloudNativePG(fixed bool) scenarios.Scenario {
 			}
 			return k.ensure(ctx, job)
 		})
-		return owning(mgr, &corev1.PersistentVolumeClaim{}, &corev1.Pod{}).Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-			result, err := bootstrap(ctx, req)
-			if err == nil && waiting {
-				result.RequeueAfter = time.Second
-			}
-			return result, err
-		}))
+		return owning(mgr, &corev1.PersistentVolumeClaim{}, &corev1.Pod{}).
+			Complete(reconcile.Func(func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+				result, err := bootstrap(ctx, req)
+				if err == nil && waiting {
+					result.RequeueAfter = time.Second
+				}
+				return result, err
+			}))
 	}
 	return scenarios.Scenario{Setup: setup, Steps: steps{scenarios.Create(cr)}}
 }

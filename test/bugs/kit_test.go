@@ -82,7 +82,9 @@ func operator(p pass, kinds ...client.Object) func(ctrl.Manager) error {
 
 // byLabel sends an object's events to the Widget that its label names.
 var byLabel = handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []ctrl.Request {
-	return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: obj.GetNamespace(), Name: obj.GetLabels()[ownerLabel]}}}
+	return []ctrl.Request{
+		{NamespacedName: client.ObjectKey{Namespace: obj.GetNamespace(), Name: obj.GetLabels()[ownerLabel]}},
+	}
 })
 
 func labelled(name string) client.MatchingLabels { return client.MatchingLabels{ownerLabel: name} }
@@ -101,13 +103,17 @@ func owned(w *widget, suffix string) metav1.ObjectMeta {
 func ordinal(i int32) string { return fmt.Sprint("-", i) }
 
 func pod(meta metav1.ObjectMeta) *corev1.Pod {
-	return &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app:1"}}}}
+	return &corev1.Pod{
+		ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app:1"}}},
+	}
 }
 
 func claim(meta metav1.ObjectMeta) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+		Resources: corev1.VolumeResourceRequirements{
+			Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+		},
 	}}
 }
 

@@ -54,8 +54,11 @@ func kthena(fixed bool) scenarios.Scenario {
 				size, _ := strconv.Atoi(owner.Data["size"])
 				pods, err := c.CoreV1().Pods("default").List(ctx, metav1.ListOptions{})
 				for n := len(pods.Items); n < size && err == nil; n++ {
-					refs := []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
-					_, err = c.CoreV1().Pods("default").Create(ctx, pod(metav1.ObjectMeta{GenerateName: "worker-", OwnerReferences: refs}), metav1.CreateOptions{})
+					refs := []metav1.OwnerReference{
+						*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap")),
+					}
+					_, err = c.CoreV1().Pods("default").Create(ctx,
+						pod(metav1.ObjectMeta{GenerateName: "worker-", OwnerReferences: refs}), metav1.CreateOptions{})
 				}
 				if err != nil {
 					return err
@@ -89,6 +92,8 @@ func kthena(fixed bool) scenarios.Scenario {
 	}
 	return scenarios.Scenario{
 		Start: start, Replicas: 2,
-		Steps: steps{scenarios.Create(input), scenarios.Update(input, func(c *corev1.ConfigMap) { c.Data["size"] = "2" })},
+		Steps: steps{
+			scenarios.Create(input), scenarios.Update(input, func(c *corev1.ConfigMap) { c.Data["size"] = "2" }),
+		},
 	}
 }

@@ -34,11 +34,15 @@ func (l loop) wake() {
 }
 
 func (l loop) handler() cache.ResourceEventHandlerFuncs {
-	return cache.ResourceEventHandlerFuncs{AddFunc: func(any) { l.wake() }, UpdateFunc: func(_, _ any) { l.wake() }, DeleteFunc: func(any) { l.wake() }}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc: func(any) { l.wake() }, UpdateFunc: func(_, _ any) { l.wake() }, DeleteFunc: func(any) { l.wake() },
+	}
 }
 
 // follow starts an informer that feeds the handler.
-func follow(ctx context.Context, informer cache.SharedIndexInformer, h cache.ResourceEventHandler) cache.SharedIndexInformer {
+func follow(
+	ctx context.Context, informer cache.SharedIndexInformer, h cache.ResourceEventHandler,
+) cache.SharedIndexInformer {
 	if _, err := informer.AddEventHandler(h); err != nil {
 		panic(err)
 	}
@@ -86,7 +90,8 @@ func antrea(fixed bool) scenarios.Scenario {
 			}
 			pool, err := c.CoreV1().ConfigMaps("default").Get(ctx, "pool", metav1.GetOptions{})
 			if apierrors.IsNotFound(err) {
-				_, err = c.CoreV1().ConfigMaps("default").Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "pool"}}, metav1.CreateOptions{})
+				_, err = c.CoreV1().ConfigMaps("default").Create(ctx,
+					&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "pool"}}, metav1.CreateOptions{})
 			} else if err == nil && !maps.Equal(pool.Data, reserved) {
 				pool.Data = reserved
 				_, err = c.CoreV1().ConfigMaps("default").Update(ctx, pool, metav1.UpdateOptions{})
@@ -105,7 +110,8 @@ func featureDiscovery(fixed bool) scenarios.Scenario {
 		nodes := follow(ctx, informers.NewSharedInformerFactory(c, 0).Core().V1().Pods().Informer(), l.handler())
 		rules := follow(ctx, dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(config), 0).
 			ForResource(sample.GroupVersion.WithResource("widgets")).Informer(), l.handler())
-		if !cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced) || fixed && !cache.WaitForCacheSync(ctx.Done(), rules.HasSynced) {
+		if !cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced) ||
+			fixed && !cache.WaitForCacheSync(ctx.Done(), rules.HasSynced) {
 			return ctx.Err()
 		}
 		return l.run(ctx, func() (err error) {

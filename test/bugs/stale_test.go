@@ -70,7 +70,9 @@ func zookeeper(fixed bool) scenarios.Scenario {
 			return err
 		}
 		if !found || *set.Spec.Replicas != w.Spec.Size || set.Annotations[stamp] != strconv.FormatInt(w.Generation, 10) {
-			set.Spec.Replicas, set.Annotations = &w.Spec.Size, map[string]string{stamp: strconv.FormatInt(w.Generation, 10)}
+			set.Spec.Replicas, set.Annotations = &w.Spec.Size, map[string]string{
+				stamp: strconv.FormatInt(w.Generation, 10),
+			}
 			if found {
 				err = k.Update(ctx, set)
 			} else {

@@ -22,13 +22,15 @@ var listLax = flag.Bool("lax", false, "list the complaints that only the real se
 
 // dropped matches the fields that the real server knows but drops, because
 // their feature gate is off. Ours keeps them.
-var dropped = regexp.MustCompile(`"(configSource|extendedResourceName|hostnameOverride|nodeAllocatableUpdatePeriodSeconds|preferredHolder|restartPolicyRules|stopSignal|tolerance)"|` +
-	`device.*"(tolerations|capacity)"|lease/.*"strategy"|sts/.*"maxUnavailable"|"image":\{|"name":"c","restartPolicy"|"dataSourceRef":\{"namespace"`)
+var dropped = regexp.MustCompile(
+	`"(configSource|extendedResourceName|hostnameOverride|nodeAllocatableUpdatePeriodSeconds|preferredHolder|restartPolicyRules|stopSignal|tolerance)"|` +
+		`device.*"(tolerations|capacity)"|lease/.*"strategy"|sts/.*"maxUnavailable"|"image":\{|"name":"c","restartPolicy"|"dataSourceRef":\{"namespace"`)
 
 // probes are what is tried for the types that are not taken apart.
 var probes = map[string][]any{
 	"string": {"word", "Not valid!"}, "bool": {true}, "int32": {-1, 0, 2}, "int64": {-1, 0, 2},
-	"Quantity": {"-1", "2"}, "IntOrString": {-1, "word", 2}, "Time": {}, "MicroTime": {}, "Duration": {}, "RawExtension": {}, "ObjectMeta": {},
+	"Quantity": {"-1", "2"}, "IntOrString": {-1, "word", 2}, "Time": {},
+	"MicroTime": {}, "Duration": {}, "RawExtension": {}, "ObjectMeta": {},
 }
 
 // variants returns copies of a value in each of which one field is set.
@@ -117,7 +119,8 @@ func TestEveryField(t *testing.T) {
 			t.Parallel()
 			cluster := newCluster(false)
 			defer cluster.Close()
-			genuine, here := playApart(plane.Config, newNamespace(), requests), playApart(cluster.Config(), "case-0000", requests)
+			genuine, here := playApart(plane.Config, newNamespace(),
+				requests), playApart(cluster.Config(), "case-0000", requests)
 			refused, lax := 0, 0
 			for i, request := range requests {
 				want, _, _ := strings.Cut(genuine[i], " warnings: ")

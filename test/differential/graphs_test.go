@@ -30,7 +30,8 @@ func describe(ctx context.Context, c client.Client, namespace string) string {
 		for _, ref := range cm.OwnerReferences {
 			owners = append(owners, ref.Name)
 		}
-		lines = append(lines, fmt.Sprintf("%s terminating=%t finalizers=%v owners=%v", cm.Name, cm.DeletionTimestamp != nil, cm.Finalizers, owners))
+		lines = append(lines, fmt.Sprintf("%s terminating=%t finalizers=%v owners=%v",
+			cm.Name, cm.DeletionTimestamp != nil, cm.Finalizers, owners))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -74,6 +75,7 @@ func TestRandomOwnership(t *testing.T) {
 				explore(1000)
 			}
 		}
-		t.Fatalf("the real collector left\n%s\nand ours one of\n%s", state, strings.Join(slices.Sorted(maps.Keys(reachable)), "\n--\n"))
+		t.Fatalf("the real collector left\n%s\nand ours one of\n%s",
+			state, strings.Join(slices.Sorted(maps.Keys(reachable)), "\n--\n"))
 	})
 }

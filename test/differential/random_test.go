@@ -28,16 +28,29 @@ func TestMain(m *testing.M) {
 var edits = map[string][]string{
 	"cm":     {"data: {k: v}", "data: {k: w, l: v}", "data: {k: null}", "immutable: true", "binaryData: {k: dg==}"},
 	"secret": {"stringData: {k: v}", "data: {k: dw==}", "data: null", "immutable: true", "type: example.com/t"},
-	"gadget": {"spec: {size: 2}", "spec: {size: 3, color: green}", "spec: {size: 1, tags: [a]}", "spec: {size: 1, parts: [{name: p}]}", "spec: {size: -1}", "status: {phase: up}", "status: {size: 1}"},
-	"blob":   {"spec: {a: 1}", "spec: {a: {b: [1]}}", "spec: null", "status: {s: 1}"},
-	"deploy": {"spec: {replicas: 2}", "spec: {paused: true}", "spec: {template: {spec: {hostname: h}}}", "spec: {strategy: {type: Recreate}}", "status: {replicas: 1}"},
-	"svc":    {"spec: {type: NodePort}", "spec: {type: ClusterIP}", "spec: {type: LoadBalancer}", "spec: {clusterIP: None}", "spec: {ports: [{port: 81}]}", "spec: {selector: {k: v}}", "spec: {externalTrafficPolicy: Local}"},
-	"pod":    {"spec: {nodeName: one}", "spec: {activeDeadlineSeconds: 9}", "spec: {containers: [{name: c, image: other}]}", "status: {phase: Running}", "status: {phase: Failed}"},
-	"lease":  {"spec: {holderIdentity: me}", "spec: {leaseTransitions: 1}", "spec: null"},
+	"gadget": {
+		"spec: {size: 2}", "spec: {size: 3, color: green}", "spec: {size: 1, tags: [a]}",
+		"spec: {size: 1, parts: [{name: p}]}", "spec: {size: -1}", "status: {phase: up}", "status: {size: 1}",
+	},
+	"blob": {"spec: {a: 1}", "spec: {a: {b: [1]}}", "spec: null", "status: {s: 1}"},
+	"deploy": {
+		"spec: {replicas: 2}", "spec: {paused: true}", "spec: {template: {spec: {hostname: h}}}",
+		"spec: {strategy: {type: Recreate}}", "status: {replicas: 1}",
+	},
+	"svc": {
+		"spec: {type: NodePort}", "spec: {type: ClusterIP}", "spec: {type: LoadBalancer}", "spec: {clusterIP: None}",
+		"spec: {ports: [{port: 81}]}", "spec: {selector: {k: v}}", "spec: {externalTrafficPolicy: Local}",
+	},
+	"pod": {
+		"spec: {nodeName: one}", "spec: {activeDeadlineSeconds: 9}", "spec: {containers: [{name: c, image: other}]}",
+		"status: {phase: Running}", "status: {phase: Failed}",
+	},
+	"lease": {"spec: {holderIdentity: me}", "spec: {leaseTransitions: 1}", "spec: null"},
 }
 
 var metadataEdits = []string{
-	"", "", "", "labels: {l: x}", "labels: {l: z}", "annotations: {a: v}", "finalizers: [example.com/f]", "finalizers: [example.com/f, example.com/g]",
+	"", "", "", "labels: {l: x}", "labels: {l: z}", "annotations: {a: v}",
+	"finalizers: [example.com/f]", "finalizers: [example.com/f, example.com/g]",
 	"finalizers: null", `resourceVersion: "$rv(NAME)"`, `resourceVersion: "$rv1(NAME)"`,
 }
 
@@ -53,7 +66,8 @@ func randomRequest(resource string) *rapid.Generator[string] {
 		case "get":
 			return "get " + target
 		case "delete":
-			options := pick("", "{dryRun: [All]}", "{gracePeriodSeconds: 0}", `{preconditions: {resourceVersion: "$rv1(NAME)"}}`)
+			options := pick("", "{dryRun: [All]}", "{gracePeriodSeconds: 0}",
+				`{preconditions: {resourceVersion: "$rv1(NAME)"}}`)
 			return "~delete " + pick(target, target, target, resource) + " " + strings.ReplaceAll(options, "NAME", name)
 		}
 		edit := pick(edits[resource]...)
@@ -79,7 +93,8 @@ func TestRandomRequests(t *testing.T) {
 	for _, resource := range slices.Sorted(maps.Keys(edits)) {
 		t.Run(resource, func(t *testing.T) {
 			rapid.Check(t, func(rt *rapid.T) {
-				requests := append([]string{"create " + resource + "/a?fieldManager=one"}, rapid.SliceOfN(randomRequest(resource), 8, 20).Draw(rt, "requests")...)
+				requests := append([]string{"create " + resource + "/a?fieldManager=one"},
+					rapid.SliceOfN(randomRequest(resource), 8, 20).Draw(rt, "requests")...)
 
 				here := simulate(t, false, "case-0000", requests)
 				there := inOneSecond(rt, func() []string { return play(plane.Config, newNamespace(), requests) })

@@ -20,7 +20,9 @@ import (
 var record = flag.Bool("record", false, "rewrite the recorded answers")
 
 // sharedPlane ends with the test binary, to which it is tethered.
-var sharedPlane = sync.OnceValues(func() (*controlplane.Plane, error) { return controlplane.Start(must(manifest.CRDs(crds))...) })
+var sharedPlane = sync.OnceValues(func() (*controlplane.Plane, error) {
+	return controlplane.Start(must(manifest.CRDs(crds))...)
+})
 
 // running is the choice of controllers on the shared plane, once there is one.
 var running *bool
@@ -72,7 +74,8 @@ func TestRecordings(t *testing.T) {
 				t.Fatal("the recording is out of date: run make record")
 			}
 			for i, c := range cases {
-				if j := slices.IndexFunc(answers[i].lines, func(answer string) bool { return strings.HasPrefix(answer, "never") }); j >= 0 {
+				if j := slices.IndexFunc(answers[i].lines,
+					func(answer string) bool { return strings.HasPrefix(answer, "never") }); j >= 0 {
 					t.Errorf("%s: request %d waited in vain: %s", c.name, j+1, answers[i].lines[j])
 				}
 				if difference := mismatch(c.lines, answers[i].lines, recorded[i].lines); difference != "" {

@@ -74,7 +74,8 @@ func mismatch(requests, want, got []string) string {
 	}
 	for i, request := range requests {
 		if want[i] != got[i] {
-			return fmt.Sprintf("request %d: %.300s\n  real: %s\n  here: %s", i+1, request, around(want[i], got[i]), around(got[i], want[i]))
+			return fmt.Sprintf("request %d: %.300s\n  real: %s\n  here: %s",
+				i+1, request, around(want[i], got[i]), around(got[i], want[i]))
 		}
 	}
 	return ""

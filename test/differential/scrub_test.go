@@ -50,7 +50,9 @@ var (
 )
 
 func (s *scrubber) text(text string) string {
-	text = padding.ReplaceAllStringFunc(strings.ReplaceAll(text, s.ownNamespace, "$ns"), func(x string) string { return fmt.Sprintf("$fill(%d)", len(x)) })
+	text = padding.ReplaceAllStringFunc(strings.ReplaceAll(text, s.ownNamespace, "$ns"), func(x string) string {
+		return fmt.Sprintf("$fill(%d)", len(x))
+	})
 	for class, pattern := range map[string]*regexp.Regexp{"uid": uids, "ip": ips} {
 		text = pattern.ReplaceAllStringFunc(text, func(value string) string {
 			if strings.Contains(s.script, value) {
@@ -105,7 +107,8 @@ func (s *scrubber) value(key string, value any) any {
 		}
 		return s.text(v)
 	case float64:
-		if port := fmt.Sprint(v); (key == "nodePort" || key == "healthCheckNodePort") && !strings.Contains(s.script, port) {
+		if port := fmt.Sprint(v); (key == "nodePort" || key == "healthCheckNodePort") &&
+			!strings.Contains(s.script, port) {
 			return s.alias("port", port)
 		}
 	}

@@ -57,7 +57,8 @@ func newSession(config *rest.Config, namespace string) *session {
 		client: must(rest.HTTPClientFor(config)), host: strings.TrimSuffix(config.Host, "/"), namespace: namespace,
 		values: map[string]string{"$ns": namespace}, scrubber: newScrubber(namespace),
 	}
-	created := s.send("POST", "/api/v1/namespaces", "application/json", "", fmt.Appendf(nil, `{"metadata":{"name":%q}}`, namespace))
+	created := s.send("POST", "/api/v1/namespaces", "application/json",
+		"", fmt.Appendf(nil, `{"metadata":{"name":%q}}`, namespace))
 	if created.code != http.StatusCreated {
 		panic(fmt.Sprintf("creating namespace %s: %s", namespace, created.body))
 	}
@@ -109,7 +110,8 @@ func (s *session) learn(r reply) {
 		return
 	}
 	of := "(" + u.GetName() + ")"
-	owner := fmt.Sprintf("apiVersion: %s, kind: %s, name: %q, uid: %q", u.GetAPIVersion(), u.GetKind(), u.GetName(), u.GetUID())
+	owner := fmt.Sprintf("apiVersion: %s, kind: %s, name: %q, uid: %q",
+		u.GetAPIVersion(), u.GetKind(), u.GetName(), u.GetUID())
 	s.values["$owner"+of], s.values["$blocker"+of] = "{"+owner+"}", "{"+owner+", blockOwnerDeletion: true}"
 	s.values["$uid"+of], s.values["$rv"+of] = string(u.GetUID()), u.GetResourceVersion()
 	s.values["$rv1"+of] = cmp.Or(s.values["$rv1"+of], u.GetResourceVersion())
@@ -170,8 +172,10 @@ func (r request) over(base []byte, more ...[]byte) []byte {
 }
 
 var (
-	patchTypes = map[string]string{"merge": "merge-patch+json", "strategic": "strategic-merge-patch+json", "json": "json-patch+json"}
-	forms      = map[string]string{"table": "Table", "metadata": "PartialObjectMetadata"}
+	patchTypes = map[string]string{
+		"merge": "merge-patch+json", "strategic": "strategic-merge-patch+json", "json": "json-patch+json",
+	}
+	forms = map[string]string{"table": "Table", "metadata": "PartialObjectMetadata"}
 )
 
 func (s *session) step(line string) string {
@@ -234,14 +238,16 @@ func (s *session) step(line string) string {
 		if !strings.Contains(r.query, "resourceVersion=") {
 			r.query += "&resourceVersion=" + s.start
 		}
-		if got = s.send("GET", r.collection+"?watch=true&timeoutSeconds=1&"+r.query, "", "", nil); got.code == http.StatusOK {
+		if got = s.send("GET", r.collection+"?watch=true&timeoutSeconds=1&"+r.query,
+			"", "", nil); got.code == http.StatusOK {
 			return s.events(got.body)
 		}
 	case "until", "gone":
 		wanted := decode(r.body()).Object
 		for end := time.Now().Add(patience); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
 			got = get()
-			if r.verb == "gone" && got.code == http.StatusNotFound || r.verb == "until" && got.code == http.StatusOK && contains(decode(got.body).Object, wanted) {
+			if r.verb == "gone" && got.code == http.StatusNotFound ||
+				r.verb == "until" && got.code == http.StatusOK && contains(decode(got.body).Object, wanted) {
 				s.learn(got)
 				return "yes"
 			}

@@ -37,7 +37,8 @@ type Objects struct {
 // Declared returns the eleven objects other than the password.
 func (o Objects) Declared() []client.Object {
 	return []client.Object{
-		o.Server, o.Service, o.Peers, o.Config, o.Budget, o.Schema, o.Pooler, o.Autoscaler, o.Role, o.Binding, o.Dashboard,
+		o.Server, o.Service, o.Peers, o.Config, o.Budget, o.Schema,
+		o.Pooler, o.Autoscaler, o.Role, o.Binding, o.Dashboard,
 	}
 }
 
@@ -53,7 +54,8 @@ func ObjectsOf(db *sample.Widget, dashboards string) (o Objects) {
 	pod := func(role string) corev1.PodTemplateSpec {
 		container := corev1.Container{Name: role, Image: cmp.Or(db.Spec.Image, "example.com/widget:1")}
 		return corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: labels(role)}, Spec: corev1.PodSpec{Containers: []corev1.Container{container}},
+			ObjectMeta: metav1.ObjectMeta{Labels: labels(role)},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{container}},
 		}
 	}
 	service := func(suffix, clusterIP string) *corev1.Service {
@@ -70,7 +72,9 @@ func ObjectsOf(db *sample.Widget, dashboards string) (o Objects) {
 			ObjectMeta: metav1.ObjectMeta{Name: "data"},
 			Spec: corev1.PersistentVolumeClaimSpec{
 				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-				Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: storage}},
+				Resources: corev1.VolumeResourceRequirements{
+					Requests: corev1.ResourceList{corev1.ResourceStorage: storage},
+				},
 			},
 		}},
 		PersistentVolumeClaimRetentionPolicy: &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{
@@ -90,10 +94,14 @@ func ObjectsOf(db *sample.Widget, dashboards string) (o Objects) {
 	o.Pooler = &appsv1.Deployment{
 		ObjectMeta: named("-pooler"), Spec: appsv1.DeploymentSpec{Selector: selector("pooler"), Template: pod("pooler")},
 	}
-	o.Autoscaler = &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: named("-pooler"), Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
-		MaxReplicas:    10,
-		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: o.Pooler.Name},
-	}}
+	o.Autoscaler = &autoscalingv2.HorizontalPodAutoscaler{
+		ObjectMeta: named("-pooler"), Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
+			MaxReplicas: 10,
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{
+				APIVersion: "apps/v1", Kind: "Deployment", Name: o.Pooler.Name,
+			},
+		},
+	}
 	o.Role = &rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{Name: global},
 		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}}},
@@ -104,7 +112,8 @@ func ObjectsOf(db *sample.Widget, dashboards string) (o Objects) {
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: db.Namespace, Name: "default"}},
 	}
 	o.Dashboard = &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: dashboards, Name: global}, Data: map[string]string{"dashboard.json": "{}"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: dashboards, Name: global},
+		Data:       map[string]string{"dashboard.json": "{}"},
 	}
 	o.Password = &corev1.Secret{ObjectMeta: named("-password")}
 	return o
@@ -113,7 +122,9 @@ func ObjectsOf(db *sample.Widget, dashboards string) (o Objects) {
 // Kinds returns an empty object of each kind of child.
 func Kinds() []client.Object {
 	return []client.Object{
-		&appsv1.StatefulSet{}, &appsv1.Deployment{}, &batchv1.Job{}, &corev1.Service{}, &corev1.ConfigMap{}, &corev1.Secret{},
-		&policyv1.PodDisruptionBudget{}, &autoscalingv2.HorizontalPodAutoscaler{}, &rbacv1.ClusterRole{}, &rbacv1.ClusterRoleBinding{},
+		&appsv1.StatefulSet{}, &appsv1.Deployment{}, &batchv1.Job{},
+		&corev1.Service{}, &corev1.ConfigMap{}, &corev1.Secret{},
+		&policyv1.PodDisruptionBudget{}, &autoscalingv2.HorizontalPodAutoscaler{},
+		&rbacv1.ClusterRole{}, &rbacv1.ClusterRoleBinding{},
 	}
 }

@@ -42,7 +42,8 @@ var stories = []struct {
 		isReady,
 		scenarios.Update(db, func(db *sample.Widget) { db.Spec.Image = "example.com/widget:2" }),
 		isReady,
-		scenarios.Expect(objects.Schema, matchers.ContainYAML(`spec: {template: {spec: {containers: [{image: "example.com/widget:1"}]}}}`)),
+		scenarios.Expect(objects.Schema,
+			matchers.ContainYAML(`spec: {template: {spec: {containers: [{image: "example.com/widget:1"}]}}}`)),
 	}},
 	// Larger volumes take a new StatefulSet, which keeps the old claim.
 	{"resize", []step{
@@ -73,10 +74,11 @@ var stories = []struct {
 }
 
 func patch(manager string, obj client.Object, json string) step {
-	return scenarios.Do(fmt.Sprintf("%s patches %s", manager, obj.GetName()), func(ctx context.Context, c client.Client) error {
-		changes := client.RawPatch(types.MergePatchType, []byte(json))
-		return c.Patch(ctx, obj.DeepCopyObject().(client.Object), changes, client.FieldOwner(manager))
-	})
+	return scenarios.Do(fmt.Sprintf("%s patches %s", manager, obj.GetName()),
+		func(ctx context.Context, c client.Client) error {
+			changes := client.RawPatch(types.MergePatchType, []byte(json))
+			return c.Patch(ctx, obj.DeepCopyObject().(client.Object), changes, client.FieldOwner(manager))
+		})
 }
 
 func scenario(steps []step) scenarios.Scenario {

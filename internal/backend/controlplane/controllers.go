@@ -38,13 +38,15 @@ func (p *Plane) RunControllers(ctx context.Context, others ...string) error {
 		return err
 	}
 	manager := exec.Command(program, "--kubeconfig="+kubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--kube-api-qps=1000", "--kube-api-burst=2000", "--controllers="+strings.Join(append(others, basicControllers...), ","))
+		"--kube-api-qps=1000", "--kube-api-burst=2000",
+		"--controllers="+strings.Join(append(others, basicControllers...), ","))
 	manager.Stderr, manager.SysProcAttr = log, ownGroup()
 	if err := manager.Start(); err != nil {
 		return fmt.Errorf("starting %s: %w", controllerManager, err)
 	}
 	p.manager = manager
-	if err := AwaitCollector(ctx, p.Config, metav1.NamespaceSystem, corev1.SchemeGroupVersion.WithKind("ConfigMap")); err != nil {
+	if err := AwaitCollector(ctx, p.Config, metav1.NamespaceSystem,
+		corev1.SchemeGroupVersion.WithKind("ConfigMap")); err != nil {
 		return fmt.Errorf("%w%s", err, p.logTail(controllerManager))
 	}
 	return nil
@@ -69,22 +71,25 @@ func AwaitCollector(ctx context.Context, config *rest.Config, namespace string, 
 	}
 	configMaps := core.ConfigMaps(namespace)
 	bait := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		GenerateName:    "seatrial-",
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: "seatrial-absent", UID: "absent"}},
+		GenerateName: "seatrial-",
+		OwnerReferences: []metav1.OwnerReference{
+			{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: "seatrial-absent", UID: "absent"},
+		},
 	}}
 	// Each offer is a new one, because the collector backs off from an old one.
-	err = wait.PollUntilContextTimeout(ctx, time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
-		offer, err := configMaps.Create(ctx, bait, metav1.CreateOptions{})
-		if err != nil {
+	err = wait.PollUntilContextTimeout(ctx, time.Millisecond,
+		2*time.Minute, true, func(ctx context.Context) (bool, error) {
+			offer, err := configMaps.Create(ctx, bait, metav1.CreateOptions{})
+			if err != nil {
+				return false, err
+			}
+			time.Sleep(200 * time.Millisecond)
+			err = configMaps.Delete(context.WithoutCancel(ctx), offer.Name, metav1.DeleteOptions{})
+			if apierrors.IsNotFound(err) {
+				return true, nil
+			}
 			return false, err
-		}
-		time.Sleep(200 * time.Millisecond)
-		err = configMaps.Delete(context.WithoutCancel(ctx), offer.Name, metav1.DeleteOptions{})
-		if apierrors.IsNotFound(err) {
-			return true, nil
-		}
-		return false, err
-	})
+		})
 	if err != nil {
 		return fmt.Errorf("waiting for the garbage collector to know %s: %w", kind.Kind, err)
 	}

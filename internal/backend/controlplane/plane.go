@@ -101,7 +101,8 @@ func StartWith(flags map[string]string, crds ...*apiextensionsv1.CustomResourceD
 		return nil, err
 	}
 	// A loopback address is no valid endpoint of the kubernetes Service.
-	server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").Set("service-cluster-ip-range", "10.0.0.0/16")
+	server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
+		Set("service-cluster-ip-range", "10.0.0.0/16")
 	for name, value := range flags {
 		server.Configure().Set(name, value)
 	}
@@ -125,7 +126,8 @@ func StartWith(flags map[string]string, crds ...*apiextensionsv1.CustomResourceD
 
 // connect makes an administrator, and waits for the namespace "default", which comes a moment after the server.
 func (p *Plane) connect() error {
-	admin, err := p.processes.AddUser(envtest.User{Name: "admin", Groups: []string{"system:masters"}}, &rest.Config{QPS: -1})
+	admin, err := p.processes.AddUser(envtest.User{Name: "admin", Groups: []string{"system:masters"}},
+		&rest.Config{QPS: -1})
 	if err != nil {
 		return err
 	}
@@ -137,10 +139,11 @@ func (p *Plane) connect() error {
 	if err != nil {
 		return err
 	}
-	return wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
-		_, err := core.Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
-		return err == nil, client.IgnoreNotFound(err)
-	})
+	return wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond,
+		startTimeout, true, func(ctx context.Context) (bool, error) {
+			_, err := core.Namespaces().Get(ctx, metav1.NamespaceDefault, metav1.GetOptions{})
+			return err == nil, client.IgnoreNotFound(err)
+		})
 }
 
 // prepare returns the tethered program of a binary, and its log.

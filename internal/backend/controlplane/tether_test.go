@@ -69,10 +69,11 @@ func TestNothingOutlivesAKilledParent(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = child.Wait()
-	err = wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
-		_, err := os.Stat(dir)
-		return os.IsNotExist(err) && processes() == "", nil
-	})
+	err = wait.PollUntilContextTimeout(t.Context(), 50*time.Millisecond,
+		time.Minute, true, func(context.Context) (bool, error) {
+			_, err := os.Stat(dir)
+			return os.IsNotExist(err) && processes() == "", nil
+		})
 	if err != nil {
 		t.Errorf("%s or these processes remain:\n%s", dir, processes())
 	}

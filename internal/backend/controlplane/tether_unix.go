@@ -51,7 +51,8 @@ func (t *tether) wrap(name, path string) (string, error) {
 	// A fork while the script is open for writing would make it unfit to run.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return wrapper, os.WriteFile(wrapper, fmt.Appendf(nil, script, shellescape.Quote(t.dir), shellescape.Quote(path)), 0o700)
+	return wrapper, os.WriteFile(wrapper,
+		fmt.Appendf(nil, script, shellescape.Quote(t.dir), shellescape.Quote(path)), 0o700)
 }
 
 func (t *tether) cut() { t.pipe.Close() }

@@ -105,7 +105,9 @@ func (v *visit) giveNotice(ctx context.Context, content []*creation) {
 }
 
 // removeAll removes objects, and those that more finds, until none is left.
-func (v *visit) removeAll(ctx context.Context, objects []*creation, more func(context.Context) ([]*creation, error)) error {
+func (v *visit) removeAll(
+	ctx context.Context, objects []*creation, more func(context.Context) ([]*creation, error),
+) error {
 	var obstacle error
 	known := map[types.UID]bool{}
 	err := poll(ctx, func(ctx context.Context) (bool, error) {
@@ -175,7 +177,9 @@ func (v *visit) remove(ctx context.Context, obj *creation) (left *creation, err 
 	}
 	if obj.Kind == "Namespace" && v.host.Tenure == Local {
 		// It is empty by now, and the real controller would take five seconds.
-		emptied := &corev1.Namespace{ObjectMeta: left.ObjectMeta, Status: corev1.NamespaceStatus{Phase: corev1.NamespaceTerminating}}
+		emptied := &corev1.Namespace{
+			ObjectMeta: left.ObjectMeta, Status: corev1.NamespaceStatus{Phase: corev1.NamespaceTerminating},
+		}
 		return left, client.IgnoreNotFound(admin.SubResource("finalize").Update(ctx, emptied))
 	}
 	return left, nil
@@ -196,7 +200,9 @@ func (v *visit) findOffspring(ctx context.Context, family map[types.UID]bool) ([
 			system := obj.Name == "kubernetes" || strings.HasPrefix(namespace, "kube-")
 			if alone && !system || v.madeNamespace(namespace) ||
 				slices.ContainsFunc(v.claimants, func(set claimant) bool { return set.made(&obj) }) ||
-				slices.ContainsFunc(obj.OwnerReferences, func(ref metav1.OwnerReference) bool { return family[ref.UID] }) {
+				slices.ContainsFunc(obj.OwnerReferences, func(ref metav1.OwnerReference) bool {
+					return family[ref.UID]
+				}) {
 				family[obj.UID], found = true, append(found, &obj)
 			}
 		}

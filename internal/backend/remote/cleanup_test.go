@@ -22,7 +22,8 @@ func TestOnlyTheClaimsOfATestsStatefulSetAreDeleted(t *testing.T) {
 	sim, err := memory.New(memory.Options{})
 	g.Expect(err).NotTo(HaveOccurred())
 	defer sim.Start()()
-	visit, err := (&remote.Host{Config: sim.Config(), Tenure: remote.Borrowed}).Open(ctx, memory.Options{Scheme: clientgoscheme.Scheme})
+	visit, err := (&remote.Host{Config: sim.Config(), Tenure: remote.Borrowed}).Open(ctx,
+		memory.Options{Scheme: clientgoscheme.Scheme})
 	g.Expect(err).NotTo(HaveOccurred())
 
 	set := fixtures.StatefulSet("default", "db", 3)
@@ -41,7 +42,8 @@ func TestOnlyTheClaimsOfATestsStatefulSetAreDeleted(t *testing.T) {
 
 	var left corev1.PersistentVolumeClaimList
 	g.Expect(sim.Client().List(ctx, &left, client.InNamespace("default"))).To(Succeed())
-	g.Expect(left.Items).To(ConsistOf(HaveField("Name", "data-db-0"), HaveField("Name", "data-db-7"), HaveField("Name", "data-orders-db-0")))
+	g.Expect(left.Items).To(ConsistOf(HaveField("Name", "data-db-0"),
+		HaveField("Name", "data-db-7"), HaveField("Name", "data-orders-db-0")))
 }
 
 func TestAnOperatorInTheClusterFinalizesBeforeItGoes(t *testing.T) {
@@ -55,7 +57,8 @@ func TestAnOperatorInTheClusterFinalizesBeforeItGoes(t *testing.T) {
 		visit, err := host.Open(ctx, memory.Options{Scheme: sample.Scheme(), Objects: []client.Object{operator, widget}})
 		g.Expect(err).NotTo(HaveOccurred())
 		setFinalizers := func(list string) error {
-			return sim.Client().Patch(ctx, widget, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":`+list+`}}`)))
+			return sim.Client().Patch(ctx, widget,
+				client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":`+list+`}}`)))
 		}
 		g.Expect(setFinalizers(`["example.com/operator"]`)).To(Succeed())
 

@@ -28,7 +28,9 @@ type definition = apiextensionsv1.CustomResourceDefinition
 func definitions(o memory.Options) ([]*definition, error) {
 	model, err := memory.New(memory.Options{
 		Scheme: o.Scheme, CRDs: o.CRDs, Route: o.Route, Bare: true,
-		Objects: slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool { return !memory.IsDefinition(obj) }),
+		Objects: slices.DeleteFunc(slices.Clone(o.Objects), func(obj client.Object) bool {
+			return !memory.IsDefinition(obj)
+		}),
 	})
 	if err != nil {
 		return nil, err
@@ -38,7 +40,10 @@ func definitions(o memory.Options) ([]*definition, error) {
 	for _, obj := range model.Objects() {
 		if crd, ok := obj.(*definition); ok {
 			crd = crd.DeepCopy()
-			crds = append(crds, &definition{ObjectMeta: metav1.ObjectMeta{Name: crd.Name, Labels: crd.Labels, Annotations: crd.Annotations}, Spec: crd.Spec})
+			crds = append(crds, &definition{
+				ObjectMeta: metav1.ObjectMeta{Name: crd.Name, Labels: crd.Labels, Annotations: crd.Annotations},
+				Spec:       crd.Spec,
+			})
 		}
 	}
 	slices.SortFunc(crds, func(a, b *definition) int { return strings.Compare(a.Name, b.Name) })
@@ -83,8 +88,12 @@ func converts(crd *definition) bool {
 }
 
 func servedKind(crd *definition) schema.GroupVersionKind {
-	served := max(0, slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Served }))
-	return schema.GroupVersionKind{Group: crd.Spec.Group, Version: crd.Spec.Versions[served].Name, Kind: crd.Spec.Names.Kind}
+	served := max(0, slices.IndexFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+		return v.Served
+	}))
+	return schema.GroupVersionKind{
+		Group: crd.Spec.Group, Version: crd.Spec.Versions[served].Name, Kind: crd.Spec.Names.Kind,
+	}
 }
 
 // ensure creates a CRD, unless the cluster has one that is the same or is not
@@ -105,7 +114,8 @@ func (v *visit) ensure(ctx context.Context, crd *definition) (isNew bool, err er
 		}
 	}
 	if h.Tenure != Local && converts(crd) {
-		return false, fmt.Errorf("this backend's API server cannot call a conversion webhook in the test's process: deploy %s and its webhook first", crd.Name)
+		return false, fmt.Errorf("this backend's API server cannot call a conversion webhook in the test's process: "+
+			"deploy %s and its webhook first", crd.Name)
 	}
 	if err := h.admin.Create(ctx, crd); apierrors.IsAlreadyExists(err) {
 		return true, nil // Another process was quicker.
@@ -130,7 +140,8 @@ func (h *Host) awaitServed(ctx context.Context, crd *definition) error {
 		if err := h.admin.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil {
 			return false, err
 		}
-		if c := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted); c != nil && c.Status == apiextensionsv1.ConditionFalse {
+		if c := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted); c != nil &&
+			c.Status == apiextensionsv1.ConditionFalse {
 			return false, fmt.Errorf("its names are refused: %s", c.Message)
 		}
 		if !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {

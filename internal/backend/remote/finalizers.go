@@ -32,7 +32,8 @@ func (v *visit) finalizersBefore(ctx context.Context, target address) ([]string,
 	}
 	obj := &creation{}
 	obj.SetGroupVersionKind(kind)
-	if err := v.host.admin.Get(ctx, client.ObjectKey{Namespace: target.namespace, Name: target.name}, obj); !apierrors.IsNotFound(err) {
+	if err := v.host.admin.Get(ctx, client.ObjectKey{Namespace: target.namespace, Name: target.name},
+		obj); !apierrors.IsNotFound(err) {
 		return obj.Finalizers, err
 	}
 	return nil, nil

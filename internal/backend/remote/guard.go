@@ -124,7 +124,8 @@ func (g *guard) write(req *http.Request, target address) (*http.Response, error)
 		return nil, err
 	}
 	answer := &creation{}
-	if resp.StatusCode > http.StatusCreated || json.Unmarshal(body, answer) != nil || answer.UID == "" || answer.ResourceVersion == "" {
+	if resp.StatusCode > http.StatusCreated || json.Unmarshal(body, answer) != nil ||
+		answer.UID == "" || answer.ResourceVersion == "" {
 		return resp, nil // Reviews are answered with 201 too, but never stored.
 	}
 	if answer.Kind == "PartialObjectMetadata" { // The caller asked for an answer that hides the kind.
@@ -168,7 +169,9 @@ func (g *guard) permit(req *http.Request, target address, subresource string) er
 	case target.namespace != "" && g.madeNamespace(target.namespace):
 		return nil
 	case target.namespace != "":
-		return fmt.Errorf("on an existing cluster a test writes only in namespaces that it made, such as %s, and not in %s", g.home, target.namespace)
+		return fmt.Errorf(
+			"on an existing cluster a test writes only in namespaces that it made, such as %s, and not in %s",
+			g.home, target.namespace)
 	case slices.Contains(clusterWide, target.resource.Group):
 		return errors.New("on an existing cluster a test makes nothing that acts on other people's requests")
 	case req.Method == http.MethodPost && subresource == "", target.name != "" && g.made(target):

@@ -85,7 +85,10 @@ func (h *Host) Open(ctx context.Context, o memory.Options) (_ *backend.Cluster, 
 		}
 	}()
 
-	cluster := &backend.Cluster{Config: rest.CopyConfig(h.Config), Namespace: metav1.NamespaceDefault, Close: func(bool) error { return v.close() }}
+	cluster := &backend.Cluster{
+		Config: rest.CopyConfig(h.Config), Namespace: metav1.NamespaceDefault,
+		Close: func(bool) error { return v.close() },
+	}
 	cluster.ForeignFinalizers = v.foreignFinalizers
 	cluster.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &guard{v, next} })
 	own, err := h.client(cluster.Config, catalog.Scheme())
@@ -156,7 +159,9 @@ func (v *visit) load(ctx context.Context, c client.Client, objects []client.Obje
 const cachePause = 150 * time.Millisecond
 
 // loadControls installs roles and webhooks, and returns the operator's configuration.
-func (v *visit) loadControls(ctx context.Context, c client.Client, config *rest.Config, o memory.Options) (_ *rest.Config, err error) {
+func (v *visit) loadControls(
+	ctx context.Context, c client.Client, config *rest.Config, o memory.Options,
+) (_ *rest.Config, err error) {
 	operator := rest.CopyConfig(config)
 	var roles, webhooks []client.Object
 	if len(o.RBAC) > 0 {

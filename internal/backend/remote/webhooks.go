@@ -78,7 +78,9 @@ func (r *webhookRelay) redirectConversion(crd *definition) {
 	if s := crd.Spec.Conversion.Webhook.ClientConfig.Service; s != nil {
 		target = r.serviceURL("convert", s.Namespace, s.Name, int64(ptr.Deref(s.Port, 0)), ptr.Deref(s.Path, ""))
 	}
-	crd.Spec.Conversion.Webhook.ClientConfig = &apiextensionsv1.WebhookClientConfig{URL: &target, CABundle: r.certificate()}
+	crd.Spec.Conversion.Webhook.ClientConfig = &apiextensionsv1.WebhookClientConfig{
+		URL: &target, CABundle: r.certificate(),
+	}
 }
 
 // redirectAdmission returns copies of webhook configurations whose Services

@@ -62,7 +62,8 @@ func (d *display) update(change func()) {
 	}
 	change()
 	if width := d.width(); width > 1 && len(d.running) > 0 {
-		line := []rune(fmt.Sprintf("%v, %d of %d cases done, running %s", time.Since(d.began).Round(time.Second), d.done, d.total, strings.Join(d.running, ", ")))
+		line := []rune(fmt.Sprintf("%v, %d of %d cases done, running %s",
+			time.Since(d.began).Round(time.Second), d.done, d.total, strings.Join(d.running, ", ")))
 		d.shown = min(len(line), width-1)
 		fmt.Fprint(d.out, string(line[:d.shown]))
 	}
@@ -81,7 +82,8 @@ func (d *display) begin(name string) (end func()) {
 func (d *display) finish(r Result) {
 	d.update(func() {
 		d.done++
-		fmt.Fprintf(d.out, "[%d/%d] %s: %s (%s)\n", d.done, d.total, r.Name, r.Status, r.Duration.Round(100*time.Millisecond))
+		fmt.Fprintf(d.out, "[%d/%d] %s: %s (%s)\n",
+			d.done, d.total, r.Name, r.Status, r.Duration.Round(100*time.Millisecond))
 		for _, f := range r.Findings {
 			if sentence := headline(f); !d.told[sentence] {
 				d.told[sentence] = true

@@ -33,7 +33,8 @@ func (rs Results) JSON() ([]byte, error) {
 		Cases   []jsonCase    `json:"cases"`
 	}{Version: jsonVersion, Status: rs.Status()}
 	for _, r := range rs {
-		doc.Cases = append(doc.Cases, jsonCase{r.Name, r.Status, r.Checks(), r.Runs, seconds(r.Duration), r.Text, r.Notes, r.Command})
+		doc.Cases = append(doc.Cases,
+			jsonCase{r.Name, r.Status, r.Checks(), r.Runs, seconds(r.Duration), r.Text, r.Notes, r.Command})
 	}
 	data, err := json.MarshalIndent(doc, "", "  ")
 	return append(data, '\n'), err
@@ -72,10 +73,13 @@ func (rs Results) JUnit() ([]byte, error) {
 	_, took := rs.total()
 	suite := junitSuite{
 		Name: "seatrial conform", Tests: len(rs), Time: seconds(took),
-		Failures: rs.count(engine.Failed), Errors: rs.count(engine.Unjudged) + rs.count(notRun), Skipped: rs.count(engine.Inapplicable),
+		Failures: rs.count(engine.Failed), Errors: rs.count(engine.Unjudged) + rs.count(notRun),
+		Skipped: rs.count(engine.Inapplicable),
 	}
 	for _, r := range rs {
-		c := junitCase{Name: r.Name, Class: "seatrial.conform", Time: seconds(r.Duration), Out: strings.Join(r.Notes, "\n")}
+		c := junitCase{
+			Name: r.Name, Class: "seatrial.conform", Time: seconds(r.Duration), Out: strings.Join(r.Notes, "\n"),
+		}
 		switch outcome := (&junitOutcome{r.message(), r.Text}); r.Status {
 		case engine.Passed:
 			c.Out = strings.TrimSpace(r.Text + "\n" + c.Out)

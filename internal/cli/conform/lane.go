@@ -69,7 +69,10 @@ func (l *processLane) run(ctx context.Context, o order, news func(string)) reply
 	}
 	cmd := l.cmd
 	l.close()
-	return reply{Result: new(noVerdict(fmt.Sprintf("the process that ran the case ended (%s)\n%s", cmd.ProcessState, l.complaint.brief())))}
+	return reply{
+		Result: new(noVerdict(fmt.Sprintf("the process that ran the case ended (%s)\n%s",
+			cmd.ProcessState, l.complaint.brief()))),
+	}
 }
 
 func (l *processLane) close() {

@@ -46,7 +46,8 @@ func (rs Results) Markdown() ([]byte, error) {
 	}
 	out.WriteString("<table>\n<tr><th>Case</th><th>Verdict</th><th>Runs</th><th>Detail</th></tr>\n")
 	for _, r := range rs {
-		fmt.Fprintf(&out, "<tr><td>%s</td><td>%s</td><td>%d</td><td>%s</td></tr>\n", asText(r.Name), r.Status, r.Runs, asText(r.Brief()))
+		fmt.Fprintf(&out, "<tr><td>%s</td><td>%s</td><td>%d</td><td>%s</td></tr>\n",
+			asText(r.Name), r.Status, r.Runs, asText(r.Brief()))
 	}
 	out.WriteString("</table>\n")
 	return out.Bytes(), nil

@@ -64,7 +64,8 @@ func Plan(base engine.Spec, in Inputs) ([]engine.Case, error) {
 			return nil, err
 		}
 		if slices.ContainsFunc(cases, func(other engine.Case) bool { return other.Name == more[0].Name }) {
-			return nil, fmt.Errorf("%s: there is a sample of its kind already; give each a command and a --replay-dir of its own", file)
+			return nil, fmt.Errorf(
+				"%s: there is a sample of its kind already; give each a command and a --replay-dir of its own", file)
 		}
 		cases = append(cases, more...)
 	}
@@ -91,7 +92,11 @@ func withObjects(s engine.Spec, objects []*unstructured.Unstructured, namespace 
 		return obj.GetObjectKind().GroupVersionKind().Kind == "Namespace" && obj.GetName() == namespace
 	}
 	if namespace != "" && namespace != "default" && !slices.ContainsFunc(all, isNamespace) {
-		all = append(all, &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": namespace}}})
+		all = append(all, &unstructured.Unstructured{
+			Object: map[string]any{
+				"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": namespace},
+			},
+		})
 	}
 	s.Cluster.Objects = all
 	return s
@@ -105,10 +110,14 @@ func catalogue(base engine.Spec, cluster *scenariofile.Cluster, in Inputs, file 
 	}
 	samples := objects
 	if len(objects) > 1 {
-		samples = slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return !cluster.Custom(obj) })
+		samples = slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool {
+			return !cluster.Custom(obj)
+		})
 	}
 	if len(samples) != 1 {
-		return nil, fmt.Errorf("%s holds %d custom resources: leave the sample there, and give the others with --prerequisites", file, len(samples))
+		return nil,
+			fmt.Errorf("%s holds %d custom resources: leave the sample there, and give the others with --prerequisites",
+				file, len(samples))
 	}
 	sample := samples[0]
 	if sample.GetName() == "" {
@@ -151,7 +160,8 @@ func CaseNames() (names []string) {
 func scenarioCase(base engine.Spec, cluster *scenariofile.Cluster, path string) (engine.Case, error) {
 	file, err := scenariofile.Read(path, cluster)
 	s := withObjects(base, file.Objects, "")
-	s.Steps, s.Waivers, s.Horizon = drafts(file.Steps), slices.Concat(s.Waivers, file.Waivers), max(s.Horizon, file.Horizon)
+	s.Steps, s.Waivers, s.Horizon = drafts(file.Steps), slices.Concat(s.Waivers,
+		file.Waivers), max(s.Horizon, file.Horizon)
 	s.Once = !file.Explore && s.Search.Replay == ""
 	return engine.Case{Name: file.Name, Run: func(ctx context.Context, name string, caller engine.Caller) engine.Result {
 		s.Name, s.Caller = name, caller

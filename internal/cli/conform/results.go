@@ -81,7 +81,9 @@ func (rs Results) distinct() (found []engine.Finding) {
 	for _, fails := range []bool{true, false} {
 		for _, r := range rs {
 			for _, f := range r.Findings {
-				if f.Fails == fails && !slices.ContainsFunc(found, func(other engine.Finding) bool { return other.Sentence == f.Sentence }) {
+				if f.Fails == fails && !slices.ContainsFunc(found, func(other engine.Finding) bool {
+					return other.Sentence == f.Sentence
+				}) {
 					found = append(found, f)
 				}
 			}
@@ -116,12 +118,15 @@ func (rs Results) Summary() string {
 			counts = append(counts, fmt.Sprint(n, " ", status))
 		}
 	}
-	verdict := map[engine.Status]string{engine.Passed: "PASS", engine.Failed: "FAIL", engine.Unjudged: "NO VERDICT"}[rs.Status()]
+	verdict := map[engine.Status]string{
+		engine.Passed: "PASS", engine.Failed: "FAIL", engine.Unjudged: "NO VERDICT",
+	}[rs.Status()]
 	if rs.count(engine.Inapplicable) == len(rs) {
 		verdict += " (nothing was checked)"
 	}
 	runs, took := rs.total()
-	return fmt.Sprintf("%s: %s; %d runs in %s", verdict, strings.Join(counts, ", "), runs, took.Round(100*time.Millisecond))
+	return fmt.Sprintf("%s: %s; %d runs in %s",
+		verdict, strings.Join(counts, ", "), runs, took.Round(100*time.Millisecond))
 }
 
 // Print writes each distinct failure, the notes, and then a table of all cases.

@@ -29,7 +29,9 @@ func (j Job) Run(ctx context.Context, command func() *exec.Cmd, progress io.Writ
 	if err != nil {
 		return nil, err
 	}
-	r := &runner{job: j, lanes: cmp.Or(j.Search.Processes, runtime.GOMAXPROCS(0)), display: newDisplay(progress, len(cases))}
+	r := &runner{
+		job: j, lanes: cmp.Or(j.Search.Processes, runtime.GOMAXPROCS(0)), display: newDisplay(progress, len(cases)),
+	}
 	defer r.display.close()
 	switch {
 	case j.Operator == nil:
@@ -182,7 +184,9 @@ func (r *runner) play(ctx context.Context, l lane, o order) Result {
 	r.mu.Lock()
 	o.Alone, o.Rights = o.Alone || r.alone, maps.Clone(r.rights)
 	r.mu.Unlock()
-	result := Result{Name: redact.Line(o.Case), Start: time.Since(r.began), Command: redact.Line(r.job.command(o.Case, ""))}
+	result := Result{
+		Name: redact.Line(o.Case), Start: time.Since(r.began), Command: redact.Line(r.job.command(o.Case, "")),
+	}
 	defer r.display.begin(result.Name)()
 	last := l.run(ctx, o, func(line string) { r.display.say("  " + result.Name + ": " + line) })
 	result.Result, result.Duration = *last.Result, time.Since(r.began)-result.Start

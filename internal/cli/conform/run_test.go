@@ -26,7 +26,8 @@ func verdict(status engine.Status) engine.Result {
 	result := engine.Result{Status: status, Text: hostile, Page: []byte(`"><script>`)}
 	if status == engine.Failed {
 		result.Findings = []engine.Finding{{
-			Finding: findings.New(findings.Occurrence{Symptom: findings.Symptom{Check: "no-leaks"}}), Fails: true, Sentence: hostile, Text: hostile,
+			Finding: findings.New(findings.Occurrence{Symptom: findings.Symptom{Check: "no-leaks"}}),
+			Fails:   true, Sentence: hostile, Text: hostile,
 		}}
 	}
 	return result
@@ -49,10 +50,11 @@ func runIn(ctx context.Context, job Job, lanes int, names []string, l fakeLane) 
 // giving runs a case for each status, in order.
 func giving(ctx context.Context, statuses ...engine.Status) Results {
 	next := -1
-	return runIn(ctx, Job{}, 1, slices.Repeat([]string{"<b>\x1b"}, len(statuses)), func(context.Context, order) engine.Result {
-		next++
-		return verdict(statuses[next])
-	})
+	return runIn(ctx, Job{}, 1, slices.Repeat([]string{"<b>\x1b"}, len(statuses)),
+		func(context.Context, order) engine.Result {
+			next++
+			return verdict(statuses[next])
+		})
 }
 
 func TestOnlyAJudgedRunPasses(t *testing.T) {
@@ -113,7 +115,9 @@ func TestATerminalShowsWhatIsRunning(t *testing.T) {
 	end := d.begin("faults")
 	d.finish(Result{Name: "create", Result: verdict(engine.Failed)})
 	end()
-	NewWithT(t).Expect(screen.String()).To(MatchRegexp(`0 of 2 cases done, running faults\r +\r\[1/2\] create: failed .*\n  found: no-leaks.*\n.*1 of 2.*\r +\r$`))
+	NewWithT(t).Expect(screen.String()).
+		To(MatchRegexp(
+			`0 of 2 cases done, running faults\r +\r\[1/2\] create: failed .*\n  found: no-leaks.*\n.*1 of 2.*\r +\r$`))
 }
 
 func TestReportsKeepTextAsText(t *testing.T) {
@@ -125,18 +129,22 @@ func TestReportsKeepTextAsText(t *testing.T) {
 	data, err := results.JUnit()
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(xml.Unmarshal(data, &junit)).To(Succeed())
-	g.Expect([]int{junit.Suite.Tests, junit.Suite.Failures, junit.Suite.Errors, junit.Suite.Skipped}).To(Equal([]int{4, 1, 1, 1}))
+	g.Expect([]int{junit.Suite.Tests, junit.Suite.Failures, junit.Suite.Errors, junit.Suite.Skipped}).
+		To(Equal([]int{4, 1, 1, 1}))
 	g.Expect(junit.Suite.Cases[1].Failure).To(Equal(&junitOutcome{"no-leaks: <script>]]> [a](b)", hostile}))
 
 	var doc map[string]any
 	data, err = results.JSON()
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Unmarshal(data, &doc)).To(Succeed())
-	g.Expect(doc).To(And(HaveKeyWithValue("version", 1.0), HaveKeyWithValue("status", "failed"), HaveKeyWithValue("cases", HaveLen(4))))
+	g.Expect(doc).To(And(HaveKeyWithValue("version", 1.0),
+		HaveKeyWithValue("status", "failed"), HaveKeyWithValue("cases", HaveLen(4))))
 
-	g.Expect(results.HTML()).To(And(ContainSubstring("&lt;script&gt;"), Not(ContainSubstring("<script")), Not(ContainSubstring("<b>"))))
+	g.Expect(results.HTML()).
+		To(And(ContainSubstring("&lt;script&gt;"), Not(ContainSubstring("<script")), Not(ContainSubstring("<b>"))))
 
-	g.Expect(results.Markdown()).To(And(ContainSubstring("&lt;script&gt;"), Not(ContainSubstring("<script")), Not(ContainSubstring("\n# c"))))
+	g.Expect(results.Markdown()).
+		To(And(ContainSubstring("&lt;script&gt;"), Not(ContainSubstring("<script")), Not(ContainSubstring("\n# c"))))
 
 	parent, _ := filepath.Abs("..")
 	var sarif struct{ Runs []sarifRun }
@@ -144,7 +152,8 @@ func TestReportsKeepTextAsText(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(json.Unmarshal(data, &sarif)).To(Succeed())
 	g.Expect(sarif.Runs[0].Invocations[0].Successful).To(BeFalse())
-	g.Expect(sarif.Runs[0].Results).To(HaveExactElements(And(HaveField("Level", "error"), HaveField("Message.Text", ContainSubstring(`[a\](b)`)))))
+	g.Expect(sarif.Runs[0].Results).
+		To(HaveExactElements(And(HaveField("Level", "error"), HaveField("Message.Text", ContainSubstring(`[a\](b)`)))))
 	g.Expect(sarif.Runs[0].Results[0].Locations[0].Physical.Artifact.URI).To(Equal("conform/a%20sample.yaml"))
 
 	var text bytes.Buffer

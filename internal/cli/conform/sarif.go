@@ -85,12 +85,14 @@ func (rs Results) SARIF(sources Sources) ([]byte, error) {
 	for _, r := range rs {
 		if r.Status == engine.Unjudged || r.Status == notRun {
 			invocation.Successful = false
-			invocation.Notifications = append(invocation.Notifications, sarifNotification{"error", sarifText{sarifEscapes.Replace(r.Name + ": " + r.Brief())}})
+			invocation.Notifications = append(invocation.Notifications,
+				sarifNotification{"error", sarifText{sarifEscapes.Replace(r.Name + ": " + r.Brief())}})
 		}
 	}
 	for _, f := range rs.distinct() {
 		check := string(f.Check())
-		if rule := (sarifRule{check, sarifText{"The operator breaks the check " + check}}); !slices.Contains(driver.Rules, rule) {
+		if rule := (sarifRule{check, sarifText{"The operator breaks the check " + check}}); !slices.Contains(
+			driver.Rules, rule) {
 			driver.Rules = append(driver.Rules, rule)
 		}
 		identity, err := json.Marshal(f.Causes[0])

@@ -11,7 +11,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/cli/operator"
 )
 
-// withEarlier returns the subject for an operator and for the job's earlier version of it. If it fails, it closes the operator.
+// withEarlier returns the subject for an operator and for the job's earlier version of it.
+// If it fails, it closes the operator.
 func (j Job) withEarlier(op *operator.Operator, options operator.Options) (_ Subject, err error) {
 	subject, host := Subject{Start: op.Start, Webhooks: op.Webhooks(), Close: op.Close}, op
 	switch _, missing := exec.LookPath(j.Earlier); {

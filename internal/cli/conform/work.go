@@ -70,7 +70,8 @@ func (j Job) Program(log *os.File) (Subject, error) {
 	return j.withEarlier(op, options)
 }
 
-// Work does what standard input asks, until that ends, and returns an exit status. Open gets a file for the operator's output.
+// Work does what standard input asks, until that ends, and returns an exit status.
+// Open gets a file for the operator's output.
 func (j Job) Work(open func(log *os.File) (Subject, error)) int {
 	// Open may redirect these two, and the monitor of crashes must have the real one.
 	replies, complaints := new(*os.Stdout), new(*os.Stderr)
@@ -83,10 +84,13 @@ func (j Job) Work(open func(log *os.File) (Subject, error)) int {
 }
 
 func (j Job) work(open func(*os.File) (Subject, error), replies io.Writer) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	ctx, stop := signal.NotifyContext(context.Background(),
+		os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	defer stop()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a reply to a command that has gone must not prevent the clean-up
-	log, err := os.OpenFile(filepath.Join(j.Dir, strings.Replace(logPattern, "*", strconv.Itoa(os.Getpid()), 1)), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	// A reply to a command that has gone must not prevent the clean-up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	log, err := os.OpenFile(filepath.Join(j.Dir, strings.Replace(logPattern, "*", strconv.Itoa(os.Getpid()), 1)),
+		os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}

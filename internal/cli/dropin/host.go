@@ -109,7 +109,9 @@ func (flags arguments) certificates() (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Config{Certificates: []tls.Certificate{own}, ClientCAs: clients, ClientAuth: tls.VerifyClientCertIfGiven}, nil
+	return &tls.Config{
+		Certificates: []tls.Certificate{own}, ClientCAs: clients, ClientAuth: tls.VerifyClientCertIfGiven,
+	}, nil
 }
 
 // listen serves until done is closed, and only to this machine.

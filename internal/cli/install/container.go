@@ -49,7 +49,9 @@ func (s *shipment) container(own *workload) (Container, error) {
 		return c, err
 	}
 	s.remark("The operator is the container %s of %s %s/%s.", spec.Name, own.GetKind(), c.Namespace, own.GetName())
-	for _, part := range [][2]string{{"arguments", shellescape.QuoteCommand(shown)}, {"variables", strings.Join(names, ", ")}} {
+	for _, part := range [][2]string{
+		{"arguments", shellescape.QuoteCommand(shown)}, {"variables", strings.Join(names, ", ")},
+	} {
 		if part[1] != "" {
 			s.remark("Its %s: %s", part[0], part[1])
 		}
@@ -127,10 +129,13 @@ func (s *shipment) environment(own *workload, spec corev1.Container) (map[string
 func (w *workload) field(path string) string {
 	if rest, ok := strings.CutSuffix(path, "']"); ok {
 		set, key, _ := strings.Cut(rest, "['")
-		return map[string]map[string]string{"metadata.labels": w.pod.Labels, "metadata.annotations": w.pod.Annotations}[set][key]
+		return map[string]map[string]string{
+			"metadata.labels": w.pod.Labels, "metadata.annotations": w.pod.Annotations,
+		}[set][key]
 	}
 	return cmp.Or(map[string]string{
-		"metadata.namespace": w.GetNamespace(), "metadata.name": w.GetName() + "-0", "metadata.uid": "00000000-0000-0000-0000-000000000000",
+		"metadata.namespace": w.GetNamespace(), "metadata.name": w.GetName() + "-0",
+		"metadata.uid":            "00000000-0000-0000-0000-000000000000",
 		"spec.serviceAccountName": w.account(), "spec.nodeName": "node",
 	}[path], "127.0.0.1") // all other fields are addresses
 }

@@ -32,10 +32,14 @@ func (s *shipment) roles(own *workload) ([]object, error) {
 		} else if err := manifest.Into(obj, &binding); err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool { return covers(subject, binding.Namespace, account) }) {
+		if !slices.ContainsFunc(binding.Subjects, func(subject rbacv1.Subject) bool {
+			return covers(subject, binding.Namespace, account)
+		}) {
 			continue
 		}
-		obj.Object["subjects"] = []any{map[string]any{"kind": account.Kind, "namespace": account.Namespace, "name": account.Name}}
+		obj.Object["subjects"] = []any{
+			map[string]any{"kind": account.Kind, "namespace": account.Namespace, "name": account.Name},
+		}
 		kept = append(kept, obj)
 		for _, role := range all {
 			ref := binding.RoleRef
@@ -62,7 +66,8 @@ func (s *shipment) roles(own *workload) ([]object, error) {
 func covers(subject rbacv1.Subject, namespace string, account rbacv1.Subject) bool {
 	switch subject.Kind {
 	case rbacv1.GroupKind:
-		return subject.Name == "system:authenticated" || slices.Contains(serviceaccount.MakeGroupNames(account.Namespace), subject.Name)
+		return subject.Name == "system:authenticated" ||
+			slices.Contains(serviceaccount.MakeGroupNames(account.Namespace), subject.Name)
 	case rbacv1.UserKind:
 		return subject.Name == serviceaccount.MakeUsername(account.Namespace, account.Name)
 	}
@@ -117,7 +122,8 @@ func (s *shipment) webhooks(own *workload) []object {
 	})
 }
 
-// watched returns the namespace that the operator is confined to by its roles, or by the variable that the Operator SDK uses.
+// watched returns the namespace that the operator is confined to by its roles, or by the variable that
+// the Operator SDK uses.
 func watched(c Container, roles []object) string {
 	for _, setting := range c.Env {
 		if list, ok := strings.CutPrefix(setting, "WATCH_NAMESPACE="); ok && list != "" {
@@ -125,7 +131,8 @@ func watched(c Container, roles []object) string {
 			return first
 		}
 	}
-	if len(roles) == 0 || slices.ContainsFunc(roles, func(obj object) bool { return obj.GetKind() == "ClusterRoleBinding" }) {
+	if len(roles) == 0 ||
+		slices.ContainsFunc(roles, func(obj object) bool { return obj.GetKind() == "ClusterRoleBinding" }) {
 		return ""
 	}
 	for _, obj := range roles {

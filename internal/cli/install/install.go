@@ -80,7 +80,8 @@ func Read(ctx context.Context, o Options, dir string) (Installation, error) {
 		return in, fmt.Errorf("%s: %w", strings.Join(o.Paths, ", "), err)
 	}
 	for _, reason := range slices.Sorted(maps.Keys(s.passedOver)) {
-		s.remark("Passed over %s: %s.", reason, strings.Join(slices.Compact(slices.Sorted(slices.Values(s.passedOver[reason]))), ", "))
+		s.remark("Passed over %s: %s.",
+			reason, strings.Join(slices.Compact(slices.Sorted(slices.Values(s.passedOver[reason]))), ", "))
 	}
 	in.Remarks = s.remarks
 	return in, nil
@@ -113,7 +114,8 @@ func inGroup(groups ...string) func(object) bool {
 func (s *shipment) sort() (in Installation, err error) {
 	crds := s.take(inGroup("apiextensions.k8s.io"))
 	if i := slices.IndexFunc(crds, func(obj object) bool { return !memory.IsDefinition(obj) }); i >= 0 {
-		return in, fmt.Errorf("%s has the kind %q, where CustomResourceDefinition must be meant", crds[i].GetName(), crds[i].GetKind())
+		return in, fmt.Errorf("%s has the kind %q, where CustomResourceDefinition must be meant",
+			crds[i].GetName(), crds[i].GetKind())
 	}
 	if in.CRDs, err = s.write("crds", crds); err != nil {
 		return in, err
@@ -121,7 +123,9 @@ func (s *shipment) sort() (in Installation, err error) {
 	if err := s.place(slices.Concat(in.CRDs, s.CRDs)); err != nil {
 		return in, err
 	}
-	own, err := s.ownWorkload(s.take(func(obj object) bool { return inGroup("apps", "batch")(obj) || obj.GetKind() == "Pod" }))
+	own, err := s.ownWorkload(s.take(func(obj object) bool {
+		return inGroup("apps", "batch")(obj) || obj.GetKind() == "Pod"
+	}))
 	if err != nil {
 		return in, err
 	}
@@ -130,7 +134,8 @@ func (s *shipment) sort() (in Installation, err error) {
 		return in, err
 	}
 	webhooks := s.webhooks(own)
-	s.remark("Installed: %s, %s and %s.", plural.Count(len(crds), "CRD"), plural.Count(len(webhooks), "admission configuration"), plural.Count(len(s.objects), "other object"))
+	s.remark("Installed: %s, %s and %s.", plural.Count(len(crds), "CRD"),
+		plural.Count(len(webhooks), "admission configuration"), plural.Count(len(s.objects), "other object"))
 	if own != nil {
 		if in.Container, err = s.container(own); err != nil {
 			return in, err

@@ -82,7 +82,9 @@ func IsChart(folder string) bool { return exists(folder, "Chart.yaml") }
 
 // IsKustomization reports whether a folder is a kustomization.
 func IsKustomization(folder string) bool {
-	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return exists(folder, name) })
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
+		return exists(folder, name)
+	})
 }
 
 func kustomize(folder string) ([]byte, error) {

@@ -48,7 +48,8 @@ func (s *shipment) mount(own *workload, spec corev1.Container) (mounts.Table, er
 		switch secret := volume.Secret; {
 		case len(files) == 0 && secret != nil && certificateName.MatchString(volume.Name+" "+secret.SecretName):
 			files, err = mounts.Certificate()
-			s.remark("The Secret %s is not shipped with content, so %s holds a self-signed certificate.", secret.SecretName, m.MountPath)
+			s.remark("The Secret %s is not shipped with content, so %s holds a self-signed certificate.",
+				secret.SecretName, m.MountPath)
 		case len(files) == 0 && volume.EmptyDir == nil:
 			s.remark("What the volume %s holds is not shipped, so %s is empty.", volume.Name, m.MountPath)
 		case len(files) == 0: // such a volume often lies over /tmp, which should stay this machine's
@@ -81,7 +82,8 @@ func (s *shipment) files(own *workload, volume corev1.Volume) (map[string][]byte
 			LocalObjectReference: corev1.LocalObjectReference{Name: v.Secret.SecretName}, Items: v.Secret.Items,
 		}})
 	case v.DownwardAPI != nil:
-		sources = append(sources, corev1.VolumeProjection{DownwardAPI: &corev1.DownwardAPIProjection{Items: v.DownwardAPI.Items}})
+		sources = append(sources,
+			corev1.VolumeProjection{DownwardAPI: &corev1.DownwardAPIProjection{Items: v.DownwardAPI.Items}})
 	}
 	files := map[string][]byte{}
 	for _, p := range sources {

@@ -25,7 +25,8 @@ func (w *workload) likelihood() (score int) {
 		w.pod.Spec.ServiceAccountName != "",
 		w.pod.Labels["control-plane"] != "",
 		slices.ContainsFunc(w.pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == "manager" }),
-		strings.HasSuffix(w.GetName(), "manager") || strings.HasSuffix(w.GetName(), "operator") || strings.HasSuffix(w.GetName(), "controller"),
+		strings.HasSuffix(w.GetName(), "manager") || strings.HasSuffix(w.GetName(), "operator") ||
+			strings.HasSuffix(w.GetName(), "controller"),
 	} {
 		if sign {
 			score++
@@ -50,7 +51,8 @@ func (s *shipment) ownWorkload(all []object) (*workload, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", obj.GetKind(), obj.GetName(), err)
 		}
-		if names = append(names, obj.GetName()); len(w.pod.Spec.Containers) > 0 && cmp.Or(s.Deployment, obj.GetName()) == obj.GetName() {
+		if names = append(names, obj.GetName()); len(w.pod.Spec.Containers) > 0 &&
+			cmp.Or(s.Deployment, obj.GetName()) == obj.GetName() {
 			candidates = append(candidates, w)
 		}
 	}
@@ -80,5 +82,7 @@ func (w *workload) main() corev1.Container {
 			return containers[i]
 		}
 	}
-	return containers[max(slices.IndexFunc(containers, func(c corev1.Container) bool { return !strings.HasSuffix(c.Name, "proxy") }), 0)]
+	return containers[max(slices.IndexFunc(containers, func(c corev1.Container) bool {
+		return !strings.HasSuffix(c.Name, "proxy")
+	}), 0)]
 }

@@ -117,7 +117,8 @@ func (op *Operator) temp() string       { return filepath.Join(op.dir, "tmp") }
 func (op *Operator) kubeconfig() string { return op.home().Kubeconfig() }
 
 func (op *Operator) environment() []string {
-	return slices.Concat(op.home().Environment(), op.options.Env, []string{"TMPDIR=" + op.temp(), "TMP=" + op.temp(), "TEMP=" + op.temp()})
+	return slices.Concat(op.home().Environment(), op.options.Env,
+		[]string{"TMPDIR=" + op.temp(), "TMP=" + op.temp(), "TEMP=" + op.temp()})
 }
 
 // certs is where controller-runtime looks by default.
@@ -193,7 +194,8 @@ func (op *Operator) run(ctx context.Context, program string, onLine func(string)
 	if op.webhooks != nil {
 		port = strconv.Itoa(op.webhooks.port)
 	}
-	placeholders := strings.NewReplacer(kubeconfigPlaceholder, op.kubeconfig(), certsPlaceholder, op.certs(), portPlaceholder, port)
+	placeholders := strings.NewReplacer(kubeconfigPlaceholder,
+		op.kubeconfig(), certsPlaceholder, op.certs(), portPlaceholder, port)
 	child := exec.CommandContext(ctx, program)
 	for _, arg := range op.options.Command[1:] {
 		child.Args = append(child.Args, placeholders.Replace(arg))

@@ -35,11 +35,16 @@ func TestOnlyOurClusterIsInReach(t *testing.T) {
 	for _, file := range []string{".kube/config", "tool"} {
 		g.Expect(os.WriteFile(filepath.Join(home, file), []byte("the user's"), 0o600)).To(Succeed())
 	}
-	for name, value := range map[string]string{"HOME": home, "KUBECONFIG": "theirs", "KUBERNETES_SERVICE_HOST": "theirs", "KUBERNETES_MASTER": "theirs", "KEPT": "kept"} {
+	for name, value := range map[string]string{
+		"HOME": home, "KUBECONFIG": "theirs", "KUBERNETES_SERVICE_HOST": "theirs",
+		"KUBERNETES_MASTER": "theirs", "KEPT": "kept",
+	} {
 		t.Setenv(name, value)
 	}
-	op := shell(t, `env | grep theirs; grep -c 127.0.0.1 <"$1"; cmp "$1" "$KUBECONFIG"; cmp "$1" ~/.kube/config; cat ~/tool; echo " $KEPT"; ls "$2"`, "{kubeconfig}", "{webhook-certs}")
-	g.Expect(op.Start(t.Context(), nowhere)).To(MatchError("exit status 0; its output ends:\n1\nthe user's kept\ntls.crt\ntls.key"))
+	op := shell(t,
+		`env | grep theirs; grep -c 127.0.0.1 <"$1"; cmp "$1" "$KUBECONFIG"; cmp "$1" ~/.kube/config; cat ~/tool; echo " $KEPT"; ls "$2"`, "{kubeconfig}", "{webhook-certs}")
+	g.Expect(op.Start(t.Context(), nowhere)).
+		To(MatchError("exit status 0; its output ends:\n1\nthe user's kept\ntls.crt\ntls.key"))
 
 	op.Close()
 	g.Expect(op.dir).NotTo(BeADirectory())
@@ -49,7 +54,9 @@ func TestOnlyOurClusterIsInReach(t *testing.T) {
 
 func TestNoProcessIsLeft(t *testing.T) {
 	const stubborn = `trap '' TERM INT; sleep 600 & echo $$ $! >"$1.new"; mv "$1.new" "$1"; `
-	for name, script := range map[string]string{"crash": stubborn + "yes", "close": stubborn + "wait", "exit": stubborn + "exit 3"} {
+	for name, script := range map[string]string{
+		"crash": stubborn + "yes", "close": stubborn + "wait", "exit": stubborn + "exit 3",
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			g, pids := NewWithT(t), filepath.Join(t.TempDir(), "pids")
@@ -67,7 +74,8 @@ func TestNoProcessIsLeft(t *testing.T) {
 			}
 			both, _ := os.ReadFile(pids)
 			g.Eventually(func() string {
-				states, err := exec.Command("ps", "-o", "stat=", "-p", strings.Join(strings.Fields(string(both)), ",")).Output()
+				states, err := exec.Command("ps", "-o", "stat=", "-p", strings.Join(strings.Fields(string(both)), ",")).
+					Output()
 				if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
 					return err.Error()
 				}

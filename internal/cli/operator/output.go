@@ -61,7 +61,8 @@ func (l *boundedLog) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// A lineWriter passes on whole lines. One that is too long is dropped, since part of a Secret's value would not be hidden.
+// A lineWriter passes on whole lines.
+// One that is too long is dropped, since part of a Secret's value would not be hidden.
 type lineWriter struct {
 	onLine  func(string)
 	pending []byte

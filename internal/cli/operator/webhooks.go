@@ -58,7 +58,10 @@ func newWebhooks(port int, roots *x509.CertPool) (*webhooks, error) {
 	}
 	defer listener.Close()
 	address := listener.Addr().(*net.TCPAddr)
-	return &webhooks{port: address.Port, address: address.String(), transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}, nil
+	return &webhooks{
+		port: address.Port, address: address.String(),
+		transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}},
+	}, nil
 }
 
 func (w *webhooks) Up() bool { return w.up.Load() }
@@ -75,7 +78,9 @@ func (w *webhooks) watch(ctx context.Context) (stop func()) {
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		defer w.up.Store(false)
-		dialer := tls.Dialer{Config: w.transport.TLSClientConfig.Clone(), NetDialer: &net.Dialer{Timeout: 5 * time.Second}}
+		dialer := tls.Dialer{
+			Config: w.transport.TLSClientConfig.Clone(), NetDialer: &net.Dialer{Timeout: 5 * time.Second},
+		}
 		for {
 			if conn, err := dialer.DialContext(ctx, "tcp", w.address); err == nil {
 				conn.Close()

@@ -150,7 +150,8 @@ func isOwn(pkg goPackage) bool {
 		return pkg.Name == "main" || strings.HasPrefix(rest, "examples/")
 	}
 	// A local copy of a library that Seatrial imports must not import Seatrial.
-	return pkg.Module.isLocal() && !strings.HasPrefix(pkg.ImportPath, "k8s.io/client-go/") && pkg.Module.Path != runtimeModule
+	return pkg.Module.isLocal() && !strings.HasPrefix(pkg.ImportPath, "k8s.io/client-go/") &&
+		pkg.Module.Path != runtimeModule
 }
 
 // remarks tells where the build differs from the operator's own.
@@ -163,7 +164,8 @@ func (p *Program) remarks(built []goPackage) (remarks []string) {
 		}
 	}
 	if len(raised) > 0 {
-		remarks = append(remarks, "Seatrial needs newer versions of some modules, so this build has "+strings.Join(raised, ", ")+".")
+		remarks = append(remarks,
+			"Seatrial needs newer versions of some modules, so this build has "+strings.Join(raised, ", ")+".")
 	}
 	if slices.ContainsFunc(built, func(pkg goPackage) bool { return pkg.ImportPath == rotatorPath }) {
 		remarks = append(remarks, "The certificate rotator does not run, and its certificates count as ready.")

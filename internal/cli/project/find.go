@@ -24,8 +24,9 @@ import (
 // FindMain returns the folder of the operator's main package.
 func FindMain(ctx context.Context) (string, error) {
 	if !exists("go.mod") {
-		return "", errors.New("there is no go.mod here. Run this in the folder of a Go operator, name its main package with --main, " +
-			"or give any operator's command after --")
+		return "", errors.New(
+			"there is no go.mod here. Run this in the folder of a Go operator, name its main package with --main, " +
+				"or give any operator's command after --")
 	}
 	if exists("PROJECT") && exists("cmd", "main.go") { // Kubebuilder and the Operator SDK
 		return "./cmd", nil
@@ -45,7 +46,9 @@ func FindMain(ctx context.Context) (string, error) {
 			found = append(found, strings.TrimSuffix("./"+dir, "/."))
 		}
 	}
-	for _, usual := range []string{".", "./cmd", "./cmd/manager", "./cmd/operator", "./cmd/controller", "./cmd/" + filepath.Base(here)} {
+	for _, usual := range []string{
+		".", "./cmd", "./cmd/manager", "./cmd/operator", "./cmd/controller", "./cmd/" + filepath.Base(here),
+	} {
 		if slices.Contains(found, usual) {
 			return usual, nil
 		}
@@ -68,7 +71,9 @@ func FindManifests() (string, error) {
 		return file, nil
 	}
 	var charts []string
-	for _, pattern := range []string{"chart", "helm", "charts/*", "helm/*", "helm-chart/*", "dist/chart", "deploy/chart*", "deploy/*/*"} {
+	for _, pattern := range []string{
+		"chart", "helm", "charts/*", "helm/*", "helm-chart/*", "dist/chart", "deploy/chart*", "deploy/*/*",
+	} {
 		dirs, _ := filepath.Glob(filepath.FromSlash(pattern)) // the patterns are well formed
 		charts = append(charts, slices.DeleteFunc(dirs, func(dir string) bool { return !install.IsChart(dir) })...)
 	}
@@ -80,7 +85,8 @@ func FindManifests() (string, error) {
 			return dir, nil
 		}
 	}
-	return "", errors.New("found neither config/default, dist/install.yaml nor a single chart; name what the operator ships with --install")
+	return "", errors.New("found neither config/default, dist/install.yaml nor a single chart; " +
+		"name what the operator ships with --install")
 }
 
 // Samples are the files of sample objects, one for each kind that has any.
@@ -107,7 +113,9 @@ func FindSamples(crdFiles []string) (Samples, error) {
 			if err != nil && !strings.HasPrefix(filepath.Base(file), "kustomization.") {
 				s.Unused = append(s.Unused, err.Error())
 			}
-			custom := slices.DeleteFunc(objects, func(obj *unstructured.Unstructured) bool { return inject.IsBuiltinGroup(obj.GroupVersionKind().Group) })
+			custom := slices.DeleteFunc(objects, func(obj *unstructured.Unstructured) bool {
+				return inject.IsBuiltinGroup(obj.GroupVersionKind().Group)
+			})
 			if len(custom) == 1 && serves(crds, custom[0]) {
 				found[custom[0].GetKind()] = append(found[custom[0].GetKind()], file)
 			}
@@ -127,7 +135,9 @@ func FindSamples(crdFiles []string) (Samples, error) {
 		}
 	}
 	if len(s.Reconciled) == 0 {
-		return s, errors.New(strings.Join(append([]string{"config/samples has no object of the operator's kinds; name one with --object"}, s.Unused...), "\n"))
+		return s, errors.New(strings.Join(
+			append([]string{"config/samples has no object of the operator's kinds; name one with --object"},
+				s.Unused...), "\n"))
 	}
 	return s, nil
 }
@@ -147,7 +157,9 @@ func oddness(file, kind string) int {
 	switch name := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)); {
 	case strings.HasSuffix(name, "_"+strings.ToLower(kind)):
 		return 0
-	case slices.ContainsFunc([]string{"sample", "simple", "basic", "minimal"}, func(word string) bool { return strings.Contains(name, word) }):
+	case slices.ContainsFunc([]string{"sample", "simple", "basic", "minimal"}, func(word string) bool {
+		return strings.Contains(name, word)
+	}):
 		return 1
 	}
 	return 2

@@ -110,9 +110,11 @@ func main() {
 	(&controller.App{Client: mgr.GetClient(), Strict: true}).SetupWithManager(mgr)
 	cloud.New(region).SetupWithManager(mgr)
 }`})
-	source, left, err := (&Program{packages: []goPackage{{GoFiles: []string{"main.go"}}}}).WriteTest(Starter{Manifests: []string{"a"}, Sample: "b"})
+	source, left, err := (&Program{packages: []goPackage{{GoFiles: []string{"main.go"}}}}).WriteTest(
+		Starter{Manifests: []string{"a"}, Sample: "b"})
 	NewWithT(t).Expect([]any{string(source), left}, err).To(ConsistOf(1, And(
-		ContainSubstring("NewSchemeBuilder(appv1.AddToScheme)"), ContainSubstring(`controller "example.com/a/controller"`),
+		ContainSubstring("NewSchemeBuilder(appv1.AddToScheme)"),
+		ContainSubstring(`controller "example.com/a/controller"`),
 		ContainSubstring("\t(&controller.App{Client: mgr.GetClient(), Strict: true}).SetupWithManager(mgr),"),
 		ContainSubstring("// cloud.New(region)"), Not(ContainSubstring("a/cloud")))))
 }

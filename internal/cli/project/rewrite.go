@@ -33,14 +33,16 @@ var standins = map[string]map[string]string{
 	"net":       {"Listen": "Listen"},
 	"net/http":  {"ListenAndServe": "Serve", "ListenAndServeTLS": "Serve"},
 
-	"github.com/spf13/pflag":            {"Parse": "ParsePflags"},
-	"k8s.io/client-go/rest":             {"InClusterConfig": "InClusterConfig"},
-	"k8s.io/client-go/tools/clientcmd":  {"BuildConfigFromFlags": "BuildConfigFromFlags"},
-	"k8s.io/klog/v2":                    {"SetLogger": "IgnoreLogger", "SetLoggerWithOptions": "IgnoreLogger"},
-	"k8s.io/component-base/cli":         {"Run": "RunCommand"},
-	"k8s.io/component-base/logs":        {"InitLogs": "InitLogs"},
-	"k8s.io/component-base/logs/api/v1": {"ValidateAndApply": "ApplyLogging", "ValidateAndApplyWithOptions": "ApplyLogging"},
-	"k8s.io/apiserver/pkg/server":       {"SetupSignalContext": "SetupSignalHandler"},
+	"github.com/spf13/pflag":           {"Parse": "ParsePflags"},
+	"k8s.io/client-go/rest":            {"InClusterConfig": "InClusterConfig"},
+	"k8s.io/client-go/tools/clientcmd": {"BuildConfigFromFlags": "BuildConfigFromFlags"},
+	"k8s.io/klog/v2":                   {"SetLogger": "IgnoreLogger", "SetLoggerWithOptions": "IgnoreLogger"},
+	"k8s.io/component-base/cli":        {"Run": "RunCommand"},
+	"k8s.io/component-base/logs":       {"InitLogs": "InitLogs"},
+	"k8s.io/component-base/logs/api/v1": {
+		"ValidateAndApply": "ApplyLogging", "ValidateAndApplyWithOptions": "ApplyLogging",
+	},
+	"k8s.io/apiserver/pkg/server": {"SetupSignalContext": "SetupSignalHandler"},
 
 	runtimeModule:                          {"NewManager": "NewManager", "SetupSignalHandler": "SetupSignalHandler"},
 	runtimeModule + "/pkg/manager":         {"New": "NewManager"},
@@ -64,7 +66,8 @@ type rewriter struct {
 	ending []string
 }
 
-// rewrite points a file at the stand-ins. It returns nil if there is nothing to change. Names maps import paths to package names.
+// rewrite points a file at the stand-ins. It returns nil if there is nothing to change.
+// Names maps import paths to package names.
 func rewrite(name string, source []byte, names map[string]string) ([]byte, error) {
 	file, err := parser.ParseFile(token.NewFileSet(), name, source, 0)
 	if err != nil {
@@ -135,7 +138,8 @@ func (r *rewriter) calls(imports map[string]string) {
 			}
 		case *ast.CallExpr:
 			method, ok := n.Fun.(*ast.SelectorExpr)
-			if ok && importOf(method.X, imports) == "k8s.io/client-go/tools/cache" && method.Sel.Name == "NewInformerName" {
+			if ok && importOf(method.X, imports) == "k8s.io/client-go/tools/cache" &&
+				method.Sel.Name == "NewInformerName" {
 				r.replace(n.Pos(), n.Pos(), standinName+".Reclaim(")
 				r.replace(n.Lparen, n.Lparen+1, ",")
 			} else if ok && importOf(method.X, imports) == "" && servers[method.Sel.Name] == len(n.Args)+1 {
@@ -159,7 +163,8 @@ func (r *rewriter) main() {
 	}
 }
 
-// keepVariables hands the file's package-level variables to the stand-ins, which reset the commands among them at each start.
+// keepVariables hands the file's package-level variables to the stand-ins, which reset the commands
+// among them at each start.
 func (r *rewriter) keepVariables() {
 	for _, decl := range r.file.Decls {
 		variables, ok := decl.(*ast.GenDecl)

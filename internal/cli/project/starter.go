@@ -40,7 +40,8 @@ type wiring struct {
 	Left []string
 }
 
-// WriteTest returns a test that sets the manager up as the program's main package does, and how many calls it could not copy.
+// WriteTest returns a test that sets the manager up as the program's main package does, and how many
+// calls it could not copy.
 func (p *Program) WriteTest(s Starter) (source []byte, left int, err error) {
 	w := &wiring{Imports: map[string]string{}}
 	names := map[string]string{}
@@ -79,7 +80,8 @@ func (w *wiring) read(files *token.FileSet, file *ast.File, imports map[string]s
 		function, ok := call.Fun.(*ast.SelectorExpr)
 		switch {
 		case !ok:
-		case importOf(function.X, imports) != "" && (function.Sel.Name == "AddToScheme" || function.Sel.Name == "Install"):
+		case importOf(function.X, imports) != "" &&
+			(function.Sel.Name == "AddToScheme" || function.Sel.Name == "Install"):
 			name := types.ExprString(function.X)
 			if text := types.ExprString(function); !slices.Contains(w.Schemes, text) {
 				w.Imports[name], w.Schemes = imports[name], append(w.Schemes, text)

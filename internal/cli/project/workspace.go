@@ -64,10 +64,12 @@ func (p *Program) workspace(ctx context.Context, source fs.FS) (workspace, error
 	if err := trace.WriteWhole(filepath.Join(p.dir, "pins", "go.mod"), []byte(pins)); err != nil {
 		return w, err
 	}
-	return w, trace.WriteWhole(w.work, fmt.Appendf(nil, "go %s\nuse ./pins\nuse %q\n%s\n", goVersion, w.seatrial, strings.Join(lines, "\n")))
+	return w, trace.WriteWhole(w.work,
+		fmt.Appendf(nil, "go %s\nuse ./pins\nuse %q\n%s\n", goVersion, w.seatrial, strings.Join(lines, "\n")))
 }
 
-// runtimeRequirement refuses libraries that are too old. For an operator without controller-runtime, it asks for the one that fits its client-go.
+// runtimeRequirement refuses libraries that are too old.
+// For an operator without controller-runtime, it asks for the one that fits its client-go.
 func (p *Program) runtimeRequirement() (string, error) {
 	own := versions(p.packages)
 	var client, runtime int
@@ -75,9 +77,11 @@ func (p *Program) runtimeRequirement() (string, error) {
 	_, _ = fmt.Sscanf(own[runtimeModule], "v0.%d.", &runtime)
 	switch {
 	case runtime > 0 && runtime < oldestClient-runtimeLag:
-		return "", fmt.Errorf("it uses controller-runtime %s, and Seatrial needs v0.%d or later", own[runtimeModule], oldestClient-runtimeLag)
+		return "", fmt.Errorf("it uses controller-runtime %s, and Seatrial needs v0.%d or later",
+			own[runtimeModule], oldestClient-runtimeLag)
 	case client > 0 && client < oldestClient:
-		return "", fmt.Errorf("it uses client-go %s, and Seatrial needs v0.%d or later", own["k8s.io/client-go"], oldestClient)
+		return "", fmt.Errorf("it uses client-go %s, and Seatrial needs v0.%d or later",
+			own["k8s.io/client-go"], oldestClient)
 	case runtime == 0 && client > 0:
 		return fmt.Sprintf("require %s v0.%d.0", runtimeModule, client-runtimeLag), nil
 	}
@@ -112,7 +116,8 @@ func (p *Program) replacements(ctx context.Context) (lines []string, err error) 
 	return lines, nil
 }
 
-// keepCopy returns a folder with a copy of the files. It is named after their content, so that what was compiled there stays valid.
+// keepCopy returns a folder with a copy of the files.
+// It is named after their content, so that what was compiled there stays valid.
 func keepCopy(files fs.FS, group string) (string, error) {
 	digest := sha256.New()
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {

@@ -68,7 +68,9 @@ func (c *Cluster) admit(objects []*unstructured.Unstructured) error {
 
 // scrub drops what kubectl get adds, so that an exported object can be created again.
 func scrub(obj *unstructured.Unstructured) {
-	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
+	for _, field := range []string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink",
+	} {
 		unstructured.RemoveNestedField(obj.Object, "metadata", field)
 	}
 }
@@ -92,7 +94,8 @@ func (c *Cluster) checkFields(obj *unstructured.Unstructured) error {
 	if obj.GetNamespace() == "" {
 		obj.SetNamespace(metav1.NamespaceDefault)
 	}
-	err := c.server.Client().Create(context.Background(), obj, client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
+	err := c.server.Client().Create(context.Background(), obj,
+		client.DryRunAll, client.FieldValidation(metav1.FieldValidationStrict))
 	if apierrors.IsBadRequest(err) {
 		return err
 	}
@@ -111,7 +114,8 @@ func (c *Cluster) kind(name, apiVersion string) (schema.GroupVersionKind, error)
 	}
 	for _, other := range kinds {
 		if other.Group != kinds[0].Group && other.Group != "events.k8s.io" {
-			return other, fmt.Errorf("the kind %q is in both %q and %q: give its apiVersion", name, kinds[0].GroupVersion(), other.GroupVersion())
+			return other, fmt.Errorf("the kind %q is in both %q and %q: give its apiVersion",
+				name, kinds[0].GroupVersion(), other.GroupVersion())
 		}
 	}
 	return kinds[0], nil

@@ -17,7 +17,9 @@ import (
 )
 
 // expectation reads the map of expect or until.
-func (s *stepReader) expectation(add func(scenarios.Step), step func(runtime.Object, types.GomegaMatcher, ...client.ListOption) scenarios.Step) reader {
+func (s *stepReader) expectation(
+	add func(scenarios.Step), step func(runtime.Object, types.GomegaMatcher, ...client.ListOption) scenarios.Step,
+) reader {
 	return func(it item) error {
 		var obj, all *unstructured.Unstructured
 		w := new(wanted)
@@ -85,8 +87,9 @@ func (s *stepReader) assertions(w *wanted) keys {
 		})
 	}
 	return keys{
-		"ready": either(matchers.BeReady()), "terminating": either(matchers.BeTerminating()), "orphaned": either(matchers.BeOrphaned()),
-		"ownedBy": owner(false), "controlledBy": owner(true),
+		"ready": either(matchers.BeReady()), "terminating": either(matchers.BeTerminating()),
+		"orphaned": either(matchers.BeOrphaned()),
+		"ownedBy":  owner(false), "controlledBy": owner(true),
 		"contains": func(it item) error {
 			var fields []byte
 			err := document(&fields)(it)

@@ -158,7 +158,8 @@ func patchTo(current *unstructured.Unstructured, doc any) ([]byte, error) {
 	next := &unstructured.Unstructured{Object: fields}
 	if next.GroupVersionKind() != current.GroupVersionKind() || next.GetName() != current.GetName() {
 		return nil, fmt.Errorf("it is %s %s %q, and the sample is %s %s %q",
-			next.GetAPIVersion(), next.GetKind(), next.GetName(), current.GetAPIVersion(), current.GetKind(), current.GetName())
+			next.GetAPIVersion(), next.GetKind(), next.GetName(),
+			current.GetAPIVersion(), current.GetKind(), current.GetName())
 	}
 	next.SetNamespace(current.GetNamespace())
 	scrub(next)

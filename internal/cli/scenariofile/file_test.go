@@ -59,12 +59,15 @@ func play(t *testing.T, f File) string {
 
 func TestEveryStepDoesWhatItSays(t *testing.T) {
 	g := NewWithT(t)
-	scale, rest := must(Read("testdata/scale.yaml", must(NewCluster(crds, "")))), must(fromText("\ufeff"+strings.ReplaceAll(example("rest.yaml"), "\n", "\r\n")))
+	scale, rest := must(Read("testdata/scale.yaml", must(NewCluster(crds, "")))),
+		must(fromText("\ufeff"+strings.ReplaceAll(example("rest.yaml"), "\n", "\r\n")))
 	g.Expect(scale).To(And(HaveField("Name", "scale"), HaveField("Explore", true)))
-	g.Expect(rest).To(And(HaveField("Name", "everything else"), HaveField("Explore", false), HaveField("Waivers", HaveLen(1))))
+	g.Expect(rest).To(And(HaveField("Name", "everything else"),
+		HaveField("Explore", false), HaveField("Waivers", HaveLen(1))))
 	g.Expect(play(t, scale)).To(BeEmpty())
 	g.Expect(play(t, rest)).To(BeEmpty())
-	g.Expect(strings.ReplaceAll(string(must(os.ReadFile("../../../docs/scenario-files.md"))), "\r", "")).To(ContainSubstring(example("scale.yaml")))
+	g.Expect(strings.ReplaceAll(string(must(os.ReadFile("../../../docs/scenario-files.md"))), "\r", "")).
+		To(ContainSubstring(example("scale.yaml")))
 }
 
 func TestEveryAssertionCanFail(t *testing.T) {
@@ -84,7 +87,8 @@ func TestEveryAssertionCanFail(t *testing.T) {
 		"rejected: {delete: Widget/w}":                                        "it was accepted",
 		"inject: {fault: conflict, verbs: delete}":                            "never fired",
 	} {
-		NewWithT(t).Expect(play(t, must(fromText("steps:\n- create: widget.yaml\n- "+step)))).To(And(ContainSubstring(want), ContainSubstring("s.yaml:2")), step)
+		NewWithT(t).Expect(play(t, must(fromText("steps:\n- create: widget.yaml\n- "+step)))).
+			To(And(ContainSubstring(want), ContainSubstring("s.yaml:2")), step)
 	}
 }
 
@@ -117,7 +121,8 @@ func TestMistakesHaveAPosition(t *testing.T) {
 		"steps: [" + strings.Repeat("settle,", maxSteps+1) + "]":    "no more than 1000 steps",
 	} {
 		_, err := fromText(text)
-		NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("hunter2")))), "%.80s", text)
+		NewWithT(t).Expect(err).To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("hunter2")))),
+			"%.80s", text)
 	}
 }
 
@@ -130,7 +135,8 @@ func write(t *testing.T, text string) string {
 func TestWaiversInEitherForm(t *testing.T) {
 	const list = "- {check: no-leaks, kind: Secret, reason: kept}\n"
 	for _, text := range []string{list, "waivers:\n" + list} {
-		NewWithT(t).Expect(ReadWaivers(write(t, text))).To(Equal([]checks.Waiver{{Check: "no-leaks", Kind: "Secret", Reason: "kept"}}))
+		NewWithT(t).Expect(ReadWaivers(write(t, text))).
+			To(Equal([]checks.Waiver{{Check: "no-leaks", Kind: "Secret", Reason: "kept"}}))
 	}
 }
 
@@ -139,20 +145,25 @@ func TestUpdatesAreObjectsOrPatches(t *testing.T) {
 	read := func(text string) ([]scenarios.Step, error) {
 		return ReadUpdates(must(cluster.Objects("testdata/widget.yaml"))[0], cluster, write(t, text))
 	}
-	f := must(fromText("steps:\n- create: widget.yaml\n- expect: {object: Widget/w, contains: {spec: {size: 5, data: null}}}"))
-	f.Steps = slices.Insert(f.Steps, 1, must(read("spec: {size: 2, data: {a: b}}\n---\n"+strings.Replace(example("widget.yaml"), "size: 1", "size: 5", 1)))...)
+	f := must(fromText(
+		"steps:\n- create: widget.yaml\n- expect: {object: Widget/w, contains: {spec: {size: 5, data: null}}}"))
+	f.Steps = slices.Insert(f.Steps, 1,
+		must(read("spec: {size: 2, data: {a: b}}\n---\n"+
+			strings.Replace(example("widget.yaml"), "size: 1", "size: 5", 1)))...)
 	g.Expect(play(t, f)).To(BeEmpty())
 
 	g.Expect(read("spec: {size: 1}")).Error().To(MatchError(ContainSubstring("changes nothing")))
 	g.Expect(read("spec: {sise: 2}")).Error().To(MatchError(ContainSubstring(`unknown field "spec.sise"`)))
-	g.Expect(read("{apiVersion: v1, kind: Pod, metadata: {name: w}}")).Error().To(MatchError(ContainSubstring("the sample is")))
+	g.Expect(read("{apiVersion: v1, kind: Pod, metadata: {name: w}}")).Error().
+		To(MatchError(ContainSubstring("the sample is")))
 }
 
 func TestObjectsArePlacedAndScrubbed(t *testing.T) {
 	objects := must(must(NewCluster(nil, "team")).Objects(write(t, "apiVersion: v1\nkind: List\nitems:\n"+
 		"- {apiVersion: v1, kind: Secret, metadata: {name: a, resourceVersion: '7'}}\n- {apiVersion: v1, kind: Node, metadata: {name: b}}")))
 	metadata := func(u *unstructured.Unstructured) any { return u.Object["metadata"] }
-	NewWithT(t).Expect([]any{metadata(objects[0]), metadata(objects[1])}).To(Equal([]any{map[string]any{"name": "a", "namespace": "team"}, map[string]any{"name": "b"}}))
+	NewWithT(t).Expect([]any{metadata(objects[0]), metadata(objects[1])}).
+		To(Equal([]any{map[string]any{"name": "a", "namespace": "team"}, map[string]any{"name": "b"}}))
 }
 
 func FuzzDecode(f *testing.F) {

@@ -16,7 +16,8 @@ func verbSet(set *inject.Verb) reader {
 	return each(func(it item) error {
 		verb, err := inject.ParseVerb(fmt.Sprint(it.value))
 		if err != nil || verb&inject.Outside != 0 {
-			return fmt.Errorf("unknown verb %q; the verbs are get, list, watch, create, update, patch, apply, delete, deletecollection, read, write and any", fmt.Sprint(it.value))
+			return fmt.Errorf("unknown verb %q; the verbs are get, list, watch, create, update, patch, apply, "+
+				"delete, deletecollection, read, write and any", fmt.Sprint(it.value))
 		}
 		*set |= verb
 		return nil
@@ -32,7 +33,8 @@ func (s *stepReader) rule(list *[]faults.Rule) reader {
 		var patch []byte
 		delay := time.Duration(-1)
 		if err := it.read(keys{
-			"fault": oneOf(&name, inject.Names()...), "delay": duration(&delay), "patch": document(&patch), "optional": flag(&r.Optional),
+			"fault": oneOf(&name, inject.Names()...), "delay": duration(&delay),
+			"patch": document(&patch), "optional": flag(&r.Optional),
 			"verbs": verbSet(&r.Verbs), "object": s.reference(&obj, false), "namespace": text(&namespace),
 			"subresource": into(&r.Subresource, "text"), "labels": labelSet(&r.Labels),
 			"nth": positive(&r.Nth), "times": positive(&r.Times), "every": positive(&r.Every), "for": duration(&r.For),

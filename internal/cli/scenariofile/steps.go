@@ -39,9 +39,12 @@ var podStates = map[string]scenarios.PodFate{
 func (s *stepReader) steps(list *stepList) reader {
 	known := s.writes(list)
 	add := func(step scenarios.Step) { *list = append(*list, step) }
-	for name, step := range map[string]func() scenarios.Step{"settle": scenarios.Settle, "restart": scenarios.Restart, "heal": scenarios.Heal} {
+	for name, step := range map[string]func() scenarios.Step{
+		"settle": scenarios.Settle, "restart": scenarios.Restart, "heal": scenarios.Heal,
+	} {
 		known[name] = func(it item) error {
-			if fields, isMap := it.value.(map[string]any); it.value != nil && it.value != true && (!isMap || len(fields) > 0) {
+			if fields, isMap := it.value.(map[string]any); it.value != nil &&
+				it.value != true && (!isMap || len(fields) > 0) {
 				return fmt.Errorf("%s takes no value", name)
 			}
 			add(step())
@@ -69,7 +72,9 @@ func (s *stepReader) steps(list *stepList) reader {
 	known["pods"] = func(it item) error {
 		var obj *unstructured.Unstructured
 		var state string
-		err := it.read(keys{"object": s.reference(&obj, true), "state": oneOf(&state, slices.Sorted(maps.Keys(podStates))...)}, "object", "state")
+		err := it.read(keys{
+			"object": s.reference(&obj, true), "state": oneOf(&state, slices.Sorted(maps.Keys(podStates))...),
+		}, "object", "state")
 		add(scenarios.Pods(obj, podStates[state]))
 		return err
 	}
@@ -105,7 +110,8 @@ func (s *stepReader) writes(list *stepList) keys {
 		return func(it item) error {
 			var obj *unstructured.Unstructured
 			var patch []byte
-			if err := it.read(keys{"object": s.reference(&obj, true), "patch": document(&patch)}, "object", "patch"); err != nil {
+			if err := it.read(keys{"object": s.reference(&obj, true), "patch": document(&patch)},
+				"object", "patch"); err != nil {
 				return err
 			}
 			*list = append(*list, step(obj, merge(patch)))
@@ -137,7 +143,8 @@ func (s *stepReader) writes(list *stepList) keys {
 					"gracePeriodSeconds": into(&options.GracePeriodSeconds, "a whole number"),
 					"policy": func(it item) error {
 						options.PropagationPolicy = new(metav1.DeletionPropagation)
-						return oneOf(options.PropagationPolicy, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan)(it)
+						return oneOf(options.PropagationPolicy, metav1.DeletePropagationBackground,
+							metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan)(it)
 					},
 				}, "object")
 			}
@@ -160,7 +167,8 @@ func (s *stepReader) hold(add func(scenarios.Step)) reader {
 	return func(it item) error {
 		var verbs faults.Verb
 		var obj *unstructured.Unstructured
-		if err := it.read(keys{"verbs": verbSet(&verbs), "object": s.reference(&obj, false)}, "verbs", "object"); err != nil {
+		if err := it.read(keys{"verbs": verbSet(&verbs), "object": s.reference(&obj, false)},
+			"verbs", "object"); err != nil {
 			return err
 		}
 		if obj.GetLabels() != nil {
@@ -178,7 +186,8 @@ func (s *stepReader) rejected(add func(scenarios.Step)) reader {
 		var field, message string
 		known := s.writes(&write)
 		known["field"], known["message"] = text(&field), text(&message)
-		known["reason"] = oneOf(&reason, metav1.StatusReasonInvalid, metav1.StatusReasonForbidden, metav1.StatusReasonBadRequest,
+		known["reason"] = oneOf(&reason, metav1.StatusReasonInvalid,
+			metav1.StatusReasonForbidden, metav1.StatusReasonBadRequest,
 			metav1.StatusReasonConflict, metav1.StatusReasonInternalError)
 		if err := it.read(known); err != nil {
 			return err

@@ -87,7 +87,8 @@ func addFlags(set *pflag.FlagSet, flags []*pflag.Flag) {
 	}
 }
 
-// initTesting gives package testing, whose synctest makes the virtual clock, its flags where the operator does not see them.
+// initTesting gives package testing, whose synctest makes the virtual clock, its flags where the
+// operator does not see them.
 func initTesting() {
 	flag.CommandLine = flag.NewFlagSet("", flag.ContinueOnError)
 	testing.Init()

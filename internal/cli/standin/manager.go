@@ -33,7 +33,10 @@ func NewManager(config *rest.Config, o manager.Options) (manager.Manager, error)
 	if err != nil {
 		return nil, err
 	}
-	m := &processManager{Manager: inner, ctx: p.ctx, servers: []webhook.Server{cmp.Or(o.WebhookServer, webhook.NewServer(webhook.Options{}))}}
+	m := &processManager{
+		Manager: inner, ctx: p.ctx,
+		servers: []webhook.Server{cmp.Or(o.WebhookServer, webhook.NewServer(webhook.Options{}))},
+	}
 	inner.GetWebhookServer().Register("/", http.HandlerFunc(m.serveWebhook))
 	return m, nil
 }
@@ -120,13 +123,15 @@ func InClusterConfig() (*rest.Config, error) { return BuildConfigFromFlags("", "
 
 // BuildConfigFromFlags stands in for its namesake in clientcmd, which falls back on InClusterConfig.
 func BuildConfigFromFlags(string, string) (*rest.Config, error) {
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).
+		ClientConfig()
 }
 
 // claims holds what has been made under each name that a process can have only once.
 var claims sync.Map
 
-// Reclaim calls NewInformerName, which only some versions of client-go have, once it has released an earlier process's name.
+// Reclaim calls NewInformerName, which only some versions of client-go have, once it has released an
+// earlier process's name.
 func Reclaim[Name interface{ Release() }](claim func(string) (Name, error), name string) (Name, error) {
 	if earlier, ok := claims.LoadAndDelete(name); ok {
 		earlier.(Name).Release()

@@ -36,7 +36,8 @@ type process struct {
 }
 
 var (
-	// job is what the command has asked for. It is read before the operator's packages that use a stand-in are initialised.
+	// job is what the command has asked for.
+	// It is read before the operator's packages that use a stand-in are initialised.
 	job, jobErr = conform.ReadJob()
 	latest      atomic.Pointer[process]
 	// This lets the operator make a client while its packages are initialised. A run reports any error.
@@ -90,7 +91,8 @@ func Main(main func()) {
 	os.Exit(<-status)
 }
 
-// call takes a panic in main itself for an exit, since that is how many programs give up when a call fails at their start.
+// call takes a panic in main itself for an exit, since that is how many programs give up when a call
+// fails at their start.
 func call(ctx context.Context, main func()) (err error) {
 	defer func() {
 		if value := recover(); value != nil {

@@ -80,7 +80,8 @@ func (l idleListener) Accept() (net.Conn, error) {
 func (l idleListener) Close() error { l.close(); return nil }
 func (idleListener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
 
-// A CertWatcher stands in for controller-runtime's, which waits on the real file system. No server asks it for a certificate.
+// A CertWatcher stands in for controller-runtime's, which waits on the real file system.
+// No server asks it for a certificate.
 type CertWatcher struct{}
 
 // NewCertWatcher stands in for certwatcher.New.

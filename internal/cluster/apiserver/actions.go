@@ -88,7 +88,8 @@ func (s *Server) bind(r *request, binding *corev1.Binding) error {
 // setPodCondition makes a condition true from now on.
 func setPodCondition(pod *corev1.Pod, condition corev1.PodCondition) {
 	condition.Status, condition.LastTransitionTime = corev1.ConditionTrue, now()
-	pod.Status.Conditions = append(slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == condition.Type }), condition)
+	pod.Status.Conditions = append(slices.DeleteFunc(pod.Status.Conditions,
+		func(c corev1.PodCondition) bool { return c.Type == condition.Type }), condition)
 }
 
 func bindable(pod *corev1.Pod, binding *corev1.Binding) error {
@@ -131,7 +132,9 @@ func (s *Server) evict(r *request, eviction *policyv1.Eviction) error {
 		if _, _, err := rest.BeforeDelete(plainStrategy{old.Resource}, r.ctx, pod, options.DeepCopy()); err != nil {
 			return nil, err
 		}
-		setPodCondition(pod, corev1.PodCondition{Type: corev1.DisruptionTarget, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting"})
+		setPodCondition(pod, corev1.PodCondition{
+			Type: corev1.DisruptionTarget, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
+		})
 		return s.restate(r, old, pod)
 	})
 	if err != nil {
@@ -145,7 +148,8 @@ func (s *Server) evict(r *request, eviction *policyv1.Eviction) error {
 
 // spendBudget takes one disruption from the budget that covers a Pod, if its eviction is one.
 func (s *Server) spendBudget(r *request, pod *corev1.Pod) error {
-	if pod.DeletionTimestamp != nil || slices.Contains([]corev1.PodPhase{corev1.PodPending, corev1.PodSucceeded, corev1.PodFailed}, pod.Status.Phase) {
+	if pod.DeletionTimestamp != nil ||
+		slices.Contains([]corev1.PodPhase{corev1.PodPending, corev1.PodSucceeded, corev1.PodFailed}, pod.Status.Phase) {
 		return nil
 	}
 	covering, _, _ := s.store.List(budgets, store.Query{Namespace: pod.Namespace})
@@ -161,22 +165,29 @@ func (s *Server) spendBudget(r *request, pod *corev1.Pod) error {
 	}
 	budget := covering[0].Object.(*policyv1.PodDisruptionBudget).DeepCopy()
 	status := &budget.Status
-	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 	policy := budget.Spec.UnhealthyPodEvictionPolicy
 	switch {
-	case !ready && (policy != nil && *policy == policyv1.AlwaysAllow || status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0):
+	case !ready &&
+		(policy != nil && *policy == policyv1.AlwaysAllow ||
+			status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0):
 		return nil
 	case status.ObservedGeneration < budget.Generation:
-		return overBudget(10, fmt.Sprintf("The disruption budget %s is still being processed by the server.", budget.Name))
+		return overBudget(10, fmt.Sprintf("The disruption budget %s is still being processed by the server.",
+			budget.Name))
 	case status.DisruptionsAllowed <= 0:
-		return overBudget(0, fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy))
+		return overBudget(0, fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently",
+			budget.Name, status.DesiredHealthy, status.CurrentHealthy))
 	}
 	if status.DisruptionsAllowed--; status.DisruptedPods == nil {
 		status.DisruptedPods = map[string]metav1.Time{}
 	}
 	if status.DisruptedPods[pod.Name] = now(); status.DisruptionsAllowed == 0 {
 		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse, Reason: policyv1.InsufficientPodsReason,
+			Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse,
+			Reason:             policyv1.InsufficientPodsReason,
 			ObservedGeneration: status.ObservedGeneration, LastTransitionTime: now(),
 		})
 	}

@@ -90,7 +90,8 @@ func (c *claim) take(wanted address) bool {
 func (c *claim) takeAny(n uint64, nth func(uint64) address) (address, bool) {
 	start := c.server.random.uint64() % n
 	for i := range n {
-		if free := nth((start + i) % n); !slices.Contains(c.own, free) && !slices.Contains(c.taken, free) && c.take(free) {
+		if free := nth((start + i) % n); !slices.Contains(c.own, free) &&
+			!slices.Contains(c.taken, free) && c.take(free) {
 			return free, true
 		}
 	}
@@ -115,7 +116,9 @@ func (s *Server) allocate(r *request, obj client.Object) (release func(), err er
 func (c *claim) clusterIP(r *request, spec *corev1.ServiceSpec) error {
 	if spec.ClusterIP == "" && len(spec.ClusterIPs) == 0 {
 		// The first 256 addresses are left for Services that name their own.
-		free, ok := c.takeAny(1<<16-257, func(n uint64) address { return address{ip: netip.AddrFrom4([4]byte{10, 0, byte(n>>8) + 1, byte(n)})} })
+		free, ok := c.takeAny(1<<16-257, func(n uint64) address {
+			return address{ip: netip.AddrFrom4([4]byte{10, 0, byte(n>>8) + 1, byte(n)})}
+		})
 		if !ok {
 			return apierrors.NewInternalError(errors.New("failed to allocate a serviceIP: range is full"))
 		}
@@ -135,7 +138,10 @@ func (c *claim) clusterIP(r *request, spec *corev1.ServiceSpec) error {
 	default:
 		return nil
 	}
-	return r.invalid(field.ErrorList{field.Invalid(field.NewPath("spec", "clusterIPs"), spec.ClusterIPs, fmt.Sprintf("failed to allocate IP %s: %s", ip, problem))})
+	return r.invalid(field.ErrorList{
+		field.Invalid(field.NewPath("spec", "clusterIPs"), spec.ClusterIPs,
+			fmt.Sprintf("failed to allocate IP %s: %s", ip, problem)),
+	})
 }
 
 func (c *claim) nodePorts(r *request, spec *corev1.ServiceSpec) error {
@@ -152,9 +158,12 @@ func (c *claim) nodePorts(r *request, spec *corev1.ServiceSpec) error {
 				continue
 			}
 			// One port that is served over two protocols gets one node port.
-			if twin := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port.Port && p.NodePort != 0 }); !named && twin >= 0 {
+			if twin := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool {
+				return p.Port == port.Port && p.NodePort != 0
+			}); !named && twin >= 0 {
 				port.NodePort = spec.Ports[twin].NodePort
-			} else if err := c.nodePort(r, &port.NodePort, field.NewPath("spec", "ports").Index(i).Child("nodePort")); err != nil {
+			} else if err := c.nodePort(r, &port.NodePort,
+				field.NewPath("spec", "ports").Index(i).Child("nodePort")); err != nil {
 				return err
 			}
 		}
@@ -176,7 +185,11 @@ func (c *claim) nodePort(r *request, port *int32, path *field.Path) error {
 		}
 		*port = free.port
 	case *port < firstNodePort || *port > lastNodePort:
-		return r.invalid(field.ErrorList{field.Invalid(path, *port, fmt.Sprintf("provided port is not in the valid range. The range of valid ports is %d-%d", firstNodePort, lastNodePort))})
+		return r.invalid(field.ErrorList{
+			field.Invalid(path, *port,
+				fmt.Sprintf("provided port is not in the valid range. The range of valid ports is %d-%d",
+					firstNodePort, lastNodePort)),
+		})
 	case !c.take(address{port: *port}):
 		return r.invalid(field.ErrorList{field.Invalid(path, *port, "provided port is already allocated")})
 	}

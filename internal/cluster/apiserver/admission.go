@@ -16,7 +16,9 @@ func (s *Server) newChain() *admit.Chain {
 		Store: s.store, Catalog: s.catalog.Load, Convert: s.convert,
 		Caller: &admit.Caller{Route: s.options.Webhooks, NewUID: s.random.uid},
 		Decode: func(resource *catalog.Resource, data []byte) (client.Object, error) {
-			return (&request{resource: resource, body: resource, fieldValidation: metav1.FieldValidationIgnore}).decodeJSON(data)
+			return (&request{
+				resource: resource, body: resource, fieldValidation: metav1.FieldValidationIgnore,
+			}).decodeJSON(data)
 		},
 	}
 }
@@ -44,9 +46,15 @@ func (s *Server) admissible(r *request, obj, old client.Object) *admit.Request {
 		options.TypeMeta = kind("DeleteOptions")
 		a.Operation, a.Options = admission.Delete, options
 	case old == nil:
-		a.Operation, a.Options = admission.Create, &metav1.CreateOptions{TypeMeta: kind("CreateOptions"), DryRun: dryRun, FieldManager: namedManager(r.options), FieldValidation: r.fieldValidation}
+		a.Operation, a.Options = admission.Create, &metav1.CreateOptions{
+			TypeMeta: kind("CreateOptions"), DryRun: dryRun,
+			FieldManager: namedManager(r.options), FieldValidation: r.fieldValidation,
+		}
 	default:
-		a.Operation, a.Options = admission.Update, &metav1.UpdateOptions{TypeMeta: kind("UpdateOptions"), DryRun: dryRun, FieldManager: namedManager(r.options), FieldValidation: r.fieldValidation}
+		a.Operation, a.Options = admission.Update, &metav1.UpdateOptions{
+			TypeMeta: kind("UpdateOptions"), DryRun: dryRun,
+			FieldManager: namedManager(r.options), FieldValidation: r.fieldValidation,
+		}
 	}
 	return a
 }

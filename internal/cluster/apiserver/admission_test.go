@@ -18,7 +18,8 @@ import (
 )
 
 func webhookConfiguration(kind, clientConfig, extra string) client.Object {
-	return object(`{apiVersion: admissionregistration.k8s.io/v1, kind: %sWebhookConfiguration, metadata: {name: test}, webhooks: [{
+	return object(
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: %sWebhookConfiguration, metadata: {name: test}, webhooks: [{
 name: hook.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: %s, %s
 rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: ["*"]}]}]}`, kind, clientConfig, extra)
 }
@@ -26,14 +27,19 @@ rules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations
 func TestWebhooksOverASocket(t *testing.T) {
 	mux := http.NewServeMux()
 	handle := func(path string, answer func(admission.Request) admission.Response) {
-		mux.Handle(path, &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, req admission.Request) admission.Response { return answer(req) })})
+		mux.Handle(path, &admission.Webhook{
+			Handler: admission.HandlerFunc(func(_ context.Context, req admission.Request) admission.Response {
+				return answer(req)
+			}),
+		})
 	}
 	handle("/mutate", func(req admission.Request) admission.Response {
 		if req.Object.Raw == nil {
 			return admission.Allowed("")
 		}
 		return admission.Patched("", webhook.JSONPatchOp{
-			Operation: "add", Path: "/data", Value: map[string]string{"seen": string(req.Operation) + " by " + req.UserInfo.Username},
+			Operation: "add", Path: "/data",
+			Value: map[string]string{"seen": string(req.Operation) + " by " + req.UserInfo.Username},
 		})
 	})
 	handle("/validate", func(req admission.Request) admission.Response {
@@ -41,13 +47,16 @@ func TestWebhooksOverASocket(t *testing.T) {
 	})
 	hooks := httptest.NewTLSServer(mux)
 	defer hooks.Close()
-	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hooks.Certificate().Raw}))
+	ca := base64.StdEncoding.EncodeToString(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hooks.Certificate().Raw}))
 	at := func(path string) string { return `{url: "` + hooks.URL + path + `", caBundle: ` + ca + `}` }
 
 	eachDoor(t, apiserver.Options{}, func(t *testing.T, g *WithT, _ *apiserver.Server, c client.WithWatch) {
 		ctx := t.Context()
-		g.Expect(c.Create(ctx, webhookConfiguration("Mutating", at("/mutate"), `matchConditions: [{name: named, expression: "request.name != 'exempt'"}],`))).To(Succeed())
-		g.Expect(c.Create(ctx, webhookConfiguration("Validating", at("/validate"), "objectSelector: {matchLabels: {keep: always}},"))).To(Succeed())
+		g.Expect(c.Create(ctx, webhookConfiguration("Mutating", at("/mutate"),
+			`matchConditions: [{name: named, expression: "request.name != 'exempt'"}],`))).To(Succeed())
+		g.Expect(c.Create(ctx, webhookConfiguration("Validating", at("/validate"),
+			"objectSelector: {matchLabels: {keep: always}},"))).To(Succeed())
 		exempt, kept := configMap("exempt"), configMap("kept")
 		kept.Labels = map[string]string{"keep": "always"}
 		g.Expect(c.Create(ctx, exempt)).To(Succeed())
@@ -62,9 +71,12 @@ func TestWebhooksOverASocket(t *testing.T) {
 }
 
 func TestAnUnreachableWebhookFollowsItsFailurePolicy(t *testing.T) {
-	for policy, want := range map[string]OmegaMatcher{"Fail": MatchError(ContainSubstring(`failed calling webhook "hook.example.com"`)), "Ignore": Succeed()} {
+	for policy, want := range map[string]OmegaMatcher{
+		"Fail": MatchError(ContainSubstring(`failed calling webhook "hook.example.com"`)), "Ignore": Succeed(),
+	} {
 		g, c := NewWithT(t), newServer(t, apiserver.Options{}).Client()
-		g.Expect(c.Create(t.Context(), webhookConfiguration("Validating", "{service: {namespace: ns, name: absent}}", "failurePolicy: "+policy+","))).To(Succeed())
+		g.Expect(c.Create(t.Context(), webhookConfiguration("Validating",
+			"{service: {namespace: ns, name: absent}}", "failurePolicy: "+policy+","))).To(Succeed())
 		g.Expect(c.Create(t.Context(), configMap("a"))).To(want)
 	}
 }
@@ -82,12 +94,15 @@ policyName: small, validationActions: [Deny], paramRef: {name: limits, parameter
 		} {
 			g.Expect(c.Create(t.Context(), object("%s", text))).To(Succeed())
 		}
-		broken := webhookConfiguration("Validating", `{service: {namespace: ns, name: absent}}`, `matchConditions: [{name: named, expression: "1 +"}],`)
-		g.Expect(c.Create(t.Context(), broken)).To(MatchError(ContainSubstring("webhooks[0].matchConditions[0].expression")))
+		broken := webhookConfiguration("Validating", `{service: {namespace: ns, name: absent}}`,
+			`matchConditions: [{name: named, expression: "1 +"}],`)
+		g.Expect(c.Create(t.Context(), broken)).
+			To(MatchError(ContainSubstring("webhooks[0].matchConditions[0].expression")))
 		d := deployment("a")
 		g.Expect(c.Create(t.Context(), d)).To(Succeed())
 		d.Spec.Replicas = new(int32(3))
-		g.Expect(c.Update(t.Context(), d)).To(And(MatchError(apierrors.IsInvalid, "invalid"), MatchError(HaveSuffix("denied request: at most 2"))))
+		g.Expect(c.Update(t.Context(), d)).
+			To(And(MatchError(apierrors.IsInvalid, "invalid"), MatchError(HaveSuffix("denied request: at most 2"))))
 	})
 }
 
@@ -100,16 +115,20 @@ func TestNewObjectsTakeDefaultsFromOthers(t *testing.T) {
 	} {
 		g.Expect(c.Create(ctx, object("%s", text))).To(Succeed())
 	}
-	claim := object(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: default, name: a}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	claim := object(
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: default, name: a}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 	g.Expect(c.Create(ctx, claim)).To(Succeed())
 	g.Expect(claim.Object["spec"]).To(HaveKeyWithValue("storageClassName", "usual"))
 
 	const pod = `{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: a}, spec: {priorityClassName: %s, containers: [{name: c, image: i, resources: {limits: {%s}}}]}}`
-	g.Expect(c.Create(ctx, object(pod, "absent", ""))).To(MatchError(HaveSuffix("no PriorityClass with name absent was found")))
-	g.Expect(c.Create(ctx, object(pod, "high", "cpu: 3"))).To(MatchError(HaveSuffix("maximum cpu usage per Container is 2, but limit is 3")))
+	g.Expect(c.Create(ctx, object(pod, "absent", ""))).
+		To(MatchError(HaveSuffix("no PriorityClass with name absent was found")))
+	g.Expect(c.Create(ctx, object(pod, "high", "cpu: 3"))).
+		To(MatchError(HaveSuffix("maximum cpu usage per Container is 2, but limit is 3")))
 	created := object(pod, "high", "")
 	g.Expect(c.Create(ctx, created)).To(Succeed())
 	g.Expect(created.Object["spec"]).To(And(
 		HaveKeyWithValue("priority", int64(7)),
-		HaveKeyWithValue("containers", ConsistOf(HaveKeyWithValue("resources", HaveKeyWithValue("limits", HaveKeyWithValue("cpu", "1")))))))
+		HaveKeyWithValue("containers",
+			ConsistOf(HaveKeyWithValue("resources", HaveKeyWithValue("limits", HaveKeyWithValue("cpu", "1")))))))
 }

@@ -42,7 +42,8 @@ func (r *request) apply(old client.Object, patch []byte, force bool) (client.Obj
 		return nil, r.undecodable(err)
 	}
 	if old == nil && obj.GetUID() != "" {
-		return nil, r.conflict("uid mismatch: the provided object specified uid %s, and no existing object was found", obj.GetUID())
+		return nil, r.conflict("uid mismatch: the provided object specified uid %s, and no existing object was found",
+			obj.GetUID())
 	}
 	return obj, r.adoptKey(obj)
 }

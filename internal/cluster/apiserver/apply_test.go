@@ -42,7 +42,8 @@ func TestApplyConflictsWithEarlierUpdates(t *testing.T) {
 		g.Expect(other.Update(t.Context(), d, client.FieldOwner("scaler"))).To(Succeed())
 
 		intent := appsv1ac.Deployment("a", "default").WithSpec(appsv1ac.DeploymentSpec().WithReplicas(3))
-		g.Expect(c.Apply(t.Context(), intent, client.FieldOwner("me"))).To(MatchError(ContainSubstring(`conflict with "scaler" using apps/v1: .spec.replicas`)))
+		g.Expect(c.Apply(t.Context(), intent, client.FieldOwner("me"))).
+			To(MatchError(ContainSubstring(`conflict with "scaler" using apps/v1: .spec.replicas`)))
 		g.Expect(c.Apply(t.Context(), intent, client.FieldOwner("me"), client.ForceOwnership)).To(Succeed())
 
 		scale := func(opts ...client.ApplyOption) error {
@@ -61,7 +62,8 @@ func TestAnApplyThatChangesNothingShowsManagedFields(t *testing.T) {
 	eachDoor(t, apiserver.Options{}, func(t *testing.T, g *WithT, s *apiserver.Server, c client.WithWatch) {
 		g.Expect(s.Client().Create(t.Context(), deployment("a"), client.FieldOwner("creator"))).To(Succeed())
 		u := object(`{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: default, name: a}}`)
-		g.Expect(c.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(u), client.FieldOwner("me"))).To(Succeed())
+		g.Expect(c.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(u), client.FieldOwner("me"))).
+			To(Succeed())
 		g.Expect(u.GetManagedFields()).To(HaveExactElements(HaveField("Manager", "creator")))
 	})
 }
@@ -71,7 +73,8 @@ func TestApplyMergesCustomListsByKey(t *testing.T) {
 		w := sample.NewWidget("default", "a")
 		g.Expect(c.Create(t.Context(), w)).To(Succeed())
 		report := func(manager, condition string) {
-			g.Expect(applyPart(t, c.Status(), client.ApplyConfigurationFromUnstructured(object(`{apiVersion: sample.seatrial.dev/v1, kind: Widget,
+			g.Expect(applyPart(t, c.Status(),
+				client.ApplyConfigurationFromUnstructured(object(`{apiVersion: sample.seatrial.dev/v1, kind: Widget,
 metadata: {namespace: default, name: a}, status: {conditions: [{type: %s, status: "True", reason: R, lastTransitionTime: "2020-01-01T00:00:00Z"}]}}`, condition)), nil, client.FieldOwner(manager))).To(Succeed())
 		}
 		report("one", "Old")
@@ -88,16 +91,26 @@ metadata: {namespace: default, name: a}, status: {conditions: [{type: %s, status
 // The same writes must give the same managedFields whether they are tracked at once or afterwards.
 func TestDeferredManagedFieldsEqualImmediateOnes(t *testing.T) {
 	pod := func() corev1.PodSpec {
-		return corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "web:1"}}}
+		return corev1.PodSpec{
+			RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "web:1"}},
+		}
 	}
 	name, d := metav1.ObjectMeta{Namespace: "default", Name: "a"}, deployment("a")
 	for _, given := range []client.Object{
 		d, &corev1.ConfigMap{ObjectMeta: name, Data: map[string]string{"k": "v"}}, sample.NewWidget("default", "a"),
-		&appsv1.DaemonSet{ObjectMeta: name, Spec: appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template}},
-		&appsv1.StatefulSet{ObjectMeta: name, Spec: appsv1.StatefulSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template}},
+		&appsv1.DaemonSet{
+			ObjectMeta: name, Spec: appsv1.DaemonSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template},
+		},
+		&appsv1.StatefulSet{
+			ObjectMeta: name, Spec: appsv1.StatefulSetSpec{Selector: d.Spec.Selector, Template: d.Spec.Template},
+		},
 		&batchv1.Job{ObjectMeta: name, Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: pod()}}},
 		&corev1.Pod{ObjectMeta: name, Spec: pod()},
-		&corev1.Service{ObjectMeta: name, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}},
+		&corev1.Service{
+			ObjectMeta: name, Spec: corev1.ServiceSpec{
+				Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}},
+			},
+		},
 		&corev1.Secret{ObjectMeta: name, StringData: map[string]string{"k": "v"}},
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "a"}},
 	} {
@@ -109,12 +122,16 @@ func TestDeferredManagedFieldsEqualImmediateOnes(t *testing.T) {
 				g.Expect(c.Create(t.Context(), obj, client.FieldOwner("m0"))).To(Succeed())
 				for n := range 70 {
 					time.Sleep(time.Second)
-					patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"labels":{"l%d":"%d","l%d":null}}}`, n%5, n, (n+2)%5))
+					patch := client.RawPatch(types.MergePatchType,
+						fmt.Appendf(nil, `{"metadata":{"labels":{"l%d":"%d","l%d":null}}}`, n%5, n, (n+2)%5))
 					g.Expect(c.Patch(t.Context(), obj, patch, client.FieldOwner(fmt.Sprint("m", n/30)))).To(Succeed())
 				}
 				kind, _ := c.GroupVersionKindFor(obj)
-				intent := object(`{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: a, labels: {applied: "yes"}}}`, kind.GroupVersion(), kind.Kind, obj.GetNamespace())
-				g.Expect(c.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(intent), client.FieldOwner("applier"))).To(Succeed())
+				intent := object(
+					`{apiVersion: %s, kind: %s, metadata: {namespace: %q, name: a, labels: {applied: "yes"}}}`,
+					kind.GroupVersion(), kind.Kind, obj.GetNamespace())
+				g.Expect(c.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(intent),
+					client.FieldOwner("applier"))).To(Succeed())
 				results[i] = intent
 			})
 		}
@@ -135,7 +152,9 @@ func TestDeferredManagedFieldsEqualImmediateOnes(t *testing.T) {
 }
 
 // applyPart applies a subresource, or skips the rest of the test where controller-runtime cannot.
-func applyPart(t *testing.T, w client.SubResourceWriter, obj, body runtime.ApplyConfiguration, opts ...client.ApplyOption) error {
+func applyPart(
+	t *testing.T, w client.SubResourceWriter, obj, body runtime.ApplyConfiguration, opts ...client.ApplyOption,
+) error {
 	if !versions.HasSubResourceApply() {
 		t.Skip("applying a subresource needs controller-runtime 0.23")
 	}

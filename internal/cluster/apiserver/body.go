@@ -82,7 +82,8 @@ func (b body) decode(r *request) (client.Object, error) {
 func (b body) unwrap() (*runtime.Unknown, error) {
 	data, ok := bytes.CutPrefix(b.data, []byte(protobufMagic))
 	if !ok {
-		return nil, fmt.Errorf("provided data does not appear to be a protobuf message, expected prefix %v", []byte(protobufMagic))
+		return nil, fmt.Errorf("provided data does not appear to be a protobuf message, expected prefix %v",
+			[]byte(protobufMagic))
 	}
 	envelope := &runtime.Unknown{}
 	return envelope, envelope.Unmarshal(data)

@@ -45,7 +45,8 @@ func (s *Server) bootstrap() error {
 			return fmt.Errorf("installing CustomResourceDefinition %s: %w", crd.Name, err)
 		}
 		d := prepared.definition
-		if i := slices.IndexFunc(defined, func(other *catalog.Definition) bool { return other.Object.Name == crd.Name }); i >= 0 {
+		if i := slices.IndexFunc(defined,
+			func(other *catalog.Definition) bool { return other.Object.Name == crd.Name }); i >= 0 {
 			if !equality.Semantic.DeepEqual(defined[i].Object.Spec, d.Object.Spec) {
 				return fmt.Errorf("CustomResourceDefinition %s is given twice, with different contents", crd.Name)
 			}
@@ -82,7 +83,9 @@ var systemObjects = sync.OnceValue(func() (records []*store.Record) {
 		}
 		records = append(records, record)
 	}
-	for _, name := range []string{metav1.NamespaceDefault, corev1.NamespaceNodeLease, metav1.NamespacePublic, metav1.NamespaceSystem} {
+	for _, name := range []string{
+		metav1.NamespaceDefault, corev1.NamespaceNodeLease, metav1.NamespacePublic, metav1.NamespaceSystem,
+	} {
 		add(namespaces, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}
 	add(services, &corev1.Service{
@@ -132,7 +135,9 @@ func prepareDefinition(crd *apiextensionsv1.CustomResourceDefinition) (preparedD
 			if record.Size > maxObjectSize {
 				return preparedDefinition{}, errors.New(tooLargeToStore)
 			}
-			return preparedDefinition{record, catalog.Define(record.Object.(*apiextensionsv1.CustomResourceDefinition))}, nil
+			return preparedDefinition{
+				record, catalog.Define(record.Object.(*apiextensionsv1.CustomResourceDefinition)),
+			}, nil
 		}))
 	}
 	return prepare.(func() (preparedDefinition, error))()

@@ -64,7 +64,8 @@ func (c *direct) request(ctx context.Context, kind schema.GroupVersionKind, what
 	}
 	r := spareRequests.Get().(*request)
 	*r = request{
-		ctx: ctx, user: administrator, verb: what.verb, resource: resource, name: what.key.Name, subresource: what.subresource,
+		ctx: ctx, user: administrator, verb: what.verb, resource: resource,
+		name: what.key.Name, subresource: what.subresource,
 		managedFields: c.server.options.ManagedFields, manager: programName(),
 	}
 	if resource.Namespaced {

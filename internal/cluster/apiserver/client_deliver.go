@@ -48,7 +48,8 @@ func (c *direct) deliver(r *request, record *store.Record, into client.Object) e
 // leaves a copy with the record, since tests tend to ask again.
 func (c *direct) decode(r *request, record *store.Record, into client.Object) error {
 	cacheable := record.Resource == r.body
-	if known := record.Decoded.Load(); cacheable && known != nil && reflect.TypeOf(*known) == reflect.TypeOf(into) && values.CopyInto(into, *known) {
+	if known := record.Decoded.Load(); cacheable && known != nil &&
+		reflect.TypeOf(*known) == reflect.TypeOf(into) && values.CopyInto(into, *known) {
 		return nil
 	}
 	data, err := (&encoder{server: c.server, request: r, media: mediaJSON}).item(record)

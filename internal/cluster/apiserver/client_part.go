@@ -49,7 +49,9 @@ func (p part) Update(ctx context.Context, obj client.Object, opts ...client.SubR
 	return p.update(ctx, obj, body, &options.UpdateOptions)
 }
 
-func (p part) Patch(ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
+func (p part) Patch(
+	ctx context.Context, obj client.Object, patch client.Patch, opts ...client.SubResourcePatchOption,
+) error {
 	options := (&client.SubResourcePatchOptions{}).ApplyOptions(opts)
 	return p.patch(ctx, obj, cmp.Or(options.SubResourceBody, obj), patch, &options.PatchOptions)
 }
@@ -96,7 +98,9 @@ func (p part) update(ctx context.Context, obj, body client.Object, options *clie
 	return p.reply(r, record, err, body)
 }
 
-func (p part) patch(ctx context.Context, obj, body client.Object, patch client.Patch, options *client.PatchOptions) error {
+func (p part) patch(
+	ctx context.Context, obj, body client.Object, patch client.Patch, options *client.PatchOptions,
+) error {
 	r, err := p.on(ctx, "patch", obj)
 	if err != nil {
 		return err
@@ -146,7 +150,8 @@ func targetOf(obj runtime.ApplyConfiguration) (schema.GroupVersionKind, client.O
 		return schema.FromAPIVersionAndKind(ptr.Deref(obj.GetAPIVersion(), ""), ptr.Deref(obj.GetKind(), "")),
 			client.ObjectKey{Namespace: ptr.Deref(obj.GetNamespace(), ""), Name: ptr.Deref(obj.GetName(), "")}, nil
 	}
-	return schema.GroupVersionKind{}, client.ObjectKey{}, fmt.Errorf("%T is a runtime.ApplyConfiguration but not an applyConfiguration", obj)
+	return schema.GroupVersionKind{}, client.ObjectKey{},
+		fmt.Errorf("%T is a runtime.ApplyConfiguration but not an applyConfiguration", obj)
 }
 
 // reply ends a request by writing its record, if it has one, to body.

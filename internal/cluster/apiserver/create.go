@@ -26,7 +26,8 @@ type source func() (client.Object, error)
 
 // create serves a POST. It returns no record where the answer is a bare Status.
 func (s *Server) create(r *request, options *metav1.CreateOptions, body source) (*store.Record, error) {
-	if err := r.setOptions(options, "CreateOptions", metavalidation.ValidateCreateOptions(options), options.DryRun); err != nil {
+	if err := r.setOptions(options, "CreateOptions",
+		metavalidation.ValidateCreateOptions(options), options.DryRun); err != nil {
 		return nil, err
 	}
 	r.manager, r.fieldValidation, r.created = cmp.Or(options.FieldManager, r.manager), options.FieldValidation, true
@@ -115,13 +116,18 @@ func (s *Server) insert(r *request, obj client.Object, write *managed.Write) (*s
 }
 
 // amendedKinds are those to which the server adds fields that no manager owns.
-var amendedKinds = []string{"CertificateSigningRequest", "DaemonSet", "Ingress", "Job", "Namespace", "Node", "PersistentVolume", "PersistentVolumeClaim", "Pod", "Service", "ServiceAccount"}
+var amendedKinds = []string{
+	"CertificateSigningRequest", "DaemonSet", "Ingress", "Job", "Namespace", "Node",
+	"PersistentVolume", "PersistentVolumeClaim", "Pod", "Service", "ServiceAccount",
+}
 
 // track notes who makes a write other than an apply: on obj if its managedFields
 // are wanted now, and otherwise in the write that it returns. record and old
 // are what obj replaces, as stored and as the request sees it.
 func (s *Server) track(r *request, record *store.Record, old, obj client.Object) (_ *managed.Write, err error) {
-	write := &managed.Write{Resource: r.resource, Subresource: r.subresource, Manager: r.manager, Old: old, Time: time.Now().Unix()}
+	write := &managed.Write{
+		Resource: r.resource, Subresource: r.subresource, Manager: r.manager, Old: old, Time: time.Now().Unix(),
+	}
 	if r.managedFields || record != nil && record.Pending == nil || catalog.HasManagedFields(obj) {
 		if record != nil && record.Pending != nil {
 			write.Old = managed.With(old, record.Pending.Entries())
@@ -161,7 +167,8 @@ func (r *request) adoptNamespace(obj client.Object) error {
 	case namespace == "" || r.namespace == "":
 		obj.SetNamespace(r.namespace)
 	default:
-		return apierrors.NewBadRequest("the namespace of the provided object does not match the namespace sent on the request")
+		return apierrors.NewBadRequest(
+			"the namespace of the provided object does not match the namespace sent on the request")
 	}
 	return nil
 }
@@ -175,8 +182,10 @@ func (r *request) adoptKey(obj client.Object) error {
 	case r.name:
 		return nil
 	case "":
-		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s based on URL) was undeterminable: name must be provided", r.name))
+		return apierrors.NewBadRequest(
+			fmt.Sprintf("the name of the object (%s based on URL) was undeterminable: name must be provided", r.name))
 	default:
-		return apierrors.NewBadRequest(fmt.Sprintf("the name of the object (%s) does not match the name on the URL (%s)", name, r.name))
+		return apierrors.NewBadRequest(
+			fmt.Sprintf("the name of the object (%s) does not match the name on the URL (%s)", name, r.name))
 	}
 }

@@ -59,7 +59,8 @@ func (r *request) accept(obj client.Object, strays []error) error {
 			return wrongVersion(got, want)
 		}
 		if got.Kind != want.Kind {
-			return apierrors.NewInvalid(got.GroupKind(), u.GetName(), field.ErrorList{field.Invalid(field.NewPath("kind"), got.Kind, "must be "+want.Kind)})
+			return apierrors.NewInvalid(got.GroupKind(), u.GetName(),
+				field.ErrorList{field.Invalid(field.NewPath("kind"), got.Kind, "must be "+want.Kind)})
 		}
 		unknown, err := r.body.Prune(u)
 		if err != nil {
@@ -70,9 +71,11 @@ func (r *request) accept(obj client.Object, strays []error) error {
 		}
 	} else {
 		if got.Kind != "" && got.Kind != want.Kind {
-			return apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %s", got.Kind, got.Version, want.Kind))
+			return apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %s",
+				got.Kind, got.Version, want.Kind))
 		}
-		if got.Version != "" && got.GroupVersion() != want.GroupVersion() && (r.subresource != "eviction" || got.Group != want.Group) {
+		if got.Version != "" && got.GroupVersion() != want.GroupVersion() &&
+			(r.subresource != "eviction" || got.Group != want.Group) {
 			return wrongVersion(got, want)
 		}
 		obj.GetObjectKind().SetGroupVersionKind(want)
@@ -97,7 +100,9 @@ func (r *request) judge(strays []error) error {
 }
 
 func wrongVersion(got, want schema.GroupVersionKind) error {
-	return apierrors.NewBadRequest(fmt.Sprintf("the API version in the data (%s) does not match the expected API version (%s)", got.GroupVersion(), want.GroupVersion()))
+	return apierrors.NewBadRequest(
+		fmt.Sprintf("the API version in the data (%s) does not match the expected API version (%s)",
+			got.GroupVersion(), want.GroupVersion()))
 }
 
 // undecodable turns a failure to decode a request's object into the answer to it.
@@ -106,7 +111,8 @@ func (r *request) undecodable(err error) error {
 		return err
 	}
 	kind := r.body.Kind
-	return apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %s: %v", kind.Kind, kind.Version, kind.Kind, err))
+	return apierrors.NewBadRequest(fmt.Sprintf("%s in version %q cannot be handled as a %s: %v",
+		kind.Kind, kind.Version, kind.Kind, err))
 }
 
 // unmarshal reads JSON as Kubernetes does: keys by their exact case, and whole numbers as int64.

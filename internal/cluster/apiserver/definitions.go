@@ -25,7 +25,9 @@ func (s *Server) observeDefinitions(_ context.Context, e store.Event) {
 	current := s.catalog.Load()
 	crd := e.Latest().Object.(*apiextensionsv1.CustomResourceDefinition)
 	known := current.Definition(crd.Name)
-	served := slices.DeleteFunc(slices.Clone(current.Definitions()), func(d *catalog.Definition) bool { return d == known })
+	served := slices.DeleteFunc(slices.Clone(current.Definitions()), func(d *catalog.Definition) bool {
+		return d == known
+	})
 	if e.New != nil {
 		if known != nil && known.Object.Generation == crd.Generation {
 			return
@@ -93,7 +95,8 @@ func (s *Server) finalizeDefinition(ctx context.Context, name string) {
 			return
 		}
 		var next *store.Record
-		if crd.Finalizers = without(crd.Finalizers, apiextensionsv1.CustomResourceCleanupFinalizer); len(crd.Finalizers) > 0 {
+		if crd.Finalizers = without(crd.Finalizers,
+			apiextensionsv1.CustomResourceCleanupFinalizer); len(crd.Finalizers) > 0 {
 			next = revise(old, crd)
 		}
 		if _, err := s.store.Commit(ctx, old, next); !errors.Is(err, store.ErrRaced) {
@@ -104,24 +107,32 @@ func (s *Server) finalizeDefinition(ctx context.Context, name string) {
 }
 
 // statusOf returns the status that a definition deserves beside those already served.
-func statusOf(crd *apiextensionsv1.CustomResourceDefinition, served []*catalog.Definition) apiextensionsv1.CustomResourceDefinitionStatus {
+func statusOf(
+	crd *apiextensionsv1.CustomResourceDefinition, served []*catalog.Definition,
+) apiextensionsv1.CustomResourceDefinitionStatus {
 	next := apiextensionsv1.CustomResourceDefinition{Status: *crd.Status.DeepCopy()}
 	if reason, message := nameConflict(crd, served); reason != "" {
 		setCondition(&next, apiextensionsv1.NamesAccepted, apiextensionsv1.ConditionFalse, reason, message)
 		if !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
-			setCondition(&next, apiextensionsv1.Established, apiextensionsv1.ConditionFalse, "NotAccepted", "not all names are accepted")
+			setCondition(&next, apiextensionsv1.Established, apiextensionsv1.ConditionFalse,
+				"NotAccepted", "not all names are accepted")
 		}
 		return next.Status
 	}
 	next.Status.AcceptedNames = crd.Spec.Names
 	setCondition(&next, apiextensionsv1.NamesAccepted, apiextensionsv1.ConditionTrue, "NoConflicts", "no conflicts found")
-	setCondition(&next, apiextensionsv1.Established, apiextensionsv1.ConditionTrue, "InitialNamesAccepted", "the initial names have been accepted")
+	setCondition(&next, apiextensionsv1.Established, apiextensionsv1.ConditionTrue,
+		"InitialNamesAccepted", "the initial names have been accepted")
 	return next.Status
 }
 
-func setCondition(crd *apiextensionsv1.CustomResourceDefinition, kind apiextensionsv1.CustomResourceDefinitionConditionType, status apiextensionsv1.ConditionStatus, reason, message string) {
+func setCondition(
+	crd *apiextensionsv1.CustomResourceDefinition, kind apiextensionsv1.CustomResourceDefinitionConditionType,
+	status apiextensionsv1.ConditionStatus, reason, message string,
+) {
 	changed := !apihelpers.IsCRDConditionPresentAndEqual(crd, kind, status)
-	apihelpers.SetCRDCondition(crd, apiextensionsv1.CustomResourceDefinitionCondition{Type: kind, Status: status, Reason: reason, Message: message})
+	apihelpers.SetCRDCondition(crd,
+		apiextensionsv1.CustomResourceDefinitionCondition{Type: kind, Status: status, Reason: reason, Message: message})
 	if changed {
 		apihelpers.FindCRDCondition(crd, kind).LastTransitionTime = now()
 	}
@@ -135,7 +146,8 @@ func nameConflict(crd *apiextensionsv1.CustomResourceDefinition, served []*catal
 			continue
 		}
 		theirs := d.Object.Spec.Names
-		resources, kinds := append([]string{theirs.Plural, theirs.Singular}, theirs.ShortNames...), []string{theirs.Kind, theirs.ListKind}
+		resources, kinds := append([]string{theirs.Plural, theirs.Singular},
+			theirs.ShortNames...), []string{theirs.Kind, theirs.ListKind}
 		check := func(what string, used []string, names ...string) {
 			for _, name := range names {
 				if slices.Contains(used, name) {

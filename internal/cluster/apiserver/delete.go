@@ -22,10 +22,12 @@ import (
 
 // delete serves a DELETE. It returns the object's last state, and whether it is gone.
 func (s *Server) delete(r *request, options *metav1.DeleteOptions) (record *store.Record, gone bool, err error) {
-	if err := r.setOptions(options, "DeleteOptions", metavalidation.ValidateDeleteOptions(options), options.DryRun); err != nil {
+	if err := r.setOptions(options, "DeleteOptions",
+		metavalidation.ValidateDeleteOptions(options), options.DryRun); err != nil {
 		return nil, false, err
 	}
-	if r.resource.Storage == namespaces && slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, r.name) {
+	if r.resource.Storage == namespaces &&
+		slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}, r.name) {
 		return nil, false, apierrors.NewForbidden(namespaces, r.name, errors.New("this namespace may not be deleted"))
 	}
 	record, err = retrying(r.ctx, func() (*store.Record, error) {
@@ -37,7 +39,8 @@ func (s *Server) delete(r *request, options *metav1.DeleteOptions) (record *stor
 		if r.resource.Storage != events {
 			finalizers = collectorFinalizers(finalizers, options, r.resource.Rules.OrphanByDefault)
 		}
-		mayLinger := len(finalizers) > 0 || r.resource.Rules.GracePeriod != nil || r.resource.Storage == namespaces || r.resource.Storage == definitions
+		mayLinger := len(finalizers) > 0 || r.resource.Rules.GracePeriod != nil ||
+			r.resource.Storage == namespaces || r.resource.Storage == definitions
 		if mayLinger {
 			obj, options = catalog.ShallowCopy(obj), options.DeepCopy()
 		}
@@ -49,7 +52,9 @@ func (s *Server) delete(r *request, options *metav1.DeleteOptions) (record *stor
 			return nil, err
 		}
 		if r.resource.Kind.Kind == "Job" && r.resource.Rules.OrphanByDefault && options.PropagationPolicy == nil && options.OrphanDependents == nil { //nolint:staticcheck // old clients still send it
-			r.warn("child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning")
+			r.warn("child pods are preserved by default when jobs are deleted; " +
+				"set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to " +
+				"suppress this warning")
 		}
 		if mayLinger {
 			obj.SetFinalizers(finalizers)
@@ -95,8 +100,10 @@ func terminate(obj client.Object, graceful bool) (held bool) {
 	case *apiextensionsv1.CustomResourceDefinition:
 		if obj.DeletionTimestamp == nil {
 			obj.DeletionTimestamp, obj.Status = &started, *obj.Status.DeepCopy()
-			obj.Finalizers = append(without(obj.Finalizers, apiextensionsv1.CustomResourceCleanupFinalizer), apiextensionsv1.CustomResourceCleanupFinalizer)
-			setCondition(obj, apiextensionsv1.Terminating, apiextensionsv1.ConditionTrue, "InstanceDeletionPending", "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon")
+			obj.Finalizers = append(without(obj.Finalizers, apiextensionsv1.CustomResourceCleanupFinalizer),
+				apiextensionsv1.CustomResourceCleanupFinalizer)
+			setCondition(obj, apiextensionsv1.Terminating, apiextensionsv1.ConditionTrue, "InstanceDeletionPending",
+				"CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon")
 			return true
 		}
 	}
@@ -115,7 +122,8 @@ func terminate(obj client.Object, graceful bool) (held bool) {
 }
 
 var policyFinalizers = map[metav1.DeletionPropagation]string{
-	metav1.DeletePropagationOrphan: metav1.FinalizerOrphanDependents, metav1.DeletePropagationForeground: metav1.FinalizerDeleteDependents,
+	metav1.DeletePropagationOrphan:     metav1.FinalizerOrphanDependents,
+	metav1.DeletePropagationForeground: metav1.FinalizerDeleteDependents,
 }
 
 // collectorFinalizers returns finalizers with the one, if any, that tells the garbage collector the deletion's policy.
@@ -166,8 +174,11 @@ func (g gracefulStrategy) CheckGracefulDelete(_ context.Context, obj runtime.Obj
 }
 
 // deleteCollection deletes what a list would return, and returns that list.
-func (s *Server) deleteCollection(r *request, selection *metav1.ListOptions, options *metav1.DeleteOptions) (*page, error) {
-	if err := r.setOptions(options, "DeleteOptions", metavalidation.ValidateDeleteOptions(options), options.DryRun); err != nil {
+func (s *Server) deleteCollection(
+	r *request, selection *metav1.ListOptions, options *metav1.DeleteOptions,
+) (*page, error) {
+	if err := r.setOptions(options, "DeleteOptions",
+		metavalidation.ValidateDeleteOptions(options), options.DryRun); err != nil {
 		return nil, err
 	}
 	listed, err := s.list(r, selection)

@@ -36,7 +36,8 @@ func discover(c *catalog.Catalog) []*restmapper.APIGroupResources {
 		}
 		g, v := groups[i], r.Kind.Version
 		if g.VersionedResources[v] == nil {
-			g.Group.Versions = append(g.Group.Versions, metav1.GroupVersionForDiscovery{GroupVersion: r.Kind.GroupVersion().String(), Version: v})
+			g.Group.Versions = append(g.Group.Versions,
+				metav1.GroupVersionForDiscovery{GroupVersion: r.Kind.GroupVersion().String(), Version: v})
 			slices.SortFunc(g.Group.Versions, func(a, b metav1.GroupVersionForDiscovery) int {
 				return version.CompareKubeAwareVersionStrings(b.Version, a.Version)
 			})
@@ -54,7 +55,9 @@ func describe(r *catalog.Resource) []metav1.APIResource {
 		Verbs: r.Verbs, ShortNames: r.ShortNames, Categories: r.Categories,
 	}}
 	for _, name := range r.Subresources {
-		entry := metav1.APIResource{Name: r.Plural + "/" + name, Namespaced: r.Namespaced, Kind: r.Kind.Kind, Verbs: verbsOf(r, name)}
+		entry := metav1.APIResource{
+			Name: r.Plural + "/" + name, Namespaced: r.Namespaced, Kind: r.Kind.Kind, Verbs: verbsOf(r, name),
+		}
 		if body := catalog.Body(name); body != nil {
 			if entry.Kind = body.Kind.Kind; body.Kind.Group != r.Kind.Group {
 				entry.Group, entry.Version = body.Kind.Group, body.Kind.Version
@@ -67,7 +70,9 @@ func describe(r *catalog.Resource) []metav1.APIResource {
 
 // aggregate returns the one document that describes groups and all their resources.
 func aggregate(groups []*restmapper.APIGroupResources) *discoveryv2.APIGroupDiscoveryList {
-	list := &discoveryv2.APIGroupDiscoveryList{TypeMeta: metav1.TypeMeta{APIVersion: "apidiscovery.k8s.io/v2", Kind: "APIGroupDiscoveryList"}}
+	list := &discoveryv2.APIGroupDiscoveryList{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apidiscovery.k8s.io/v2", Kind: "APIGroupDiscoveryList"},
+	}
 	for _, g := range groups {
 		group := discoveryv2.APIGroupDiscovery{ObjectMeta: metav1.ObjectMeta{Name: g.Group.Name}}
 		for _, v := range g.Group.Versions {
@@ -79,7 +84,9 @@ func aggregate(groups []*restmapper.APIGroupResources) *discoveryv2.APIGroupDisc
 				}
 				if _, subresource, ok := strings.Cut(e.Name, "/"); ok {
 					parent := &resources[len(resources)-1]
-					parent.Subresources = append(parent.Subresources, discoveryv2.APISubresourceDiscovery{Subresource: subresource, ResponseKind: kind, Verbs: e.Verbs})
+					parent.Subresources = append(parent.Subresources, discoveryv2.APISubresourceDiscovery{
+						Subresource: subresource, ResponseKind: kind, Verbs: e.Verbs,
+					})
 					continue
 				}
 				scope := discoveryv2.ScopeCluster
@@ -91,7 +98,9 @@ func aggregate(groups []*restmapper.APIGroupResources) *discoveryv2.APIGroupDisc
 					Verbs: e.Verbs, ShortNames: e.ShortNames, Categories: e.Categories,
 				})
 			}
-			group.Versions = append(group.Versions, discoveryv2.APIVersionDiscovery{Version: v.Version, Resources: resources, Freshness: discoveryv2.DiscoveryFreshnessCurrent})
+			group.Versions = append(group.Versions, discoveryv2.APIVersionDiscovery{
+				Version: v.Version, Resources: resources, Freshness: discoveryv2.DiscoveryFreshnessCurrent,
+			})
 		}
 		list.Items = append(list.Items, group)
 	}
@@ -110,7 +119,9 @@ func (s *Server) serveDocument(req *http.Request) (*response, error) {
 	case "version":
 		return jsonResponse(mediaJSON, serverVersion)
 	case "":
-		return jsonResponse(mediaJSON, metav1.RootPaths{Paths: []string{"/api", "/apis", "/healthz", "/livez", "/openapi/v2", "/openapi/v3", "/readyz", "/version"}})
+		return jsonResponse(mediaJSON, metav1.RootPaths{
+			Paths: []string{"/api", "/apis", "/healthz", "/livez", "/openapi/v2", "/openapi/v3", "/readyz", "/version"},
+		})
 	case "openapi":
 		return s.serveOpenAPI(req, strings.Join(parts[1:], "/"))
 	case "api", "apis":
@@ -148,13 +159,16 @@ func (s *Server) serveDiscovery(req *http.Request, parts []string) (*response, e
 		groups = groups[1:]
 	}
 	if len(parts) == 1 {
-		if accept := req.Header.Get("Accept"); strings.Contains(accept, "v=v2;") && strings.Contains(accept, "as=APIGroupDiscoveryList") {
+		if accept := req.Header.Get("Accept"); strings.Contains(accept, "v=v2;") &&
+			strings.Contains(accept, "as=APIGroupDiscoveryList") {
 			return jsonResponse(aggregatedDiscovery, aggregate(groups))
 		}
 		if core {
 			return jsonResponse(mediaJSON, metav1.APIVersions{
 				TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"},
-				ServerAddressByClientCIDRs: []metav1.ServerAddressByClientCIDR{{ClientCIDR: "0.0.0.0/0", ServerAddress: req.Host}},
+				ServerAddressByClientCIDRs: []metav1.ServerAddressByClientCIDR{
+					{ClientCIDR: "0.0.0.0/0", ServerAddress: req.Host},
+				},
 			})
 		}
 		list := metav1.APIGroupList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroupList"}}
@@ -175,7 +189,8 @@ func (s *Server) serveDiscovery(req *http.Request, parts []string) (*response, e
 			return jsonResponse(mediaJSON, g.Group)
 		case resources != nil:
 			return jsonResponse(mediaJSON, metav1.APIResourceList{
-				TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: wanted.String(), APIResources: resources,
+				TypeMeta:     metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"},
+				GroupVersion: wanted.String(), APIResources: resources,
 			})
 		}
 	}

@@ -73,7 +73,10 @@ func TestLifeOfAnObject(t *testing.T) {
 	for name, kind := range map[string]struct {
 		obj  client.Object
 		list client.ObjectList
-	}{"built-in": {deployment("a"), &appsv1.DeploymentList{}}, "custom": {sample.NewWidget("default", "a"), &sample.WidgetList{}}} {
+	}{
+		"built-in": {deployment("a"), &appsv1.DeploymentList{}},
+		"custom":   {sample.NewWidget("default", "a"), &sample.WidgetList{}},
+	} {
 		t.Run(name, func(t *testing.T) {
 			eachDoor(t, apiserver.Options{}, func(t *testing.T, g *WithT, _ *apiserver.Server, c client.WithWatch) {
 				ctx, obj := t.Context(), kind.obj.DeepCopyObject().(client.Object)
@@ -89,17 +92,20 @@ func TestLifeOfAnObject(t *testing.T) {
 				g.Expect(c.Update(ctx, obj)).To(Succeed())
 				g.Expect(obj).To(Equal(stale), "a write that changes nothing")
 
-				g.Expect(c.Status().Patch(ctx, obj, client.RawPatch("application/merge-patch+json", []byte(`{"status":{"observedGeneration":1}}`)))).To(Succeed())
+				g.Expect(c.Status().Patch(ctx, obj, client.RawPatch("application/merge-patch+json",
+					[]byte(`{"status":{"observedGeneration":1}}`)))).To(Succeed())
 				g.Expect(c.Update(ctx, stale)).To(MatchError(apierrors.IsConflict, "a conflict"))
 				g.Expect(c.List(ctx, kind.list)).To(Succeed())
-				g.Expect(kind.list).To(HaveField("Items", HaveExactElements(HaveField("Status.ObservedGeneration", int64(1)))))
+				g.Expect(kind.list).To(HaveField("Items",
+					HaveExactElements(HaveField("Status.ObservedGeneration", int64(1)))))
 
 				g.Expect(c.Delete(ctx, obj)).To(Succeed())
 				g.Expect(c.Get(ctx, client.ObjectKeyFromObject(obj), obj)).To(Succeed())
 				g.Expect(obj.GetDeletionTimestamp()).NotTo(BeNil())
 				obj.SetFinalizers(nil)
 				g.Expect(c.Update(ctx, obj)).To(Succeed())
-				g.Expect(c.Get(ctx, client.ObjectKeyFromObject(obj), obj)).To(MatchError(apierrors.IsNotFound, "not found"))
+				g.Expect(c.Get(ctx, client.ObjectKeyFromObject(obj), obj)).
+					To(MatchError(apierrors.IsNotFound, "not found"))
 
 				for _, want := range []watch.EventType{watch.Added, watch.Modified, watch.Modified, watch.Deleted} {
 					g.Expect(<-w.ResultChan()).To(And(HaveField("Type", want), HaveField("Object.GetName()", "a")))
@@ -116,7 +122,8 @@ func TestACacheSyncsByStreamingList(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	go informers.Start(t.Context()) //nolint:errcheck // the reads below fail if it does
 	g.Expect(informers.WaitForCacheSync(t.Context())).To(BeTrue())
-	g.Expect(informers.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "before"}, &corev1.ConfigMap{})).To(Succeed())
+	g.Expect(informers.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "before"}, &corev1.ConfigMap{})).
+		To(Succeed())
 	g.Expect(informers.List(t.Context(), &sample.WidgetList{})).To(Succeed())
 }
 

@@ -54,7 +54,8 @@ func (e *encoder) negotiate(accept string, query url.Values) error {
 			return nil
 		}
 	}
-	return failure(http.StatusNotAcceptable, metav1.StatusReasonNotAcceptable, "only the following media types are accepted: "+mediaJSON+", "+mediaYAML+", "+mediaProtobuf)
+	return failure(http.StatusNotAcceptable, metav1.StatusReasonNotAcceptable,
+		"only the following media types are accepted: "+mediaJSON+", "+mediaYAML+", "+mediaProtobuf)
 }
 
 func (e *encoder) marshal(value runtime.Object) ([]byte, error) {
@@ -74,7 +75,9 @@ func (e *encoder) itemKind() schema.GroupVersionKind {
 
 // encoding returns one object as JSON or as protobuf. The result is shared.
 func (e *encoder) encoding(record *store.Record) (*store.Encoding, error) {
-	format := store.Format{Protobuf: e.media == mediaProtobuf, MetadataOnly: e.as != "", ManagedFields: e.request.managedFields}
+	format := store.Format{
+		Protobuf: e.media == mediaProtobuf, MetadataOnly: e.as != "", ManagedFields: e.request.managedFields,
+	}
 	cacheable := record.Resource == e.request.body
 	if cached := record.Encoded.Load(); cacheable && cached != nil && cached.Format == format {
 		return cached, nil
@@ -152,7 +155,10 @@ func (e *encoder) document(value runtime.Object) ([]byte, error) {
 
 func (e *encoder) one(record *store.Record) ([]byte, error) {
 	if e.as == asTable {
-		return e.table(&page{ListMeta: metav1.ListMeta{ResourceVersion: record.Object.GetResourceVersion()}, records: []*store.Record{record}})
+		return e.table(&page{
+			ListMeta: metav1.ListMeta{ResourceVersion: record.Object.GetResourceVersion()},
+			records:  []*store.Record{record},
+		})
 	}
 	encoded, err := e.encoding(record)
 	if err != nil {

@@ -112,7 +112,8 @@ func (s *Server) route(req *http.Request, e *encoder) (_ *response, err error) {
 	if err := s.begin(r); err != nil {
 		return nil, err
 	}
-	if (r.name == "") != (r.verb == "create" && r.subresource == "") && (r.verb == "create" || r.verb == "update" || r.verb == "patch") {
+	if (r.name == "") != (r.verb == "create" && r.subresource == "") &&
+		(r.verb == "create" || r.verb == "update" || r.verb == "patch") {
 		return nil, errMethod
 	}
 	if err := e.negotiate(req.Header.Get("Accept"), query); err != nil {
@@ -139,7 +140,9 @@ func (s *Server) route(req *http.Request, e *encoder) (_ *response, err error) {
 // notServed answers a request for an unknown path. Outside its built-in groups
 // a real server does so in plain text, from which clients make their own error.
 func notServed(group string) (*response, error) {
-	if slices.ContainsFunc(catalog.Builtin().Resources(), func(r *catalog.Resource) bool { return r.Kind.Group == group }) {
+	if slices.ContainsFunc(catalog.Builtin().Resources(), func(r *catalog.Resource) bool {
+		return r.Kind.Group == group
+	}) {
 		return nil, errNoRoute
 	}
 	return &response{code: http.StatusNotFound, contentType: mediaText, body: []byte("404 page not found\n")}, nil
@@ -179,9 +182,13 @@ func (s *Server) serveWrite(r *request, b body, query url.Values) (*store.Record
 	}
 	switch r.verb {
 	case "create":
-		return s.create(r, &metav1.CreateOptions{DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation}, b.source(r))
+		return s.create(r, &metav1.CreateOptions{
+			DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
+		}, b.source(r))
 	case "update":
-		return s.update(r, &metav1.UpdateOptions{DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation}, b.source(r))
+		return s.update(r, &metav1.UpdateOptions{
+			DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation,
+		}, b.source(r))
 	}
 	return s.patch(r, &options, types.PatchType(b.media), b.data)
 }

@@ -38,14 +38,17 @@ func withObjects(t testing.TB) *apiserver.Server {
 
 func TestBadRequestsGetAStatusAndChangeNothing(t *testing.T) {
 	sized := func(kib int) string {
-		return `{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":{"name":"b"},"spec":{"image":"` + strings.Repeat("x", kib<<10) + `"}}`
+		return `{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":{"name":"b"},"spec":{"image":"` +
+			strings.Repeat("x", kib<<10) + `"}}`
 	}
 	aliases := "a0: &a0 [x]\n"
 	for i := byte('1'); i <= '9'; i++ {
 		aliases += "a" + string(i) + ": &a" + string(i) + " [" + strings.Repeat("*a"+string(i-1)+",", 9) + "x]\n"
 	}
-	doubling := `[{"op":"add","path":"/x","value":["xxxxxxxx"]}` + strings.Repeat(`,{"op":"copy","from":"/x","path":"/x/0"}`, 60) + "]"
-	deep := `{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":{"name":"a"},"x":` + strings.Repeat(`{"\"}":`, 9000) + "1" + strings.Repeat("}", 9001)
+	doubling := `[{"op":"add","path":"/x","value":["xxxxxxxx"]}` +
+		strings.Repeat(`,{"op":"copy","from":"/x","path":"/x/0"}`, 60) + "]"
+	deep := `{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":{"name":"a"},"x":` +
+		strings.Repeat(`{"\"}":`, 9000) + "1" + strings.Repeat("}", 9001)
 	s := withObjects(t)
 	for _, c := range []struct {
 		name, method, path, media, body string
@@ -57,7 +60,10 @@ func TestBadRequestsGetAStatusAndChangeNothing(t *testing.T) {
 		{"null", "POST", widgets, "", `null`, 400},
 		{"wrong type", "POST", configMaps, "", `{"metadata":{"name":"b"},"data":{"k":1}}`, 400},
 		{"wrong kind", "POST", configMaps, "", `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"b"}}`, 400},
-		{"odd metadata", "POST", widgets, "", `{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":7}`, 400},
+		{
+			"odd metadata", "POST", widgets, "",
+			`{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":7}`, 400,
+		},
 		{"no metadata", "POST", widgets, "", `{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget"}`, 422},
 		{"deep", "POST", widgets, "", strings.Repeat(`{"a":`, 20000), 400},
 		{"deep update", "PUT", widgets + "/a", "", deep, 400},
@@ -100,7 +106,8 @@ func TestBadRequestsGetAStatusAndChangeNothing(t *testing.T) {
 func TestAnObjectThatContainsItselfIsRefused(t *testing.T) {
 	u := object(`{apiVersion: sample.seatrial.dev/v1, kind: Widget, metadata: {namespace: default, name: b}}`)
 	u.Object["self"] = u.Object
-	NewWithT(t).Expect(withObjects(t).Client().Create(t.Context(), u)).To(MatchError(ContainSubstring("limit of 200 levels")))
+	NewWithT(t).Expect(withObjects(t).Client().Create(t.Context(), u)).
+		To(MatchError(ContainSubstring("limit of 200 levels")))
 }
 
 var (
@@ -108,11 +115,13 @@ var (
 	writeParts = []string{"", "/status", "/scale"}
 	writeForms = [][2]string{
 		{"POST", "json"}, {"PUT", "json"}, {"PUT", "yaml"}, {"PUT", "vnd.kubernetes.protobuf"}, {"DELETE", "json"},
-		{"PATCH", "merge-patch+json"}, {"PATCH", "json-patch+json"}, {"PATCH", "strategic-merge-patch+json"}, {"PATCH", "apply-patch+yaml"},
+		{"PATCH", "merge-patch+json"}, {"PATCH", "json-patch+json"},
+		{"PATCH", "strategic-merge-patch+json"}, {"PATCH", "apply-patch+yaml"},
 	}
 	writeChoices = len(writePaths) * len(writeParts) * len(writeForms)
 	oddBodies    = []string{
-		`null`, `{"metadata":null}`, `{"spec":null,"status":null}`, `[{"op":"replace","path":"","value":null}]`, `[{"op":"test","path":"/spec"}]`,
+		`null`, `{"metadata":null}`, `{"spec":null,"status":null}`,
+		`[{"op":"replace","path":"","value":null}]`, `[{"op":"test","path":"/spec"}]`,
 		`{"apiVersion":"sample.seatrial.dev/v1","kind":"Widget","metadata":{"name":"a","managedFields":[{}]},"spec":{"size":2},"status":{"conditions":[null]}}`,
 		`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"a"},"spec":{"template":{"spec":{"containers":[{"name":{},"$patch":"delete"}]}}}}`,
 	}

@@ -25,12 +25,16 @@ func (s *Server) authorize(who *authenticationv1.UserInfo, action rbac.Action) e
 	if who == administrator || s.authorizer().Allows(who, action) {
 		return nil
 	}
-	return apierrors.NewForbidden(schema.GroupResource{Group: action.Group, Resource: action.Resource}, action.Name, errors.New(action.Refusal(who.Username)))
+	return apierrors.NewForbidden(schema.GroupResource{Group: action.Group, Resource: action.Resource},
+		action.Name, errors.New(action.Refusal(who.Username)))
 }
 
 // action returns what a request asks to do to a resource.
 func (r *request) action(resource schema.GroupResource) rbac.Action {
-	action := rbac.Action{Verb: r.verb, Group: resource.Group, Resource: resource.Resource, Subresource: r.subresource, Namespace: r.namespace, Name: r.name}
+	action := rbac.Action{
+		Verb: r.verb, Group: resource.Group, Resource: resource.Resource,
+		Subresource: r.subresource, Namespace: r.namespace, Name: r.name,
+	}
 	if resource == namespaces {
 		action.Namespace = r.name
 	}
@@ -59,14 +63,17 @@ func (s *Server) identify(req *http.Request) (*authenticationv1.UserInfo, error)
 			return nil, apierrors.NewUnauthorized("Unauthorized")
 		}
 	}
-	name, groups := header.Get(authenticationv1.ImpersonateUserHeader), header.Values(authenticationv1.ImpersonateGroupHeader)
+	name, groups := header.Get(authenticationv1.ImpersonateUserHeader),
+		header.Values(authenticationv1.ImpersonateGroupHeader)
 	if name == "" {
 		if len(groups) > 0 {
 			return nil, apierrors.NewBadRequest("requested groups without impersonating a user")
 		}
 		return who, nil
 	}
-	other := &authenticationv1.UserInfo{Username: name, UID: header.Get(authenticationv1.ImpersonateUIDHeader), Groups: slices.Clone(groups)}
+	other := &authenticationv1.UserInfo{
+		Username: name, UID: header.Get(authenticationv1.ImpersonateUIDHeader), Groups: slices.Clone(groups),
+	}
 	needs := []rbac.Action{{Resource: "users", Name: name}}
 	if namespace, account, err := serviceaccount.SplitUsername(name); err == nil {
 		needs[0] = rbac.Action{Resource: "serviceaccounts", Namespace: namespace, Name: account}
@@ -88,7 +95,9 @@ func (s *Server) identify(req *http.Request) (*authenticationv1.UserInfo, error)
 			}
 			other.Extra[key] = values
 			for _, value := range values {
-				needs = append(needs, rbac.Action{Group: authenticationv1.GroupName, Resource: "userextras", Subresource: key, Name: value})
+				needs = append(needs, rbac.Action{
+					Group: authenticationv1.GroupName, Resource: "userextras", Subresource: key, Name: value,
+				})
 			}
 		}
 	}

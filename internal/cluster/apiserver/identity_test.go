@@ -16,12 +16,15 @@ import (
 func TestRolesHoldForImpersonatedUsersAndTokens(t *testing.T) {
 	g, s, ctx := NewWithT(t), newServer(t, apiserver.Options{}), t.Context()
 	role := func(name, rules string) client.Object {
-		return object(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: default, name: %s}, rules: [%s]}`, name, rules)
+		return object(
+			`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: default, name: %s}, rules: [%s]}`, name, rules)
 	}
-	account, request := &corev1.ServiceAccount{ObjectMeta: configMap("robot").ObjectMeta}, &authenticationv1.TokenRequest{}
+	account, request := &corev1.ServiceAccount{ObjectMeta: configMap("robot").ObjectMeta},
+		&authenticationv1.TokenRequest{}
 	for _, obj := range []client.Object{
 		account, configMap("mine"), configMap("other"),
-		role("robot", `{apiGroups: [""], resources: [configmaps], resourceNames: [mine, absent], verbs: [get, list, patch]}, {apiGroups: ["*"], resources: [roles], verbs: [create]}`),
+		role("robot",
+			`{apiGroups: [""], resources: [configmaps], resourceNames: [mine, absent], verbs: [get, list, patch]}, {apiGroups: ["*"], resources: [roles], verbs: [create]}`),
 		object(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {namespace: default, name: robot},
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: robot}, subjects: [{kind: ServiceAccount, name: robot}]}`),
 	} {
@@ -38,16 +41,22 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: robot}, subject
 		return client.NewNamespacedClient(c, "default")
 	}
 	holder := connect(func(c *rest.Config) { c.BearerToken = request.Status.Token })
-	for _, c := range []client.Client{holder, connect(func(c *rest.Config) { c.Impersonate.UserName = "system:serviceaccount:default:robot" })} {
+	for _, c := range []client.Client{
+		holder, connect(func(c *rest.Config) { c.Impersonate.UserName = "system:serviceaccount:default:robot" }),
+	} {
 		g.Expect(c.Get(ctx, client.ObjectKey{Name: "mine"}, &corev1.ConfigMap{})).To(Succeed())
 		g.Expect(c.Get(ctx, client.ObjectKey{Name: "other"}, &corev1.ConfigMap{})).To(MatchError(
 			`configmaps "other" is forbidden: User "system:serviceaccount:default:robot" cannot get resource "configmaps" in API group "" in the namespace "default"`))
 		g.Expect(c.List(ctx, &corev1.ConfigMapList{})).To(forbidden)
 		g.Expect(c.List(ctx, &corev1.ConfigMapList{}, client.MatchingFields{"metadata.name": "mine"})).To(Succeed())
-		absent := client.ApplyConfigurationFromUnstructured(object(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: absent}}`))
+		absent := client.ApplyConfigurationFromUnstructured(
+			object(`{apiVersion: v1, kind: ConfigMap, metadata: {namespace: default, name: absent}}`))
 		g.Expect(c.Apply(ctx, absent, client.FieldOwner("me"))).To(MatchError(ContainSubstring("cannot create")))
-		g.Expect(c.Create(ctx, role("less", `{apiGroups: [""], resources: [configmaps], resourceNames: [mine], verbs: [get]}`), client.DryRunAll)).To(Succeed())
-		g.Expect(c.Create(ctx, role("more", `{apiGroups: [""], resources: [configmaps], verbs: [get]}`))).To(MatchError(ContainSubstring("not currently held")))
+		g.Expect(c.Create(ctx, role("less",
+			`{apiGroups: [""], resources: [configmaps], resourceNames: [mine], verbs: [get]}`),
+			client.DryRunAll)).To(Succeed())
+		g.Expect(c.Create(ctx, role("more", `{apiGroups: [""], resources: [configmaps], verbs: [get]}`))).
+			To(MatchError(ContainSubstring("not currently held")))
 	}
 	climber := connect(func(c *rest.Config) { c.BearerToken, c.Impersonate.UserName = request.Status.Token, "admin" })
 	g.Expect(climber.List(ctx, &corev1.ConfigMapList{})).To(MatchError(ContainSubstring("cannot impersonate")))

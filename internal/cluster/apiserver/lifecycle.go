@@ -24,7 +24,8 @@ func (s *Server) admitLifecycle(r *request, obj client.Object) error {
 			return errNoRoute
 		}
 		if crd.Object.GetDeletionTimestamp() != nil {
-			return apierrors.NewForbidden(r.resource.GroupResource(), "", errors.New("create not allowed while custom resource definition is terminating"))
+			return apierrors.NewForbidden(r.resource.GroupResource(), "",
+				errors.New("create not allowed while custom resource definition is terminating"))
 		}
 	}
 	if !r.resource.Namespaced {
@@ -37,9 +38,11 @@ func (s *Server) admitLifecycle(r *request, obj client.Object) error {
 	if namespace.Object.GetDeletionTimestamp() == nil {
 		return nil
 	}
-	err := r.forbidden(obj, fmt.Errorf("unable to create new content in namespace %s because it is being terminated", r.namespace))
+	err := r.forbidden(obj,
+		fmt.Errorf("unable to create new content in namespace %s because it is being terminated", r.namespace))
 	err.ErrStatus.Details.Causes = []metav1.StatusCause{{
-		Type: corev1.NamespaceTerminatingCause, Message: fmt.Sprintf("namespace %s is being terminated", r.namespace), Field: "metadata.namespace",
+		Type: corev1.NamespaceTerminatingCause, Message: fmt.Sprintf("namespace %s is being terminated", r.namespace),
+		Field: "metadata.namespace",
 	}}
 	return err
 }

@@ -20,7 +20,8 @@ const maxDepth = 200
 
 var (
 	errBodyTooLarge = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("limit is %d", maxBodySize))
-	errTooDeep      = apierrors.NewBadRequest(fmt.Sprintf("the body is nested deeper than the in-memory cluster's limit of %d levels", maxDepth))
+	errTooDeep      = apierrors.NewBadRequest(
+		fmt.Sprintf("the body is nested deeper than the in-memory cluster's limit of %d levels", maxDepth))
 )
 
 // checkDepth refuses JSON that is nested too deeply. It leaves other faults to the decoder.

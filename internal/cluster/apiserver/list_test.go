@@ -42,7 +42,9 @@ func TestPagedListsShowOneSnapshot(t *testing.T) {
 			}
 			selector, err := labels.Parse(pick("", "x", "!x", "x=1", "x!=1", "y in (1,2)", "x=2,!y"))
 			g.Expect(err).NotTo(HaveOccurred())
-			options := &client.ListOptions{Namespace: pick("", "default"), LabelSelector: selector, Limit: rapid.Int64Range(0, 3).Draw(rt, "limit")}
+			options := &client.ListOptions{
+				Namespace: pick("", "default"), LabelSelector: selector, Limit: rapid.Int64Range(0, 3).Draw(rt, "limit"),
+			}
 			want := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool {
 				return key[:len(options.Namespace)] != options.Namespace || !selector.Matches(model[key])
 			})

@@ -46,7 +46,9 @@ func (m *mapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.R
 	}
 	for _, version := range candidates {
 		if resource := m.server.catalog.Load().ByKind(kind.WithVersion(version)); resource != nil {
-			mapping := &meta.RESTMapping{Resource: resource.GroupVersionResource(), GroupVersionKind: resource.Kind, Scope: meta.RESTScopeRoot}
+			mapping := &meta.RESTMapping{
+				Resource: resource.GroupVersionResource(), GroupVersionKind: resource.Kind, Scope: meta.RESTScopeRoot,
+			}
 			if resource.Namespaced {
 				mapping.Scope = meta.RESTScopeNamespace
 			}

@@ -27,14 +27,17 @@ import (
 const maxPatchOperations = 10_000
 
 // patch serves a PATCH.
-func (s *Server) patch(r *request, options *metav1.PatchOptions, kind types.PatchType, patch []byte) (*store.Record, error) {
+func (s *Server) patch(
+	r *request, options *metav1.PatchOptions, kind types.PatchType, patch []byte,
+) (*store.Record, error) {
 	if accepted := r.resource.PatchTypes(); !slices.Contains(accepted, string(kind)) {
 		return nil, unsupportedMedia(accepted)
 	}
 	if len(patch) > maxBodySize {
 		return nil, errBodyTooLarge
 	}
-	if err := r.setOptions(options, "PatchOptions", metavalidation.ValidatePatchOptions(options, kind), options.DryRun); err != nil {
+	if err := r.setOptions(options, "PatchOptions",
+		metavalidation.ValidatePatchOptions(options, kind), options.DryRun); err != nil {
 		return nil, err
 	}
 	r.manager, r.fieldValidation = cmp.Or(options.FieldManager, r.manager), options.FieldValidation
@@ -66,7 +69,9 @@ func (s *Server) patch(r *request, options *metav1.PatchOptions, kind types.Patc
 
 // patchJSON applies a patch other than an apply to the JSON of old. Where the
 // patch names only parts of old, it returns their JSON and a copy of the rest.
-func (r *request) patchJSON(old client.Object, kind types.PatchType, patch []byte) (rest client.Object, patched []byte, err error) {
+func (r *request) patchJSON(
+	old client.Object, kind types.PatchType, patch []byte,
+) (rest client.Object, patched []byte, err error) {
 	if err := checkDepth(patch); err != nil {
 		return nil, nil, err
 	}
@@ -110,11 +115,13 @@ func applyJSONPatch(current, patch []byte) ([]byte, error) {
 		return nil, apierrors.NewBadRequest("error decoding patch: " + err.Error())
 	}
 	if len(operations) > maxPatchOperations {
-		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
+		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
+			"The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
 	}
 	patched, err := applyOperations(operations, current)
 	if err != nil {
-		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", err.Error(), 0, false)
+		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity,
+			"", schema.GroupResource{}, "", err.Error(), 0, false)
 	}
 	return patched, nil
 }
@@ -130,7 +137,8 @@ func applyStrategicPatch(current, patch []byte, shape client.Object) ([]byte, er
 		}
 	}
 	if errors.Is(err, mergepatch.ErrNoListOfLists) || errors.Is(err, mergepatch.ErrPatchContentNotMatchRetainKeys) {
-		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity, "", schema.GroupResource{}, "", err.Error(), 0, false)
+		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity,
+			"", schema.GroupResource{}, "", err.Error(), 0, false)
 	}
 	return patched, err
 }
@@ -161,5 +169,6 @@ func applyOperations(operations jsonpatch.Patch, document []byte) (_ []byte, err
 
 // invalidPatch leaves out the patched object, which a real server quotes: it may be a Secret.
 func invalidPatch(err error) error {
-	return apierrors.NewInvalid(schema.GroupKind{}, "", field.ErrorList{field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error())})
+	return apierrors.NewInvalid(schema.GroupKind{}, "",
+		field.ErrorList{field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error())})
 }

@@ -59,7 +59,9 @@ func (s *Server) convert(ctx context.Context, obj client.Object, from, to *catal
 
 // save stores obj in place of old, which is nil for a creation. A write that
 // changes nothing returns old, and a dry run a record that is not stored.
-func (s *Server) save(r *request, old *store.Record, obj client.Object, write *managed.Write) (next *store.Record, err error) {
+func (s *Server) save(
+	r *request, old *store.Record, obj client.Object, write *managed.Write,
+) (next *store.Record, err error) {
 	stored, sent := r.resource.Stored, obj
 	if stored != r.resource {
 		if obj, err = s.convert(r.ctx, obj, r.resource, stored); err != nil {
@@ -93,7 +95,8 @@ func history(old *store.Record, write *managed.Write, obj client.Object) (*manag
 		return (*managed.History)(nil).Then(write, 0, nil)
 	}
 	var packed []byte
-	if sent := old.Encoded.Load(); sent != nil && old.Resource == write.Resource && sent.Format == (store.Format{Protobuf: old.Resource.Typed()}) {
+	if sent := old.Encoded.Load(); sent != nil && old.Resource == write.Resource &&
+		sent.Format == (store.Format{Protobuf: old.Resource.Typed()}) {
 		packed = sent.Data
 	}
 	return old.Pending.Then(write, old.Size, packed)

@@ -48,11 +48,15 @@ type request struct {
 	created  bool
 }
 
-var administrator = &authenticationv1.UserInfo{Username: "admin", Groups: []string{"system:masters", "system:authenticated"}}
+var administrator = &authenticationv1.UserInfo{
+	Username: "admin", Groups: []string{"system:masters", "system:authenticated"},
+}
 
 // internalRequest returns a request that the server makes of itself.
 func (s *Server) internalRequest(ctx context.Context, resource *catalog.Resource, verb string) *request {
-	return &request{ctx: ctx, user: administrator, verb: verb, resource: resource, body: resource, manager: "kube-apiserver"}
+	return &request{
+		ctx: ctx, user: administrator, verb: verb, resource: resource, body: resource, manager: "kube-apiserver",
+	}
 }
 
 func (r *request) key() client.ObjectKey {
@@ -109,7 +113,8 @@ func (r *request) noSubresource() error {
 		return r.notFound()
 	case slices.Contains([]string{"log", "exec", "attach", "portforward", "proxy"}, r.subresource):
 		return failure(http.StatusNotImplemented, metav1.StatusReasonUnknown,
-			fmt.Sprintf("%s/%s is not supported: the in-memory cluster runs no containers", r.resource.Plural, r.subresource))
+			fmt.Sprintf("%s/%s is not supported: the in-memory cluster runs no containers",
+				r.resource.Plural, r.subresource))
 	}
 	return errNoRoute
 }
@@ -138,11 +143,14 @@ func (r *request) invalid(problems field.ErrorList) error {
 
 var (
 	errNoRoute = apierrors.NewGenericServerResponse(http.StatusNotFound, "", schema.GroupResource{}, "", "", 0, false)
-	errMethod  = apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed, "", schema.GroupResource{}, "", "", 0, false)
+	errMethod  = apierrors.NewGenericServerResponse(http.StatusMethodNotAllowed,
+		"", schema.GroupResource{}, "", "", 0, false)
 )
 
 func failure(code int32, reason metav1.StatusReason, message string) *apierrors.StatusError {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message}}
+	return &apierrors.StatusError{
+		ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: code, Reason: reason, Message: message},
+	}
 }
 
 // statusFor returns the Status that reports an error. One of no particular type is a 500.

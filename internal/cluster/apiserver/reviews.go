@@ -30,12 +30,16 @@ func (s *Server) answer(r *request, obj client.Object) (err error) {
 		q.Status, err = s.access(r, q.Spec)
 	case *authorizationv1.LocalSubjectAccessReview:
 		if a := q.Spec.ResourceAttributes; a == nil || a.Namespace != r.namespace {
-			return r.invalid(field.ErrorList{field.Invalid(field.NewPath("spec", "resourceAttributes", "namespace"), field.OmitValueType{}, "must match metadata.namespace")})
+			return r.invalid(field.ErrorList{
+				field.Invalid(field.NewPath("spec", "resourceAttributes", "namespace"),
+					field.OmitValueType{}, "must match metadata.namespace"),
+			})
 		}
 		q.Status, err = s.access(r, q.Spec)
 	case *authorizationv1.SelfSubjectAccessReview:
 		q.Status, err = s.access(r, authorizationv1.SubjectAccessReviewSpec{
-			User: r.user.Username, Groups: r.user.Groups, ResourceAttributes: q.Spec.ResourceAttributes, NonResourceAttributes: q.Spec.NonResourceAttributes,
+			User: r.user.Username, Groups: r.user.Groups, ResourceAttributes: q.Spec.ResourceAttributes,
+			NonResourceAttributes: q.Spec.NonResourceAttributes,
 		})
 	case *authorizationv1.SelfSubjectRulesReview:
 		if q.Spec.Namespace == "" {
@@ -45,25 +49,37 @@ func (s *Server) answer(r *request, obj client.Object) (err error) {
 		for _, rule := range s.authorizer().Rules(r.user, q.Spec.Namespace) {
 			if len(rule.Resources) > 0 {
 				q.Status.ResourceRules = append(q.Status.ResourceRules, authorizationv1.ResourceRule{
-					Verbs: rule.Verbs, APIGroups: rule.APIGroups, Resources: rule.Resources, ResourceNames: rule.ResourceNames,
+					Verbs: rule.Verbs, APIGroups: rule.APIGroups,
+					Resources: rule.Resources, ResourceNames: rule.ResourceNames,
 				})
 			} else {
-				q.Status.NonResourceRules = append(q.Status.NonResourceRules, authorizationv1.NonResourceRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs})
+				q.Status.NonResourceRules = append(q.Status.NonResourceRules,
+					authorizationv1.NonResourceRule{Verbs: rule.Verbs, NonResourceURLs: rule.NonResourceURLs})
 			}
 		}
 	}
 	return err
 }
 
-func (s *Server) access(r *request, spec authorizationv1.SubjectAccessReviewSpec) (status authorizationv1.SubjectAccessReviewStatus, err error) {
+func (s *Server) access(
+	r *request, spec authorizationv1.SubjectAccessReviewSpec,
+) (status authorizationv1.SubjectAccessReviewStatus, err error) {
 	var action rbac.Action
 	switch a, path := spec.ResourceAttributes, spec.NonResourceAttributes; {
 	case (a == nil) == (path == nil):
-		return status, r.invalid(field.ErrorList{field.Invalid(field.NewPath("spec", "resourceAttributes"), field.OmitValueType{}, "exactly one of nonResourceAttributes or resourceAttributes must be specified")})
+		return status, r.invalid(field.ErrorList{
+			field.Invalid(field.NewPath("spec", "resourceAttributes"), field.OmitValueType{},
+				"exactly one of nonResourceAttributes or resourceAttributes must be specified"),
+		})
 	case spec.User == "" && len(spec.Groups) == 0:
-		return status, r.invalid(field.ErrorList{field.Invalid(field.NewPath("spec", "user"), "", "at least one of user or group must be specified")})
+		return status, r.invalid(field.ErrorList{
+			field.Invalid(field.NewPath("spec", "user"), "", "at least one of user or group must be specified"),
+		})
 	case a != nil:
-		action = rbac.Action{Verb: a.Verb, Group: a.Group, Resource: a.Resource, Subresource: a.Subresource, Namespace: a.Namespace, Name: a.Name}
+		action = rbac.Action{
+			Verb: a.Verb, Group: a.Group, Resource: a.Resource,
+			Subresource: a.Subresource, Namespace: a.Namespace, Name: a.Name,
+		}
 	default:
 		action = rbac.Action{Verb: path.Verb, Path: path.Path}
 	}

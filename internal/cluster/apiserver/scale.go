@@ -37,7 +37,8 @@ func (s *Server) scaleOf(r *request, record *store.Record) (*store.Record, error
 	}
 	scale, found, err := r.toScale(obj)
 	if err == nil && !found {
-		err = apierrors.NewInternalError(fmt.Errorf("the spec replicas field %q does not exist", r.resource.Version().Subresources.Scale.SpecReplicasPath))
+		err = apierrors.NewInternalError(fmt.Errorf("the spec replicas field %q does not exist",
+			r.resource.Version().Subresources.Scale.SpecReplicasPath))
 	}
 	return &store.Record{Object: scale, Resource: r.body}, err
 }
@@ -59,14 +60,16 @@ func (r *request) toScale(obj client.Object) (scale *autoscalingv1.Scale, found 
 	case *appsv1.StatefulSet:
 		replicas, scale.Status.Replicas, selector = obj.Spec.Replicas, obj.Status.Replicas, obj.Spec.Selector
 	case *corev1.ReplicationController:
-		replicas, scale.Status.Replicas, selector = obj.Spec.Replicas, obj.Status.Replicas, &metav1.LabelSelector{MatchLabels: obj.Spec.Selector}
+		replicas, scale.Status.Replicas, selector = obj.Spec.Replicas,
+			obj.Status.Replicas, &metav1.LabelSelector{MatchLabels: obj.Spec.Selector}
 	case *unstructured.Unstructured:
 		// Validation has checked the types at these paths.
 		paths := r.resource.Version().Subresources.Scale
 		wanted, found, _ := unstructured.NestedInt64(obj.Object, catalog.Path(paths.SpecReplicasPath)...)
 		actual, _, _ := unstructured.NestedInt64(obj.Object, catalog.Path(paths.StatusReplicasPath)...)
 		scale.Spec.Replicas, scale.Status.Replicas = int32(wanted), int32(actual)
-		scale.Status.Selector, _, _ = unstructured.NestedString(obj.Object, catalog.Path(ptr.Deref(paths.LabelSelectorPath, ""))...)
+		scale.Status.Selector, _, _ = unstructured.NestedString(obj.Object,
+			catalog.Path(ptr.Deref(paths.LabelSelectorPath, ""))...)
 		return scale, found, nil
 	}
 	var parsed labels.Selector
@@ -113,7 +116,8 @@ func (s *Server) modifyScale(r *request, e edit) (*store.Record, error) {
 			path = append(path, fieldpath.PathElement{FieldName: &name})
 		}
 		version := r.resource.Kind.GroupVersion()
-		owners := managedfields.NewScaleHandler(old.GetManagedFields(), version, managedfields.ResourcePathMappings{version.String(): path})
+		owners := managedfields.NewScaleHandler(old.GetManagedFields(),
+			version, managedfields.ResourcePathMappings{version.String(): path})
 		if e.applied {
 			if before.ManagedFields, err = owners.ToSubresource(); err != nil {
 				return nil, err
@@ -145,11 +149,13 @@ func (s *Server) editScale(r *request, e edit, before *autoscalingv1.Scale) (*au
 		return nil, err
 	}
 	after := obj.(*autoscalingv1.Scale)
-	if err := r.invalid(apivalidation.ValidateNonnegativeField(int64(after.Spec.Replicas), field.NewPath("spec", "replicas"))); err != nil && r.resource.Definition == nil {
+	if err := r.invalid(apivalidation.ValidateNonnegativeField(int64(after.Spec.Replicas),
+		field.NewPath("spec", "replicas"))); err != nil && r.resource.Definition == nil {
 		return nil, err
 	}
 	if after.UID != "" && after.UID != before.UID {
-		return nil, r.conflict("Precondition failed: UID in precondition: %v, UID in object meta: %v", after.UID, before.UID)
+		return nil, r.conflict("Precondition failed: UID in precondition: %v, UID in object meta: %v",
+			after.UID, before.UID)
 	}
 	if err := r.checkVersion(after, before, false); err != nil {
 		return nil, err

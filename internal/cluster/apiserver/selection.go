@@ -27,8 +27,10 @@ type filter struct {
 
 // eventFields maps the selectable fields of events.k8s.io to those of the core group, where events are stored.
 var eventFields = map[string]string{
-	"regarding.kind": "involvedObject.kind", "regarding.namespace": "involvedObject.namespace", "regarding.name": "involvedObject.name",
-	"regarding.uid": "involvedObject.uid", "regarding.apiVersion": "involvedObject.apiVersion", "regarding.fieldPath": "involvedObject.fieldPath",
+	"regarding.kind": "involvedObject.kind", "regarding.namespace": "involvedObject.namespace",
+	"regarding.name": "involvedObject.name",
+	"regarding.uid":  "involvedObject.uid", "regarding.apiVersion": "involvedObject.apiVersion",
+	"regarding.fieldPath":       "involvedObject.fieldPath",
 	"regarding.resourceVersion": "involvedObject.resourceVersion", "reportingController": "reportingComponent",
 }
 
@@ -58,13 +60,15 @@ func (r *request) newFilter(options *metav1.ListOptions) (*filter, error) {
 	}
 	f.query.Name = r.name
 	for _, term := range f.FieldSelector.Requirements() {
-		own, exact := term.Field != "metadata.name" && term.Field != "metadata.namespace", term.Operator != selection.NotEquals
+		own, exact := term.Field != "metadata.name" &&
+			term.Field != "metadata.namespace", term.Operator != selection.NotEquals
 		f.ownFields = f.ownFields || own
 		switch {
 		case exact && term.Field == "metadata.name" && r.name == "":
 			f.query.Name = term.Value
 		case exact && own && r.resource.Definition == nil:
-			f.query.Hints = append(f.query.Hints, store.Hint{Attribute: store.Attribute{Name: term.Field, Field: true}, Values: []string{term.Value}})
+			f.query.Hints = append(f.query.Hints,
+				store.Hint{Attribute: store.Attribute{Name: term.Field, Field: true}, Values: []string{term.Value}})
 		}
 	}
 	terms, _ := f.LabelSelector.Requirements()
@@ -82,7 +86,9 @@ func (r *request) newFilter(options *metav1.ListOptions) (*filter, error) {
 
 // selectable returns the name under which a field can be selected.
 func (r *request) selectable(name string) (string, error) {
-	if name == "metadata.name" || name == "metadata.namespace" && (r.resource.Namespaced || r.resource.Definition == nil && r.resource.Rules.Fields == nil) {
+	if name == "metadata.name" ||
+		name == "metadata.namespace" &&
+			(r.resource.Namespaced || r.resource.Definition == nil && r.resource.Rules.Fields == nil) {
 		return name, nil
 	}
 	source := r.resource
@@ -96,14 +102,16 @@ func (r *request) selectable(name string) (string, error) {
 		return name, nil
 	}
 	if source.Rules.Fields == nil && source.Definition == nil {
-		return "", fmt.Errorf("%q is not a known field selector: only %q, %q", name, "metadata.name", "metadata.namespace")
+		return "", fmt.Errorf("%q is not a known field selector: only %q, %q",
+			name, "metadata.name", "metadata.namespace")
 	}
 	return "", fmt.Errorf("field label not supported: %s", name)
 }
 
 // matches reports whether a record, which may be nil, is selected.
 func (s *Server) matches(r *request, f *filter, record *store.Record) bool {
-	if record == nil || r.namespace != "" && record.Key.Namespace != r.namespace || r.name != "" && record.Key.Name != r.name ||
+	if record == nil || r.namespace != "" && record.Key.Namespace != r.namespace ||
+		r.name != "" && record.Key.Name != r.name ||
 		!f.LabelSelector.Matches(labels.Set(record.Labels)) {
 		return false
 	}

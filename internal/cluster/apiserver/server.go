@@ -134,7 +134,8 @@ func (s *Server) Touch(ctx context.Context, kind schema.GroupVersionKind, key cl
 		if old == nil {
 			return apierrors.NewNotFound(resource.GroupResource(), key.Name)
 		}
-		if _, err := s.store.Commit(ctx, old, revise(old, catalog.ShallowCopy(old.Object))); !errors.Is(err, store.ErrRaced) {
+		if _, err := s.store.Commit(ctx, old,
+			revise(old, catalog.ShallowCopy(old.Object))); !errors.Is(err, store.ErrRaced) {
 			return err
 		}
 	}

@@ -50,13 +50,15 @@ func TestManyWritersLoseNothingWhileWatchersComeAndGo(t *testing.T) {
 	for i := range watchers {
 		group.Go(func() error {
 			for seen := first; seen < last; { // every write is to the counter, so versions must arrive one by one
-				w, err := clients[i%2].Watch(ctx, &corev1.ConfigMapList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: fmt.Sprint(seen)}})
+				w, err := clients[i%2].Watch(ctx, &corev1.ConfigMapList{},
+					&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: fmt.Sprint(seen)}})
 				if err != nil {
 					return err
 				}
 				for range min(last-seen, uint64(7+i)) {
 					seen++
-					if m, ok := (<-w.ResultChan()).Object.(*corev1.ConfigMap); !ok || m.ResourceVersion != fmt.Sprint(seen) {
+					if m, ok := (<-w.ResultChan()).Object.(*corev1.ConfigMap); !ok ||
+						m.ResourceVersion != fmt.Sprint(seen) {
 						return fmt.Errorf("watcher %d wanted version %d and got %v", i, seen, m)
 					}
 				}
@@ -129,7 +131,10 @@ func TestCallsAreLinearizable(t *testing.T) {
 		running.Go(func() {
 			c, ctx, known := clients[i/objects%2], t.Context(), ""
 			for n := range calls {
-				in := call{verb: []string{"create", "get", "update", "update", "get", "update", "delete"}[(n+i/objects)%7], sent: cell{value: fmt.Sprint(i, "-", n)}}
+				in := call{
+					verb: []string{"create", "get", "update", "update", "get", "update", "delete"}[(n+i/objects)%7],
+					sent: cell{value: fmt.Sprint(i, "-", n)},
+				}
 				m := configMap(fmt.Sprint("cell-", i%objects))
 				m.Data = map[string]string{"value": in.sent.value}
 				started := clock.Add(1)
@@ -146,7 +151,10 @@ func TestCallsAreLinearizable(t *testing.T) {
 					err = c.Delete(ctx, m)
 				}
 				out := outcome{cell{m.Data["value"], m.ResourceVersion}, apierrors.ReasonForError(err)}
-				histories[i], known = append(histories[i], porcupine.Operation{ClientId: i, Input: in, Call: started, Output: out, Return: clock.Add(1)}), m.ResourceVersion
+				histories[i], known = append(histories[i],
+					porcupine.Operation{
+						ClientId: i, Input: in, Call: started, Output: out, Return: clock.Add(1),
+					}), m.ResourceVersion
 			}
 		})
 	}
@@ -165,7 +173,10 @@ func TestCallsAreLinearizable(t *testing.T) {
 func TestConcurrentServicesNeverShareAnAddress(t *testing.T) {
 	g, c := NewWithT(t), newServer(t, apiserver.Options{}).Client()
 	create := func(name string) error {
-		return c.Create(t.Context(), &corev1.Service{ObjectMeta: configMap(name).ObjectMeta, Spec: corev1.ServiceSpec{ClusterIP: "10.0.0.9", Ports: []corev1.ServicePort{{Port: 80}}}})
+		return c.Create(t.Context(), &corev1.Service{
+			ObjectMeta: configMap(name).ObjectMeta,
+			Spec:       corev1.ServiceSpec{ClusterIP: "10.0.0.9", Ports: []corev1.ServicePort{{Port: 80}}},
+		})
 	}
 	g.Expect(create("Invalid")).To(MatchError(apierrors.IsInvalid, "invalid"), "a refused Service must hold nothing")
 	var winners atomic.Int32
@@ -185,7 +196,9 @@ func TestConcurrentServicesNeverShareAnAddress(t *testing.T) {
 
 func TestConcurrentCreationsNeverExceedAQuota(t *testing.T) {
 	g, c := NewWithT(t), newServer(t, apiserver.Options{}).Client()
-	g.Expect(c.Create(t.Context(), object(`{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: default, name: q}, spec: {hard: {configmaps: 3}}}`))).To(Succeed())
+	g.Expect(c.Create(t.Context(),
+		object(
+			`{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: default, name: q}, spec: {hard: {configmaps: 3}}}`))).To(Succeed())
 	var running sync.WaitGroup
 	for i := range 32 {
 		running.Go(func() { _ = c.Create(t.Context(), configMap(fmt.Sprint("m", i))) })

@@ -17,7 +17,9 @@ var narrowWrites = map[string]struct {
 	prepare  func(obj, old client.Object)
 	validate func(obj, old client.Object) field.ErrorList
 }{
-	"finalize":            {prepare: func(obj, old client.Object) { obj.(*corev1.Namespace).Status = old.(*corev1.Namespace).Status }},
+	"finalize": {
+		prepare: func(obj, old client.Object) { obj.(*corev1.Namespace).Status = old.(*corev1.Namespace).Status },
+	},
 	"approval":            {prepare: prepareApproval},
 	"ephemeralcontainers": {podEdit(takeEphemeral), validateEphemeral},
 	"resize":              {podEdit(takeResources), validateResize},
@@ -57,11 +59,15 @@ func takeEphemeral(spec, wanted *corev1.PodSpec) {
 func validateEphemeral(obj, old client.Object) (problems field.ErrorList) {
 	containers, path := obj.(*corev1.Pod).Spec.EphemeralContainers, field.NewPath("spec", "ephemeralContainers")
 	for _, existing := range old.(*corev1.Pod).Spec.EphemeralContainers {
-		switch i := slices.IndexFunc(containers, func(c corev1.EphemeralContainer) bool { return c.Name == existing.Name }); {
+		switch i := slices.IndexFunc(containers, func(c corev1.EphemeralContainer) bool {
+			return c.Name == existing.Name
+		}); {
 		case i < 0:
-			problems = append(problems, field.Forbidden(path, fmt.Sprintf("existing ephemeral containers %q may not be removed\n", existing.Name)))
+			problems = append(problems, field.Forbidden(path,
+				fmt.Sprintf("existing ephemeral containers %q may not be removed\n", existing.Name)))
 		case !equality.Semantic.DeepEqual(containers[i], existing):
-			problems = append(problems, field.Forbidden(path, fmt.Sprintf("existing ephemeral containers %q may not be changed\n", existing.Name)))
+			problems = append(problems, field.Forbidden(path,
+				fmt.Sprintf("existing ephemeral containers %q may not be changed\n", existing.Name)))
 		}
 	}
 	return problems
@@ -82,7 +88,9 @@ func takeResources(spec, wanted *corev1.PodSpec) {
 func validateResize(obj, old client.Object) field.ErrorList {
 	fresh, class := obj.(*corev1.Pod).DeepCopy(), old.(*corev1.Pod).Status.QOSClass
 	if builtin(pods).Rules.PrepareCreate(fresh); fresh.Status.QOSClass != class {
-		return field.ErrorList{field.Invalid(field.NewPath("spec"), class, "Pod QOS Class may not change as a result of resizing")}
+		return field.ErrorList{
+			field.Invalid(field.NewPath("spec"), class, "Pod QOS Class may not change as a result of resizing"),
+		}
 	}
 	return nil
 }

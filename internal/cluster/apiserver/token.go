@@ -57,7 +57,9 @@ func (s *Server) issueToken(r *request, request *authenticationv1.TokenRequest) 
 		return r.notFound()
 	}
 	if request.Name != "" && request.Name != r.name {
-		return r.invalid(field.ErrorList{field.Invalid(metadataPath.Child("name"), request.Name, "must match the service account name if specified")})
+		return r.invalid(field.ErrorList{
+			field.Invalid(metadataPath.Child("name"), request.Name, "must match the service account name if specified"),
+		})
 	}
 	spec := &request.Spec
 	if spec.BoundObjectRef != nil {
@@ -69,17 +71,24 @@ func (s *Server) issueToken(r *request, request *authenticationv1.TokenRequest) 
 		if seconds > 600 {
 			problem = "may not specify a duration larger than 2^32 seconds"
 		}
-		return apierrors.NewInvalid(r.body.Kind.GroupKind(), "", field.ErrorList{field.Invalid(field.NewPath("spec", "expirationSeconds"), seconds, problem)})
+		return apierrors.NewInvalid(r.body.Kind.GroupKind(), "",
+			field.ErrorList{field.Invalid(field.NewPath("spec", "expirationSeconds"), seconds, problem)})
 	}
 	if spec.ExpirationSeconds = &seconds; len(spec.Audiences) == 0 {
 		spec.Audiences = []string{issuer}
 	}
 	request.Name, request.UID, request.CreationTimestamp = r.name, account.Object.GetUID(), now()
-	c := claims{Audiences: spec.Audiences, Issued: request.CreationTimestamp.Unix(), Issuer: issuer, Subject: serviceaccount.MakeUsername(r.namespace, r.name)}
+	c := claims{
+		Audiences: spec.Audiences, Issued: request.CreationTimestamp.Unix(),
+		Issuer: issuer, Subject: serviceaccount.MakeUsername(r.namespace, r.name),
+	}
 	c.Expiry = c.Issued + seconds
-	c.Kubernetes.Namespace, c.Kubernetes.Account.Name, c.Kubernetes.Account.UID = r.namespace, r.name, string(account.Object.GetUID())
+	c.Kubernetes.Namespace, c.Kubernetes.Account.Name, c.Kubernetes.Account.UID = r.namespace,
+		r.name, string(account.Object.GetUID())
 	payload, err := json.Marshal(c)
-	request.Status = authenticationv1.TokenRequestStatus{Token: s.sign(payload), ExpirationTimestamp: metav1.Unix(c.Expiry, 0)}
+	request.Status = authenticationv1.TokenRequestStatus{
+		Token: s.sign(payload), ExpirationTimestamp: metav1.Unix(c.Expiry, 0),
+	}
 	return err
 }
 
@@ -101,7 +110,9 @@ func (s *Server) bearer(token string, audiences []string) (*authenticationv1.Use
 	if len(audiences) == 0 {
 		audiences = []string{issuer}
 	}
-	audiences = slices.DeleteFunc(c.Audiences, func(audience string) bool { return !slices.Contains(audiences, audience) })
+	audiences = slices.DeleteFunc(c.Audiences, func(audience string) bool {
+		return !slices.Contains(audiences, audience)
+	})
 	namespace, holder := c.Kubernetes.Namespace, c.Kubernetes.Account
 	account := s.store.Get(serviceAccounts, client.ObjectKey{Namespace: namespace, Name: holder.Name})
 	switch {
@@ -112,5 +123,8 @@ func (s *Server) bearer(token string, audiences []string) (*authenticationv1.Use
 	case account == nil || string(account.Object.GetUID()) != holder.UID:
 		return nil, nil, errors.New("service account token has been invalidated")
 	}
-	return &authenticationv1.UserInfo{Username: c.Subject, UID: holder.UID, Groups: append(serviceaccount.MakeGroupNames(namespace), user.AllAuthenticated)}, audiences, nil
+	return &authenticationv1.UserInfo{
+		Username: c.Subject, UID: holder.UID,
+		Groups: append(serviceaccount.MakeGroupNames(namespace), user.AllAuthenticated),
+	}, audiences, nil
 }

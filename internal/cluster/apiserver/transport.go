@@ -18,7 +18,8 @@ func (s *Server) Handler() http.Handler {
 		defer func() {
 			// Left to net/http, a fault in the server would look like a broken connection.
 			if fault := recover(); fault != nil {
-				http.Error(w, fmt.Sprintf("seatrial: the in-memory API server failed: %v\n%s", fault, debug.Stack()), http.StatusInternalServerError)
+				http.Error(w, fmt.Sprintf("seatrial: the in-memory API server failed: %v\n%s", fault, debug.Stack()),
+					http.StatusInternalServerError)
 			}
 		}()
 		answer := s.serve(req, true)

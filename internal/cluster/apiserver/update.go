@@ -30,7 +30,8 @@ type edit struct {
 
 // update serves a PUT.
 func (s *Server) update(r *request, options *metav1.UpdateOptions, body source) (*store.Record, error) {
-	if err := r.setOptions(options, "UpdateOptions", metavalidation.ValidateUpdateOptions(options), options.DryRun); err != nil {
+	if err := r.setOptions(options, "UpdateOptions",
+		metavalidation.ValidateUpdateOptions(options), options.DryRun); err != nil {
 		return nil, err
 	}
 	r.manager, r.fieldValidation = cmp.Or(options.FieldManager, r.manager), options.FieldValidation
@@ -178,9 +179,10 @@ func (r *request) checkVersion(obj, old client.Object, required bool) error {
 	case err != nil:
 		return err
 	case version == 0 && required:
-		return apierrors.NewInvalid(schema.GroupKind{Group: r.resource.Kind.Group, Kind: r.resource.Plural}, r.name, field.ErrorList{
-			field.Invalid(field.NewPath("metadata", "resourceVersion"), version, "must be specified for an update"),
-		})
+		return apierrors.NewInvalid(schema.GroupKind{Group: r.resource.Kind.Group, Kind: r.resource.Plural},
+			r.name, field.ErrorList{
+				field.Invalid(field.NewPath("metadata", "resourceVersion"), version, "must be specified for an update"),
+			})
 	case version != 0 && obj.GetResourceVersion() != old.GetResourceVersion():
 		return r.conflict(modifiedMessage)
 	}
@@ -192,7 +194,8 @@ func finalized(obj, old client.Object) bool {
 	if namespace, ok := obj.(*corev1.Namespace); ok && len(namespace.Spec.Finalizers) > 0 {
 		return false
 	}
-	return old.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) == 0 && ptr.Deref(old.GetDeletionGracePeriodSeconds(), 0) == 0
+	return old.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) == 0 &&
+		ptr.Deref(old.GetDeletionGracePeriodSeconds(), 0) == 0
 }
 
 func parseVersion(version string) (uint64, error) {
@@ -214,6 +217,7 @@ func (r *request) wrongUID(wanted, found types.UID) error {
 	if r.namespace != "" {
 		key += r.namespace + "/"
 	}
-	return r.conflict("StorageError: invalid object, Code: 4, Key: %s, ResourceVersion: 0, AdditionalErrorMsg: Precondition failed: UID in precondition: %s, UID in object meta: %s",
+	return r.conflict("StorageError: invalid object, Code: 4, Key: %s, ResourceVersion: 0, AdditionalErrorMsg: "+
+		"Precondition failed: UID in precondition: %s, UID in object meta: %s",
 		key+r.name, wanted, found)
 }

@@ -44,7 +44,8 @@ func (r *request) validateUpdate(obj, old client.Object) error {
 	var problems field.ErrorList
 	relabelled := !sameMetadata(obj, old)
 	if relabelled {
-		problems = append(r.validateMetadata(obj), apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
+		problems = append(r.validateMetadata(obj),
+			apivalidation.ValidateObjectMetaAccessorUpdate(obj, old, metadataPath)...)
 	}
 	if r.subresource == "status" {
 		if rules.ValidateStatus != nil {
@@ -72,10 +73,12 @@ func (r *request) validateUpdate(obj, old client.Object) error {
 // sameMetadata reports whether obj has the metadata of old, which has been validated
 // before. It leaves out what the server has just set: the generation and managedFields.
 func sameMetadata(obj, old client.Object) bool {
-	return obj.GetName() == old.GetName() && obj.GetGenerateName() == old.GetGenerateName() && obj.GetUID() == old.GetUID() &&
+	return obj.GetName() == old.GetName() && obj.GetGenerateName() == old.GetGenerateName() &&
+		obj.GetUID() == old.GetUID() &&
 		obj.GetDeletionTimestamp() == nil && obj.GetDeletionGracePeriodSeconds() == nil &&
 		maps.Equal(obj.GetLabels(), old.GetLabels()) && maps.Equal(obj.GetAnnotations(), old.GetAnnotations()) &&
-		slices.Equal(obj.GetFinalizers(), old.GetFinalizers()) && reflect.DeepEqual(obj.GetOwnerReferences(), old.GetOwnerReferences())
+		slices.Equal(obj.GetFinalizers(), old.GetFinalizers()) &&
+		reflect.DeepEqual(obj.GetOwnerReferences(), old.GetOwnerReferences())
 }
 
 func (r *request) validateMetadata(obj client.Object) field.ErrorList {
@@ -85,19 +88,23 @@ func (r *request) validateMetadata(obj client.Object) field.ErrorList {
 		validName = apivalidation.NameIsDNSSubdomain
 	}
 	problems := apivalidation.ValidateObjectMetaAccessor(obj, r.resource.Namespaced, validName, metadataPath)
-	if r.resource.Definition != nil || slices.Contains(laxAboutFinalizers, r.resource.Kind.Group) || r.resource.GroupResource() == events {
+	if r.resource.Definition != nil || slices.Contains(laxAboutFinalizers, r.resource.Kind.Group) ||
+		r.resource.GroupResource() == events {
 		return problems
 	}
 	for i, name := range obj.GetFinalizers() {
 		if unqualified(name) {
-			problems = append(problems, field.Invalid(metadataPath.Child("finalizers").Index(i), name, "name is neither a standard finalizer name nor is it fully qualified"))
+			problems = append(problems, field.Invalid(metadataPath.Child("finalizers").Index(i),
+				name, "name is neither a standard finalizer name nor is it fully qualified"))
 		}
 	}
 	return problems
 }
 
 func unqualified(finalizer string) bool {
-	standard := []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, string(corev1.FinalizerKubernetes)}
+	standard := []string{
+		metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, string(corev1.FinalizerKubernetes),
+	}
 	return !strings.Contains(finalizer, "/") && !slices.Contains(standard, finalizer)
 }
 
@@ -114,12 +121,16 @@ func (r *request) adviseOnFinalizers(obj client.Object, before []string) {
 		if strings.Contains(name, ".") {
 			advice = " including a path (/)"
 		}
-		r.warn(fmt.Sprintf("metadata.finalizers: %q: prefer a domain-qualified finalizer name%s to avoid accidental conflicts with other finalizer writers", name, advice))
+		r.warn(fmt.Sprintf("metadata.finalizers: %q: prefer a domain-qualified finalizer name%s to avoid accidental "+
+			"conflicts with other finalizer writers", name, advice))
 	}
 }
 
 // laxAboutFinalizers lists the built-in groups that accept a finalizer without a domain.
-var laxAboutFinalizers = []string{"apiextensions.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io", "admissionregistration.k8s.io", "node.k8s.io", "policy"}
+var laxAboutFinalizers = []string{
+	"apiextensions.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io",
+	"admissionregistration.k8s.io", "node.k8s.io", "policy",
+}
 
 func (r *request) dropDuplicateOwners(obj client.Object) {
 	owners := obj.GetOwnerReferences()
@@ -138,7 +149,9 @@ func (r *request) dropDuplicateOwners(obj client.Object) {
 	}
 	if len(dropped) > 0 {
 		obj.SetOwnerReferences(kept)
-		r.warn(".metadata.ownerReferences contains duplicate entries; API server dedups owner references in 1.20+, and may reject such requests as early as 1.24; please fix your requests; duplicate UID(s) observed: " + strings.Join(dropped, ", "))
+		r.warn(".metadata.ownerReferences contains duplicate entries; API server dedups owner references in 1.20+, " +
+			"and may reject such requests as early as 1.24; please fix your requests; duplicate UID(s) observed: " +
+			strings.Join(dropped, ", "))
 	}
 }
 

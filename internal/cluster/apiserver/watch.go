@@ -133,7 +133,10 @@ func (w *stream) next() (e event, err error) {
 		return e, err
 	}
 	if w.gate != nil {
-		err = w.gate(WatchEvent{Type: e.kind, Kind: w.request.resource.Kind, Version: e.record.Version, Object: e.record.Object, Initial: initial})
+		err = w.gate(WatchEvent{
+			Type: e.kind, Kind: w.request.resource.Kind, Version: e.record.Version,
+			Object: e.record.Object, Initial: initial,
+		})
 	}
 	return e, err
 }

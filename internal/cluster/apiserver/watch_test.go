@@ -33,7 +33,8 @@ func TestLeavingASelectorSendsTheOldObjectAsDeleted(t *testing.T) {
 			m.Labels = map[string]string{"in": step.label}
 			g.Expect(c.Update(t.Context(), m)).To(Succeed())
 			g.Expect(<-w.ResultChan()).To(And(
-				HaveField("Type", step.want), HaveField("Object.Labels", HaveKeyWithValue("in", "yes")), HaveField("Object.ResourceVersion", m.ResourceVersion)))
+				HaveField("Type", step.want), HaveField("Object.Labels", HaveKeyWithValue("in", "yes")),
+				HaveField("Object.ResourceVersion", m.ResourceVersion)))
 		}
 	})
 }
@@ -43,7 +44,9 @@ func TestAWatcherThatStopsReadingFallsOffTheLog(t *testing.T) {
 	c, m := s.Client(), configMap("a")
 	m.BinaryData = map[string][]byte{"bulk": make([]byte, 1000_000)}
 	g.Expect(c.Create(ctx, m)).To(Succeed())
-	first := &metav1.ListOptions{ResourceVersion: m.ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchExact}
+	first := &metav1.ListOptions{
+		ResourceVersion: m.ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchExact,
+	}
 	stalled, err := c.Watch(ctx, &corev1.ConfigMapList{})
 	g.Expect(err).NotTo(HaveOccurred())
 	defer stalled.Stop()
@@ -56,17 +59,20 @@ func TestAWatcherThatStopsReadingFallsOffTheLog(t *testing.T) {
 		events = append(events, e)
 	}
 	g.Expect(events).To(HaveExactElements(HaveField("Type", watch.Added), HaveField("Object.Code", int32(410))))
-	g.Expect(c.List(ctx, &corev1.ConfigMapList{}, &client.ListOptions{Raw: first})).To(MatchError(apierrors.IsResourceExpired, "expired"))
+	g.Expect(c.List(ctx, &corev1.ConfigMapList{}, &client.ListOptions{Raw: first})).
+		To(MatchError(apierrors.IsResourceExpired, "expired"))
 }
 
 func TestBookmarksAndTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, s, started := NewWithT(t), newServer(t, apiserver.Options{}), time.Now()
-		w, err := s.Client().Watch(t.Context(), &corev1.SecretList{}, &client.ListOptions{Raw: &metav1.ListOptions{AllowWatchBookmarks: true, TimeoutSeconds: new(int64(90))}})
+		w, err := s.Client().Watch(t.Context(), &corev1.SecretList{},
+			&client.ListOptions{Raw: &metav1.ListOptions{AllowWatchBookmarks: true, TimeoutSeconds: new(int64(90))}})
 		g.Expect(err).NotTo(HaveOccurred())
 		m := configMap("unrelated")
 		g.Expect(s.Client().Create(t.Context(), m)).To(Succeed())
-		g.Expect(<-w.ResultChan()).To(And(HaveField("Type", watch.Bookmark), HaveField("Object.ResourceVersion", m.ResourceVersion)))
+		g.Expect(<-w.ResultChan()).
+			To(And(HaveField("Type", watch.Bookmark), HaveField("Object.ResourceVersion", m.ResourceVersion)))
 		g.Expect(<-w.ResultChan()).To(BeZero())
 		g.Expect(time.Since(started)).To(Equal(90 * time.Second))
 	})
@@ -86,7 +92,8 @@ func TestAGateSeesAStreamingListFromThePastAndEndsIt(t *testing.T) {
 				return end
 			})
 			w, err := c.Watch(ctx, &corev1.ConfigMapList{}, &client.ListOptions{Raw: &metav1.ListOptions{
-				SendInitialEvents: new(true), AllowWatchBookmarks: true, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+				SendInitialEvents: new(true), AllowWatchBookmarks: true,
+				ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
 			}})
 			g.Expect(err).NotTo(HaveOccurred())
 			var sent []watch.EventType

@@ -45,14 +45,18 @@ func (v View) Add(obj runtime.Object) error {
 }
 
 // Get reads an object.
-func (v View) Get(resource schema.GroupVersionResource, namespace, name string, opts ...metav1.GetOptions) (runtime.Object, error) {
+func (v View) Get(
+	resource schema.GroupVersionResource, namespace, name string, opts ...metav1.GetOptions,
+) (runtime.Object, error) {
 	_, obj, err := v.React(clienttesting.NewGetActionWithOptions(resource, namespace, name, optional(opts)))
 	return obj, err
 }
 
 // Create stores a new object. If its name is generated it gives that to obj,
 // since client-go's reactor reads the object back by it.
-func (v View) Create(resource schema.GroupVersionResource, obj runtime.Object, namespace string, opts ...metav1.CreateOptions) error {
+func (v View) Create(
+	resource schema.GroupVersionResource, obj runtime.Object, namespace string, opts ...metav1.CreateOptions,
+) error {
 	o := optional(opts)
 	stored, err := v.create(clienttesting.NewCreateActionWithOptions(resource, namespace, obj, o))
 	if err != nil || len(o.DryRun) > 0 {
@@ -63,7 +67,9 @@ func (v View) Create(resource schema.GroupVersionResource, obj runtime.Object, n
 }
 
 // Update replaces an object and its status, if its resourceVersion is current.
-func (v View) Update(resource schema.GroupVersionResource, obj runtime.Object, namespace string, opts ...metav1.UpdateOptions) error {
+func (v View) Update(
+	resource schema.GroupVersionResource, obj runtime.Object, namespace string, opts ...metav1.UpdateOptions,
+) error {
 	o := optional(opts)
 	stored, err := v.update(clienttesting.NewUpdateActionWithOptions(resource, namespace, obj, o))
 	if err != nil || len(o.DryRun) > 0 {
@@ -86,7 +92,8 @@ func (v View) storeStatus(given runtime.Object, stored client.Object) error {
 	if err != nil {
 		return err
 	}
-	return client.IgnoreNotFound(v.client.Status().Patch(context.Background(), stored, client.RawPatch(types.JSONPatchType, patch)))
+	return client.IgnoreNotFound(v.client.Status().Patch(context.Background(),
+		stored, client.RawPatch(types.JSONPatchType, patch)))
 }
 
 // hasStatus is false for a status that was never set, which must not wipe the server's.
@@ -96,13 +103,18 @@ func hasStatus(obj runtime.Object, content map[string]any) bool {
 }
 
 // Patch stores an object that the caller has read and patched.
-func (v View) Patch(resource schema.GroupVersionResource, obj runtime.Object, namespace string, opts ...metav1.PatchOptions) error {
+func (v View) Patch(
+	resource schema.GroupVersionResource, obj runtime.Object, namespace string, opts ...metav1.PatchOptions,
+) error {
 	o := optional(opts)
-	return v.Update(resource, obj, namespace, metav1.UpdateOptions{DryRun: o.DryRun, FieldManager: o.FieldManager, FieldValidation: o.FieldValidation})
+	return v.Update(resource, obj, namespace,
+		metav1.UpdateOptions{DryRun: o.DryRun, FieldManager: o.FieldManager, FieldValidation: o.FieldValidation})
 }
 
 // Apply applies a configuration on the server.
-func (v View) Apply(resource schema.GroupVersionResource, config runtime.Object, namespace string, opts ...metav1.PatchOptions) error {
+func (v View) Apply(
+	resource schema.GroupVersionResource, config runtime.Object, namespace string, opts ...metav1.PatchOptions,
+) error {
 	obj, err := sent(config, namespace)
 	if err != nil {
 		return err
@@ -111,12 +123,15 @@ func (v View) Apply(resource schema.GroupVersionResource, config runtime.Object,
 	if err != nil {
 		return err
 	}
-	_, err = v.patch(clienttesting.NewPatchActionWithOptions(resource, namespace, obj.GetName(), types.ApplyPatchType, data, optional(opts)))
+	_, err = v.patch(clienttesting.NewPatchActionWithOptions(resource,
+		namespace, obj.GetName(), types.ApplyPatchType, data, optional(opts)))
 	return err
 }
 
 // List reads a collection.
-func (v View) List(resource schema.GroupVersionResource, _ schema.GroupVersionKind, namespace string, opts ...metav1.ListOptions) (runtime.Object, error) {
+func (v View) List(
+	resource schema.GroupVersionResource, _ schema.GroupVersionKind, namespace string, opts ...metav1.ListOptions,
+) (runtime.Object, error) {
 	list, options, err := v.collection(resource, namespace, optional(opts))
 	if err == nil {
 		err = v.client.List(context.Background(), list, options)
@@ -129,7 +144,9 @@ func (v View) List(resource schema.GroupVersionResource, _ schema.GroupVersionKi
 
 // Watch watches a collection. As with client-go's own tracker, a watch that is
 // given no options starts from now.
-func (v View) Watch(resource schema.GroupVersionResource, namespace string, opts ...metav1.ListOptions) (watch.Interface, error) {
+func (v View) Watch(
+	resource schema.GroupVersionResource, namespace string, opts ...metav1.ListOptions,
+) (watch.Interface, error) {
 	list, options, err := v.collection(resource, namespace, optional(opts))
 	if err == nil && len(opts) == 0 {
 		err = v.client.List(context.Background(), list, client.InNamespace(namespace), client.Limit(1))
@@ -141,7 +158,9 @@ func (v View) Watch(resource schema.GroupVersionResource, namespace string, opts
 	return v.client.Watch(context.Background(), list, options)
 }
 
-func (v View) collection(resource schema.GroupVersionResource, namespace string, o metav1.ListOptions) (client.ObjectList, *client.ListOptions, error) {
+func (v View) collection(
+	resource schema.GroupVersionResource, namespace string, o metav1.ListOptions,
+) (client.ObjectList, *client.ListOptions, error) {
 	list, err := v.list(resource)
 	if err != nil {
 		return nil, nil, err

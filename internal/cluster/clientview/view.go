@@ -54,7 +54,9 @@ func (v View) React(action clienttesting.Action) (handled bool, result runtime.O
 
 // blank returns an empty object, or list, of the resource's Go type. It is
 // unstructured if the scheme has no such type.
-func blank[Object runtime.Object](v View, resource schema.GroupVersionResource, suffix string, untyped Object) (Object, error) {
+func blank[Object runtime.Object](
+	v View, resource schema.GroupVersionResource, suffix string, untyped Object,
+) (Object, error) {
 	kind, err := v.client.RESTMapper().KindFor(resource)
 	if err != nil {
 		return untyped, err
@@ -87,7 +89,8 @@ func sent(obj runtime.Object, namespace string) (client.Object, error) {
 		return nil, fmt.Errorf("a %T has no metadata", obj)
 	}
 	if namespace != "" && copied.GetNamespace() != "" && copied.GetNamespace() != namespace {
-		return nil, apierrors.NewBadRequest("the namespace of the provided object does not match the namespace sent on the request")
+		return nil, apierrors.NewBadRequest(
+			"the namespace of the provided object does not match the namespace sent on the request")
 	}
 	copied.SetNamespace(cmp.Or(namespace, copied.GetNamespace()))
 	return copied, nil
@@ -107,7 +110,8 @@ func (v View) get(a clienttesting.GetActionImpl) (client.Object, error) {
 		return nil, err
 	}
 	if a.Subresource == "" {
-		return obj, v.client.Get(context.Background(), client.ObjectKeyFromObject(obj), obj, &client.GetOptions{Raw: &a.GetOptions})
+		return obj, v.client.Get(context.Background(), client.ObjectKeyFromObject(obj),
+			obj, &client.GetOptions{Raw: &a.GetOptions})
 	}
 	body := reply(obj, a.Subresource)
 	return body, v.client.SubResource(a.Subresource).Get(context.Background(), obj, body)
@@ -127,7 +131,8 @@ func (v View) create(a clienttesting.CreateActionImpl) (client.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return body, v.client.SubResource(a.Subresource).Create(context.Background(), obj, body, &client.SubResourceCreateOptions{CreateOptions: options})
+	return body, v.client.SubResource(a.Subresource).Create(context.Background(),
+		obj, body, &client.SubResourceCreateOptions{CreateOptions: options})
 }
 
 func (v View) update(a clienttesting.UpdateActionImpl) (client.Object, error) {
@@ -136,7 +141,11 @@ func (v View) update(a clienttesting.UpdateActionImpl) (client.Object, error) {
 		return nil, err
 	}
 	o := a.UpdateOptions
-	options := client.SubResourceUpdateOptions{UpdateOptions: client.UpdateOptions{DryRun: o.DryRun, FieldManager: o.FieldManager, FieldValidation: o.FieldValidation}}
+	options := client.SubResourceUpdateOptions{
+		UpdateOptions: client.UpdateOptions{
+			DryRun: o.DryRun, FieldManager: o.FieldManager, FieldValidation: o.FieldValidation,
+		},
+	}
 	obj := body
 	switch a.Subresource {
 	case "":
@@ -156,7 +165,11 @@ func (v View) patch(a clienttesting.PatchActionImpl) (client.Object, error) {
 		return nil, err
 	}
 	o, patch := a.PatchOptions, client.RawPatch(a.PatchType, a.Patch)
-	options := client.SubResourcePatchOptions{PatchOptions: client.PatchOptions{DryRun: o.DryRun, Force: o.Force, FieldManager: o.FieldManager, FieldValidation: o.FieldValidation}}
+	options := client.SubResourcePatchOptions{
+		PatchOptions: client.PatchOptions{
+			DryRun: o.DryRun, Force: o.Force, FieldManager: o.FieldManager, FieldValidation: o.FieldValidation,
+		},
+	}
 	if a.Subresource == "" {
 		return obj, v.client.Patch(context.Background(), obj, patch, &options.PatchOptions)
 	}
@@ -176,7 +189,8 @@ func (v View) deleteCollection(a clienttesting.DeleteCollectionActionImpl) error
 	if err != nil {
 		return err
 	}
-	return v.client.DeleteAllOf(context.Background(), obj, &client.DeleteAllOfOptions{ListOptions: *options, DeleteOptions: *deleteOptions(a.DeleteOptions)})
+	return v.client.DeleteAllOf(context.Background(), obj,
+		&client.DeleteAllOfOptions{ListOptions: *options, DeleteOptions: *deleteOptions(a.DeleteOptions)})
 }
 
 func listOptions(namespace string, o metav1.ListOptions) (*client.ListOptions, error) {
@@ -195,5 +209,8 @@ func listOptions(namespace string, o metav1.ListOptions) (*client.ListOptions, e
 }
 
 func deleteOptions(o metav1.DeleteOptions) *client.DeleteOptions {
-	return &client.DeleteOptions{GracePeriodSeconds: o.GracePeriodSeconds, Preconditions: o.Preconditions, PropagationPolicy: o.PropagationPolicy, DryRun: o.DryRun, Raw: &o}
+	return &client.DeleteOptions{
+		GracePeriodSeconds: o.GracePeriodSeconds, Preconditions: o.Preconditions,
+		PropagationPolicy: o.PropagationPolicy, DryRun: o.DryRun, Raw: &o,
+	}
 }

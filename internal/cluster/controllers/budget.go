@@ -38,7 +38,9 @@ func (s *Set) syncBudget(ctx context.Context, budget *policyv1.PodDisruptionBudg
 		return err
 	}
 	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !covers(budget, &pod) })
-	status := policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, Conditions: slices.Clone(budget.Status.Conditions)}
+	status := policyv1.PodDisruptionBudgetStatus{
+		ObservedGeneration: budget.Generation, Conditions: slices.Clone(budget.Status.Conditions),
+	}
 	for _, pod := range pods {
 		granted, disrupted := budget.Status.DisruptedPods[pod.Name]
 		switch expiry := granted.Add(evictionTimeout); {
@@ -54,7 +56,9 @@ func (s *Set) syncBudget(ctx context.Context, budget *policyv1.PodDisruptionBudg
 		}
 	}
 
-	allowed := metav1.Condition{Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse, LastTransitionTime: now()}
+	allowed := metav1.Condition{
+		Type: policyv1.DisruptionAllowedCondition, Status: metav1.ConditionFalse, LastTransitionTime: now(),
+	}
 	uncounted, err := s.expectPods(ctx, &budget.Spec, pods, &status)
 	switch {
 	case err != nil:
@@ -76,7 +80,8 @@ func (s *Set) syncBudget(ctx context.Context, budget *policyv1.PodDisruptionBudg
 // expectPods sets how many Pods there should be, and how many of them must be
 // healthy. If that cannot be told, it returns why.
 func (s *Set) expectPods(
-	ctx context.Context, spec *policyv1.PodDisruptionBudgetSpec, pods []corev1.Pod, status *policyv1.PodDisruptionBudgetStatus,
+	ctx context.Context, spec *policyv1.PodDisruptionBudgetSpec,
+	pods []corev1.Pod, status *policyv1.PodDisruptionBudgetStatus,
 ) (uncounted string, err error) {
 	switch {
 	case spec.MinAvailable != nil && spec.MinAvailable.Type == intstr.Int:

@@ -94,7 +94,9 @@ func (s *Set) collect(ctx context.Context, uid types.UID) error {
 }
 
 // findOwner asks the server for the owner that ref names, which is nil if gone.
-func (s *Set) findOwner(ctx context.Context, dependent metav1.Object, ref metav1.OwnerReference) (owner metav1.Object, resolvable bool, err error) {
+func (s *Set) findOwner(
+	ctx context.Context, dependent metav1.Object, ref metav1.OwnerReference,
+) (owner metav1.Object, resolvable bool, err error) {
 	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
 	mapping, err := s.client.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	if meta.IsNoMatchError(err) {
@@ -122,7 +124,8 @@ func (s *Set) send(ctx context.Context, w ownership.Write) error {
 	target := handle(o.Kind, o.GetNamespace(), o.GetName())
 	uid, version := o.GetUID(), o.GetResourceVersion()
 	if w.Policy != "" {
-		return ignoreGone(s.client.Delete(ctx, target, client.PropagationPolicy(w.Policy), client.Preconditions{UID: &uid, ResourceVersion: &version}))
+		return ignoreGone(s.client.Delete(ctx, target, client.PropagationPolicy(w.Policy),
+			client.Preconditions{UID: &uid, ResourceVersion: &version}))
 	}
 
 	// Appending to nil turns an empty list into null, which drops the field.

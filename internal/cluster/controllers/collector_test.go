@@ -32,7 +32,9 @@ func comesTrue(t *testing.T, family ownertest.Family, pick func(int) int) bool {
 	for _, cm := range list(b, &corev1.ConfigMapList{}).Items {
 		states[cm.Name] = map[bool]string{true: "held", false: "kept"}[cm.DeletionTimestamp != nil]
 	}
-	for want, objects := range map[string][]ownership.Object{"": predicted.Removed, "held": predicted.Held, "kept": predicted.Kept} {
+	for want, objects := range map[string][]ownership.Object{
+		"": predicted.Removed, "held": predicted.Held, "kept": predicted.Kept,
+	} {
 		if slices.ContainsFunc(objects, func(o ownership.Object) bool { return states[o.GetName()] != want }) {
 			return false
 		}
@@ -57,7 +59,9 @@ func brood(b *bench, n int, deep bool) (root *corev1.ConfigMap) {
 	for i := range n + 1 {
 		cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: strconv.Itoa(i)}}
 		if owner != nil {
-			cm.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
+			cm.OwnerReferences = []metav1.OwnerReference{
+				*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap")),
+			}
 		}
 		b.ok(b.c.Create(b.Context(), cm))
 		if i == 0 {
@@ -88,10 +92,12 @@ func TestCollectionTakesFewStepsForEachObject(t *testing.T) {
 
 func TestADependentOfAKindThatArrivesLaterIsCollected(t *testing.T) {
 	b := newBench(t)
-	b.create(`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, ownerReferences: [{apiVersion: example.com/v1, kind: Late, name: o, uid: u}]}}`)
+	b.create(
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a, ownerReferences: [{apiVersion: example.com/v1, kind: Late, name: o, uid: u}]}}`)
 	b.rest()
 	get(b, "a", &corev1.ConfigMap{})
-	b.create(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lates.example.com}, spec: {group: example.com,
+	b.create(
+		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: lates.example.com}, spec: {group: example.com,
 		scope: Namespaced, names: {kind: Late, plural: lates}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
 	b.rest()
 	if left := list(b, &corev1.ConfigMapList{}).Items; len(left) > 0 {

@@ -49,7 +49,8 @@ func (s *Set) setCronClock(c cronClock) {
 	s.wakeEverywhere(cronJobKind, everything)
 }
 
-// next returns the first real time after t at which a schedule falls due. It is zero if there is none before the clock stops.
+// next returns the first real time after t at which a schedule falls due.
+// It is zero if there is none before the clock stops.
 func (c cronClock) next(schedule cron.Schedule, zone *time.Location, t time.Time) time.Time {
 	if next := schedule.Next(t.Add(-c.behind).In(zone)); !next.IsZero() && !next.Add(c.behind).After(c.until) {
 		return next.Add(c.behind)
@@ -71,7 +72,8 @@ func (s *Set) syncCronJob(ctx context.Context, cronJob *batchv1.CronJob) error {
 		case !metav1.IsControlledBy(job, cronJob):
 		case jobCondition(&job.Status, batchv1.JobComplete) != nil:
 			completed = append(completed, job)
-			if end := job.Status.CompletionTime; status.LastSuccessfulTime == nil || status.LastSuccessfulTime.Before(end) {
+			if end := job.Status.CompletionTime; status.LastSuccessfulTime == nil ||
+				status.LastSuccessfulTime.Before(end) {
 				status.LastSuccessfulTime = end
 			}
 		case jobCondition(&job.Status, batchv1.JobFailed) != nil:
@@ -100,13 +102,16 @@ func (s *Set) syncCronJob(ctx context.Context, cronJob *batchv1.CronJob) error {
 
 // trimJobs deletes the oldest of some finished Jobs, down to limit.
 func (s *Set) trimJobs(ctx context.Context, jobs []*batchv1.Job, limit int32) error {
-	slices.SortStableFunc(jobs, func(a, b *batchv1.Job) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	slices.SortStableFunc(jobs, func(a, b *batchv1.Job) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
 	return s.removeJobs(ctx, jobs[:max(0, len(jobs)-int(limit))])
 }
 
 func (s *Set) removeJobs(ctx context.Context, jobs []*batchv1.Job) error {
 	for _, job := range jobs {
-		err := s.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground), client.Preconditions{UID: &job.UID})
+		err := s.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground),
+			client.Preconditions{UID: &job.UID})
 		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
@@ -115,7 +120,9 @@ func (s *Set) removeJobs(ctx context.Context, jobs []*batchv1.Job) error {
 }
 
 // startDueJob starts the Job for the latest time that has passed without one, and sets the alarm for the next.
-func (s *Set) startDueJob(ctx context.Context, cronJob *batchv1.CronJob, running []*batchv1.Job, status *batchv1.CronJobStatus) error {
+func (s *Set) startDueJob(
+	ctx context.Context, cronJob *batchv1.CronJob, running []*batchv1.Job, status *batchv1.CronJobStatus,
+) error {
 	spec, now := &cronJob.Spec, time.Now()
 	schedule, scheduleErr := kinds.ParseSchedule(spec.Schedule)
 	zone, zoneErr := time.LoadLocation(ptr.Deref(spec.TimeZone, "UTC"))
@@ -127,19 +134,22 @@ func (s *Set) startDueJob(ctx context.Context, cronJob *batchv1.CronJob, running
 	s.mu.Unlock()
 
 	var due time.Time
-	next := clock.next(schedule, zone, latest(clock.from, ptr.Deref(status.LastScheduleTime, cronJob.CreationTimestamp).Time))
+	next := clock.next(schedule, zone,
+		latest(clock.from, ptr.Deref(status.LastScheduleTime, cronJob.CreationTimestamp).Time))
 	for ; !next.IsZero() && !next.After(now); next = clock.next(schedule, zone, next) {
 		due = next
 	}
 	s.revisit(cronJobKind, cronJob, next)
-	tooLate := spec.StartingDeadlineSeconds != nil && now.Sub(due) > time.Duration(*spec.StartingDeadlineSeconds)*time.Second
+	tooLate := spec.StartingDeadlineSeconds != nil &&
+		now.Sub(due) > time.Duration(*spec.StartingDeadlineSeconds)*time.Second
 	if due.IsZero() || tooLate || spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(running) > 0 {
 		return nil
 	}
 
 	job := scheduledJob(cronJob, due)
 	if spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent {
-		if err := s.removeJobs(ctx, filter(running, func(old *batchv1.Job) bool { return old.Name != job.Name })); err != nil {
+		if err := s.removeJobs(ctx,
+			filter(running, func(old *batchv1.Job) bool { return old.Name != job.Name })); err != nil {
 			return err
 		}
 	}
@@ -152,7 +162,9 @@ func (s *Set) startDueJob(ctx context.Context, cronJob *batchv1.CronJob, running
 
 func scheduledJob(cronJob *batchv1.CronJob, due time.Time) *batchv1.Job {
 	template, name := cronJob.Spec.JobTemplate.DeepCopy(), fmt.Sprintf("%s-%d", cronJob.Name, due.Unix()/60)
-	job := &batchv1.Job{ObjectMeta: workload{cronJob, cronJobKind, nil}.childMeta(name, template.Labels), Spec: template.Spec}
+	job := &batchv1.Job{
+		ObjectMeta: workload{cronJob, cronJobKind, nil}.childMeta(name, template.Labels), Spec: template.Spec,
+	}
 	job.Annotations = template.Annotations
 	metav1.SetMetaDataAnnotation(&job.ObjectMeta, batchv1.CronJobScheduledTimestampAnnotation, due.Format(time.RFC3339))
 	return job

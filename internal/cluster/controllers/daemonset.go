@@ -67,7 +67,9 @@ func (s *Set) syncDaemonSet(ctx context.Context, ds *appsv1.DaemonSet) error {
 	case len(unwanted) > 0:
 		err = s.remove(ctx, unwanted[0])
 	case status.UpdatedNumberScheduled == status.DesiredNumberScheduled:
-		err = s.forget(ctx, revisions, *ds.Spec.RevisionHistoryLimit, func(*appsv1.ControllerRevision) bool { return false })
+		err = s.forget(ctx, revisions, *ds.Spec.RevisionHistoryLimit, func(*appsv1.ControllerRevision) bool {
+			return false
+		})
 	}
 	s.revisit(daemonSetKind, ds, available.next)
 	return errors.Join(err, setStatus(ctx, s, ds, &ds.Status, status))

@@ -74,7 +74,8 @@ func newRollout(d *appsv1.Deployment, sets []*appsv1.ReplicaSet) *rollout {
 }
 
 func (s *Set) syncDeployment(ctx context.Context, d *appsv1.Deployment) error {
-	sets, err := children[*appsv1.ReplicaSet](ctx, s, workload{d, deploymentKind, d.Spec.Selector}, &appsv1.ReplicaSetList{})
+	sets, err := children[*appsv1.ReplicaSet](ctx, s,
+		workload{d, deploymentKind, d.Spec.Selector}, &appsv1.ReplicaSetList{})
 	if err != nil {
 		return err
 	}
@@ -104,7 +105,9 @@ func (s *Set) advance(ctx context.Context, r *rollout) error {
 	replicas, live := *r.Spec.Replicas, filter(r.old, func(rs *appsv1.ReplicaSet) bool { return wanted(rs) > 0 })
 	if r.Spec.Paused {
 		// A paused Deployment is scaled only if it is not in mid-rollout.
-		sets := filter(r.all(), func(rs *appsv1.ReplicaSet) bool { return wanted(rs) > 0 || len(live) == 0 && rs == r.current })
+		sets := filter(r.all(), func(rs *appsv1.ReplicaSet) bool {
+			return wanted(rs) > 0 || len(live) == 0 && rs == r.current
+		})
 		if len(sets) == 1 && wanted(sets[0]) != replicas {
 			return scale(sets[0], replicas)
 		}
@@ -134,7 +137,8 @@ func (s *Set) advance(ctx context.Context, r *rollout) error {
 	}
 
 	// Old Pods may go while enough of all the Pods are, or must stay, available.
-	spare := sum(r.all(), wanted) - (replicas - r.unavailable) - max(0, wanted(r.current)-r.current.Status.AvailableReplicas)
+	spare := sum(r.all(), wanted) - (replicas - r.unavailable) - max(0,
+		wanted(r.current)-r.current.Status.AvailableReplicas)
 	for _, rs := range live {
 		if broken := wanted(rs) - rs.Status.AvailableReplicas; broken > 0 && spare > 0 {
 			return scale(rs, wanted(rs)-min(broken, spare))
@@ -143,7 +147,8 @@ func (s *Set) advance(ctx context.Context, r *rollout) error {
 	if len(live) > 0 && spare > 0 {
 		return scale(live[0], max(0, wanted(live[0])-spare))
 	}
-	if len(live) == 0 && len(r.old) > int(*r.Spec.RevisionHistoryLimit) && r.old[0].Status.Replicas == 0 && !terminating(r.old[0]) {
+	if len(live) == 0 && len(r.old) > int(*r.Spec.RevisionHistoryLimit) &&
+		r.old[0].Status.Replicas == 0 && !terminating(r.old[0]) {
 		return s.remove(ctx, r.old[0])
 	}
 	return nil
@@ -166,7 +171,8 @@ func (r *rollout) newReplicaSet(replicas int32) *appsv1.ReplicaSet {
 	template, hash := *r.Spec.Template.DeepCopy(), digest(&r.Spec.Template)
 	metav1.SetMetaDataLabel(&template.ObjectMeta, hashLabel, hash)
 	return &appsv1.ReplicaSet{
-		ObjectMeta: workload{r.Deployment, deploymentKind, nil}.childMeta(cut(r.Name, len(hash)+1)+"-"+hash, template.Labels),
+		ObjectMeta: workload{r.Deployment, deploymentKind, nil}.childMeta(cut(r.Name, len(hash)+1)+"-"+hash,
+			template.Labels),
 		Spec: appsv1.ReplicaSetSpec{
 			Replicas: &replicas,
 			Selector: metav1.CloneSelectorAndAddLabel(r.Spec.Selector, hashLabel, hash),

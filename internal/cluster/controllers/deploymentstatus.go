@@ -13,7 +13,10 @@ import (
 // status returns the Deployment's status, and when its progress will be overdue.
 func (r *rollout) status() (status appsv1.DeploymentStatus, deadline time.Time) {
 	before, replicas := &r.Status, *r.Spec.Replicas
-	status = appsv1.DeploymentStatus{ObservedGeneration: r.Generation, Conditions: slices.Clone(before.Conditions), CollisionCount: before.CollisionCount}
+	status = appsv1.DeploymentStatus{
+		ObservedGeneration: r.Generation, Conditions: slices.Clone(before.Conditions),
+		CollisionCount: before.CollisionCount,
+	}
 	for _, rs := range r.all() {
 		status.Replicas += rs.Status.Replicas
 		status.ReadyReplicas += rs.Status.ReadyReplicas
@@ -26,9 +29,11 @@ func (r *rollout) status() (status appsv1.DeploymentStatus, deadline time.Time) 
 	}
 
 	if status.AvailableReplicas >= replicas-r.unavailable {
-		deploymentCondition(&status, appsv1.DeploymentAvailable).set(corev1.ConditionTrue, "MinimumReplicasAvailable", "Deployment has minimum availability.")
+		deploymentCondition(&status, appsv1.DeploymentAvailable).set(corev1.ConditionTrue,
+			"MinimumReplicasAvailable", "Deployment has minimum availability.")
 	} else {
-		deploymentCondition(&status, appsv1.DeploymentAvailable).set(corev1.ConditionFalse, "MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
+		deploymentCondition(&status, appsv1.DeploymentAvailable).set(corev1.ConditionFalse,
+			"MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
 	}
 
 	const done, moving, paused = "NewReplicaSetAvailable", "ReplicaSetUpdated", "DeploymentPaused"

@@ -41,7 +41,10 @@ func TestAPodWaitsForWhatItNeeds(t *testing.T) {
 		{"", "volumes: [{name: v, configMap: {name: kube-root-ca.crt}}]", "", secret},
 	} {
 		g, b := NewWithT(t), newBench(t)
-		b.create(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c, image: app, %s}], %s}}`, c.container, c.spec))
+		b.create(
+			fmt.Sprintf(
+				`{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c, image: app, %s}], %s}}`,
+				c.container, c.spec))
 		if b.rest(); c.waits == "" {
 			g.Expect(b.pods()).To(ConsistOf(beReady), "%v", c)
 		} else {
@@ -62,7 +65,8 @@ func TestAPodWaitsForAMissingKey(t *testing.T) {
 	b.create(`{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c, image: app,
 		env: [{name: A, valueFrom: {secretKeyRef: {name: x, key: k}}}]}]}}`)
 	b.rest()
-	g.Expect(b.pods()[0].Status.ContainerStatuses[0].State.Waiting.Message).To(Equal("couldn't find key k in Secret default/x"))
+	g.Expect(b.pods()[0].Status.ContainerStatuses[0].State.Waiting.Message).
+		To(Equal("couldn't find key k in Secret default/x"))
 	b.patch(secret, "stringData: {k: v}")
 	b.rest()
 	g.Expect(b.pods()).To(ConsistOf(beReady))
@@ -111,7 +115,8 @@ func TestALostNodeKeepsItsPodsUntilItReturnsOrGoes(t *testing.T) {
 			first := b.pods()[0].UID
 			b.patch(node, "metadata: {annotations: {seatrial.dev/node: lost}}")
 			b.pass(299 * time.Second)
-			g.Expect(get(b, "one", &corev1.Node{}).Status.Conditions).To(HaveEach(HaveField("Reason", "NodeStatusUnknown")))
+			g.Expect(get(b, "one", &corev1.Node{}).Status.Conditions).
+				To(HaveEach(HaveField("Reason", "NodeStatusUnknown")))
 			g.Expect(b.pods()).To(ConsistOf(And(Not(beReady), HaveField("DeletionTimestamp", BeNil()))))
 			b.pass(time.Hour)
 			g.Expect(b.pods()).To(ConsistOf(And(HaveField("UID", first), HaveField("DeletionTimestamp", Not(BeNil())),
@@ -128,7 +133,8 @@ func TestTheNodeThatStandsInCanBeLost(t *testing.T) {
 		g, b := NewWithT(t), newBench(t)
 		b.create(workload("Deployment", ""))
 		b.rest()
-		g.Expect(b.Controllers.SetNodeLost(t.Context(), "typo", true)).To(MatchError(ContainSubstring("finding Node typo")))
+		g.Expect(b.Controllers.SetNodeLost(t.Context(), "typo", true)).
+			To(MatchError(ContainSubstring("finding Node typo")))
 		for _, lost := range []bool{true, false} {
 			b.ok(b.Controllers.SetNodeLost(t.Context(), controllers.NodeName, lost))
 			b.pass(time.Minute)
@@ -143,7 +149,8 @@ func TestTheNodeThatStandsInCanBeLost(t *testing.T) {
 func TestABudgetLetsPodsGoOneByOne(t *testing.T) {
 	g, b := NewWithT(t), newBench(t)
 	b.create(workload("Deployment", "replicas: 2"))
-	b.create(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: a}}}}`)
+	b.create(
+		`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: a}}}}`)
 	b.rest()
 	pods := b.pods()
 	evict := func(i int) error {
@@ -170,7 +177,8 @@ func TestACronJobKeepsItsScheduleOnlyWhenAsked(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			g, b := NewWithT(t), newBench(t)
 			b.direct(b.create(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: a}, spec: {schedule: "*/10 * * * *",
-				jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: app}]}}}}, `+c.spec+`}}`), c.fate)
+				jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: app}]}}}}, `+
+				c.spec+`}}`), c.fate)
 			b.pass(time.Hour)
 			g.Expect(b.pods()).To(BeEmpty())
 			b.Controllers.RunSchedules(time.Hour)

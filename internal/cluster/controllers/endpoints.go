@@ -21,11 +21,13 @@ func (s *Set) syncEndpoints(ctx context.Context, key client.ObjectKey) error {
 	legacy := &corev1.Endpoints{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	if err := s.client.Get(ctx, key, service); apierrors.IsNotFound(err) {
 		return client.IgnoreNotFound(s.client.Delete(ctx, legacy)) // The collector takes the slice.
-	} else if err != nil || !selects(service, nil) || terminating(service) || service.Spec.Type == corev1.ServiceTypeExternalName {
+	} else if err != nil || !selects(service, nil) || terminating(service) ||
+		service.Spec.Type == corev1.ServiceTypeExternalName {
 		return err
 	}
 	var pods corev1.PodList
-	if err := s.client.List(ctx, &pods, client.InNamespace(key.Namespace), client.MatchingLabels(service.Spec.Selector)); err != nil {
+	if err := s.client.List(ctx, &pods, client.InNamespace(key.Namespace),
+		client.MatchingLabels(service.Spec.Selector)); err != nil {
 		return err
 	}
 	subset, endpoints := backends(service, pods.Items)
@@ -48,14 +50,18 @@ func (s *Set) syncEndpoints(ctx context.Context, key client.ObjectKey) error {
 	if err != nil {
 		return ignoreClosing(err)
 	}
-	slice := &discoveryv1.EndpointSlice{ObjectMeta: workload{service, serviceKind, nil}.childMeta(service.Name + "-" + digest(service.UID))}
+	slice := &discoveryv1.EndpointSlice{
+		ObjectMeta: workload{service, serviceKind, nil}.childMeta(service.Name + "-" + digest(service.UID)),
+	}
 	slice.GenerateName = service.Name + "-"
 	_, err = controllerutil.CreateOrUpdate(ctx, s.client, slice, func() error {
 		slice.Labels = inherited(discoveryv1.LabelManagedBy, "endpointslice-controller.k8s.io")
 		slice.Labels[discoveryv1.LabelServiceName] = service.Name
 		slice.AddressType, slice.Endpoints, slice.Ports = discoveryv1.AddressTypeIPv4, endpoints, nil
 		for _, port := range subset.Ports {
-			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{Name: &port.Name, Port: &port.Port, Protocol: &port.Protocol, AppProtocol: port.AppProtocol})
+			slice.Ports = append(slice.Ports, discoveryv1.EndpointPort{
+				Name: &port.Name, Port: &port.Port, Protocol: &port.Protocol, AppProtocol: port.AppProtocol,
+			})
 		}
 		return nil
 	})
@@ -72,7 +78,9 @@ func ignoreClosing(err error) error {
 
 // backends describes the Pods of a Service in the terms of both APIs. Named
 // ports are looked up in the first Pod.
-func backends(service *corev1.Service, pods []corev1.Pod) (subset corev1.EndpointSubset, endpoints []discoveryv1.Endpoint) {
+func backends(
+	service *corev1.Service, pods []corev1.Pod,
+) (subset corev1.EndpointSubset, endpoints []discoveryv1.Endpoint) {
 	for i := range pods {
 		pod := &pods[i]
 		if pod.Status.PodIP == "" || finished(pod) {
@@ -86,7 +94,9 @@ func backends(service *corev1.Service, pods []corev1.Pod) (subset corev1.Endpoin
 		address := corev1.EndpointAddress{IP: pod.Status.PodIP, NodeName: &pod.Spec.NodeName, TargetRef: ref}
 		endpoint := discoveryv1.Endpoint{
 			Addresses: []string{pod.Status.PodIP}, NodeName: &pod.Spec.NodeName, TargetRef: ref,
-			Conditions: discoveryv1.EndpointConditions{Ready: &published, Serving: new(ready(pod)), Terminating: new(terminating(pod))},
+			Conditions: discoveryv1.EndpointConditions{
+				Ready: &published, Serving: new(ready(pod)), Terminating: new(terminating(pod)),
+			},
 		}
 		if pod.Spec.Hostname != "" && pod.Spec.Subdomain == service.Name {
 			address.Hostname, endpoint.Hostname = pod.Spec.Hostname, &pod.Spec.Hostname
@@ -112,7 +122,9 @@ func targetPorts(service *corev1.Service, pod *corev1.Pod) (ports []corev1.Endpo
 			}
 		}
 		if number != 0 {
-			ports = append(ports, corev1.EndpointPort{Name: port.Name, Port: number, Protocol: port.Protocol, AppProtocol: port.AppProtocol})
+			ports = append(ports, corev1.EndpointPort{
+				Name: port.Name, Port: number, Protocol: port.Protocol, AppProtocol: port.AppProtocol,
+			})
 		}
 	}
 	return ports

@@ -130,16 +130,22 @@ func judge(job *batchv1.Job, status *batchv1.JobStatus, running, lost []*corev1.
 	if spec.ActiveDeadlineSeconds != nil {
 		deadline = status.StartTime.Add(time.Duration(*spec.ActiveDeadlineSeconds) * time.Second)
 	}
-	fatal := slices.IndexFunc(lost, func(pod *corev1.Pod) bool { return failureAction(job, pod) == batchv1.PodFailurePolicyActionFailJob })
+	fatal := slices.IndexFunc(lost, func(pod *corev1.Pod) bool {
+		return failureAction(job, pod) == batchv1.PodFailurePolicyActionFailJob
+	})
 	switch {
 	case fatal >= 0:
-		setJobCondition(status, batchv1.JobFailureTarget, true, batchv1.JobReasonPodFailurePolicy, "Pod "+lost[fatal].Name+" matches a FailJob rule")
+		setJobCondition(status, batchv1.JobFailureTarget, true, batchv1.JobReasonPodFailurePolicy,
+			"Pod "+lost[fatal].Name+" matches a FailJob rule")
 	case status.Failed > *spec.BackoffLimit, slices.ContainsFunc(running, crashing):
-		setJobCondition(status, batchv1.JobFailureTarget, true, batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit")
+		setJobCondition(status, batchv1.JobFailureTarget, true, batchv1.JobReasonBackoffLimitExceeded,
+			"Job has reached the specified backoff limit")
 	case !deadline.IsZero() && !time.Now().Before(deadline):
-		setJobCondition(status, batchv1.JobFailureTarget, true, batchv1.JobReasonDeadlineExceeded, "Job was active longer than specified deadline")
+		setJobCondition(status, batchv1.JobFailureTarget, true, batchv1.JobReasonDeadlineExceeded,
+			"Job was active longer than specified deadline")
 	case status.Succeeded >= ptr.Deref(spec.Completions, 1) && status.Active == 0:
-		setJobCondition(status, batchv1.JobSuccessCriteriaMet, true, batchv1.JobReasonCompletionsReached, "Reached expected number of succeeded pods")
+		setJobCondition(status, batchv1.JobSuccessCriteriaMet, true,
+			batchv1.JobReasonCompletionsReached, "Reached expected number of succeeded pods")
 	default:
 		return deadline
 	}
@@ -155,7 +161,8 @@ func (s *Set) expire(ctx context.Context, job *batchv1.Job, finishedAt time.Time
 		s.revisit(jobKind, job, end)
 		return nil
 	}
-	return client.IgnoreNotFound(s.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationForeground), client.Preconditions{UID: &job.UID}))
+	return client.IgnoreNotFound(s.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationForeground),
+		client.Preconditions{UID: &job.UID}))
 }
 
 // jobCondition returns the first true condition of one of the given types.
@@ -169,7 +176,10 @@ func jobCondition(status *batchv1.JobStatus, kinds ...batchv1.JobConditionType) 
 }
 
 func setJobCondition(status *batchv1.JobStatus, kind batchv1.JobConditionType, value bool, reason, message string) {
-	c := batchv1.JobCondition{Type: kind, Status: truth(value), Reason: reason, Message: message, LastProbeTime: now(), LastTransitionTime: now()}
+	c := batchv1.JobCondition{
+		Type: kind, Status: truth(value), Reason: reason, Message: message,
+		LastProbeTime: now(), LastTransitionTime: now(),
+	}
 	if i := slices.IndexFunc(status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind }); i < 0 {
 		status.Conditions = append(status.Conditions, c)
 	} else if status.Conditions[i].Status != c.Status {

@@ -67,10 +67,11 @@ func succeeded(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucc
 // failureAction returns what a Job's policy makes of a failed Pod.
 func failureAction(job *batchv1.Job, pod *corev1.Pod) batchv1.PodFailurePolicyAction {
 	for _, rule := range ptr.Deref(job.Spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
-		byCondition := slices.ContainsFunc(rule.OnPodConditions, func(want batchv1.PodFailurePolicyOnPodConditionsPattern) bool {
-			c := podCondition(pod, want.Type)
-			return c != nil && c.Status == want.Status
-		})
+		byCondition := slices.ContainsFunc(rule.OnPodConditions,
+			func(want batchv1.PodFailurePolicyOnPodConditionsPattern) bool {
+				c := podCondition(pod, want.Type)
+				return c != nil && c.Status == want.Status
+			})
 		containers := slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses)
 		byCode := slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
 			want, end := rule.OnExitCodes, c.State.Terminated

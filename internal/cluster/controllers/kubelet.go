@@ -118,7 +118,8 @@ func (s *Set) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	case toBind:
 		return s.schedule(ctx, pod)
 	case toRemove:
-		return client.IgnoreNotFound(s.client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID}))
+		return client.IgnoreNotFound(s.client.Delete(ctx, pod,
+			client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID}))
 	case toBlock:
 	case toLoseContact:
 		setPodCondition(pod, corev1.PodReady, false, "")

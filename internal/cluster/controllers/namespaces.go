@@ -162,7 +162,9 @@ func (s *Set) finishClosing(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	ns.Spec.Finalizers = slices.DeleteFunc(ns.Spec.Finalizers, func(f corev1.FinalizerName) bool { return f == corev1.FinalizerKubernetes })
+	ns.Spec.Finalizers = slices.DeleteFunc(ns.Spec.Finalizers, func(f corev1.FinalizerName) bool {
+		return f == corev1.FinalizerKubernetes
+	})
 	return client.IgnoreNotFound(s.client.SubResource("finalize").Update(ctx, ns))
 }
 
@@ -179,11 +181,23 @@ func (s *Set) reportRemaining(ctx context.Context, ns *corev1.Namespace, left []
 		}
 	}
 	conditions := []corev1.NamespaceCondition{
-		{Type: corev1.NamespaceDeletionDiscoveryFailure, Reason: "ResourcesDiscovered", Message: "All resources successfully discovered"},
-		{Type: corev1.NamespaceDeletionGVParsingFailure, Reason: "ParsedGroupVersions", Message: "All legacy kube types successfully parsed"},
-		{Type: corev1.NamespaceDeletionContentFailure, Reason: "ContentDeleted", Message: "All content successfully deleted, may be waiting on finalization"},
+		{
+			Type: corev1.NamespaceDeletionDiscoveryFailure, Reason: "ResourcesDiscovered",
+			Message: "All resources successfully discovered",
+		},
+		{
+			Type: corev1.NamespaceDeletionGVParsingFailure, Reason: "ParsedGroupVersions",
+			Message: "All legacy kube types successfully parsed",
+		},
+		{
+			Type: corev1.NamespaceDeletionContentFailure, Reason: "ContentDeleted",
+			Message: "All content successfully deleted, may be waiting on finalization",
+		},
 		{Type: corev1.NamespaceContentRemaining, Reason: "ContentRemoved", Message: "All content successfully removed"},
-		{Type: corev1.NamespaceFinalizersRemaining, Reason: "ContentHasNoFinalizers", Message: "All content-preserving finalizers finished"},
+		{
+			Type: corev1.NamespaceFinalizersRemaining, Reason: "ContentHasNoFinalizers",
+			Message: "All content-preserving finalizers finished",
+		},
 	}
 	raise := func(c *corev1.NamespaceCondition, counts map[string]int, reason, intro, format string) {
 		var parts []string
@@ -197,8 +211,10 @@ func (s *Set) reportRemaining(ctx context.Context, ns *corev1.Namespace, left []
 	for i := range conditions {
 		conditions[i].Status, conditions[i].LastTransitionTime = corev1.ConditionFalse, metav1.Now()
 	}
-	raise(&conditions[3], resources, "SomeResourcesRemain", "Some resources are remaining: ", "%s has %d resource instances")
-	raise(&conditions[4], finalizers, "SomeFinalizersRemain", "Some content in the namespace has finalizers remaining: ", "%s in %d resource instances")
+	raise(&conditions[3], resources, "SomeResourcesRemain",
+		"Some resources are remaining: ", "%s has %d resource instances")
+	raise(&conditions[4], finalizers, "SomeFinalizersRemain",
+		"Some content in the namespace has finalizers remaining: ", "%s in %d resource instances")
 	for i, c := range conditions {
 		for _, before := range ns.Status.Conditions {
 			if before.Type == c.Type && before.Status == c.Status {

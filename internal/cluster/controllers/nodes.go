@@ -45,7 +45,9 @@ func (n nodeState) nextStage(pod *corev1.Pod) (stage, time.Time) {
 	if finished(pod) {
 		collect = toRemove
 	}
-	outOfService := slices.ContainsFunc(n.taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
+	outOfService := slices.ContainsFunc(n.taints, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeOutOfService
+	})
 	switch {
 	case !n.deletedAt.IsZero():
 		return collect, n.deletedAt.Add(quarantine)
@@ -164,7 +166,8 @@ func nodeConditions(node *corev1.Node, lost bool) []corev1.NodeCondition {
 	conditions := slices.Clone(node.Status.Conditions)
 	for _, c := range healthyNode {
 		if c.LastHeartbeatTime, c.LastTransitionTime = now(), now(); lost {
-			c.Status, c.Reason, c.Message = corev1.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status."
+			c.Status, c.Reason, c.Message = corev1.ConditionUnknown,
+				"NodeStatusUnknown", "Kubelet stopped posting node status."
 		}
 		if i := slices.IndexFunc(conditions, func(had corev1.NodeCondition) bool { return had.Type == c.Type }); i < 0 {
 			conditions = append(conditions, c)

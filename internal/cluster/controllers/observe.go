@@ -136,7 +136,8 @@ func (s *Set) wakeOwners(c change, adopters ...schema.GroupVersionKind) {
 			if _, exists := s.indexed[shelf{kind, state.GetNamespace()}][ref.Name]; exists {
 				s.wake(kind, state.GetNamespace(), ref.Name)
 			}
-		} else if c.old == nil || c.updated == nil || !maps.Equal(c.old.GetLabels(), c.updated.GetLabels()) || metav1.GetControllerOfNoCopy(c.old) != nil {
+		} else if c.old == nil || c.updated == nil || !maps.Equal(c.old.GetLabels(), c.updated.GetLabels()) ||
+			metav1.GetControllerOfNoCopy(c.old) != nil {
 			for _, kind := range adopters {
 				s.wakeAll(kind, state.GetNamespace(), everything)
 			}

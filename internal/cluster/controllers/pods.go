@@ -60,7 +60,8 @@ func children[P client.Object](ctx context.Context, s *Set, w workload, list cli
 	if err != nil {
 		return nil, err
 	}
-	if err := s.client.List(ctx, list, client.InNamespace(w.GetNamespace()), client.MatchingLabelsSelector{Selector: selector}); err != nil {
+	if err := s.client.List(ctx, list, client.InNamespace(w.GetNamespace()),
+		client.MatchingLabelsSelector{Selector: selector}); err != nil {
 		return nil, err
 	}
 	var controlled []P
@@ -97,9 +98,12 @@ func (s *Set) releaseStrays(ctx context.Context, w workload) error {
 	dependents := s.graph.Dependents(w.GetUID())
 	s.mu.Unlock()
 	for _, o := range dependents {
-		if pod, ok := o.Object.(*corev1.Pod); ok && metav1.IsControlledBy(pod, w) && !selector.Matches(labels.Set(pod.Labels)) {
+		if pod, ok := o.Object.(*corev1.Pod); ok && metav1.IsControlledBy(pod, w) &&
+			!selector.Matches(labels.Set(pod.Labels)) {
 			pod = pod.DeepCopy()
-			pod.OwnerReferences = slices.DeleteFunc(pod.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == w.GetUID() })
+			pod.OwnerReferences = slices.DeleteFunc(pod.OwnerReferences, func(ref metav1.OwnerReference) bool {
+				return ref.UID == w.GetUID()
+			})
 			if err := s.client.Update(ctx, pod); client.IgnoreNotFound(err) != nil {
 				return err
 			}

@@ -104,7 +104,8 @@ func reportBlocked(pod *corev1.Pod, b blockage) {
 		return statuses
 	}
 	status := &pod.Status
-	status.InitContainerStatuses, status.ContainerStatuses = waiting(pod.Spec.InitContainers), waiting(pod.Spec.Containers)
+	status.InitContainerStatuses, status.ContainerStatuses = waiting(pod.Spec.InitContainers),
+		waiting(pod.Spec.Containers)
 	initialized := true
 	for i, c := range status.InitContainerStatuses {
 		if initialized = initialized && hasSandbox && c.Name != b.container; initialized {
@@ -160,7 +161,9 @@ func holds(pod *corev1.Pod, kind corev1.PodConditionType) bool {
 }
 
 func gatesOpen(pod *corev1.Pod) bool {
-	return !slices.ContainsFunc(pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool { return !holds(pod, gate.ConditionType) })
+	return !slices.ContainsFunc(pod.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
+		return !holds(pod, gate.ConditionType)
+	})
 }
 
 func finished(pod *corev1.Pod) bool {

@@ -80,7 +80,8 @@ func (q *queue) promote(now time.Time) {
 	}
 	q.earliest, _ = q.nextDue()
 	slices.SortFunc(due, func(a, b *entry) int {
-		return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.task.Controller, b.task.Controller), cmp.Compare(a.task.Key, b.task.Key))
+		return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.task.Controller, b.task.Controller),
+			cmp.Compare(a.task.Key, b.task.Key))
 	})
 	for _, e := range due {
 		if _, ok := q.ready[e.task]; !ok {

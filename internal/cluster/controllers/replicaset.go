@@ -26,11 +26,13 @@ func (s *Set) syncReplicaSet(ctx context.Context, rs *appsv1.ReplicaSet) error {
 	available := availability{minReadySeconds: rs.Spec.MinReadySeconds}
 	templateLabels := labels.ValidatedSetSelector(rs.Spec.Template.Labels)
 	status := appsv1.ReplicaSetStatus{
-		ObservedGeneration:   rs.Generation,
-		Replicas:             int32(len(pods)),
-		FullyLabeledReplicas: count(pods, func(pod *corev1.Pod) bool { return templateLabels.Matches(labels.Set(pod.Labels)) }),
-		ReadyReplicas:        count(pods, ready),
-		AvailableReplicas:    count(pods, available.of),
+		ObservedGeneration: rs.Generation,
+		Replicas:           int32(len(pods)),
+		FullyLabeledReplicas: count(pods, func(pod *corev1.Pod) bool {
+			return templateLabels.Matches(labels.Set(pod.Labels))
+		}),
+		ReadyReplicas:     count(pods, ready),
+		AvailableReplicas: count(pods, available.of),
 	}
 	if refused := err != nil && len(pods) < int(*rs.Spec.Replicas) && ignoreClosing(err) != nil; refused {
 		if status.Conditions = rs.Status.Conditions; len(status.Conditions) == 0 {
@@ -78,7 +80,9 @@ func surplus(pods []*corev1.Pod, want int) []*corev1.Pod {
 
 // progress ranks Pods by how far they have come.
 func progress(pod *corev1.Pod) int32 {
-	return count([]bool{pod.Spec.NodeName != "", pod.Status.Phase == corev1.PodRunning, ready(pod)}, func(b bool) bool { return b })
+	return count([]bool{pod.Spec.NodeName != "", pod.Status.Phase == corev1.PodRunning, ready(pod)}, func(b bool) bool {
+		return b
+	})
 }
 
 func deletionCost(pod *corev1.Pod) int {

@@ -43,7 +43,9 @@ func (s *Set) record(ctx context.Context, w workload, template *corev1.PodTempla
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(revisions, func(a, b *appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
+	slices.SortStableFunc(revisions, func(a, b *appsv1.ControllerRevision) int {
+		return cmp.Compare(a.Revision, b.Revision)
+	})
 	next := int64(1)
 	if len(revisions) > 0 {
 		next += history(revisions).latest().Revision
@@ -59,7 +61,9 @@ func (s *Set) record(ctx context.Context, w workload, template *corev1.PodTempla
 		return append(slices.Delete(revisions, i, i+1), again), s.client.Update(ctx, again)
 	}
 
-	revision := &appsv1.ControllerRevision{ObjectMeta: w.childMeta(name, template.Labels, map[string]string{hashKey: hash}), Revision: next}
+	revision := &appsv1.ControllerRevision{
+		ObjectMeta: w.childMeta(name, template.Labels, map[string]string{hashKey: hash}), Revision: next,
+	}
 	if revision.Data.Raw, err = encodeRevision(template); err == nil && !terminating(w) {
 		err = s.client.Create(ctx, revision)
 	}

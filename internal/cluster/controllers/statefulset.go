@@ -59,7 +59,8 @@ func (s *Set) syncStatefulSet(ctx context.Context, set *appsv1.StatefulSet) erro
 	if !terminating(set) {
 		err = errors.Join(s.stepMembers(ctx, m, status.CurrentRevision),
 			s.forget(ctx, m.history, *set.Spec.RevisionHistoryLimit, func(r *appsv1.ControllerRevision) bool {
-				return r.Name == status.CurrentRevision || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return podRevision(pod) == r.Name })
+				return r.Name == status.CurrentRevision ||
+					slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return podRevision(pod) == r.Name })
 			}))
 	}
 	s.revisit(statefulSetKind, set, m.available.next)
@@ -180,14 +181,17 @@ func (s *Set) syncMemberClaims(ctx context.Context, m *members, ordinal int) err
 		case apierrors.IsNotFound(err) && unwanted:
 			continue
 		case apierrors.IsNotFound(err):
-			claim.ObjectMeta, claim.Spec = m.workload.childMeta(name, template.Labels, m.Spec.Selector.MatchLabels), template.Spec
+			claim.ObjectMeta, claim.Spec = m.workload.childMeta(name,
+				template.Labels, m.Spec.Selector.MatchLabels), template.Spec
 			claim.Annotations, claim.OwnerReferences = template.Annotations, owners
 			err = s.client.Create(ctx, claim)
 		case err == nil && !terminating(claim):
 			foreign := filter(claim.OwnerReferences, func(ref metav1.OwnerReference) bool {
 				return ref.UID != m.UID && (m.pods[ordinal] == nil || ref.UID != m.pods[ordinal].UID)
 			})
-			taken := slices.ContainsFunc(foreign, func(ref metav1.OwnerReference) bool { return ptr.Deref(ref.Controller, false) })
+			taken := slices.ContainsFunc(foreign, func(ref metav1.OwnerReference) bool {
+				return ptr.Deref(ref.Controller, false)
+			})
 			if refs := append(foreign, owners...); !taken && !equality.Semantic.DeepEqual(refs, claim.OwnerReferences) {
 				claim.OwnerReferences = refs
 				err = s.client.Update(ctx, claim)

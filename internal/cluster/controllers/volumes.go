@@ -51,10 +51,14 @@ func (s *Set) syncClaim(ctx context.Context, claim *corev1.PersistentVolumeClaim
 }
 
 func claimRef(claim *corev1.PersistentVolumeClaim) *corev1.ObjectReference {
-	return &corev1.ObjectReference{APIVersion: "v1", Kind: claimKind.Kind, Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
+	return &corev1.ObjectReference{
+		APIVersion: "v1", Kind: claimKind.Kind, Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
+	}
 }
 
-func (s *Set) anyPodUses(ctx context.Context, claim *corev1.PersistentVolumeClaim, counts func(*corev1.Pod) bool) (bool, error) {
+func (s *Set) anyPodUses(
+	ctx context.Context, claim *corev1.PersistentVolumeClaim, counts func(*corev1.Pod) bool,
+) (bool, error) {
 	var pods corev1.PodList
 	err := s.client.List(ctx, &pods, client.InNamespace(claim.Namespace))
 	return slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
@@ -78,14 +82,17 @@ func (s *Set) volumeFor(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	}
 	reserved := func(v corev1.PersistentVolume) bool {
 		ref := v.Spec.ClaimRef
-		return ref != nil && ref.Namespace == claim.Namespace && ref.Name == claim.Name && (ref.UID == "" || ref.UID == claim.UID)
+		return ref != nil && ref.Namespace == claim.Namespace &&
+			ref.Name == claim.Name && (ref.UID == "" || ref.UID == claim.UID)
 	}
 	className := ptr.Deref(claim.Spec.StorageClassName, "")
 	free := func(v corev1.PersistentVolume) bool {
 		return v.Spec.ClaimRef == nil && !terminating(&v) && v.Spec.StorageClassName == className &&
 			(claim.Spec.VolumeName == "" || claim.Spec.VolumeName == v.Name) &&
 			v.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) >= 0 &&
-			!slices.ContainsFunc(claim.Spec.AccessModes, func(m corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(v.Spec.AccessModes, m) })
+			!slices.ContainsFunc(claim.Spec.AccessModes, func(m corev1.PersistentVolumeAccessMode) bool {
+				return !slices.Contains(v.Spec.AccessModes, m)
+			})
 	}
 	for _, test := range []func(corev1.PersistentVolume) bool{reserved, free} {
 		if i := slices.IndexFunc(volumes.Items, test); i >= 0 {
@@ -99,7 +106,9 @@ func (s *Set) volumeFor(ctx context.Context, claim *corev1.PersistentVolumeClaim
 }
 
 // provision makes a volume, whether or not the class exists.
-func (s *Set) provision(ctx context.Context, claim *corev1.PersistentVolumeClaim, className string) (*corev1.PersistentVolume, error) {
+func (s *Set) provision(
+	ctx context.Context, claim *corev1.PersistentVolumeClaim, className string,
+) (*corev1.PersistentVolume, error) {
 	class := &storagev1.StorageClass{}
 	if className != "" {
 		if err := s.client.Get(ctx, client.ObjectKey{Name: className}, class); client.IgnoreNotFound(err) != nil {
@@ -115,13 +124,17 @@ func (s *Set) provision(ctx context.Context, claim *corev1.PersistentVolumeClaim
 	volume := &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: corev1.PersistentVolumeSpec{
-			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()},
+			Capacity: corev1.ResourceList{
+				corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage(),
+			},
 			AccessModes:                   claim.Spec.AccessModes,
 			VolumeMode:                    claim.Spec.VolumeMode,
 			StorageClassName:              className,
 			ClaimRef:                      claimRef(claim),
 			PersistentVolumeReclaimPolicy: ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete),
-			PersistentVolumeSource:        corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "seatrial.dev", VolumeHandle: name}},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: "seatrial.dev", VolumeHandle: name},
+			},
 		},
 	}
 	return volume, s.client.Create(ctx, volume)
@@ -137,14 +150,16 @@ func (s *Set) syncVolume(ctx context.Context, volume *corev1.PersistentVolume) e
 	phase := corev1.VolumeAvailable
 	if ref := volume.Spec.ClaimRef; ref != nil && ref.UID != "" {
 		claim := &corev1.PersistentVolumeClaim{}
-		if err := s.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, claim); client.IgnoreNotFound(err) != nil {
+		if err := s.client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name},
+			claim); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 		if phase = corev1.VolumeBound; claim.UID != ref.UID {
 			phase = corev1.VolumeReleased
 		}
 	}
-	if phase == corev1.VolumeReleased && volume.Status.Phase == phase && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+	if phase == corev1.VolumeReleased && volume.Status.Phase == phase &&
+		volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
 		return s.remove(ctx, volume)
 	}
 	return setStatus(ctx, s, volume, &volume.Status.Phase, phase)

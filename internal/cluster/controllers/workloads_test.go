@@ -22,7 +22,8 @@ func workload(kind, spec string) string {
 }
 
 func job(restart, spec string) string {
-	return fmt.Sprintf(`{apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {template: {spec: {restartPolicy: %s, containers: [{name: c, image: app}]}}, %s}}`, restart, spec)
+	return fmt.Sprintf(
+		`{apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {template: {spec: {restartPolicy: %s, containers: [{name: c, image: app}]}}, %s}}`, restart, spec)
 }
 
 const (
@@ -93,18 +94,21 @@ func TestADeploymentReportsItsProgress(t *testing.T) {
 		b.rest()
 		g.Expect(status()).To(And(HaveField("ReadyReplicas", int32(2)), HaveField("AvailableReplicas", int32(0))))
 		b.pass(10 * time.Second)
-		g.Expect(status().Conditions).To(HaveExactElements(HaveField("Reason", "MinimumReplicasAvailable"), HaveField("Reason", "NewReplicaSetAvailable")))
+		g.Expect(status().Conditions).To(HaveExactElements(HaveField("Reason", "MinimumReplicasAvailable"),
+			HaveField("Reason", "NewReplicaSetAvailable")))
 		_, waiting := b.Controllers.NextDue()
 		g.Expect(waiting).To(BeFalse())
 
 		b.direct(d, controllers.Hold)
 		b.patch(d, newImage)
 		b.pass(10 * time.Minute)
-		g.Expect(status()).To(And(HaveField("AvailableReplicas", int32(2)), HaveField("Conditions", ContainElement(HaveField("Reason", "ProgressDeadlineExceeded")))))
+		g.Expect(status()).To(And(HaveField("AvailableReplicas", int32(2)),
+			HaveField("Conditions", ContainElement(HaveField("Reason", "ProgressDeadlineExceeded")))))
 		b.direct(d, controllers.Fail)
 		b.rest()
 		g.Expect(status().ReadyReplicas).To(BeZero())
-		g.Expect(b.pods()).To(HaveEach(HaveField("Status.ContainerStatuses", ConsistOf(HaveField("State.Waiting.Reason", "CrashLoopBackOff")))))
+		g.Expect(b.pods()).To(HaveEach(HaveField("Status.ContainerStatuses",
+			ConsistOf(HaveField("State.Waiting.Reason", "CrashLoopBackOff")))))
 	})
 }
 
@@ -125,7 +129,9 @@ func TestAPartitionKeepsTheOldRevision(t *testing.T) {
 }
 
 func TestClaimsFollowTheRetentionPolicy(t *testing.T) {
-	for policy, want := range map[string][2]int{"{}": {2, 2}, "{whenScaled: Delete}": {1, 1}, "{whenDeleted: Delete}": {2, 0}} {
+	for policy, want := range map[string][2]int{
+		"{}": {2, 2}, "{whenScaled: Delete}": {1, 1}, "{whenDeleted: Delete}": {2, 0},
+	} {
 		g, b := NewWithT(t), newBench(t)
 		expect := func(n int) {
 			b.rest()
@@ -143,11 +149,14 @@ func TestClaimsFollowTheRetentionPolicy(t *testing.T) {
 
 func TestAClaimWaitsForItsConsumerAndGrows(t *testing.T) {
 	g, b := NewWithT(t), newBench(t)
-	b.create(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: late}, provisioner: p, volumeBindingMode: WaitForFirstConsumer, allowVolumeExpansion: true}`)
-	claim := b.create(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	b.create(
+		`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: late}, provisioner: p, volumeBindingMode: WaitForFirstConsumer, allowVolumeExpansion: true}`)
+	claim := b.create(
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 	b.rest()
 	g.Expect(get(b, "a", &corev1.PersistentVolumeClaim{}).Status.Phase).To(Equal(corev1.ClaimPending))
-	b.create(`{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c, image: app}], volumes: [{name: v, persistentVolumeClaim: {claimName: a}}]}}`)
+	b.create(
+		`{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: c, image: app}], volumes: [{name: v, persistentVolumeClaim: {claimName: a}}]}}`)
 	b.rest()
 	g.Expect(get(b, "a", &corev1.Pod{}).Status.Phase).To(Equal(corev1.PodRunning))
 	b.patch(claim, "spec: {resources: {requests: {storage: 2Gi}}}")
@@ -163,7 +172,10 @@ func TestAJobEndsAsDirected(t *testing.T) {
 		succeeded, failed int32
 	}{
 		{"Never", "", controllers.Succeed, batchv1.JobComplete, 1, 0},
-		{"Never", "completions: 5, parallelism: 2, completionMode: Indexed", controllers.Succeed, batchv1.JobComplete, 5, 0},
+		{
+			"Never", "completions: 5, parallelism: 2, completionMode: Indexed",
+			controllers.Succeed, batchv1.JobComplete, 5, 0,
+		},
 		{"OnFailure", "parallelism: 2", controllers.Succeed, batchv1.JobComplete, 2, 0},
 		{"Never", "backoffLimit: 2", controllers.Fail, batchv1.JobFailed, 0, 3},
 		{"OnFailure", "", controllers.Fail, batchv1.JobFailed, 0, 1},
@@ -171,18 +183,21 @@ func TestAJobEndsAsDirected(t *testing.T) {
 		g, b := NewWithT(t), newBench(t)
 		obj := b.create(job(c.restart, c.spec))
 		b.rest()
-		g.Expect(get(b, "a", &batchv1.Job{}).Status).To(And(HaveField("Active", Not(BeZero())), HaveField("Conditions", BeEmpty())), "%v", c)
+		g.Expect(get(b, "a", &batchv1.Job{}).Status).
+			To(And(HaveField("Active", Not(BeZero())), HaveField("Conditions", BeEmpty())), "%v", c)
 		b.direct(obj, c.fate)
 		b.rest()
-		g.Expect(get(b, "a", &batchv1.Job{}).Status).To(And(HaveField("Conditions", ContainElement(HaveField("Type", c.end))),
-			HaveField("Succeeded", c.succeeded), HaveField("Failed", c.failed)), "%v", c)
+		g.Expect(get(b, "a", &batchv1.Job{}).Status).
+			To(And(HaveField("Conditions", ContainElement(HaveField("Type", c.end))),
+				HaveField("Succeeded", c.succeeded), HaveField("Failed", c.failed)), "%v", c)
 	}
 }
 
 func TestAJobThatIgnoresItsFailuresSlowsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, b := NewWithT(t), newBench(t)
-		b.direct(b.create(job("Never", "podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: In, values: [1]}}]}")), controllers.Fail)
+		b.direct(b.create(job("Never",
+			"podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: In, values: [1]}}]}")), controllers.Fail)
 		b.rest()
 		before := len(b.pods())
 		b.pass(10 * time.Minute)
@@ -213,7 +228,8 @@ func TestAPodEndsInSteps(t *testing.T) {
 
 func TestEndpointsFollowReadiness(t *testing.T) {
 	g, b := NewWithT(t), newBench(t)
-	service := b.create(`{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {selector: {app: a}, ports: [{port: 80, targetPort: http}]}}`)
+	service := b.create(
+		`{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {selector: {app: a}, ports: [{port: 80, targetPort: http}]}}`)
 	d := b.create(workload("Deployment", "replicas: 2"))
 	expect := func(ready bool) {
 		b.rest()
@@ -235,7 +251,8 @@ func TestATaskThatFailsIsTriedAgainLater(t *testing.T) {
 		g, b := NewWithT(t), newBench(t)
 		set := b.create(workload("ReplicaSet", ""))
 		b.patch(set, "spec: {template: {spec: {priorityClassName: late}}}")
-		g.Expect(b.Controllers.Run(t.Context(), b.Controllers.Pending()[0])).To(MatchError(ContainSubstring("replicaset: ReplicaSet default/a: ")))
+		g.Expect(b.Controllers.Run(t.Context(), b.Controllers.Pending()[0])).
+			To(MatchError(ContainSubstring("replicaset: ReplicaSet default/a: ")))
 		b.create(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: late}, value: 1}`)
 		b.rest()
 		g.Expect(b.pods()).To(BeEmpty())

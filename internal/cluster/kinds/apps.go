@@ -34,7 +34,8 @@ func deploymentRules() Rules {
 	})
 	rules.ValidateStatus = comparing(func(r *report, d, old *appsv1.Deployment) {
 		s := &d.Status
-		r.replicaCounts(s.ObservedGeneration, s.Replicas, s.ReadyReplicas, s.AvailableReplicas, counter{"updatedReplicas", s.UpdatedReplicas})
+		r.replicaCounts(s.ObservedGeneration, s.Replicas, s.ReadyReplicas,
+			s.AvailableReplicas, counter{"updatedReplicas", s.UpdatedReplicas})
 		nonNegative(r, statusPath.Child("unavailableReplicas"), &s.UnavailableReplicas)
 		r.collisions(s.CollisionCount, old.Status.CollisionCount)
 	})
@@ -67,7 +68,8 @@ func (r *report) deployment(d *appsv1.Deployment) {
 			r.forbidden(at, "may not be specified when strategy `type` is 'Recreate'")
 		}
 	case appsv1.RollingUpdateDeploymentStrategyType:
-		unavailable, surge := r.share(at.Child("maxUnavailable"), rolling.MaxUnavailable), r.amount(at.Child("maxSurge"), rolling.MaxSurge)
+		unavailable, surge := r.share(at.Child("maxUnavailable"),
+			rolling.MaxUnavailable), r.amount(at.Child("maxSurge"), rolling.MaxSurge)
 		if unavailable == 0 && surge == 0 {
 			r.invalid(at.Child("maxUnavailable"), rolling.MaxUnavailable, "may not be 0 when `maxSurge` is 0")
 		}
@@ -78,7 +80,8 @@ func (r *report) deployment(d *appsv1.Deployment) {
 	nonNegative(r, specPath.Child("revisionHistoryLimit"), spec.RevisionHistoryLimit)
 	nonNegative(r, specPath.Child("progressDeadlineSeconds"), spec.ProgressDeadlineSeconds)
 	if *spec.ProgressDeadlineSeconds <= spec.MinReadySeconds {
-		r.invalid(specPath.Child("progressDeadlineSeconds"), *spec.ProgressDeadlineSeconds, "must be greater than minReadySeconds")
+		r.invalid(specPath.Child("progressDeadlineSeconds"),
+			*spec.ProgressDeadlineSeconds, "must be greater than minReadySeconds")
 	}
 }
 
@@ -107,7 +110,8 @@ func (r *report) selects(selector *metav1.LabelSelector, template *corev1.PodTem
 		matches = err != nil || parsed.Matches(labels.Set(template.Labels))
 	}
 	if !matches {
-		r.invalid(templatePath.Child("metadata", "labels"), template.Labels, "`selector` does not match template `labels`")
+		r.invalid(templatePath.Child("metadata", "labels"),
+			template.Labels, "`selector` does not match template `labels`")
 	}
 }
 
@@ -117,7 +121,8 @@ func (r *report) replicatedTemplate(selector *metav1.LabelSelector, template *co
 	r.podTemplate(templatePath, template)
 	oneOf(r, templatePath.Child("spec", "restartPolicy"), template.Spec.RestartPolicy, corev1.RestartPolicyAlways)
 	if template.Spec.ActiveDeadlineSeconds != nil {
-		r.forbidden(templatePath.Child("spec", "activeDeadlineSeconds"), "activeDeadlineSeconds in "+kind+" is not Supported")
+		r.forbidden(templatePath.Child("spec", "activeDeadlineSeconds"),
+			"activeDeadlineSeconds in "+kind+" is not Supported")
 	}
 }
 
@@ -175,7 +180,8 @@ func replicaSetRules() Rules {
 	})
 	rules.ValidateStatus = comparing(func(r *report, rs, _ *appsv1.ReplicaSet) {
 		s := &rs.Status
-		r.replicaCounts(s.ObservedGeneration, s.Replicas, s.ReadyReplicas, s.AvailableReplicas, counter{"fullyLabeledReplicas", s.FullyLabeledReplicas})
+		r.replicaCounts(s.ObservedGeneration, s.Replicas, s.ReadyReplicas,
+			s.AvailableReplicas, counter{"fullyLabeledReplicas", s.FullyLabeledReplicas})
 	})
 	return rules
 }
@@ -201,7 +207,8 @@ func replicationControllerRules() Rules {
 			r.required(templatePath, "")
 			return
 		}
-		r.replicatedTemplate(&metav1.LabelSelector{MatchLabels: rc.Spec.Selector}, rc.Spec.Template, "ReplicationController")
+		r.replicatedTemplate(&metav1.LabelSelector{MatchLabels: rc.Spec.Selector},
+			rc.Spec.Template, "ReplicationController")
 	})
 	rules.Fields = selectable(func(rc *corev1.ReplicationController) fields.Set {
 		return fields.Set{"status.replicas": strconv.Itoa(int(rc.Status.Replicas))}

@@ -55,7 +55,8 @@ func namespaceRules() Rules {
 			for _, name := range ns.Spec.Finalizers {
 				r.add(apivalidation.ValidateFinalizerName(string(name), specPath.Child("finalizers"))...)
 				if name != corev1.FinalizerKubernetes && !strings.Contains(string(name), "/") {
-					r.invalid(specPath.Child("finalizers"), name, "name is neither a standard finalizer name nor is it fully qualified")
+					r.invalid(specPath.Child("finalizers"), name,
+						"name is neither a standard finalizer name nor is it fully qualified")
 				}
 			}
 		}),
@@ -67,7 +68,9 @@ func namespaceRules() Rules {
 				r.invalid(at, phase, "may only be 'Terminating' if `deletionTimestamp` is not empty")
 			}
 		}),
-		Fields:        selectable(func(ns *corev1.Namespace) fields.Set { return fields.Set{"status.phase": string(ns.Status.Phase)} }),
+		Fields: selectable(func(ns *corev1.Namespace) fields.Set {
+			return fields.Set{"status.phase": string(ns.Status.Phase)}
+		}),
 		ReturnDeleted: true,
 	}
 }
@@ -145,10 +148,13 @@ func leaseRules() Rules {
 
 func priorityClassRules() Rules {
 	return Rules{
-		Default:       on(func(c *schedulingv1.PriorityClass) { fillPtr(&c.PreemptionPolicy, corev1.PreemptLowerPriority) }),
+		Default: on(func(c *schedulingv1.PriorityClass) {
+			fillPtr(&c.PreemptionPolicy, corev1.PreemptLowerPriority)
+		}),
 		PrepareCreate: on(func(c *schedulingv1.PriorityClass) { c.Generation = 1 }),
 		Validate: checking(func(r *report, c *schedulingv1.PriorityClass) {
-			optionalOneOf(r, field.NewPath("preemptionPolicy"), c.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)
+			optionalOneOf(r, field.NewPath("preemptionPolicy"), c.PreemptionPolicy,
+				corev1.PreemptLowerPriority, corev1.PreemptNever)
 		}),
 		ValidateUpdate: comparing(func(r *report, c, old *schedulingv1.PriorityClass) {
 			if c.Value != old.Value {
@@ -183,7 +189,9 @@ func runtimeClassRules() Rules {
 func signingRequestRules() Rules {
 	rules := withStatus()
 	rules.ValidateName = anyName
-	rules.PrepareUpdate = onUpdate(func(csr, old *certificatesv1.CertificateSigningRequest) { csr.Spec, csr.Status = old.Spec, old.Status })
+	rules.PrepareUpdate = onUpdate(func(csr, old *certificatesv1.CertificateSigningRequest) {
+		csr.Spec, csr.Status = old.Spec, old.Status
+	})
 	rules.Fields = selectable(func(csr *certificatesv1.CertificateSigningRequest) fields.Set {
 		return fields.Set{"spec.signerName": csr.Spec.SignerName}
 	})

@@ -104,7 +104,8 @@ func (r *report) secret(s *corev1.Secret) {
 	}
 	switch s.Type {
 	case corev1.SecretTypeServiceAccountToken:
-		r.present(metadataPath.Child("annotations").Key(corev1.ServiceAccountNameKey), s.Annotations[corev1.ServiceAccountNameKey])
+		r.present(metadataPath.Child("annotations").Key(corev1.ServiceAccountNameKey),
+			s.Annotations[corev1.ServiceAccountNameKey])
 	case corev1.SecretTypeDockercfg:
 		needJSON(corev1.DockerConfigKey)
 	case corev1.SecretTypeDockerConfigJson:

@@ -17,7 +17,8 @@ import (
 func (r *report) container(at *field.Path, c *corev1.Container, volumes seen[string]) {
 	r.mandatory(at.Child("name"), c.Name, dnsLabel)
 	r.present(at.Child("image"), c.Image)
-	oneOf(r, at.Child("terminationMessagePolicy"), c.TerminationMessagePolicy, corev1.TerminationMessageReadFile, corev1.TerminationMessageFallbackToLogsOnError)
+	oneOf(r, at.Child("terminationMessagePolicy"), c.TerminationMessagePolicy,
+		corev1.TerminationMessageReadFile, corev1.TerminationMessageFallbackToLogsOnError)
 	names := seen[string]{}
 	for i, port := range each(c.Ports) {
 		at := at.Child("ports").Index(i)
@@ -66,7 +67,8 @@ func (r *report) container(at *field.Path, c *corev1.Container, volumes seen[str
 func (r *report) claimed(container *field.Path, c *corev1.Container, claims []corev1.PodResourceClaim) {
 	for i, used := range c.Resources.Claims {
 		at := container.Child("resources", "claims").Index(i)
-		if r.present(at, used.Name) && !slices.ContainsFunc(claims, func(claim corev1.PodResourceClaim) bool { return claim.Name == used.Name }) {
+		if r.present(at, used.Name) &&
+			!slices.ContainsFunc(claims, func(claim corev1.PodResourceClaim) bool { return claim.Name == used.Name }) {
 			missing := field.NotFound(at, used.Name)
 			if missing.Detail = "must be one of the names in pod.spec.resourceClaims"; len(claims) == 0 {
 				missing.Detail += " which is empty"
@@ -133,7 +135,8 @@ func (r *report) envVar(at *field.Path, env *corev1.EnvVar) {
 	if ref := from.SecretKeyRef; ref != nil {
 		keyRef(at.Child("secretKeyRef"), ref.Name, ref.Key)
 	}
-	switch sources := count(from.FieldRef != nil, from.ResourceFieldRef != nil, from.ConfigMapKeyRef != nil, from.SecretKeyRef != nil, from.FileKeyRef != nil); {
+	switch sources := count(from.FieldRef != nil, from.ResourceFieldRef != nil,
+		from.ConfigMapKeyRef != nil, from.SecretKeyRef != nil, from.FileKeyRef != nil); {
 	case sources == 0:
 		r.invalid(at, "", "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`")
 	case env.Value != "":
@@ -152,7 +155,8 @@ func (r *report) fieldRef(at *field.Path, ref *corev1.ObjectFieldSelector, allow
 	case !r.present(at, path):
 	case ref.APIVersion != "v1":
 		r.invalid(at, path, "error converting fieldPath: unsupported pod version: "+ref.APIVersion)
-	case strings.HasSuffix(path, "']") && (strings.HasPrefix(path, "metadata.labels['") || strings.HasPrefix(path, "metadata.annotations['")):
+	case strings.HasSuffix(path, "']") &&
+		(strings.HasPrefix(path, "metadata.labels['") || strings.HasPrefix(path, "metadata.annotations['")):
 	case slices.Contains(envFields, path), slices.Contains(fileFields, path),
 		path == "spec.restartPolicy", path == "spec.schedulerName", path == "status.phase":
 		oneOf(r, at, path, allowed...)
@@ -162,9 +166,11 @@ func (r *report) fieldRef(at *field.Path, ref *corev1.ObjectFieldSelector, allow
 }
 
 func (r *report) resourceRef(at *field.Path, ref *corev1.ResourceFieldSelector) {
-	if ref != nil && r.present(at.Child("resource"), ref.Resource) && !strings.Contains(ref.Resource, "."+corev1.ResourceHugePagesPrefix) {
+	if ref != nil && r.present(at.Child("resource"), ref.Resource) &&
+		!strings.Contains(ref.Resource, "."+corev1.ResourceHugePagesPrefix) {
 		oneOf(r, at.Child("resource"), ref.Resource,
-			"limits.cpu", "limits.ephemeral-storage", "limits.memory", "requests.cpu", "requests.ephemeral-storage", "requests.memory")
+			"limits.cpu", "limits.ephemeral-storage", "limits.memory",
+			"requests.cpu", "requests.ephemeral-storage", "requests.memory")
 	}
 }
 
@@ -200,9 +206,11 @@ func (r *report) resources(at *field.Path, resources *corev1.ResourceRequirement
 		case exact && !limited:
 			r.required(at.Child("limits"), "Limit must be set for non overcommitable resources")
 		case exact && !request.Equal(limit):
-			r.invalid(at.Child("requests"), request.String(), fmt.Sprintf("must be equal to %s limit of %s", name, &limit))
+			r.invalid(at.Child("requests"), request.String(),
+				fmt.Sprintf("must be equal to %s limit of %s", name, &limit))
 		case limited && request.Cmp(limit) > 0:
-			r.invalid(at.Child("requests"), request.String(), fmt.Sprintf("must be less than or equal to %s limit of %s", name, &limit))
+			r.invalid(at.Child("requests"), request.String(),
+				fmt.Sprintf("must be less than or equal to %s limit of %s", name, &limit))
 		}
 	}
 }
@@ -221,7 +229,8 @@ func (r *report) containerResources(at *field.Path, list corev1.ResourceList) {
 		case name == corev1.ResourceStorage:
 			r.invalid(at, name, "must be a standard resource for containers")
 		default:
-			r.invalid(at, name, "must be a standard resource type or fully qualified", "must be a standard resource for containers")
+			r.invalid(at, name, "must be a standard resource type or fully qualified",
+				"must be a standard resource for containers")
 		}
 		r.quantity(at, quantity)
 		if extended(name) && quantity.MilliValue()%1000 != 0 {

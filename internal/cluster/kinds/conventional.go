@@ -23,7 +23,8 @@ func conventional() Rules {
 	}
 	rules.PrepareUpdate = func(obj, old runtime.Object) {
 		keepStatus(obj, old)
-		if spec := part(obj, "Spec"); spec.IsValid() && !values.Same(spec.Addr().Interface(), part(old, "Spec").Addr().Interface()) {
+		if spec := part(obj, "Spec"); spec.IsValid() &&
+			!values.Same(spec.Addr().Interface(), part(old, "Spec").Addr().Interface()) {
 			raiseGeneration(obj.(metav1.Object))
 		}
 	}

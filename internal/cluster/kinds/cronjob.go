@@ -40,7 +40,8 @@ func (r *report) cronJob(cronJob *batchv1.CronJob) {
 			r.invalid(specPath.Child("timeZone"), zone, "timeZone must be nil or non-empty string")
 		}
 	}
-	oneOf(r, specPath.Child("concurrencyPolicy"), spec.ConcurrencyPolicy, batchv1.AllowConcurrent, batchv1.ForbidConcurrent, batchv1.ReplaceConcurrent)
+	oneOf(r, specPath.Child("concurrencyPolicy"), spec.ConcurrencyPolicy,
+		batchv1.AllowConcurrent, batchv1.ForbidConcurrent, batchv1.ReplaceConcurrent)
 	at, job := specPath.Child("jobTemplate", "spec"), &spec.JobTemplate.Spec
 	r.jobSpec(at, job)
 	if job.Selector != nil {

@@ -39,7 +39,8 @@ func daemonSetRules() Rules {
 	})
 	rules.ValidateStatus = comparing(func(r *report, ds, old *appsv1.DaemonSet) {
 		s := &ds.Status
-		r.counters(counter{"currentNumberScheduled", s.CurrentNumberScheduled}, counter{"numberMisscheduled", s.NumberMisscheduled},
+		r.counters(counter{"currentNumberScheduled", s.CurrentNumberScheduled},
+			counter{"numberMisscheduled", s.NumberMisscheduled},
 			counter{"desiredNumberScheduled", s.DesiredNumberScheduled}, counter{"numberReady", s.NumberReady},
 			counter{"updatedNumberScheduled", s.UpdatedNumberScheduled}, counter{"numberAvailable", s.NumberAvailable},
 			counter{"numberUnavailable", s.NumberUnavailable})
@@ -77,10 +78,12 @@ func (r *report) daemonSet(ds *appsv1.DaemonSet) {
 	r.replicatedTemplate(spec.Selector, &spec.Template, "DaemonSet")
 	nonNegative(r, specPath.Child("minReadySeconds"), &spec.MinReadySeconds)
 	nonNegative(r, specPath.Child("revisionHistoryLimit"), spec.RevisionHistoryLimit)
-	switch at, rolling := specPath.Child("updateStrategy", "rollingUpdate"), spec.UpdateStrategy.RollingUpdate; spec.UpdateStrategy.Type {
+	switch at, rolling := specPath.Child("updateStrategy",
+		"rollingUpdate"), spec.UpdateStrategy.RollingUpdate; spec.UpdateStrategy.Type {
 	case appsv1.OnDeleteDaemonSetStrategyType:
 	case appsv1.RollingUpdateDaemonSetStrategyType:
-		unavailable, surge := r.share(at.Child("maxUnavailable"), rolling.MaxUnavailable), r.share(at.Child("maxSurge"), rolling.MaxSurge)
+		unavailable, surge := r.share(at.Child("maxUnavailable"),
+			rolling.MaxUnavailable), r.share(at.Child("maxSurge"), rolling.MaxSurge)
 		if unavailable != 0 && surge != 0 {
 			r.invalid(at.Child("maxSurge"), rolling.MaxSurge, "may not be set when maxUnavailable is non-zero")
 		}
@@ -88,6 +91,7 @@ func (r *report) daemonSet(ds *appsv1.DaemonSet) {
 			r.required(at.Child("maxUnavailable"), "cannot be 0 when maxSurge is 0")
 		}
 	default:
-		r.add(field.NotSupported(specPath.Child("updateStrategy"), spec.UpdateStrategy, []string{"RollingUpdate", "OnDelete"}))
+		r.add(field.NotSupported(specPath.Child("updateStrategy"),
+			spec.UpdateStrategy, []string{"RollingUpdate", "OnDelete"}))
 	}
 }

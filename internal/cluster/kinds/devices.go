@@ -14,15 +14,19 @@ func deviceClaimRules() Rules {
 	rules := withStatus()
 	rules.ReturnDeleted = true
 	rules.Default = on(func(claim *resourcev1.ResourceClaim) { defaultDevices(&claim.Spec) })
-	rules.ValidateUpdate = comparing(func(r *report, claim, old *resourcev1.ResourceClaim) { immutable(r, specPath, &claim.Spec, &old.Spec) })
+	rules.ValidateUpdate = comparing(func(r *report, claim, old *resourcev1.ResourceClaim) {
+		immutable(r, specPath, &claim.Spec, &old.Spec)
+	})
 	return rules
 }
 
 func deviceTemplateRules() Rules {
 	return Rules{
-		Default:        on(func(t *resourcev1.ResourceClaimTemplate) { defaultDevices(&t.Spec.Spec) }),
-		ValidateUpdate: comparing(func(r *report, t, old *resourcev1.ResourceClaimTemplate) { immutable(r, specPath, &t.Spec, &old.Spec) }),
-		ReturnDeleted:  true,
+		Default: on(func(t *resourcev1.ResourceClaimTemplate) { defaultDevices(&t.Spec.Spec) }),
+		ValidateUpdate: comparing(func(r *report, t, old *resourcev1.ResourceClaimTemplate) {
+			immutable(r, specPath, &t.Spec, &old.Spec)
+		}),
+		ReturnDeleted: true,
 	}
 }
 

@@ -106,7 +106,9 @@ func attachmentRules() Rules {
 		r.formatIfSet(specPath.Child("source", "persistentVolumeName"), a.Spec.Source.PersistentVolumeName, dnsSubdomain)
 		r.format(specPath.Child("nodeName"), a.Spec.NodeName, dnsSubdomain)
 	})
-	rules.ValidateUpdate = comparing(func(r *report, a, old *storagev1.VolumeAttachment) { immutable(r, specPath, &a.Spec, &old.Spec) })
+	rules.ValidateUpdate = comparing(func(r *report, a, old *storagev1.VolumeAttachment) {
+		immutable(r, specPath, &a.Spec, &old.Spec)
+	})
 	return rules
 }
 

@@ -57,7 +57,8 @@ func endpointSliceRules() Rules {
 			dropTopology(s)
 		}),
 		PrepareUpdate: onUpdate(func(s, old *discoveryv1.EndpointSlice) {
-			if !values.Same(s.Endpoints, old.Endpoints) || !values.Same(s.Ports, old.Ports) || !values.Same(s.Labels, old.Labels) {
+			if !values.Same(s.Endpoints, old.Endpoints) || !values.Same(s.Ports, old.Ports) ||
+				!values.Same(s.Labels, old.Labels) {
 				s.Generation++
 			}
 			dropTopology(s)

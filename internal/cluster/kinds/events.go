@@ -22,7 +22,8 @@ func structuredEventRules() Rules {
 			if e.Type != corev1.EventTypeNormal && e.Type != corev1.EventTypeWarning {
 				r.invalid(field.NewPath("type"), "", "has invalid value: "+e.Type)
 			}
-			if about := e.Regarding.Namespace; about == "" && e.Namespace != metav1.NamespaceDefault && e.Namespace != metav1.NamespaceSystem {
+			if about := e.Regarding.Namespace; about == "" && e.Namespace != metav1.NamespaceDefault &&
+				e.Namespace != metav1.NamespaceSystem {
 				r.invalid(field.NewPath("involvedObject", "namespace"), about, "does not match event.namespace")
 			}
 			r.mandatory(field.NewPath("reportingComponent"), e.ReportingController, validation.IsQualifiedName)
@@ -64,8 +65,10 @@ func eventRules() Rules {
 	return Rules{
 		ValidateName: anyName,
 		Validate: checking(func(r *report, e *corev1.Event) {
-			if about := cmp.Or(e.InvolvedObject.Namespace, metav1.NamespaceDefault); e.EventTime.IsZero() && about != e.Namespace {
-				r.invalid(field.NewPath("involvedObject", "namespace"), e.InvolvedObject.Namespace, "does not match event.namespace")
+			if about := cmp.Or(e.InvolvedObject.Namespace, metav1.NamespaceDefault); e.EventTime.IsZero() &&
+				about != e.Namespace {
+				r.invalid(field.NewPath("involvedObject", "namespace"),
+					e.InvolvedObject.Namespace, "does not match event.namespace")
 			}
 		}),
 		Fields: selectable(func(e *corev1.Event) fields.Set {

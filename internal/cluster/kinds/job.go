@@ -72,7 +72,10 @@ func defaultJobTemplate(spec *batchv1.JobSpec) {
 // generatedLabels are the labels that tie Pods to their Job.
 func generatedLabels(job *batchv1.Job) [][2]string {
 	uid := string(job.UID)
-	return [][2]string{{"controller-uid", uid}, {"job-name", job.Name}, {batchv1.ControllerUidLabel, uid}, {batchv1.JobNameLabel, job.Name}}
+	return [][2]string{
+		{"controller-uid", uid}, {"job-name", job.Name},
+		{batchv1.ControllerUidLabel, uid}, {batchv1.JobNameLabel, job.Name},
+	}
 }
 
 func prepareJob(job *batchv1.Job) {
@@ -105,7 +108,8 @@ func (r *report) generatedSelector(job *batchv1.Job) {
 		}
 	}
 	var trial report
-	if trial.selects(job.Spec.Selector, &corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: expected}}); len(trial.errs) > 0 {
+	if trial.selects(job.Spec.Selector,
+		&corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: expected}}); len(trial.errs) > 0 {
 		r.invalid(selectorPath, job.Spec.Selector, "`selector` not auto-generated")
 	}
 }
@@ -129,7 +133,8 @@ func (r *report) jobSpec(at *field.Path, spec *batchv1.JobSpec) {
 	nonNegative(r, at.Child("activeDeadlineSeconds"), spec.ActiveDeadlineSeconds)
 	nonNegative(r, at.Child("backoffLimit"), spec.BackoffLimit)
 	nonNegative(r, at.Child("ttlSecondsAfterFinished"), spec.TTLSecondsAfterFinished)
-	optionalOneOf(r, at.Child("completionMode"), spec.CompletionMode, batchv1.NonIndexedCompletion, batchv1.IndexedCompletion)
+	optionalOneOf(r, at.Child("completionMode"), spec.CompletionMode,
+		batchv1.NonIndexedCompletion, batchv1.IndexedCompletion)
 	if indexed(spec) && spec.Completions == nil {
 		r.required(at.Child("completions"), "when completion mode is Indexed")
 	}
@@ -145,7 +150,8 @@ func (r *report) jobSpec(at *field.Path, spec *batchv1.JobSpec) {
 	if spec.ManagedBy != nil {
 		r.add(validation.IsDomainPrefixedPath(at.Child("managedBy"), *spec.ManagedBy)...)
 	}
-	optionalOneOf(r, at.Child("podReplacementPolicy"), spec.PodReplacementPolicy, batchv1.Failed, batchv1.TerminatingOrFailed)
+	optionalOneOf(r, at.Child("podReplacementPolicy"), spec.PodReplacementPolicy,
+		batchv1.Failed, batchv1.TerminatingOrFailed)
 	for i, rule := range ptr.Deref(spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
 		at := at.Child("podFailurePolicy", "rules").Index(i)
 		oneOf(r, at.Child("action"), rule.Action, "Count", "FailIndex", "FailJob", "Ignore")
@@ -168,7 +174,8 @@ func (r *report) jobUpdate(job, old *batchv1.Job) {
 	now, before := &job.Spec, &old.Spec
 	if !indexed(now) {
 		immutable(r, specPath.Child("completions"), now.Completions, before.Completions)
-	} else if now.Completions != nil && !ptr.Equal(now.Completions, before.Completions) && !ptr.Equal(now.Completions, now.Parallelism) {
+	} else if now.Completions != nil && !ptr.Equal(now.Completions, before.Completions) &&
+		!ptr.Equal(now.Completions, now.Parallelism) {
 		r.invalid(specPath.Child("completions"), now.Completions, "can only be modified in tandem with spec.parallelism")
 	}
 	immutable(r, selectorPath, now.Selector, before.Selector)

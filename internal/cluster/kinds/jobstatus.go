@@ -26,13 +26,18 @@ func (r *report) jobStatus(job, old *batchv1.Job) {
 		}
 	}
 	refuse(complete && failed, "cannot set Complete=True and Failed=true conditions")
-	refuse(complete && jobHas(job, batchv1.JobFailureTarget), "cannot set Complete=True and FailureTarget=true conditions")
-	refuse(failed && !jobHas(job, batchv1.JobFailureTarget), "cannot set Failed=True condition without the FailureTarget=true condition")
-	refuse(complete && !jobHas(job, batchv1.JobSuccessCriteriaMet), "cannot set Complete=True condition without the SuccessCriteriaMet=true condition")
+	refuse(complete && jobHas(job, batchv1.JobFailureTarget),
+		"cannot set Complete=True and FailureTarget=true conditions")
+	refuse(failed && !jobHas(job, batchv1.JobFailureTarget),
+		"cannot set Failed=True condition without the FailureTarget=true condition")
+	refuse(complete && !jobHas(job, batchv1.JobSuccessCriteriaMet),
+		"cannot set Complete=True condition without the SuccessCriteriaMet=true condition")
 	for _, final := range []batchv1.JobConditionType{batchv1.JobFailed, batchv1.JobComplete, batchv1.JobFailureTarget} {
-		refuse(jobHas(old, final) && !jobHas(job, final), fmt.Sprintf("cannot disable the terminal %s=True condition", final))
+		refuse(jobHas(old, final) && !jobHas(job, final),
+			fmt.Sprintf("cannot disable the terminal %s=True condition", final))
 	}
-	refuse(jobHas(old, batchv1.JobSuccessCriteriaMet) && !jobHas(job, batchv1.JobSuccessCriteriaMet), "cannot disable the SuccessCriteriaMet=True condition")
+	refuse(jobHas(old, batchv1.JobSuccessCriteriaMet) && !jobHas(job, batchv1.JobSuccessCriteriaMet),
+		"cannot disable the SuccessCriteriaMet=True condition")
 
 	switch at := statusPath.Child("completionTime"); {
 	case s.CompletionTime == nil && complete:

@@ -16,8 +16,10 @@ func ingressRules() Rules {
 	rules := conventional()
 	rules.Validate = checking((*report).ingress)
 	rules.ValidateCreate = checking(func(r *report, ing *networkingv1.Ingress) {
-		if class, ok := ing.Annotations[ingressClassAnnotation]; ok && ing.Spec.IngressClassName != nil && class != *ing.Spec.IngressClassName {
-			r.invalid(field.NewPath("annotations").Child(ingressClassAnnotation), class, "must match `ingressClassName` when both are specified")
+		if class, ok := ing.Annotations[ingressClassAnnotation]; ok &&
+			ing.Spec.IngressClassName != nil && class != *ing.Spec.IngressClassName {
+			r.invalid(field.NewPath("annotations").Child(ingressClassAnnotation),
+				class, "must match `ingressClassName` when both are specified")
 		}
 	})
 	rules.ValidateStatus = comparing(func(r *report, ing, _ *networkingv1.Ingress) {
@@ -73,7 +75,8 @@ func (r *report) route(at *field.Path, route *networkingv1.HTTPIngressPath) {
 		r.required(at.Child("pathType"), "pathType must be specified")
 		return
 	}
-	oneOf(r, at.Child("pathType"), *route.PathType, networkingv1.PathTypeExact, networkingv1.PathTypeImplementationSpecific, networkingv1.PathTypePrefix)
+	oneOf(r, at.Child("pathType"), *route.PathType, networkingv1.PathTypeExact,
+		networkingv1.PathTypeImplementationSpecific, networkingv1.PathTypePrefix)
 	strict := *route.PathType == networkingv1.PathTypeExact || *route.PathType == networkingv1.PathTypePrefix
 	if (strict || route.Path != "") && !strings.HasPrefix(route.Path, "/") {
 		r.invalid(at.Child("path"), route.Path, "must be an absolute path")
@@ -141,13 +144,16 @@ func networkPolicyRules() Rules {
 			r.traffic(specPath.Child("egress").Index(i), rule.Ports, "to", rule.To)
 		}
 		for i, kind := range policy.Spec.PolicyTypes {
-			oneOf(r, specPath.Child("policyTypes").Index(i), kind, networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress)
+			oneOf(r, specPath.Child("policyTypes").Index(i), kind,
+				networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress)
 		}
 	})
 	return rules
 }
 
-func (r *report) traffic(rule *field.Path, ports []networkingv1.NetworkPolicyPort, direction string, peers []networkingv1.NetworkPolicyPeer) {
+func (r *report) traffic(
+	rule *field.Path, ports []networkingv1.NetworkPolicyPort, direction string, peers []networkingv1.NetworkPolicyPeer,
+) {
 	for i, port := range ports {
 		at := rule.Child("ports").Index(i)
 		optionalOneOf(r, at.Child("protocol"), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP)
@@ -186,7 +192,8 @@ func ingressClassRules() Rules {
 			r.formatIfSet(at.Child("apiGroup"), p.APIGroup, dnsSubdomain)
 			r.present(at.Child("kind"), p.Kind)
 			r.present(at.Child("name"), p.Name)
-			if oneOf(r, at.Child("scope"), *p.Scope, "Cluster", "Namespace"); *p.Scope == "Cluster" && p.Namespace != nil {
+			if oneOf(r, at.Child("scope"), *p.Scope, "Cluster", "Namespace"); *p.Scope == "Cluster" &&
+				p.Namespace != nil {
 				r.forbidden(at.Child("namespace"), "`parameters.scope` is set to 'Cluster'")
 			}
 		}

@@ -14,7 +14,8 @@ const weightRange = "must be in the range 1-100"
 func (r *report) toleration(at *field.Path, t *corev1.Toleration) {
 	r.optional(at.Child("key"), t.Key, validation.IsQualifiedName)
 	if t.Key == "" && t.Operator != corev1.TolerationOpExists {
-		r.invalid(at.Child("operator"), t.Operator, "operator must be Exists when `key` is empty, which means \"match all values and all keys\"")
+		r.invalid(at.Child("operator"), t.Operator,
+			"operator must be Exists when `key` is empty, which means \"match all values and all keys\"")
 	}
 	if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
 		r.invalid(at.Child("effect"), t.Effect, "effect must be 'NoExecute' when `tolerationSeconds` is set")
@@ -70,10 +71,12 @@ func (r *report) affinity(pod *field.Path, affinity *corev1.Affinity) {
 		}
 	}
 	if a := affinity.PodAffinity; a != nil {
-		pods("podAffinity", a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+		pods("podAffinity", a.RequiredDuringSchedulingIgnoredDuringExecution,
+			a.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	if a := affinity.PodAntiAffinity; a != nil {
-		pods("podAntiAffinity", a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution)
+		pods("podAntiAffinity", a.RequiredDuringSchedulingIgnoredDuringExecution,
+			a.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 }
 
@@ -141,7 +144,8 @@ func (r *report) topologySpread(list *field.Path, constraints []corev1.TopologyS
 		oneOf(r, at.Child("whenUnsatisfiable"), c.WhenUnsatisfiable, corev1.DoNotSchedule, corev1.ScheduleAnyway)
 		for _, later := range each(constraints[i+1:]) {
 			if later.TopologyKey == c.TopologyKey && later.WhenUnsatisfiable == c.WhenUnsatisfiable {
-				r.add(field.Duplicate(at.Child("{topologyKey, whenUnsatisfiable}"), fmt.Sprintf("{%v, %v}", c.TopologyKey, c.WhenUnsatisfiable)))
+				r.add(field.Duplicate(at.Child("{topologyKey, whenUnsatisfiable}"),
+					fmt.Sprintf("{%v, %v}", c.TopologyKey, c.WhenUnsatisfiable)))
 				break
 			}
 		}

@@ -44,7 +44,9 @@ func podTemplateRules() Rules {
 				t.Generation++
 			}
 		}),
-		Validate:      checking(func(r *report, t *corev1.PodTemplate) { r.podTemplate(field.NewPath("template"), &t.Template) }),
+		Validate: checking(func(r *report, t *corev1.PodTemplate) {
+			r.podTemplate(field.NewPath("template"), &t.Template)
+		}),
 		ReturnDeleted: true,
 	}
 }
@@ -103,7 +105,8 @@ func tolerateNodeTrouble(spec *corev1.PodSpec) {
 			return (t.Key == taint || t.Key == "") && (t.Effect == corev1.TaintEffectNoExecute || t.Effect == "")
 		}) {
 			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
-				Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
+				Key: taint, Operator: corev1.TolerationOpExists,
+				Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
 			})
 		}
 	}
@@ -115,7 +118,8 @@ func preparePod(pod *corev1.Pod) {
 	if len(pod.Spec.SchedulingGates) > 0 {
 		pod.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonSchedulingGated,
-			Message: "Scheduling is blocked due to non-empty scheduling gates", LastTransitionTime: metav1.Now().Rfc3339Copy(),
+			Message:            "Scheduling is blocked due to non-empty scheduling gates",
+			LastTransitionTime: metav1.Now().Rfc3339Copy(),
 		}}
 	}
 }

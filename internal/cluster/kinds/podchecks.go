@@ -16,7 +16,8 @@ func (r *report) pod(pod *corev1.Pod) {
 	for i, v := range each(pod.Spec.Volumes) {
 		for j, source := range ptr.Deref(v.Projected, corev1.ProjectedVolumeSource{}).Sources {
 			if source.ServiceAccountToken != nil && pod.Spec.ServiceAccountName == "" {
-				r.forbidden(specPath.Child("volumes").Index(i).Child("projected", "sources").Index(j).Child("serviceAccountToken"),
+				r.forbidden(specPath.Child("volumes").Index(i).Child("projected", "sources").Index(j).
+					Child("serviceAccountToken"),
 					"must not be specified when serviceAccountName is not set")
 			}
 		}
@@ -24,7 +25,8 @@ func (r *report) pod(pod *corev1.Pod) {
 	trimmed := func(list string, containers []corev1.Container) {
 		for i, c := range each(containers) {
 			if c.Image != strings.TrimSpace(c.Image) {
-				r.invalid(specPath.Child(list).Index(i).Child("image"), c.Image, "must not have leading or trailing whitespace")
+				r.invalid(specPath.Child(list).Index(i).Child("image"),
+					c.Image, "must not have leading or trailing whitespace")
 			}
 		}
 	}
@@ -57,7 +59,8 @@ func (r *report) podUpdate(pod, old *corev1.Pod) {
 		}
 		return true
 	}
-	if !restoreImages("containers", rest.Containers, before.Containers) || !restoreImages("initContainers", rest.InitContainers, before.InitContainers) {
+	if !restoreImages("containers", rest.Containers, before.Containers) ||
+		!restoreImages("initContainers", rest.InitContainers, before.InitContainers) {
 		return
 	}
 
@@ -74,19 +77,22 @@ func (r *report) podUpdate(pod, old *corev1.Pod) {
 			t.TolerationSeconds = kept.TolerationSeconds
 			return t == kept
 		}) {
-			r.forbidden(specPath.Child("tolerations"), "existing toleration can not be modified except its tolerationSeconds")
+			r.forbidden(specPath.Child("tolerations"),
+				"existing toleration can not be modified except its tolerationSeconds")
 			break
 		}
 	}
 	for i, gate := range rest.SchedulingGates {
 		if !slices.Contains(before.SchedulingGates, gate) {
-			r.forbidden(specPath.Child("schedulingGates").Index(i).Child("name"), "only deletion is allowed, but found new scheduling gate '"+gate.Name+"'")
+			r.forbidden(specPath.Child("schedulingGates").Index(i).Child("name"),
+				"only deletion is allowed, but found new scheduling gate '"+gate.Name+"'")
 		}
 	}
 	if len(before.SchedulingGates) > 0 {
 		for key, value := range before.NodeSelector {
 			if rest.NodeSelector[key] != value {
-				r.invalid(specPath.Child("nodeSelector"), rest.NodeSelector, "only additions to spec.nodeSelector are allowed (no mutations or deletions)")
+				r.invalid(specPath.Child("nodeSelector"), rest.NodeSelector,
+					"only additions to spec.nodeSelector are allowed (no mutations or deletions)")
 				break
 			}
 		}
@@ -98,11 +104,14 @@ func (r *report) podUpdate(pod, old *corev1.Pod) {
 			}
 		}
 	}
-	rest.ActiveDeadlineSeconds, rest.Tolerations, rest.SchedulingGates = before.ActiveDeadlineSeconds, before.Tolerations, before.SchedulingGates
+	rest.ActiveDeadlineSeconds, rest.Tolerations, rest.SchedulingGates = before.ActiveDeadlineSeconds,
+		before.Tolerations, before.SchedulingGates
 	if !values.Same(rest, before) {
-		r.forbidden(specPath, "pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"+
-			"`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),"+
-			"`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)\n"+diff.Diff(before, rest))
+		r.forbidden(specPath,
+			"pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"+
+				"`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations),"+
+				"`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)\n"+
+				diff.Diff(before, rest))
 	}
 }
 
@@ -118,7 +127,8 @@ func (r *report) podStatus(pod, old *corev1.Pod) {
 	for i, now := range each(pod.Status.ContainerStatuses) {
 		for _, before := range each(old.Status.ContainerStatuses) {
 			if before.Name == now.Name && before.State.Terminated != nil && now.State.Terminated == nil {
-				r.forbidden(statusPath.Child("containerStatuses").Index(i).Child("state"), "may not be transitioned to non-terminated state")
+				r.forbidden(statusPath.Child("containerStatuses").Index(i).Child("state"),
+					"may not be transitioned to non-terminated state")
 			}
 		}
 	}

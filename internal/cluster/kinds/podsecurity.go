@@ -24,7 +24,8 @@ func (r *report) podSecurity(at *field.Path, sc *corev1.PodSecurityContext) {
 	for i, group := range each(sc.SupplementalGroups) {
 		r.id(at.Child("supplementalGroups").Index(i), group)
 	}
-	optionalOneOf(r, at.Child("fsGroupChangePolicy"), sc.FSGroupChangePolicy, corev1.FSGroupChangeAlways, corev1.FSGroupChangeOnRootMismatch)
+	optionalOneOf(r, at.Child("fsGroupChangePolicy"), sc.FSGroupChangePolicy,
+		corev1.FSGroupChangeAlways, corev1.FSGroupChangeOnRootMismatch)
 	optionalOneOf(r, at.Child("supplementalGroupsPolicy"), sc.SupplementalGroupsPolicy, "Merge", "Strict")
 	optionalOneOf(r, at.Child("seLinuxChangePolicy"), sc.SELinuxChangePolicy, corev1.SELinuxChangePolicyRecursive)
 	names := seen[string]{}
@@ -55,7 +56,8 @@ func (r *report) seccomp(context *field.Path, profile *corev1.SeccompProfile) {
 	if profile.Type == "" {
 		r.required(at.Child("type"), "type is required when seccompProfile is set")
 	} else {
-		oneOf(r, at.Child("type"), profile.Type, corev1.SeccompProfileTypeLocalhost, corev1.SeccompProfileTypeRuntimeDefault, corev1.SeccompProfileTypeUnconfined)
+		oneOf(r, at.Child("type"), profile.Type, corev1.SeccompProfileTypeLocalhost,
+			corev1.SeccompProfileTypeRuntimeDefault, corev1.SeccompProfileTypeUnconfined)
 	}
 	switch local := profile.Type == corev1.SeccompProfileTypeLocalhost; {
 	case local && profile.LocalhostProfile == nil:
@@ -82,7 +84,8 @@ func (r *report) hostProcesses(at *field.Path, spec *corev1.PodSpec) {
 			hosted = cmp.Or(sc.WindowsOptions.HostProcess, inherited)
 		}
 		if ptr.Deref(hosted, false) && !spec.HostNetwork {
-			r.invalid(at.Child("hostNetwork"), false, "hostNetwork must be true if pod contains any hostProcess containers")
+			r.invalid(at.Child("hostNetwork"), false,
+				"hostNetwork must be true if pod contains any hostProcess containers")
 			return
 		}
 	}

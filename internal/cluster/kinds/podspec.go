@@ -41,8 +41,10 @@ func (r *report) podSpec(at *field.Path, spec *corev1.PodSpec) {
 		r.initContainer(at, c, *spec.TerminationGracePeriodSeconds)
 	}
 
-	oneOf(r, at.Child("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways, corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
-	oneOf(r, at.Child("dnsPolicy"), spec.DNSPolicy, corev1.DNSClusterFirstWithHostNet, corev1.DNSClusterFirst, corev1.DNSDefault, corev1.DNSNone)
+	oneOf(r, at.Child("restartPolicy"), spec.RestartPolicy, corev1.RestartPolicyAlways,
+		corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever)
+	oneOf(r, at.Child("dnsPolicy"), spec.DNSPolicy, corev1.DNSClusterFirstWithHostNet,
+		corev1.DNSClusterFirst, corev1.DNSDefault, corev1.DNSNone)
 	r.labels(at.Child("nodeSelector"), spec.NodeSelector)
 	r.podSecurity(at.Child("securityContext"), spec.SecurityContext)
 	if spec.HostPID && spec.ShareProcessNamespace != nil && *spec.ShareProcessNamespace {
@@ -51,7 +53,8 @@ func (r *report) podSpec(at *field.Path, spec *corev1.PodSpec) {
 	r.affinity(at, spec.Affinity)
 	r.dnsConfig(at, spec)
 	for i, gate := range spec.ReadinessGates {
-		r.format(at.Child("readinessGates").Index(i).Child("conditionType"), string(gate.ConditionType), validation.IsQualifiedName)
+		r.format(at.Child("readinessGates").Index(i).Child("conditionType"),
+			string(gate.ConditionType), validation.IsQualifiedName)
 	}
 	gates := seen[string]{}
 	for i, gate := range spec.SchedulingGates {
@@ -76,7 +79,8 @@ func (r *report) podSpec(at *field.Path, spec *corev1.PodSpec) {
 	}
 	r.optional(at.Child("priorityClassName"), spec.PriorityClassName, dnsSubdomain)
 	r.formatIfSet(at.Child("runtimeClassName"), spec.RuntimeClassName, dnsSubdomain)
-	optionalOneOf(r, at.Child("preemptionPolicy"), spec.PreemptionPolicy, corev1.PreemptLowerPriority, corev1.PreemptNever)
+	optionalOneOf(r, at.Child("preemptionPolicy"), spec.PreemptionPolicy,
+		corev1.PreemptLowerPriority, corev1.PreemptNever)
 	if spec.Resources != nil {
 		r.resources(at.Child("resources"), spec.Resources)
 		if len(spec.Resources.Claims) > 0 {
@@ -117,7 +121,8 @@ func (r *report) dnsConfig(pod *field.Path, spec *corev1.PodSpec) {
 		r.ip(at.Child("nameservers").Index(i), server)
 	}
 	for i, domain := range config.Searches {
-		r.optional(at.Child("searches").Index(i), strings.TrimSuffix(domain, "."), validation.IsDNS1123SubdomainWithUnderscore)
+		r.optional(at.Child("searches").Index(i), strings.TrimSuffix(domain, "."),
+			validation.IsDNS1123SubdomainWithUnderscore)
 	}
 	for i, option := range config.Options {
 		if option.Name == "" {

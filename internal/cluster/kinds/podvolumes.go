@@ -10,7 +10,9 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-var fileFields = []string{"metadata.annotations", "metadata.labels", "metadata.name", "metadata.namespace", "metadata.uid"}
+var fileFields = []string{
+	"metadata.annotations", "metadata.labels", "metadata.name", "metadata.namespace", "metadata.uid",
+}
 
 // volumes checks a Pod's volumes and returns the names of the sound ones.
 func (r *report) volumes(list *field.Path, volumes []corev1.Volume) seen[string] {
@@ -83,7 +85,8 @@ func (r *report) hostPath(at *field.Path, source *corev1.HostPathVolumeSource) {
 		return
 	}
 	r.noBacksteps(at.Child("path"), source.Path)
-	optionalOneOf(r, at.Child("type"), source.Type, corev1.HostPathUnset, corev1.HostPathBlockDev, corev1.HostPathCharDev, corev1.HostPathDirectory,
+	optionalOneOf(r, at.Child("type"), source.Type, corev1.HostPathUnset,
+		corev1.HostPathBlockDev, corev1.HostPathCharDev, corev1.HostPathDirectory,
 		corev1.HostPathDirectoryOrCreate, corev1.HostPathFile, corev1.HostPathFileOrCreate, corev1.HostPathSocket)
 }
 
@@ -122,7 +125,8 @@ func (r *report) projected(at *field.Path, v *corev1.ProjectedVolumeSource) {
 			r.tokenLife(from.Child("serviceAccountToken"), s.ExpirationSeconds)
 			r.present(at.Child("path"), s.Path)
 		}
-		if count(source.Secret != nil, source.ConfigMap != nil, source.DownwardAPI != nil, source.ServiceAccountToken != nil) > 1 {
+		if count(source.Secret != nil, source.ConfigMap != nil,
+			source.DownwardAPI != nil, source.ServiceAccountToken != nil) > 1 {
 			r.forbidden(from, "may not specify more than 1 volume type per source")
 		}
 	}
@@ -196,7 +200,8 @@ func (r *report) mounts(container *field.Path, c *corev1.Container, volumes seen
 			corev1.MountPropagationBidirectional, corev1.MountPropagationHostToContainer, corev1.MountPropagationNone)
 		privileged := c.SecurityContext != nil && ptr.Deref(c.SecurityContext.Privileged, false)
 		if ptr.Deref(m.MountPropagation, "") == corev1.MountPropagationBidirectional && !privileged {
-			r.forbidden(list.Child("mountPropagation"), "Bidirectional mount propagation is available only to privileged containers")
+			r.forbidden(list.Child("mountPropagation"),
+				"Bidirectional mount propagation is available only to privileged containers")
 		}
 	}
 	for i, device := range c.VolumeDevices {

@@ -24,7 +24,9 @@ func policyRules() Rules {
 func policyBindingRules() Rules {
 	rules := conventional()
 	rules.RequireVersion = true
-	rules.Default = on(func(binding *admissionv1.ValidatingAdmissionPolicyBinding) { defaultMatch(binding.Spec.MatchResources) })
+	rules.Default = on(func(binding *admissionv1.ValidatingAdmissionPolicyBinding) {
+		defaultMatch(binding.Spec.MatchResources)
+	})
 	rules.Validate = checking((*report).policyBinding)
 	return rules
 }
@@ -57,7 +59,8 @@ func (r *report) policy(policy *admissionv1.ValidatingAdmissionPolicy) {
 		r.specified(at, "expression", variable.Expression)
 	}
 	for i, check := range spec.Validations {
-		optionalOneOf(r, specPath.Child("validations").Index(i).Child("reason"), check.Reason, "Forbidden", "Invalid", "RequestEntityTooLarge")
+		optionalOneOf(r, specPath.Child("validations").Index(i).Child("reason"),
+			check.Reason, "Forbidden", "Invalid", "RequestEntityTooLarge")
 	}
 	for i, annotation := range spec.AuditAnnotations {
 		at := specPath.Child("auditAnnotations").Index(i)
@@ -80,13 +83,15 @@ func (r *report) policyBinding(binding *admissionv1.ValidatingAdmissionPolicyBin
 		if ref.Name == "" && ref.Selector == nil {
 			r.required(at, "one of name or selector must be specified")
 		}
-		if action := ptr.Deref(ref.ParameterNotFoundAction, ""); r.present(at.Child("parameterNotFoundAction"), string(action)) {
+		if action := ptr.Deref(ref.ParameterNotFoundAction,
+			""); r.present(at.Child("parameterNotFoundAction"), string(action)) {
 			oneOf(r, at.Child("parameterNotFoundAction"), action, admissionv1.DenyAction, admissionv1.AllowAction)
 		}
 	}
 	r.match(specPath.Child("matchResources"), spec.MatchResources)
 	for i, action := range spec.ValidationActions {
-		oneOf(r, specPath.Child("validationActions").Index(i), action, admissionv1.Audit, admissionv1.Deny, admissionv1.Warn)
+		oneOf(r, specPath.Child("validationActions").Index(i), action,
+			admissionv1.Audit, admissionv1.Deny, admissionv1.Warn)
 	}
 }
 

@@ -17,7 +17,8 @@ func (r *report) probesAndHooks(at *field.Path, c *corev1.Container, grace int64
 			at := at.Child("lifecycle", name)
 			r.handler(at, corev1.ProbeHandler{Exec: h.Exec, HTTPGet: h.HTTPGet, TCPSocket: h.TCPSocket}, h.Sleep)
 			if h.Sleep != nil && (h.Sleep.Seconds < 0 || h.Sleep.Seconds > grace) {
-				r.invalid(at.Child("sleep"), h.Sleep.Seconds, fmt.Sprintf("must be non-negative and less than terminationGracePeriodSeconds (%d)", grace))
+				r.invalid(at.Child("sleep"), h.Sleep.Seconds,
+					fmt.Sprintf("must be non-negative and less than terminationGracePeriodSeconds (%d)", grace))
 			}
 		}
 		hook("postStart", c.Lifecycle.PostStart)

@@ -11,7 +11,8 @@ import (
 )
 
 var quotaScopes = []corev1.ResourceQuotaScope{
-	"Terminating", "NotTerminating", "BestEffort", "NotBestEffort", "PriorityClass", "CrossNamespacePodAffinity", "VolumeAttributesClass",
+	"Terminating", "NotTerminating", "BestEffort", "NotBestEffort",
+	"PriorityClass", "CrossNamespacePodAffinity", "VolumeAttributesClass",
 }
 
 func quotaRules() Rules {
@@ -37,7 +38,8 @@ func quotaRules() Rules {
 		}
 	})
 	rules.ValidateUpdate = comparing(func(r *report, quota, old *corev1.ResourceQuota) {
-		immutable(r, specPath.Child("scopes"), slices.Sorted(slices.Values(quota.Spec.Scopes)), slices.Sorted(slices.Values(old.Spec.Scopes)))
+		immutable(r, specPath.Child("scopes"), slices.Sorted(slices.Values(quota.Spec.Scopes)),
+			slices.Sorted(slices.Values(old.Spec.Scopes)))
 	})
 	return rules
 }
@@ -57,7 +59,8 @@ func limitRangeRules() Rules {
 			for i, item := range limits.Spec.Limits {
 				at, name := specPath.Child("limits").Index(i).Child("type"), string(item.Type)
 				r.format(at, name, validation.IsQualifiedName)
-				if !strings.Contains(name, "/") && !slices.Contains([]string{"Pod", "Container", "PersistentVolumeClaim"}, name) {
+				if !strings.Contains(name, "/") &&
+					!slices.Contains([]string{"Pod", "Container", "PersistentVolumeClaim"}, name) {
 					r.invalid(at, name, "must be a standard limit type or fully qualified")
 				}
 			}

@@ -19,11 +19,13 @@ func clusterRoleRules() Rules {
 		ValidateName: anyName,
 		Validate: checking(func(r *report, role *rbacv1.ClusterRole) {
 			r.policyRules(role.Rules, false)
-			for i, selector := range each(ptr.Deref(role.AggregationRule, rbacv1.AggregationRule{}).ClusterRoleSelectors) {
+			for i, selector := range each(ptr.Deref(role.AggregationRule,
+				rbacv1.AggregationRule{}).ClusterRoleSelectors) {
 				r.selector(field.NewPath("aggregationRule", "clusterRoleSelectors").Index(i), selector)
 			}
 			if role.AggregationRule != nil && len(role.AggregationRule.ClusterRoleSelectors) == 0 {
-				r.required(field.NewPath("aggregationRule", "clusterRoleSelectors"), "at least one clusterRoleSelector required if aggregationRule is non-nil")
+				r.required(field.NewPath("aggregationRule", "clusterRoleSelectors"),
+					"at least one clusterRoleSelector required if aggregationRule is non-nil")
 			}
 		}),
 		CreateOnUpdate: true,
@@ -41,7 +43,8 @@ func (r *report) policyRules(rules []rbacv1.PolicyRule, namespaced bool) {
 				r.invalid(at.Child("nonResourceURLs"), urls, "namespaced rules cannot apply to non-resource URLs")
 			}
 			if len(rule.APIGroups)+len(rule.Resources)+len(rule.ResourceNames) > 0 {
-				r.invalid(at.Child("nonResourceURLs"), urls, "rules cannot apply to both regular resources and non-resource URLs")
+				r.invalid(at.Child("nonResourceURLs"), urls,
+					"rules cannot apply to both regular resources and non-resource URLs")
 			}
 			continue
 		}
@@ -66,10 +69,14 @@ func roleBindingRules() Rules {
 
 func clusterRoleBindingRules() Rules {
 	return Rules{
-		Default:        on(func(b *rbacv1.ClusterRoleBinding) { defaultBinding(&b.RoleRef, b.Subjects) }),
-		ValidateName:   anyName,
-		Validate:       checking(func(r *report, b *rbacv1.ClusterRoleBinding) { r.binding(b.RoleRef, b.Subjects, false) }),
-		ValidateUpdate: comparing(func(r *report, b, old *rbacv1.ClusterRoleBinding) { r.sameRole(b.RoleRef, old.RoleRef) }),
+		Default:      on(func(b *rbacv1.ClusterRoleBinding) { defaultBinding(&b.RoleRef, b.Subjects) }),
+		ValidateName: anyName,
+		Validate: checking(func(r *report, b *rbacv1.ClusterRoleBinding) {
+			r.binding(b.RoleRef, b.Subjects, false)
+		}),
+		ValidateUpdate: comparing(func(r *report, b, old *rbacv1.ClusterRoleBinding) {
+			r.sameRole(b.RoleRef, old.RoleRef)
+		}),
 		CreateOnUpdate: true,
 	}
 }

@@ -23,7 +23,8 @@ func budgetRules() Rules {
 		r.share(specPath.Child("minAvailable"), spec.MinAvailable)
 		r.share(specPath.Child("maxUnavailable"), spec.MaxUnavailable)
 		r.selector(selectorPath, spec.Selector)
-		optionalOneOf(r, specPath.Child("unhealthyPodEvictionPolicy"), spec.UnhealthyPodEvictionPolicy, policyv1.AlwaysAllow, policyv1.IfHealthyBudget)
+		optionalOneOf(r, specPath.Child("unhealthyPodEvictionPolicy"),
+			spec.UnhealthyPodEvictionPolicy, policyv1.AlwaysAllow, policyv1.IfHealthyBudget)
 	})
 	rules.ValidateStatus = comparing(func(r *report, budget, _ *policyv1.PodDisruptionBudget) {
 		s := &budget.Status
@@ -39,9 +40,11 @@ func autoscalerV1Rules() Rules {
 	rules.Default = on(func(hpa *autoscalingv1.HorizontalPodAutoscaler) { fillPtr(&hpa.Spec.MinReplicas, 1) })
 	rules.Validate = checking(func(r *report, hpa *autoscalingv1.HorizontalPodAutoscaler) {
 		if percent := ptr.Deref(hpa.Spec.TargetCPUUtilizationPercentage, 1); percent < 1 {
-			r.invalid(specPath.Child("metrics").Index(0).Child("resource", "target", "averageUtilization"), percent, "must be greater than 0")
+			r.invalid(specPath.Child("metrics").Index(0).Child("resource", "target", "averageUtilization"),
+				percent, "must be greater than 0")
 		}
-		r.scaleBounds(*hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas, autoscalingv2.CrossVersionObjectReference(hpa.Spec.ScaleTargetRef))
+		r.scaleBounds(*hpa.Spec.MinReplicas, hpa.Spec.MaxReplicas,
+			autoscalingv2.CrossVersionObjectReference(hpa.Spec.ScaleTargetRef))
 	})
 	return rules
 }
@@ -60,7 +63,8 @@ func autoscalerRules() Rules {
 			r.metric(specPath.Child("metrics").Index(i), metric)
 		}
 		if *spec.MinReplicas == 0 && !anyDetached(spec.Metrics) {
-			r.forbidden(specPath.Child("metrics"), "must specify at least one Object or External metric to support scaling to zero replicas")
+			r.forbidden(specPath.Child("metrics"),
+				"must specify at least one Object or External metric to support scaling to zero replicas")
 		}
 	})
 	return rules
@@ -83,8 +87,10 @@ func defaultAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 		spec.Metrics = []autoscalingv2.MetricSpec{{
 			Type: autoscalingv2.ResourceMetricSourceType,
 			Resource: &autoscalingv2.ResourceMetricSource{
-				Name:   corev1.ResourceCPU,
-				Target: autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(int32(80))},
+				Name: corev1.ResourceCPU,
+				Target: autoscalingv2.MetricTarget{
+					Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(int32(80)),
+				},
 			},
 		}}
 	}
@@ -99,7 +105,8 @@ func defaultAutoscaler(hpa *autoscalingv2.HorizontalPodAutoscaler) {
 		}
 	}
 	double := autoscalingv2.HPAScalingPolicy{Type: autoscalingv2.PercentScalingPolicy, Value: 100, PeriodSeconds: 15}
-	complete(&spec.Behavior.ScaleUp, autoscalingv2.HPAScalingPolicy{Type: autoscalingv2.PodsScalingPolicy, Value: 4, PeriodSeconds: 15}, double)
+	complete(&spec.Behavior.ScaleUp,
+		autoscalingv2.HPAScalingPolicy{Type: autoscalingv2.PodsScalingPolicy, Value: 4, PeriodSeconds: 15}, double)
 	complete(&spec.Behavior.ScaleDown, double)
 	fillPtr(&spec.Behavior.ScaleUp.StabilizationWindowSeconds, 0)
 }

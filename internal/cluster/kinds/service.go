@@ -62,7 +62,8 @@ func defaultService(s *corev1.Service) {
 		spec.SessionAffinityConfig = nil
 	case corev1.ServiceAffinityClientIP:
 		config := fillPtr(&spec.SessionAffinityConfig, corev1.SessionAffinityConfig{})
-		fillPtr(&fillPtr(&config.ClientIP, corev1.ClientIPConfig{}).TimeoutSeconds, corev1.DefaultClientIPServiceAffinitySeconds)
+		fillPtr(&fillPtr(&config.ClientIP, corev1.ClientIPConfig{}).TimeoutSeconds,
+			corev1.DefaultClientIPServiceAffinitySeconds)
 	}
 	for _, port := range each(spec.Ports) {
 		fill(&port.Protocol, corev1.ProtocolTCP)
@@ -138,10 +139,13 @@ func keepAllocations(spec, before *corev1.ServiceSpec) {
 	}
 	if hasNodePorts(spec) && hasNodePorts(before) && ptr.Deref(spec.AllocateLoadBalancerNodePorts, true) {
 		for _, earlier := range before.Ports {
-			if slices.ContainsFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.NodePort == earlier.NodePort }) {
+			if slices.ContainsFunc(spec.Ports, func(p corev1.ServicePort) bool {
+				return p.NodePort == earlier.NodePort
+			}) {
 				continue
 			}
-			if i := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Name == earlier.Name }); i >= 0 {
+			if i := slices.IndexFunc(spec.Ports,
+				func(p corev1.ServicePort) bool { return p.Name == earlier.Name }); i >= 0 {
 				fill(&spec.Ports[i].NodePort, earlier.NodePort)
 			}
 		}
@@ -163,7 +167,8 @@ func dropUnneeded(spec, before *corev1.ServiceSpec) {
 		dropUnchanged(&spec.IPFamilyPolicy, before.IPFamilyPolicy)
 	}
 	isNew := func(p corev1.ServicePort) bool {
-		return p.NodePort != 0 && !slices.ContainsFunc(before.Ports, func(q corev1.ServicePort) bool { return q.NodePort == p.NodePort })
+		return p.NodePort != 0 &&
+			!slices.ContainsFunc(before.Ports, func(q corev1.ServicePort) bool { return q.NodePort == p.NodePort })
 	}
 	if lost(hasNodePorts) && !slices.ContainsFunc(spec.Ports, isNew) {
 		for _, port := range each(spec.Ports) {

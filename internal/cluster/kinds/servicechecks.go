@@ -27,17 +27,20 @@ func (r *report) service(s *corev1.Service) {
 	}
 	r.servicePorts(spec)
 	r.labels(selectorPath, spec.Selector)
-	oneOf(r, specPath.Child("sessionAffinity"), spec.SessionAffinity, corev1.ServiceAffinityClientIP, corev1.ServiceAffinityNone)
+	oneOf(r, specPath.Child("sessionAffinity"), spec.SessionAffinity,
+		corev1.ServiceAffinityClientIP, corev1.ServiceAffinityNone)
 	if spec.SessionAffinity == corev1.ServiceAffinityClientIP {
 		if seconds := *spec.SessionAffinityConfig.ClientIP.TimeoutSeconds; seconds <= 0 || seconds > 86400 {
-			r.invalid(specPath.Child("sessionAffinityConfig", "clientIP", "timeoutSeconds"), seconds, "must be greater than 0 and less than 86400")
+			r.invalid(specPath.Child("sessionAffinityConfig", "clientIP", "timeoutSeconds"),
+				seconds, "must be greater than 0 and less than 86400")
 		}
 	}
 	for i, ip := range spec.ExternalIPs {
 		r.routableIP(specPath.Child("externalIPs").Index(i), ip)
 	}
 	oneOf(r, specPath.Child("type"), spec.Type,
-		corev1.ServiceTypeClusterIP, corev1.ServiceTypeExternalName, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort)
+		corev1.ServiceTypeClusterIP, corev1.ServiceTypeExternalName,
+		corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort)
 	r.loadBalancerFields(spec)
 
 	if at, policy := specPath.Child("externalTrafficPolicy"), spec.ExternalTrafficPolicy; reachableFromOutside(spec) {
@@ -46,10 +49,13 @@ func (r *report) service(s *corev1.Service) {
 		r.invalid(at, policy, "may only be set for externally-accessible services")
 	}
 	if spec.HealthCheckNodePort != 0 && !hasHealthCheck(spec) {
-		r.invalid(specPath.Child("healthCheckNodePort"), spec.HealthCheckNodePort, "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'")
+		r.invalid(specPath.Child("healthCheckNodePort"), spec.HealthCheckNodePort,
+			"may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'")
 	}
-	optionalOneOf(r, specPath.Child("internalTrafficPolicy"), spec.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster, corev1.ServiceInternalTrafficPolicyLocal)
-	optionalOneOf(r, specPath.Child("trafficDistribution"), spec.TrafficDistribution, "PreferClose", "PreferSameZone", "PreferSameNode")
+	optionalOneOf(r, specPath.Child("internalTrafficPolicy"), spec.InternalTrafficPolicy,
+		corev1.ServiceInternalTrafficPolicyCluster, corev1.ServiceInternalTrafficPolicyLocal)
+	optionalOneOf(r, specPath.Child("trafficDistribution"), spec.TrafficDistribution,
+		"PreferClose", "PreferSameZone", "PreferSameNode")
 }
 
 func (r *report) externalName(spec *corev1.ServiceSpec) {
@@ -74,7 +80,8 @@ func (r *report) addresses(spec *corev1.ServiceSpec) {
 		return
 	}
 	policy := specPath.Child("ipFamilyPolicy")
-	optionalOneOf(r, policy, spec.IPFamilyPolicy, corev1.IPFamilyPolicyPreferDualStack, corev1.IPFamilyPolicyRequireDualStack, corev1.IPFamilyPolicySingleStack)
+	optionalOneOf(r, policy, spec.IPFamilyPolicy, corev1.IPFamilyPolicyPreferDualStack,
+		corev1.IPFamilyPolicyRequireDualStack, corev1.IPFamilyPolicySingleStack)
 	if ptr.Deref(spec.IPFamilyPolicy, "") == corev1.IPFamilyPolicyRequireDualStack {
 		r.invalid(policy, spec.IPFamilyPolicy, "this cluster is not configured for dual-stack services")
 	}

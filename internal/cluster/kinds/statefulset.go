@@ -26,9 +26,12 @@ func statefulSetRules() Rules {
 	rules.ValidateUpdate = comparing(func(r *report, set, old *appsv1.StatefulSet) {
 		now, before := &set.Spec, &old.Spec
 		if now.ServiceName != before.ServiceName || now.PodManagementPolicy != before.PodManagementPolicy ||
-			!values.Same(now.Selector, before.Selector) || !values.Same(now.VolumeClaimTemplates, before.VolumeClaimTemplates) {
-			r.forbidden(specPath, "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', "+
-				"'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")
+			!values.Same(now.Selector, before.Selector) ||
+			!values.Same(now.VolumeClaimTemplates, before.VolumeClaimTemplates) {
+			r.forbidden(specPath,
+				"updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', "+
+					"'updateStrategy', "+
+					"'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")
 		}
 	})
 	rules.ValidateStatus = comparing(func(r *report, set, old *appsv1.StatefulSet) {
@@ -53,7 +56,8 @@ func defaultStatefulSet(set *appsv1.StatefulSet) {
 	if strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType && strategy.RollingUpdate != nil {
 		fillPtr(&strategy.RollingUpdate.Partition, 0)
 	}
-	retention := fillPtr(&spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
+	retention := fillPtr(&spec.PersistentVolumeClaimRetentionPolicy,
+		appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
 	fill(&retention.WhenDeleted, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
 	fill(&retention.WhenScaled, appsv1.RetainPersistentVolumeClaimRetentionPolicyType)
 	defaultPodSpec(&spec.Template.Spec)
@@ -65,7 +69,8 @@ func defaultStatefulSet(set *appsv1.StatefulSet) {
 
 func (r *report) statefulSet(set *appsv1.StatefulSet) {
 	spec := &set.Spec
-	if policy := spec.PodManagementPolicy; policy != appsv1.OrderedReadyPodManagement && policy != appsv1.ParallelPodManagement {
+	if policy := spec.PodManagementPolicy; policy != appsv1.OrderedReadyPodManagement &&
+		policy != appsv1.ParallelPodManagement {
 		r.invalid(specPath.Child("podManagementPolicy"), policy, "must be 'OrderedReady' or 'Parallel'")
 	}
 	switch at, rolling := specPath.Child("updateStrategy"), spec.UpdateStrategy.RollingUpdate; spec.UpdateStrategy.Type {

@@ -57,12 +57,14 @@ func defaultClaimSpec(spec *corev1.PersistentVolumeClaimSpec) {
 func mirrorDataSource(spec *corev1.PersistentVolumeClaimSpec) {
 	// The older field silently drops all but claims and snapshots.
 	if from := spec.DataSource; from != nil && spec.DataSourceRef == nil {
-		if kind := from.Kind + "." + ptr.Deref(from.APIGroup, ""); kind != "PersistentVolumeClaim." && kind != "VolumeSnapshot.snapshot.storage.k8s.io" {
+		if kind := from.Kind + "." + ptr.Deref(from.APIGroup, ""); kind != "PersistentVolumeClaim." &&
+			kind != "VolumeSnapshot.snapshot.storage.k8s.io" {
 			spec.DataSource = nil
 		}
 	}
 	if from := spec.DataSource; from != nil {
-		fillPtr(&spec.DataSourceRef, corev1.TypedObjectReference{APIGroup: from.APIGroup, Kind: from.Kind, Name: from.Name})
+		fillPtr(&spec.DataSourceRef,
+			corev1.TypedObjectReference{APIGroup: from.APIGroup, Kind: from.Kind, Name: from.Name})
 	} else if from := spec.DataSourceRef; from != nil && ptr.Deref(from.Namespace, "") == "" {
 		spec.DataSource = &corev1.TypedLocalObjectReference{APIGroup: from.APIGroup, Kind: from.Kind, Name: from.Name}
 	}
@@ -102,7 +104,8 @@ func (r *report) claimSpec(at *field.Path, spec *corev1.PersistentVolumeClaimSpe
 	if from := spec.DataSourceRef; from != nil {
 		source(at.Child("dataSourceRef"), from.APIGroup, from.Kind, from.Name)
 	}
-	optionalOneOf(r, at.Child("volumeMode"), spec.VolumeMode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
+	optionalOneOf(r, at.Child("volumeMode"), spec.VolumeMode,
+		corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
 }
 
 func (r *report) claimUpdate(c, old *corev1.PersistentVolumeClaim) {
@@ -115,7 +118,9 @@ func (r *report) claimUpdate(c, old *corev1.PersistentVolumeClaim) {
 		fixed.VolumeAttributesClassName = c.Spec.VolumeAttributesClassName
 	}
 	if !values.Same(&c.Spec, fixed) {
-		r.forbidden(specPath, "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims\n"+diff.Diff(fixed, &c.Spec))
+		r.forbidden(specPath,
+			"spec is immutable after creation except resources.requests and volumeAttributesClassName for "+
+				"bound claims\n"+diff.Diff(fixed, &c.Spec))
 	}
 	if size.Cmp(before) < 0 && size.Cmp(old.Status.Capacity[corev1.ResourceStorage]) <= 0 {
 		r.forbidden(specPath.Child("resources", "requests", "storage"), "field can not be less than status.capacity")
@@ -137,19 +142,23 @@ func volumeRules() Rules {
 	})
 	rules.Admit = on(func(v *corev1.PersistentVolume) { protect(&v.ObjectMeta, VolumeProtection) })
 	rules.PrepareCreate = on(func(v *corev1.PersistentVolume) {
-		v.Status = corev1.PersistentVolumeStatus{Phase: corev1.VolumePending, LastPhaseTransitionTime: new(metav1.Now().Rfc3339Copy())}
+		v.Status = corev1.PersistentVolumeStatus{
+			Phase: corev1.VolumePending, LastPhaseTransitionTime: new(metav1.Now().Rfc3339Copy()),
+		}
 	})
 	rules.PrepareStatus = onUpdate(func(v, old *corev1.PersistentVolume) {
 		v.Spec = old.Spec
 		since := &v.Status.LastPhaseTransitionTime
-		if fill(since, old.Status.LastPhaseTransitionTime); v.Status.Phase != old.Status.Phase && (*since).Equal(old.Status.LastPhaseTransitionTime) {
+		if fill(since, old.Status.LastPhaseTransitionTime); v.Status.Phase != old.Status.Phase &&
+			(*since).Equal(old.Status.LastPhaseTransitionTime) {
 			*since = new(metav1.Now().Rfc3339Copy())
 		}
 	})
 	rules.Validate = checking((*report).volume)
 	rules.ValidateUpdate = comparing(func(r *report, v, old *corev1.PersistentVolume) {
 		if now, before := &v.Spec.PersistentVolumeSource, &old.Spec.PersistentVolumeSource; !values.Same(now, before) {
-			r.forbidden(specPath.Child("persistentvolumesource"), "spec.persistentvolumesource is immutable after creation\n"+diff.Diff(before, now))
+			r.forbidden(specPath.Child("persistentvolumesource"),
+				"spec.persistentvolumesource is immutable after creation\n"+diff.Diff(before, now))
 		}
 		immutable(r, field.NewPath("volumeMode"), v.Spec.VolumeMode, old.Spec.VolumeMode)
 	})
@@ -168,7 +177,8 @@ func (r *report) volume(v *corev1.PersistentVolume) {
 	if _, ok := spec.Capacity[corev1.ResourceStorage]; !ok || len(spec.Capacity) > 1 {
 		r.add(field.NotSupported(specPath.Child("capacity"), spec.Capacity, []string{"storage"}))
 	}
-	oneOf(r, specPath.Child("persistentVolumeReclaimPolicy"), spec.PersistentVolumeReclaimPolicy, "Delete", "Recycle", "Retain")
+	oneOf(r, specPath.Child("persistentVolumeReclaimPolicy"),
+		spec.PersistentVolumeReclaimPolicy, "Delete", "Recycle", "Retain")
 	if spec.HostPath != nil {
 		r.hostPath(specPath.Child("hostPath"), spec.HostPath)
 	}
@@ -186,7 +196,8 @@ func (r *report) volume(v *corev1.PersistentVolume) {
 		r.nodeSelector(specPath.Child("nodeAffinity", "required"), spec.NodeAffinity.Required)
 	}
 	r.optional(specPath.Child("storageClassName"), spec.StorageClassName, dnsSubdomain)
-	optionalOneOf(r, specPath.Child("volumeMode"), spec.VolumeMode, corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
+	optionalOneOf(r, specPath.Child("volumeMode"), spec.VolumeMode,
+		corev1.PersistentVolumeBlock, corev1.PersistentVolumeFilesystem)
 	choice := union{report: r, at: specPath, what: "volume type"}
 	choice.takes("hostPath", spec.HostPath != nil)
 	for source, value := range reflect.ValueOf(spec.PersistentVolumeSource).Fields() {

@@ -59,7 +59,8 @@ func mutatingWebhookRules() Rules {
 		Validate: checking(func(r *report, c *configuration) {
 			r.hooks(mutatingHooks(c))
 			for i, w := range each(c.Webhooks) {
-				optionalOneOf(r, field.NewPath("webhooks").Index(i).Child("reinvocationPolicy"), w.ReinvocationPolicy, "IfNeeded", "Never")
+				optionalOneOf(r, field.NewPath("webhooks").Index(i).Child("reinvocationPolicy"),
+					w.ReinvocationPolicy, "IfNeeded", "Never")
 			}
 		}),
 		RequireVersion: true,
@@ -106,7 +107,8 @@ func (r *report) hooks(hooks []hook) {
 		if h.sideEffects == nil {
 			r.required(at.Child("sideEffects"), "must specify one of None, NoneOnDryRun")
 		}
-		optionalOneOf(r, at.Child("sideEffects"), h.sideEffects, admissionv1.SideEffectClassNone, admissionv1.SideEffectClassNoneOnDryRun)
+		optionalOneOf(r, at.Child("sideEffects"), h.sideEffects,
+			admissionv1.SideEffectClassNone, admissionv1.SideEffectClassNoneOnDryRun)
 		if seconds := **h.timeout; seconds < 1 || seconds > 30 {
 			r.invalid(at.Child("timeoutSeconds"), seconds, "the timeout value must be between 1 and 30 seconds")
 		}
@@ -116,7 +118,8 @@ func (r *report) hooks(hooks []hook) {
 			r.required(at.Child("clientConfig"), "exactly one of url or service is required")
 		} else if url != nil && !strings.HasPrefix(*url, "https://") {
 			scheme, _, _ := strings.Cut(*url, ":")
-			r.invalid(at.Child("clientConfig", "url"), scheme, "'https' is the only allowed URL scheme; desired format: https://host[/path]")
+			r.invalid(at.Child("clientConfig", "url"), scheme,
+				"'https' is the only allowed URL scheme; desired format: https://host[/path]")
 		}
 		if s := h.client.Service; s != nil && s.Path != nil && *s.Path != "" && !strings.HasPrefix(*s.Path, "/") {
 			r.invalid(at.Child("clientConfig", "service", "path"), *s.Path, "must start with a '/'")

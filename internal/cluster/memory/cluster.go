@@ -67,7 +67,8 @@ func New(o Options) (*Cluster, error) {
 		return nil, err
 	}
 	server, err := apiserver.New(apiserver.Options{
-		Scheme: o.Scheme, CRDs: crds, Seed: o.Seed, Salt: o.Salt, FirstVersion: o.FirstVersion, ManagedFields: o.ManagedFields, Webhooks: o.route,
+		Scheme: o.Scheme, CRDs: crds, Seed: o.Seed, Salt: o.Salt, FirstVersion: o.FirstVersion,
+		ManagedFields: o.ManagedFields, Webhooks: o.route,
 	})
 	if err != nil {
 		return nil, err

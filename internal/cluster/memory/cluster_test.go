@@ -24,9 +24,14 @@ func TestInitialObjectsKeepStatusAndOwners(t *testing.T) {
 	g, owner := NewWithT(t), sample.NewWidget("team", "owner")
 	owner.UID, owner.Status.Phase = "given", "Ready"
 	child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: "team", Name: "child", OwnerReferences: []metav1.OwnerReference{{APIVersion: "sample.seatrial.dev/v1", Kind: "Widget", Name: "owner", UID: "given"}},
+		Namespace: "team", Name: "child",
+		OwnerReferences: []metav1.OwnerReference{
+			{APIVersion: "sample.seatrial.dev/v1", Kind: "Widget", Name: "owner", UID: "given"},
+		},
 	}}
-	cluster, err := memory.New(memory.Options{Scheme: sample.Scheme(), Objects: []client.Object{child, owner, sample.CRD()}})
+	cluster, err := memory.New(memory.Options{
+		Scheme: sample.Scheme(), Objects: []client.Object{child, owner, sample.CRD()},
+	})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(owner.ResourceVersion).To(BeEmpty(), "the given objects are left alone")
 
@@ -51,7 +56,8 @@ func TestInitialObjectsThatCannotBeRightAreRefused(t *testing.T) {
 		objects, err := manifest.Parse("objects", []byte(text))
 		g.Expect(err).NotTo(HaveOccurred())
 		_, err = memory.New(memory.Options{Objects: []client.Object{sample.CRD(), objects[0]}})
-		g.Expect(err).To(MatchError(And(ContainSubstring("loading "+objects[0].GetKind()+" a"), ContainSubstring(complaint))))
+		g.Expect(err).
+			To(MatchError(And(ContainSubstring("loading "+objects[0].GetKind()+" a"), ContainSubstring(complaint))))
 	}
 }
 
@@ -78,7 +84,8 @@ subjects: [{kind: ServiceAccount, namespace: system, name: controller}]
 	)
 	part := strings.Replace(manager, "name: manager", "name: part, labels: {part: of-manager}", 1)
 	for content, account := range map[string]string{
-		manager: "default:operator", manager + unbound + binding: "system:controller", gathered + part + unbound + binding: "system:controller",
+		manager: "default:operator", manager + unbound + binding: "system:controller",
+		gathered + part + unbound + binding: "system:controller",
 	} {
 		g, dir := NewWithT(t), t.TempDir()
 		g.Expect(os.WriteFile(filepath.Join(dir, "role.yaml"), []byte(content), 0o600)).To(Succeed())
@@ -108,7 +115,8 @@ func TestAThousandClustersLeaveNothing(t *testing.T) {
 			server, err := loopback.Serve(cluster.Handler(), nil)
 			g.Expect(err).NotTo(HaveOccurred())
 			defer server.Close()
-			c, err = client.NewWithWatch(server.Config(), client.Options{Scheme: options.Scheme, Mapper: cluster.RESTMapper()})
+			c, err = client.NewWithWatch(server.Config(),
+				client.Options{Scheme: options.Scheme, Mapper: cluster.RESTMapper()})
 			g.Expect(err).NotTo(HaveOccurred())
 		}
 		w, err := c.Watch(t.Context(), &sample.WidgetList{})

@@ -29,7 +29,9 @@ func convertThroughScheme(crds []*apiextensionsv1.CustomResourceDefinition, sche
 		if len(crd.Spec.Versions) < 2 || own && routed {
 			continue
 		}
-		obj, err := scheme.New(schema.GroupVersionKind{Group: crd.Spec.Group, Version: crd.Spec.Versions[0].Name, Kind: crd.Spec.Names.Kind})
+		obj, err := scheme.New(schema.GroupVersionKind{
+			Group: crd.Spec.Group, Version: crd.Spec.Versions[0].Name, Kind: crd.Spec.Names.Kind,
+		})
 		if err != nil {
 			continue // the scheme has no say in this kind
 		}
@@ -41,9 +43,14 @@ func convertThroughScheme(crds []*apiextensionsv1.CustomResourceDefinition, sche
 		known, ok := convertedDefinitions.Load(crd)
 		if !ok {
 			changed := crd.DeepCopy()
-			changed.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
-				ClientConfig: &apiextensionsv1.WebhookClientConfig{URL: ptr.To("https://" + conversionHost)}, ConversionReviewVersions: []string{"v1"},
-			}}
+			changed.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{
+				Strategy: apiextensionsv1.WebhookConverter, Webhook: &apiextensionsv1.WebhookConversion{
+					ClientConfig: &apiextensionsv1.WebhookClientConfig{
+						URL: ptr.To("https://" + conversionHost),
+					},
+					ConversionReviewVersions: []string{"v1"},
+				},
+			}
 			known, _ = convertedDefinitions.LoadOrStore(crd, changed)
 		}
 		crds[i] = known.(*apiextensionsv1.CustomResourceDefinition)

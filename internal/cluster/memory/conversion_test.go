@@ -13,7 +13,9 @@ import (
 
 func TestConvertibleTypesNeedNoWebhook(t *testing.T) {
 	g, rope := NewWithT(t), &twoversions.InFathoms{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Length: 2}
-	cluster, err := memory.New(memory.Options{Scheme: twoversions.Scheme(), Objects: []client.Object{twoversions.CRD(), rope}})
+	cluster, err := memory.New(memory.Options{
+		Scheme: twoversions.Scheme(), Objects: []client.Object{twoversions.CRD(), rope},
+	})
 	g.Expect(err).NotTo(HaveOccurred())
 	var stored twoversions.InFeet
 	g.Expect(cluster.Client().Get(t.Context(), client.ObjectKey{Name: "a"}, &stored)).To(Succeed())

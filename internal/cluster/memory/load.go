@@ -28,13 +28,16 @@ func IsDefinition(obj client.Object) bool {
 	return typed || obj.GetObjectKind().GroupVersionKind().GroupKind() == apiextensionsv1.Kind("CustomResourceDefinition")
 }
 
-func splitDefinitions(all []client.Object) (crds []*apiextensionsv1.CustomResourceDefinition, others []client.Object, err error) {
+func splitDefinitions(
+	all []client.Object,
+) (crds []*apiextensionsv1.CustomResourceDefinition, others []client.Object, err error) {
 	for i, obj := range all {
 		if value := reflect.ValueOf(obj); !value.IsValid() || value.IsNil() {
 			return nil, nil, fmt.Errorf("object %d of the initial objects is nil", i)
 		}
 		crd, ok := obj.(*apiextensionsv1.CustomResourceDefinition)
-		if u, untyped := obj.(*unstructured.Unstructured); untyped && u.GroupVersionKind() == apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition") {
+		if u, untyped := obj.(*unstructured.Unstructured); untyped &&
+			u.GroupVersionKind() == apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition") {
 			crd, ok = &apiextensionsv1.CustomResourceDefinition{}, true
 			if err := manifest.Into(u, crd); err != nil {
 				return nil, nil, err
@@ -60,7 +63,10 @@ func splitDefinitions(all []client.Object) (crds []*apiextensionsv1.CustomResour
 // Load creates copies of objects on any cluster, as Options.Objects describes.
 // An object with a deletionTimestamp is created and then deleted.
 func Load(ctx context.Context, c client.Client, objects []client.Object) error {
-	l := &loader{ctx: ctx, client: c, byName: map[identity]*pending{}, byUID: map[types.UID]*pending{}, namespaces: map[string]bool{}}
+	l := &loader{
+		ctx: ctx, client: c, byName: map[identity]*pending{},
+		byUID: map[types.UID]*pending{}, namespaces: map[string]bool{},
+	}
 	all := make([]*pending, len(objects))
 	for i, obj := range objects {
 		kind, err := c.GroupVersionKindFor(obj)

@@ -77,9 +77,12 @@ func RoleObjects(paths ...string) ([]client.Object, rest.ImpersonationConfig, er
 	switch {
 	case !bound:
 	case len(accounts) == 0:
-		return nil, rest.ImpersonationConfig{}, fmt.Errorf("no binding in %s names a service account", strings.Join(paths, ", "))
+		return nil, rest.ImpersonationConfig{}, fmt.Errorf("no binding in %s names a service account",
+			strings.Join(paths, ", "))
 	case len(accounts) > 1 && mentions[accounts[0]] == mentions[accounts[1]]:
-		return nil, rest.ImpersonationConfig{}, fmt.Errorf("%s binds both %s and %s: name only the files of one operator", strings.Join(paths, ", "), accounts[0], accounts[1])
+		return nil, rest.ImpersonationConfig{},
+			fmt.Errorf("%s binds both %s and %s: name only the files of one operator",
+				strings.Join(paths, ", "), accounts[0], accounts[1])
 	default:
 		operator = accounts[0]
 	}
@@ -92,7 +95,9 @@ func RoleObjects(paths ...string) ([]client.Object, rest.ImpersonationConfig, er
 			objects = append(objects, bind(obj, operator))
 		}
 	}
-	return objects, rest.ImpersonationConfig{UserName: serviceaccount.MakeUsername(operator.Namespace, operator.Name)}, nil
+	return objects, rest.ImpersonationConfig{
+		UserName: serviceaccount.MakeUsername(operator.Namespace, operator.Name),
+	}, nil
 }
 
 func subjectsOf(obj client.Object) (subjects []rbacv1.Subject, isBinding bool) {
@@ -109,7 +114,13 @@ func bind(role client.Object, account client.ObjectKey) client.Object {
 	name := metav1.ObjectMeta{Namespace: role.GetNamespace(), Name: role.GetName()}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}}
 	if _, namespaced := role.(*rbacv1.Role); namespaced {
-		return &rbacv1.RoleBinding{ObjectMeta: name, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name.Name}}
+		return &rbacv1.RoleBinding{
+			ObjectMeta: name, Subjects: subjects,
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: name.Name},
+		}
 	}
-	return &rbacv1.ClusterRoleBinding{ObjectMeta: name, Subjects: subjects, RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name.Name}}
+	return &rbacv1.ClusterRoleBinding{
+		ObjectMeta: name, Subjects: subjects,
+		RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name.Name},
+	}
 }

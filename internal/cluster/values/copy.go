@@ -136,7 +136,8 @@ func (c *copier) fields(t reflect.Type) deepener {
 		switch deepen, kind := c.build(f.Type), f.Type.Kind(); {
 		case deepen == nil:
 		case f.IsExported():
-			fields = append(fields, field{f.Offset, deepen, kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map})
+			fields = append(fields,
+				field{f.Offset, deepen, kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map})
 		default:
 			fields = append(fields, field{offset: f.Offset, deepen: unused(f.Type)})
 		}
@@ -193,7 +194,8 @@ func (c *copier) items(t reflect.Type) deepener {
 			*s = slices.Clip(slices.Clone(*s))
 		})
 	}
-	deepen, size, dropEmpty := c.plans.within(t.Elem(), c.build), t.Elem().Size(), c.dropEmpty && t.Elem().Kind() != reflect.Uint8
+	deepen, size, dropEmpty := c.plans.within(t.Elem(), c.build), t.Elem().Size(), c.dropEmpty &&
+		t.Elem().Kind() != reflect.Uint8
 	return func(p unsafe.Pointer) bool {
 		v := at(t, p)
 		n := v.Len()

@@ -15,7 +15,8 @@ import (
 // Same is equality.Semantic.DeepEqual, many times faster: empty equals nil,
 // and quantities and times are compared by value.
 func Same[T any](a, b T) bool {
-	if x, y := reflect.ValueOf(a), reflect.ValueOf(b); x.Kind() == reflect.Pointer && y.IsValid() && x.Type() == y.Type() && !x.IsNil() && !y.IsNil() {
+	if x, y := reflect.ValueOf(a), reflect.ValueOf(b); x.Kind() == reflect.Pointer &&
+		y.IsValid() && x.Type() == y.Type() && !x.IsNil() && !y.IsNil() {
 		return comparers.of(x.Type().Elem(), comparerFor)(x.UnsafePointer(), y.UnsafePointer())
 	}
 	return comparers.of(reflect.TypeFor[T](), comparerFor)(unsafe.Pointer(new(a)), unsafe.Pointer(new(b)))
@@ -26,7 +27,8 @@ func SameJSON(a, b any) bool {
 	switch x := a.(type) {
 	case map[string]any:
 		y, ok := b.(map[string]any)
-		return ok && (reflect.ValueOf(x).UnsafePointer() == reflect.ValueOf(y).UnsafePointer() || maps.EqualFunc(x, y, SameJSON))
+		return ok &&
+			(reflect.ValueOf(x).UnsafePointer() == reflect.ValueOf(y).UnsafePointer() || maps.EqualFunc(x, y, SameJSON))
 	case []any:
 		y, ok := b.([]any)
 		return ok && slices.EqualFunc(x, y, SameJSON)

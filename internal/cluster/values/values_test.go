@@ -44,7 +44,8 @@ func eachKind(t *testing.T, check func(g Gomega, r *catalog.Resource, random fun
 		func(j *apiextensionsv1.JSON, _ randfill.Continue) { j.Raw = []byte(`{"a":1}`) },
 		func(f *metav1.FieldsV1, _ randfill.Continue) { _ = f.UnmarshalJSON([]byte(`{"f:a":{}}`)) },
 		func(s *apiextensionsv1.JSONSchemaProps, c randfill.Continue) {
-			s.Not, s.Properties = &apiextensionsv1.JSONSchemaProps{Required: []string{}}, map[string]apiextensionsv1.JSONSchemaProps{"a": {Type: c.String(1)}}
+			s.Not, s.Properties = &apiextensionsv1.JSONSchemaProps{Required: []string{}},
+				map[string]apiextensionsv1.JSONSchemaProps{"a": {Type: c.String(1)}}
 		},
 	)
 	for _, r := range catalog.Builtin().Resources() {

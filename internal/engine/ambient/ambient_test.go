@@ -32,7 +32,9 @@ func explore(t *testing.T, realClock bool, process scheduler.Process) engine.Res
 	process.Name = "controller"
 	return engine.Explore(t.Context(), engine.Spec{
 		Processes: []scheduler.Process{process}, RealClock: realClock, Once: realClock,
-		Steps:  []story.Draft{story.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "input"}})},
+		Steps: []story.Draft{
+			story.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "input"}}),
+		},
 		Search: engine.Search{Runs: 30}, Caller: engine.Caller{Unstored: true},
 	})
 }
@@ -52,7 +54,8 @@ func decoy(t *testing.T) *atomic.Int32 {
 	}
 	host, port, _ := strings.Cut(server.Listener.Addr().String(), ":")
 	for name, value := range map[string]string{
-		"HOME": home, "KUBECONFIG": file, "KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port, "XDG_CACHE_HOME": cache,
+		"HOME": home, "KUBECONFIG": file, "KUBERNETES_SERVICE_HOST": host,
+		"KUBERNETES_SERVICE_PORT": port, "XDG_CACHE_HOME": cache,
 	} {
 		t.Setenv(name, value)
 	}
@@ -69,9 +72,12 @@ func TestEveryDefaultKubeconfigLeadsToTheRunsCluster(t *testing.T) {
 	ways := map[string]func() (*rest.Config, error){
 		"controller-runtime": config.GetConfig,
 		"default rules": func() (*rest.Config, error) {
-			return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
+			return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+				clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
 		},
-		"recommended file": func() (*rest.Config, error) { return clientcmd.BuildConfigFromFlags("", clientcmd.RecommendedHomeFile) },
+		"recommended file": func() (*rest.Config, error) {
+			return clientcmd.BuildConfigFromFlags("", clientcmd.RecommendedHomeFile)
+		},
 		"home folder": func() (*rest.Config, error) {
 			return clientcmd.BuildConfigFromFlags("", filepath.Join(homedir.HomeDir(), ".kube", "config"))
 		},
@@ -90,7 +96,8 @@ func TestEveryDefaultKubeconfigLeadsToTheRunsCluster(t *testing.T) {
 				}
 				go func() {
 					for ctx.Err() == nil {
-						if _, err := kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().Get(ctx, "default", metav1.GetOptions{}); err == nil {
+						if _, err := kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().Get(ctx,
+							"default", metav1.GetOptions{}); err == nil {
 							reached.Add(1)
 							return
 						}
@@ -100,7 +107,8 @@ func TestEveryDefaultKubeconfigLeadsToTheRunsCluster(t *testing.T) {
 				return nil
 			}})
 			if result.Status != engine.Passed || requests.Load() > 0 || reached.Load() == 0 {
-				t.Errorf("%d requests reached the decoy, and %d the run's cluster: %s", requests.Load(), reached.Load(), result.Text)
+				t.Errorf("%d requests reached the decoy, and %d the run's cluster: %s",
+					requests.Load(), reached.Load(), result.Text)
 			}
 			if failed.Load() == 0 {
 				t.Error("no call met a fault, so the calls are not scheduled")
@@ -127,7 +135,8 @@ func TestAClientOfNoProcessReachesNothing(t *testing.T) {
 		}
 		return nil
 	}})
-	_, err := kubernetes.NewForConfigOrDie(<-configs).CoreV1().Namespaces().Get(t.Context(), "default", metav1.GetOptions{})
+	_, err := kubernetes.NewForConfigOrDie(<-configs).CoreV1().Namespaces().Get(t.Context(),
+		"default", metav1.GetOptions{})
 	if err == nil || !strings.Contains(err.Error(), "serves only the scenario's own processes") || requests.Load() > 0 {
 		t.Errorf("got %v, and %d requests reached the decoy", err, requests.Load())
 	}
@@ -144,17 +153,22 @@ func TestMetricsAreRegisteredAtEveryStart(t *testing.T) {
 			registry().MustRegister(global)
 			defer registry().Unregister(global)
 			registering := func(collectors func() []prometheus.Collector) engine.Result {
-				return explore(t, false, scheduler.Process{Replicas: 2, Start: func(ctx context.Context, config *rest.Config) error {
-					registry().MustRegister(collectors()...)
-					_, _ = kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().Get(ctx, "default", metav1.GetOptions{})
-					return nil
-				}})
+				return explore(t, false,
+					scheduler.Process{Replicas: 2, Start: func(ctx context.Context, config *rest.Config) error {
+						registry().MustRegister(collectors()...)
+						_, _ = kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().Get(ctx,
+							"default", metav1.GetOptions{})
+						return nil
+					}})
 			}
-			if r := registering(func() []prometheus.Collector { return []prometheus.Collector{shared, counter("fresh")} }); r.Status != engine.Passed {
+			if r := registering(func() []prometheus.Collector {
+				return []prometheus.Collector{shared, counter("fresh")}
+			}); r.Status != engine.Passed {
 				t.Error(r.Text)
 			}
 			for _, twice := range [][]prometheus.Collector{{shared, shared}, {global}} {
-				if r := registering(func() []prometheus.Collector { return twice }); !slices.Contains(r.Checks(), "no-panic") {
+				if r := registering(func() []prometheus.Collector { return twice }); !slices.Contains(r.Checks(),
+					"no-panic") {
 					t.Errorf("a double registration gave: %s", r.Text)
 				}
 			}

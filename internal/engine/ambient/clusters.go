@@ -51,8 +51,9 @@ type clusterRouter struct {
 func (r clusterRouter) RoundTrip(req *http.Request) (*http.Response, error) {
 	process := cmp.Or(current(), r.maker)
 	if process == nil {
-		return nil, fmt.Errorf("the config of cluster %q serves only the goroutines of a running scenario's controllers; "+
-			"a step reaches the cluster with scenarios.In", req.URL.Host)
+		return nil,
+			fmt.Errorf("the config of cluster %q serves only the goroutines of a running scenario's controllers; "+
+				"a step reaches the cluster with scenarios.In", req.URL.Host)
 	}
 	transport, err := process.Further(req.URL.Host)
 	if err != nil {

@@ -31,7 +31,8 @@ func wrapRegistries() {
 		return &registry{Registerer: r, mortal: prometheus.NewRegistry()}
 	}
 	if _, wrapped := metrics.Registry.(gatheringRegistry); !wrapped {
-		bubble.Replace[metrics.RegistererGatherer](&metrics.Registry, gatheringRegistry{wrap(metrics.Registry), metrics.Registry})
+		bubble.Replace[metrics.RegistererGatherer](&metrics.Registry,
+			gatheringRegistry{wrap(metrics.Registry), metrics.Registry})
 	}
 	if _, wrapped := prometheus.DefaultRegisterer.(gatheringRegistry); !wrapped {
 		wrapper := gatheringRegistry{wrap(prometheus.DefaultRegisterer), prometheus.DefaultGatherer}

@@ -40,17 +40,23 @@ func diagnose(all []Goroutine) *Stall {
 		return &Stall{message: fmt.Sprintf("%s keeps running and never blocks", busy[0].Top)}
 	}
 	if g, ok := blame(outside); ok {
-		return &Stall{site: g.Site, message: fmt.Sprintf("the code at %s is blocked (%s) %s", g.Site, g.State, outsideAdvice)}
+		return &Stall{
+			site: g.Site, message: fmt.Sprintf("the code at %s is blocked (%s) %s", g.Site, g.State, outsideAdvice),
+		}
 	}
 	if g, ok := blame(locked); ok {
 		return &Stall{locked: g.SiteIsTop && len(outside) == 0, site: g.Site, message: fmt.Sprintf(
 			"the code at %s waits for a mutex that is not released: it is deadlocked, or the holder sleeps, "+
-				"and the virtual clock cannot move while a goroutine waits for a mutex%s. %s", g.Site, holders(all), mutexAdvice)}
+				"and the virtual clock cannot move while a goroutine waits for a mutex%s. %s",
+			g.Site, holders(all), mutexAdvice)}
 	}
 	if stuck := append(outside, locked...); len(stuck) > 0 {
 		g := stuck[0]
 		site := cmp.Or(origin(g, all), "a library")
-		return &Stall{site: site, message: fmt.Sprintf("a goroutine started by %s is blocked (%s) in %s, %s", site, g.State, g.Top, outsideAdvice)}
+		return &Stall{
+			site: site, message: fmt.Sprintf("a goroutine started by %s is blocked (%s) in %s, %s",
+				site, g.State, g.Top, outsideAdvice),
+		}
 	}
 	return &Stall{message: "a timer fires so often that the virtual clock barely moves" + holders(all)}
 }
@@ -58,7 +64,8 @@ func diagnose(all []Goroutine) *Stall {
 const mutexAdvice = "If the holder sleeps, as RetryOnConflict does between attempts, release the mutex first, " +
 	"give the controller one worker in this test, or set RealClock"
 
-const outsideAdvice = "on something outside the simulation, such as real I/O, wait.NeverStop or a channel made before the run, " +
+const outsideAdvice = "on something outside the simulation, such as real I/O, " +
+	"wait.NeverStop or a channel made before the run, " +
 	"which stops the virtual clock. Give the controller a fake, make the channel in Setup, or set RealClock"
 
 func blame(gs []Goroutine) (Goroutine, bool) {

@@ -19,7 +19,8 @@ const module = "github.com/seatrial-dev/seatrial/"
 var libraries = []string{
 	"k8s.io/api", "k8s.io/client-go/", "k8s.io/klog/", "k8s.io/utils/", "sigs.k8s.io/controller-runtime/",
 	"github.com/go-logr/", "github.com/onsi/", "github.com/spf13/cobra", "golang.org/x/",
-	module + "internal/", module + "standin.", module + "scenarios.", module + "faults.", module + "fixtures.", module + "keeper",
+	module + "internal/", module + "standin.", module + "scenarios.",
+	module + "faults.", module + "fixtures.", module + "keeper",
 }
 
 // standard is the folder of the standard library's source, or "" in a build with -trimpath.

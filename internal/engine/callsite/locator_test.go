@@ -26,8 +26,14 @@ func TestTheLineThatMattersIsPicked(t *testing.T) {
 		want   string
 	}{
 		// A helper with two callers, and a wrapper beneath it that has one.
-		{"Pod", []Frame{at("util/client.go", 5), at("util/apply.go", 9), at("app/controller.go", 20), reconcile}, "app/controller.go:20"},
-		{"Service", []Frame{at("util/client.go", 5), at("util/apply.go", 9), at("app/controller.go", 30), reconcile}, "app/controller.go:30"},
+		{
+			"Pod", []Frame{at("util/client.go", 5), at("util/apply.go", 9), at("app/controller.go", 20), reconcile},
+			"app/controller.go:20",
+		},
+		{
+			"Service", []Frame{at("util/client.go", 5), at("util/apply.go", 9), at("app/controller.go", 30), reconcile},
+			"app/controller.go:30",
+		},
 		// A loop over several kinds, which one line calls.
 		{"Pod", []Frame{at("app/children.go", 4), reconcile}, "children.go:4"},
 		{"Secret", []Frame{at("app/children.go", 4), reconcile}, "children.go:4"},

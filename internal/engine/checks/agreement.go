@@ -18,7 +18,8 @@ type References struct {
 	all    []*Outcome
 	agreed map[int]map[string]*agreement
 	links  map[int][]link
-	// fresh holds, for some counts of steps, the alike runs together with runs in which the controller saw only the last of those steps.
+	// fresh holds, for some counts of steps, the alike runs together with runs in which the controller saw only
+	// the last of those steps.
 	fresh map[int]*References
 	// renewed holds the fields of each kind that a timer keeps renewing.
 	renewed map[string][]string
@@ -28,7 +29,8 @@ type References struct {
 func NewReferences(alike []*Outcome, raced ...*Outcome) *References {
 	r := &References{
 		alike: alike, all: slices.Concat(alike, raced),
-		agreed: map[int]map[string]*agreement{}, links: map[int][]link{}, fresh: map[int]*References{}, renewed: map[string][]string{},
+		agreed: map[int]map[string]*agreement{}, links: map[int][]link{},
+		fresh: map[int]*References{}, renewed: map[string][]string{},
 	}
 	for _, o := range r.all {
 		for key, paths := range o.Run.Renewed {
@@ -82,7 +84,10 @@ func (r *References) agreements(steps int) map[string]*agreement {
 	for _, s := range states {
 		for id, g := range s.groups {
 			if agreed[id] == nil {
-				agreed[id] = &agreement{key: g.key, name: g.name, least: len(g.objects), fixed: maps.Clone(g.objects[0].fields), known: map[string]bool{}, renewed: r.renewed[g.key.Kind]}
+				agreed[id] = &agreement{
+					key: g.key, name: g.name, least: len(g.objects), fixed: maps.Clone(g.objects[0].fields),
+					known: map[string]bool{}, renewed: r.renewed[g.key.Kind],
+				}
 			}
 			agreed[id].add(g)
 		}
@@ -168,7 +173,10 @@ func (a *agreement) diff(object observed) []leaves.Difference {
 		}
 	}
 	for path, got := range object.fields {
-		if !a.known[path] && !varyingKeys.forgives(slices.ContainsFunc(a.open, func(prefix string) bool { return leaves.Under(path, prefix) })) &&
+		if !a.known[path] &&
+			!varyingKeys.forgives(slices.ContainsFunc(a.open, func(prefix string) bool {
+				return leaves.Under(path, prefix)
+			})) &&
 			!passingCondition.forgives(passed(path, object, a.known)) {
 			diffs = append(diffs, leaves.Difference{Path: path, Got: got})
 		}
@@ -177,7 +185,8 @@ func (a *agreement) diff(object observed) []leaves.Difference {
 	return diffs
 }
 
-// passed reports whether path lies in a condition that one object has had True and now has False, and that the other lacks.
+// passed reports whether path lies in a condition that one object has had True and now has False, and
+// that the other lacks.
 func passed[V any](path string, one observed, other map[string]V) bool {
 	condition := leaves.Parent(path)
 	return one.fields[condition+".status"] == `"False"` && !hasUnder(other, condition) && one.wasTrue(condition)

@@ -29,7 +29,8 @@ const (
 	surplusChild allowance = "surplus-child"
 	// A child that nothing refers to yet, left by a reconcile that a fault cut short, may be thrown away and made again.
 	halfMadeChild allowance = "half-made-child"
-	// Steps on different objects may be seen in any order, so the last user of a shared object can leave before the next comes.
+	// Steps on different objects may be seen in any order, so the last user of a shared object can leave
+	// before the next comes.
 	racingCleanUp allowance = "racing-clean-up"
 
 	// The user asked for the dependents to stay.
@@ -41,7 +42,8 @@ const (
 
 	// An error may be the controller's way of waiting for a later step.
 	curedLater allowance = "cured-later"
-	// Where the references are stuck with an error, that is the finding. A fault or a restart that shakes it loose is not another.
+	// Where the references are stuck with an error, that is the finding.
+	// A fault or a restart that shakes it loose is not another.
 	brokenReference allowance = "broken-reference"
 	// The scenario has named the error with ExpectError.
 	expectedError allowance = "expected-error"

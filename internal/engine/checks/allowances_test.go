@@ -46,12 +46,14 @@ func valueCases() map[allowance]allowanceCase {
 	}
 	jump := func(status string) story {
 		return func(b *builder) {
-			twoSteps(b, false).Put(child, "data: {size: '1'}", widget).Put(widget, "spec: {size: 2}, status: {"+condition(status)+"}")
+			twoSteps(b, false).Put(child, "data: {size: '1'}", widget).Put(widget,
+				"spec: {size: 2}, status: {"+condition(status)+"}")
 		}
 	}
 	reached := func(rest bool) story {
 		return func(b *builder) {
-			twoSteps(b, rest).Put(child, "data: {size: '2'}", widget).Put(widget, "spec: {size: 2}, status: {"+condition("True")+"}")
+			twoSteps(b, rest).Put(child, "data: {size: '2'}", widget).Put(widget,
+				"spec: {size: 2}, status: {"+condition("True")+"}")
 		}
 	}
 	volumes := func(rest bool, names ...string) story {
@@ -68,18 +70,34 @@ func valueCases() map[allowance]allowanceCase {
 		withChild("")(b)
 	}
 	return map[allowance]allowanceCase{
-		varyingValue: {trial{reference: func(b *builder) { withChild("data: {a: " + random(b, "a") + "}")(b) }, run: withChild("data: {a: another}")}, withChild("")},
-		varyingKeys:  {trial{reference: ownKey, run: ownKey}, withChild("spec: {extra: 1}")},
+		varyingValue: {
+			trial{
+				reference: func(b *builder) { withChild("data: {a: " + random(b, "a") + "}")(b) },
+				run:       withChild("data: {a: another}"),
+			}, withChild(""),
+		},
+		varyingKeys: {trial{reference: ownKey, run: ownKey}, withChild("spec: {extra: 1}")},
 		generationCount: {
-			trial{reference: withStatus("childGeneration: 1"), run: withStatus("childGeneration: 2")}, withStatus("childGeneration: 1, children: 2"),
+			trial{reference: withStatus("childGeneration: 1"), run: withStatus("childGeneration: 2")},
+			withStatus("childGeneration: 1, children: 2"),
 		},
 		passingCondition: {
-			trial{reference: withStatus("phase: Up"), run: withStatus(condition("True"), "phase: Up, "+condition("False"))}, withStatus("phase: Up, " + condition("False")),
+			trial{reference: withStatus("phase: Up"), run: withStatus(condition("True"),
+				"phase: Up, "+condition("False"))}, withStatus("phase: Up, " + condition("False")),
 		},
-		standInState:     {trial{reference: deployment("status: {replicas: 1}"), run: deployment("status: {replicas: 2}")}, deployment("spec: {replicas: 2}")},
-		renewedValue:     {trial{reference: token("a", "a"), run: token("b", "a")}, token("a", "b")},
-		missedStep:       {trial{reference: volumes(true, "a", "b"), raced: volumes(false, "a"), run: volumes(false, "a")}, volumes(false)},
-		explainedRefusal: {trial{reference: reached(true), fresh: reached(false), raced: jump("False"), run: jump("False")}, jump("True")},
+		standInState: {
+			trial{reference: deployment("status: {replicas: 1}"), run: deployment("status: {replicas: 2}")},
+			deployment("spec: {replicas: 2}"),
+		},
+		renewedValue: {trial{reference: token("a", "a"), run: token("b", "a")}, token("a", "b")},
+		missedStep: {
+			trial{reference: volumes(true, "a", "b"), raced: volumes(false, "a"), run: volumes(false, "a")},
+			volumes(false),
+		},
+		explainedRefusal: {
+			trial{reference: reached(true), fresh: reached(false), raced: jump("False"), run: jump("False")},
+			jump("True"),
+		},
 		adoptedByNamesake: {trial{reference: recreated, run: func(b *builder) {
 			withChild("")(b)
 			b.Rest().Step().Delete(widget)
@@ -101,21 +119,27 @@ func deletionCases() map[allowance]allowanceCase {
 			if b.Fault(trace.LostReply); named {
 				b.Put(widget, "spec: {size: 1}, status: {pod: "+tracetest.Key(pod(b, 1)).Name+"}")
 			}
-			b.Return(0, errBroken).Reconcile(widget).Delete(pod(b, 1)).Put(pod(b, 2), "", widget).Put(widget, "spec: {size: 1}")
+			b.Return(0, errBroken).Reconcile(widget).Delete(pod(b, 1)).Put(pod(b, 2), "", widget).Put(widget,
+				"spec: {size: 1}")
 		}
 	}
 	const other = "Widget other"
 	sharing := func(b *builder) {
-		created(b).Put(child, "").Rest().Step().Put(other, "").Reconcile(other).Get(child).Rest().Step().Delete(widget).Reconcile(other).Get(child)
+		created(b).Put(child, "").Rest().Step().Put(other, "").Reconcile(other).Get(child).Rest().Step().Delete(widget).
+			Reconcile(other).Get(child)
 	}
 	racing := func(by string) story {
 		return func(b *builder) {
-			created(b).Put(child, "").Rest().Step().Put(other, "").Step().Delete(widget).Reconcile(by).Delete(child).Reconcile(other).Put(child, "")
+			created(b).Put(child, "").Rest().Step().Put(other, "").Step().Delete(widget).Reconcile(by).Delete(child).
+				Reconcile(other).Put(child, "")
 		}
 	}
 	return map[allowance]allowanceCase{
 		surplusChild: {
-			trial{reference: onePod, raced: func(b *builder) { onePod(b); b.Put(pod(b, 2), "", widget).As("kubelet").Delete(pod(b, 2)) },
+			trial{reference: onePod, raced: func(b *builder) {
+				onePod(b)
+				b.Put(pod(b, 2), "", widget).As("kubelet").Delete(pod(b, 2))
+			},
 				run: func(b *builder) { onePod(b); b.Put(pod(b, 2), "", widget).Delete(pod(b, 1)) }},
 			func(b *builder) { onePod(b); b.Delete(pod(b, 1)).Put(pod(b, 2), "", widget) },
 		},
@@ -153,7 +177,8 @@ func errorCases() map[allowance]allowanceCase {
 	}
 	expecting := func(name string) story {
 		return func(b *builder) {
-			created(b).Return(0, errBroken).Run().ExpectedErrors = []types.NamespacedName{{Namespace: "default", Name: name}}
+			created(b).Return(0, errBroken).
+				Run().ExpectedErrors = []types.NamespacedName{{Namespace: "default", Name: name}}
 		}
 	}
 	stopped := func(ended bool) story {

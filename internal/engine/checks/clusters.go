@@ -20,7 +20,8 @@ func (l *ledger) noteCache(e *trace.Entry) {
 // mayBeReadUnseen reports whether it is in such a cache, while an object lives that is of the kind it was made for.
 // The reconcile of that object may be using it.
 func (l *ledger) mayBeReadUnseen(it *objectHistory, present, suspects []*objectHistory) bool {
-	return slices.Contains(l.cached, collectionOf(it.key)) && slices.ContainsFunc(present, func(other *objectHistory) bool {
-		return collectionOf(other.key) == collectionOf(it.makers()[0].key) && !slices.Contains(suspects, other)
-	})
+	return slices.Contains(l.cached, collectionOf(it.key)) &&
+		slices.ContainsFunc(present, func(other *objectHistory) bool {
+			return collectionOf(other.key) == collectionOf(it.makers()[0].key) && !slices.Contains(suspects, other)
+		})
 }

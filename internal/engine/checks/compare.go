@@ -17,7 +17,8 @@ import (
 func (r *References) compare(before, s *state) []trace.Violation {
 	states := r.states(s.Steps)
 	surplus := duplicates(s, states)
-	found := slices.Concat(surplus, r.passingDuplicates(s), r.wrongDeletes(s, states), lastingErrors(s, states), r.overwritten(s), r.disagreeing(s))
+	found := slices.Concat(surplus, r.passingDuplicates(s), r.wrongDeletes(s, states),
+		lastingErrors(s, states), r.overwritten(s), r.disagreeing(s))
 	differences := r.differences(s, surplus)
 	if len(differences) == 0 && r.fresh[s.Steps] != nil {
 		differences = r.fresh[s.Steps].dependsOnPath(s)
@@ -53,8 +54,14 @@ func duplicates(s *state, refs []*state) []trace.Violation {
 		extra := oneTooMany(b.children, s, refs)
 		found = append(found, trace.Violation{
 			Check: trace.NoDuplicates, Key: extra.key, Harm: trace.Duplicated, Culprit: extra.birth,
-			Message: fmt.Sprintf("%s has %s, and at most %d without faults", b.owner, plural.Count(len(b.children), f.kind), most),
-			Diffs:   []leaves.Difference{{Want: plural.Count(most, f.kind), Got: plural.Count(len(names), f.kind) + ": " + strings.Join(names, ", ")}},
+			Message: fmt.Sprintf("%s has %s, and at most %d without faults",
+				b.owner, plural.Count(len(b.children), f.kind), most),
+			Diffs: []leaves.Difference{
+				{
+					Want: plural.Count(most, f.kind),
+					Got:  plural.Count(len(names), f.kind) + ": " + strings.Join(names, ", "),
+				},
+			},
 		})
 	}
 	return found
@@ -92,7 +99,9 @@ func (r *References) wrongDeletes(s *state, refs []*state) []trace.Violation {
 		found = append(found, trace.Violation{
 			Check: trace.NoWrongDelete, Key: d.key, Harm: trace.Lost, Culprit: d.entry,
 			Message: fmt.Sprintf("%s is deleted%s while it is still wanted", d.key, by),
-			Diffs:   []leaves.Difference{{Want: plural.Count(mostTotal, "deletion"), Got: plural.Count(total, "deletion")}},
+			Diffs: []leaves.Difference{
+				{Want: plural.Count(mostTotal, "deletion"), Got: plural.Count(total, "deletion")},
+			},
 		})
 	}
 	return found
@@ -171,7 +180,10 @@ func replaced(id string, before, after *state) int {
 	}
 	kept := 0
 	for _, old := range before.groups[id].objects {
-		if id == outsideKind || slices.ContainsFunc(after.groups[id].objects, func(now observed) bool { return now.objectHistory == old.objectHistory }) {
+		if id == outsideKind ||
+			slices.ContainsFunc(after.groups[id].objects, func(now observed) bool {
+				return now.objectHistory == old.objectHistory
+			}) {
 			kept++
 		}
 	}

@@ -67,8 +67,9 @@ type peak struct {
 
 func newConduct() conduct {
 	return conduct{
-		streaks: map[repeatedWrite]streak{}, idle: map[*trace.Pass]*trace.Entry{}, teardowns: map[*objectHistory]*teardown{},
-		peaks: map[string]peak{}, stale: map[string]int{},
+		streaks: map[repeatedWrite]streak{}, idle: map[*trace.Pass]*trace.Entry{},
+		teardowns: map[*objectHistory]*teardown{},
+		peaks:     map[string]peak{}, stale: map[string]int{},
 	}
 }
 
@@ -115,7 +116,9 @@ func (l *ledger) noteConduct(e *trace.Entry, index int) {
 func hotLoop(e *trace.Entry) trace.Violation {
 	return trace.Violation{
 		Check: trace.Converges, Key: e.Key, Harm: trace.Stuck, Culprit: e,
-		Message: fmt.Sprintf("a hot loop: the controller repeats the %s of %s%s many times a second, although nothing changes", e.Verb, e.Key, at(e)),
+		Message: fmt.Sprintf(
+			"a hot loop: the controller repeats the %s of %s%s many times a second, although nothing changes",
+			e.Verb, e.Key, at(e)),
 	}
 }
 
@@ -152,7 +155,8 @@ func (l *ledger) noteBirth(it *objectHistory, index int) {
 		l.found = append(l.found, trace.Violation{
 			Check: trace.Converges, Key: it.owner.key, Harm: trace.Stuck, Recovers: true, Culprit: e, Entries: index + 1,
 			Advice: t.children < manyChildren,
-			Message: fmt.Sprintf("the controller has seen that %s is terminating, and keeps replacing the children that the collector deletes%s, "+
+			Message: fmt.Sprintf("the controller has seen that %s is terminating, "+
+				"and keeps replacing the children that the collector deletes%s, "+
 				"which holds the deletion up", it.owner.key, at(e)),
 		})
 	}
@@ -188,8 +192,10 @@ func (r *References) passingDuplicates(s *state) (found []trace.Violation) {
 			continue
 		}
 		v := trace.Violation{
-			Check: trace.NoDuplicates, Key: p.last.key, Harm: trace.Duplicated, Recovers: true, Advice: !p.waited, Culprit: p.last.birth,
-			Message: fmt.Sprintf("for a while there are %s like %s, and never more than %d without faults", plural.Count(p.n, p.last.key.Kind), p.last.key, most),
+			Check: trace.NoDuplicates, Key: p.last.key, Harm: trace.Duplicated,
+			Recovers: true, Advice: !p.waited, Culprit: p.last.birth,
+			Message: fmt.Sprintf("for a while there are %s like %s, and never more than %d without faults",
+				plural.Count(p.n, p.last.key.Kind), p.last.key, most),
 		}
 		if p.waited {
 			v.Message += ": the controller gives up waiting for its cache, and creates another" + at(p.last.birth)

@@ -15,7 +15,9 @@ import (
 func (r *References) differences(s *state, surplus []trace.Violation) []trace.Violation {
 	var found []trace.Violation
 	report := func(key trace.Key, harm trace.Harm, what string, diffs ...leaves.Difference) {
-		found = append(found, trace.Violation{Check: trace.SameOutcome, Key: key, Harm: harm, Advice: harm == trace.Cosmetic, Message: what, Diffs: diffs})
+		found = append(found, trace.Violation{
+			Check: trace.SameOutcome, Key: key, Harm: harm, Advice: harm == trace.Cosmetic, Message: what, Diffs: diffs,
+		})
 	}
 	agreed := r.agreements(s.Steps)
 	for id, a := range agreed {
@@ -37,7 +39,8 @@ func (r *References) differences(s *state, surplus []trace.Violation) []trace.Vi
 	for id, g := range s.groups {
 		a := agreed[id]
 		if a == nil {
-			report(g.key, trace.Leaked, g.key.String()+" exists, and does not without faults", leaves.Difference{Want: "absent", Got: "present"})
+			report(g.key, trace.Leaked, g.key.String()+" exists, and does not without faults",
+				leaves.Difference{Want: "absent", Got: "present"})
 			continue
 		}
 		for _, object := range g.objects {

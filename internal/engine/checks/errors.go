@@ -27,7 +27,8 @@ func (l *ledger) failures(rest *trace.Rest, present []*objectHistory) map[string
 			if p.Subject.Key.Name != "" {
 				return it.key == p.Subject.Key
 			}
-			return it.key.Name == p.Request.Name && it.key.Namespace == p.Request.Namespace && (it.birth == nil || it.birth.Role == trace.User)
+			return it.key.Name == p.Request.Name && it.key.Namespace == p.Request.Namespace &&
+				(it.birth == nil || it.birth.Role == trace.User)
 		})
 		f := failure{Pass: p}
 		if i >= 0 {
@@ -39,7 +40,8 @@ func (l *ledger) failures(rest *trace.Rest, present []*objectHistory) map[string
 		f := failure{Pass: &trace.Pass{Controller: e.Actor, Err: e.Refusal, Refused: e}}
 		f.Request.Namespace, f.Request.Name = e.Key.Namespace, e.Key.Name
 		for _, it := range present { // the user's youngest object is the likeliest to have prompted it
-			if it.birth != nil && it.birth.Role == trace.User && (f.object == nil || it.birth.Steps > f.object.birth.Steps) {
+			if it.birth != nil && it.birth.Role == trace.User &&
+				(f.object == nil || it.birth.Steps > f.object.birth.Steps) {
 				f.object = it
 			}
 		}
@@ -73,8 +75,9 @@ func lastingErrors(s *state, refs []*state) (found []trace.Violation) {
 	return found
 }
 
-// uncured finds the failures at a rest of a run without faults that no later step puts right. Deleting the object puts nothing right.
-// One fails the test if the write was refused or the object never rested without it. Any other may be meant, and is advice.
+// uncured finds the failures at a rest of a run without faults that no later step puts right. Deleting the object puts
+// nothing right. One fails the test if the write was refused or the object never rested without it. Any other may be
+// meant, and is advice.
 func (o *Outcome) uncured(index int) map[string]trace.Violation {
 	s, found := o.states[index], map[string]trace.Violation{}
 	for id, f := range s.failing {
@@ -85,7 +88,8 @@ func (o *Outcome) uncured(index int) map[string]trace.Violation {
 		deleting := f.object != nil && !s.alive[f.object]
 		told := index > 0 && !o.states[index-1].Disturbed && o.states[index-1].failing[id].Pass != nil &&
 			o.states[index-1].failing[id].object == f.object
-		if s.Disturbed || told || deleting && f.Refused == nil || curedLater.forgives(slices.ContainsFunc(o.states[index+1:], well)) ||
+		if s.Disturbed || told || deleting && f.Refused == nil ||
+			curedLater.forgives(slices.ContainsFunc(o.states[index+1:], well)) ||
 			expectedError.forgives(slices.Contains(o.Run.ExpectedErrors, f.Request)) {
 			continue
 		}
@@ -105,7 +109,8 @@ func (o *Outcome) uncured(index int) map[string]trace.Violation {
 	return found
 }
 
-// broken returns the failures of the first reference after that many steps that nothing cures. They are findings of their own.
+// broken returns the failures of the first reference after that many steps that nothing cures.
+// They are findings of their own.
 func (r *References) broken(steps int) (ids []string) {
 	o := r.alike[0]
 	index := slices.IndexFunc(o.states, func(s *state) bool { return s.Steps == steps })
@@ -121,5 +126,7 @@ func (r *References) broken(steps int) (ids []string) {
 
 // outdone reports whether a run is rid of a failure that the references are stuck with.
 func (r *References) outdone(s *state) bool {
-	return brokenReference.forgives(slices.ContainsFunc(r.broken(s.Steps), func(id string) bool { return s.failing[id].Pass == nil }))
+	return brokenReference.forgives(slices.ContainsFunc(r.broken(s.Steps), func(id string) bool {
+		return s.failing[id].Pass == nil
+	}))
 }

@@ -30,7 +30,8 @@ func (l *ledger) comparable(it *objectHistory) leaves.Map {
 		return nil
 	}
 	f := &it.flattened
-	if f.of != it.latest || f.tended != it.tended || slices.ContainsFunc(f.rewrites, func(r [2]string) bool { return l.rewrite(r[0]) != r[1] }) {
+	if f.of != it.latest || f.tended != it.tended ||
+		slices.ContainsFunc(f.rewrites, func(r [2]string) bool { return l.rewrite(r[0]) != r[1] }) {
 		*f = flattened{of: it.latest, tended: it.tended, rewrites: f.rewrites[:0]}
 		f.fields = flatten(it, func(s string) string {
 			rewritten := l.rewrite(s)
@@ -54,7 +55,8 @@ func flatten(it *objectHistory, rewrite func(string) string) leaves.Map {
 	for path, value := range fields {
 		last := strings.TrimSuffix(path, "]")
 		switch {
-		case standInState.forgives(it.tended && (leaves.Under(path, "status") || strings.HasPrefix(path, "metadata.annotations[deployment.kubernetes.io/"))):
+		case standInState.forgives(it.tended &&
+			(leaves.Under(path, "status") || strings.HasPrefix(path, "metadata.annotations[deployment.kubernetes.io/"))):
 			delete(fields, path)
 		case ownGeneration.MatchString(path):
 			if fields[path] = behind; value == strconv.FormatInt(it.latest.GetGeneration(), 10) {
@@ -67,7 +69,8 @@ func flatten(it *objectHistory, rewrite func(string) string) leaves.Map {
 	return fields
 }
 
-// ownGeneration matches the fields that say which generation of their own object they are about. Those are compared as one of two words.
+// ownGeneration matches the fields that say which generation of their own object they are about.
+// Those are compared as one of two words.
 var ownGeneration = regexp.MustCompile(`^status(\.conditions\[[^\]]+\])?\.observedGeneration$`)
 
 const current, behind = "(the object's generation)", "(an earlier generation)"
@@ -79,7 +82,8 @@ var remarks = regexp.MustCompile(`^status\b.*(\.message|\.reason|Message|Time)$`
 var inCondition = regexp.MustCompile(`^(status\b.*onditions)\[([^\]]+)\]\.(\w+)$`)
 
 // cosmetic reports whether a difference changes nothing that a controller or a wait would act on: a text of the status,
-// a detail of a condition, an annotation that was left over, or a condition outside status.conditions that is False or absent.
+// a detail of a condition, an annotation that was left over, or a condition outside status.conditions
+// that is False or absent.
 func cosmetic(d leaves.Difference) bool {
 	if parts := inCondition.FindStringSubmatch(d.Path); parts != nil {
 		switch parts[3] {
@@ -90,10 +94,12 @@ func cosmetic(d leaves.Difference) bool {
 		}
 		return true
 	}
-	return remarks.MatchString(d.Path) && d.Want != "" && d.Got != "" || leaves.Under(d.Path, "metadata.annotations") && d.Want == ""
+	return remarks.MatchString(d.Path) && d.Want != "" && d.Got != "" ||
+		leaves.Under(d.Path, "metadata.annotations") && d.Want == ""
 }
 
-// describeDiffs completes a sentence about an object with what is wrong in its fields, and puts the telling differences first.
+// describeDiffs completes a sentence about an object with what is wrong in its fields, and puts the
+// telling differences first.
 func describeDiffs(diffs []leaves.Difference) (predicate string, onlyCosmetic bool) {
 	slices.SortStableFunc(diffs, func(a, b leaves.Difference) int { return order.FalseFirst(cosmetic(a), cosmetic(b)) })
 	onlyCosmetic = cosmetic(diffs[0])

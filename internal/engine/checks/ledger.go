@@ -75,7 +75,8 @@ type usage struct {
 
 func newLedger(names Names, run *trace.Run) *ledger {
 	l := &ledger{
-		names: names, histories: map[types.UID]*objectHistory{}, named: map[string][]*objectHistory{}, latest: map[trace.Key]*objectHistory{}, conduct: newConduct(), living: map[string]int{},
+		names: names, histories: map[types.UID]*objectHistory{}, named: map[string][]*objectHistory{},
+		latest: map[trace.Key]*objectHistory{}, conduct: newConduct(), living: map[string]int{},
 		deletions: map[string][]deletion{}, finalizers: map[string]string{},
 		seen: map[*trace.Pass]map[types.UID][]string{}, touched: map[passID]*usage{},
 	}
@@ -87,7 +88,9 @@ func newLedger(names Names, run *trace.Run) *ledger {
 
 // read takes in the entry at the given index of the history.
 func (l *ledger) read(e *trace.Entry, index int) {
-	l.struck = l.struck || slices.ContainsFunc(e.Moves, func(m trace.Move) bool { return m.Family() != trace.Lags && m.Family() != trace.Steps })
+	l.struck = l.struck || slices.ContainsFunc(e.Moves, func(m trace.Move) bool {
+		return m.Family() != trace.Lags && m.Family() != trace.Steps
+	})
 	l.noteConduct(e, index)
 	l.noteCall(e)
 	l.noteCache(e)
@@ -127,7 +130,10 @@ func (l *ledger) read(e *trace.Entry, index int) {
 }
 
 func (l *ledger) begin(key trace.Key, obj client.Object, birth *trace.Entry) *objectHistory {
-	it := &objectHistory{key: key, first: obj, latest: obj, birth: birth, rests: l.rests, versions: []version{{object: obj, by: birth, rests: l.rests}}}
+	it := &objectHistory{
+		key: key, first: obj, latest: obj, birth: birth, rests: l.rests,
+		versions: []version{{object: obj, by: birth, rests: l.rests}},
+	}
 	it.number = len(l.histories)
 	if birth != nil && birth.Pass != nil && birth.Pass.Subject.Object != nil {
 		it.subject = l.histories[birth.Pass.Subject.GetUID()]
@@ -205,7 +211,9 @@ func (l *ledger) change(c trace.Change, e *trace.Entry) {
 		_, read := l.seen[e.Pass][c.Old.GetUID()]
 		read = read || slices.Contains(l.cached, collectionOf(c.Key))
 		it.latest = c.New
-		it.versions = append(it.versions, version{object: c.New, by: e, blind: !read, rested: it.versions[len(it.versions)-1].rests < l.rests, rests: l.rests})
+		it.versions = append(it.versions, version{
+			object: c.New, by: e, blind: !read, rested: it.versions[len(it.versions)-1].rests < l.rests, rests: l.rests,
+		})
 		it.tended = it.tended || e.Role == trace.Builtin && e.Actor != collector
 		it.orphans = it.orphans || slices.Contains(c.New.GetFinalizers(), metav1.FinalizerOrphanDependents)
 		if len(c.New.GetOwnerReferences()) == 0 && len(c.Old.GetOwnerReferences()) > 0 {
@@ -218,9 +226,11 @@ func (l *ledger) change(c trace.Change, e *trace.Entry) {
 	}
 	it.deleted, it.deletedBy = true, e.Role
 	byCollector := e.Role == trace.Builtin && e.Actor == collector && !it.builtin()
-	cleanUp := len(l.racing) > 1 && (byCollector || e.Pass != nil && (e.Pass.Subject.Object == nil || e.Pass.Subject.GetDeletionTimestamp() != nil))
+	cleanUp := len(l.racing) > 1 &&
+		(byCollector || e.Pass != nil && (e.Pass.Subject.Object == nil || e.Pass.Subject.GetDeletionTimestamp() != nil))
 	if !it.surplus && (e.Role == trace.Controller || byCollector) {
-		l.deletions[it.id] = append(l.deletions[it.id], deletion{c.Key, e, l.living[it.id], min(l.rested+1, e.Steps), cleanUp, !byCollector && l.halfMade(it)})
+		l.deletions[it.id] = append(l.deletions[it.id],
+			deletion{c.Key, e, l.living[it.id], min(l.rested+1, e.Steps), cleanUp, !byCollector && l.halfMade(it)})
 	}
 	l.living[it.id]--
 	l.noteDeletion(it, byCollector)
@@ -242,7 +252,8 @@ func (l *ledger) halfMade(it *objectHistory) bool {
 		for path, value := range leaves.Of(other.latest, nil) {
 			// Children are often named like their owner, and so are labels.
 			if value == strconv.Quote(string(it.latest.GetUID())) ||
-				value == strconv.Quote(it.key.Name) && !leaves.Under(path, "metadata.labels") && !leaves.Under(path, "metadata.ownerReferences") {
+				value == strconv.Quote(it.key.Name) && !leaves.Under(path, "metadata.labels") &&
+					!leaves.Under(path, "metadata.ownerReferences") {
 				return false
 			}
 		}

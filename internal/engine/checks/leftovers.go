@@ -18,7 +18,10 @@ func (l *ledger) leaks(present []*objectHistory) []trace.Violation {
 	var suspects []*objectHistory
 	for _, it := range present {
 		makers := it.makers()
-		if len(makers) > 0 && !it.deleted && !slices.ContainsFunc(makers, func(maker *objectHistory) bool { return !maker.gone || orphaned.forgives(maker.orphans) }) &&
+		if len(makers) > 0 && !it.deleted &&
+			!slices.ContainsFunc(makers, func(maker *objectHistory) bool {
+				return !maker.gone || orphaned.forgives(maker.orphans)
+			}) &&
 			!orphaned.forgives(it.released) && !stillUsed.forgives(l.owned(it)) {
 			suspects = append(suspects, it)
 		}
@@ -30,8 +33,10 @@ func (l *ledger) leaks(present []*objectHistory) []trace.Violation {
 		}
 		maker := it.makers()[0]
 		found = append(found, trace.Violation{
-			Check: trace.NoLeaks, Key: it.key, Harm: trace.Leaked, Culprit: it.birth, Diffs: []leaves.Difference{{Want: "gone", Got: "present"}},
-			Message: fmt.Sprintf("%s, created%s, outlives %s", it.key, cmp.Or(at(it.birth), " by "+it.birth.Actor), maker.key),
+			Check: trace.NoLeaks, Key: it.key, Harm: trace.Leaked, Culprit: it.birth,
+			Diffs: []leaves.Difference{{Want: "gone", Got: "present"}},
+			Message: fmt.Sprintf("%s, created%s, outlives %s",
+				it.key, cmp.Or(at(it.birth), " by "+it.birth.Actor), maker.key),
 		})
 	}
 	return found
@@ -93,7 +98,8 @@ func (l *ledger) used(it *objectHistory, present, suspects []*objectHistory) boo
 		fields := leaves.Of(other.latest, nil)
 		for path, value := range fields {
 			if value == name && !leaves.Under(path, "metadata") &&
-				(strings.Contains(strings.ToLower(path), word) || fields[leaves.Parent(path)+".kind"] == strconv.Quote(it.key.Kind)) {
+				(strings.Contains(strings.ToLower(path), word) ||
+					fields[leaves.Parent(path)+".kind"] == strconv.Quote(it.key.Kind)) {
 				return true
 			}
 		}
@@ -111,7 +117,8 @@ func (l *ledger) stuck(present []*objectHistory) map[string]trace.Violation {
 		for _, finalizer := range it.latest.GetFinalizers() {
 			if controller, ours := l.finalizers[finalizer]; ours {
 				found[it.id] = trace.Violation{
-					Check: trace.Finalizes, Key: it.key, Harm: trace.Stuck, Diffs: []leaves.Difference{{Want: "gone", Got: "terminating"}},
+					Check: trace.Finalizes, Key: it.key, Harm: trace.Stuck,
+					Diffs:   []leaves.Difference{{Want: "gone", Got: "terminating"}},
 					Message: fmt.Sprintf("%s is stuck on the finalizer %q of %s", it.key, finalizer, controller),
 				}
 			}

@@ -62,7 +62,8 @@ func Digest(run *trace.Run, names Names) *Outcome {
 	}
 	for i, rest := range run.Rests {
 		readTo(rest.Entries)
-		if i > 0 && rest.Entries-run.Rests[i-1].Entries <= 1 && maps.Equal(rest.Objects, run.Rests[i-1].Objects) && rest.Outside == nil {
+		if i > 0 && rest.Entries-run.Rests[i-1].Entries <= 1 &&
+			maps.Equal(rest.Objects, run.Rests[i-1].Objects) && rest.Outside == nil {
 			same := *o.states[i-1] // only a step that observes lies between them
 			same.Rest = rest
 			o.states = append(o.states, &same)
@@ -106,7 +107,8 @@ func (l *ledger) digest(rest *trace.Rest) *state {
 	present := l.present(rest)
 	s := &state{
 		Rest: rest, groups: map[string]*group{}, families: map[family]*childrenOfKind{}, alive: map[*objectHistory]bool{},
-		failing: l.failures(rest, present), peaks: maps.Clone(l.conduct.peaks), deletions: maps.Clone(l.deletions), stuck: l.stuck(present),
+		failing: l.failures(rest, present), peaks: maps.Clone(l.conduct.peaks),
+		deletions: maps.Clone(l.deletions), stuck: l.stuck(present),
 		broken: slices.Concat(l.leaks(present), l.outsideLeaks(rest, present), l.hotLoops(rest)),
 	}
 	for _, it := range present {

@@ -59,7 +59,8 @@ func (l *ledger) noteCall(e *trace.Entry) {
 // outsideLeaks finds the entries that appeared for objects which have since gone.
 func (l *ledger) outsideLeaks(rest *trace.Rest, present []*objectHistory) (found []trace.Violation) {
 	o, first := &l.outside, l.outside.entries == nil
-	makers := slices.DeleteFunc(o.callers, func(it *objectHistory) bool { return it.deleted }) // what a deletion leaves, such as a last backup, is meant
+	// What a deletion leaves, such as a last backup, is meant.
+	makers := slices.DeleteFunc(o.callers, func(it *objectHistory) bool { return it.deleted })
 	if len(o.callers) == 0 {
 		makers = slices.DeleteFunc(o.prompters, func(it *objectHistory) bool { return it.deleted })
 	}
@@ -74,12 +75,16 @@ func (l *ledger) outsideLeaks(rest *trace.Rest, present []*objectHistory) (found
 			}
 		}
 		o.entries[name] = entry
-		if len(entry.makers) == 0 || slices.ContainsFunc(entry.makers, func(it *objectHistory) bool { return !it.deleted }) {
+		if len(entry.makers) == 0 ||
+			slices.ContainsFunc(entry.makers, func(it *objectHistory) bool { return !it.deleted }) {
 			entry.value = rest.Outside[name]
 			continue
 		}
-		if slices.ContainsFunc(entry.makers, func(it *objectHistory) bool { return !it.gone || orphaned.forgives(it.orphans) }) ||
-			markedOutside.forgives(entry.value != rest.Outside[name]) || stillUsed.forgives(l.usedOutside(name, entry, present)) {
+		if slices.ContainsFunc(entry.makers, func(it *objectHistory) bool {
+			return !it.gone || orphaned.forgives(it.orphans)
+		}) ||
+			markedOutside.forgives(entry.value != rest.Outside[name]) ||
+			stillUsed.forgives(l.usedOutside(name, entry, present)) {
 			continue
 		}
 		found = append(found, trace.Violation{
@@ -91,15 +96,19 @@ func (l *ledger) outsideLeaks(rest *trace.Rest, present []*objectHistory) (found
 	return found
 }
 
-// usedOutside reports whether a living object names an entry, or may share it: its calls have had the same subject, or none were seen.
+// usedOutside reports whether a living object names an entry, or may share it: its calls have had the same
+// subject, or none were seen.
 func (l *ledger) usedOutside(name string, entry *outsideEntry, present []*objectHistory) bool {
 	maker := entry.makers[0]
 	ours := l.outside.subjects[maker]
 	return slices.ContainsFunc(present, func(it *objectHistory) bool {
-		if it.key.Kind == maker.key.Kind && (len(ours) == 0 || slices.ContainsFunc(l.outside.subjects[it], func(s string) bool { return slices.Contains(ours, s) })) {
+		if it.key.Kind == maker.key.Kind &&
+			(len(ours) == 0 ||
+				slices.ContainsFunc(l.outside.subjects[it], func(s string) bool { return slices.Contains(ours, s) })) {
 			return true
 		}
-		return it.birth != nil && slices.Contains(slices.Collect(maps.Values(leaves.Of(it.latest, nil))), strconv.Quote(name))
+		return it.birth != nil &&
+			slices.Contains(slices.Collect(maps.Values(leaves.Of(it.latest, nil))), strconv.Quote(name))
 	})
 }
 
@@ -109,7 +118,10 @@ func (l *ledger) outsideGroup(state map[string]string) *group {
 	for name, value := range state {
 		fields[leaves.Join("state", l.rewrite(name))] = strconv.Quote(l.rewrite(value))
 	}
-	return &group{key: key, name: outsideKind, objects: []observed{{objectHistory: &objectHistory{key: key, birth: l.outside.latest}, fields: fields}}}
+	return &group{
+		key: key, name: outsideKind,
+		objects: []observed{{objectHistory: &objectHistory{key: key, birth: l.outside.latest}, fields: fields}},
+	}
 }
 
 // outsideCount compares the number of entries, which tells even where their keys vary.
@@ -124,12 +136,16 @@ func outsideCount(s *state, refs []*state) []trace.Violation {
 	v := trace.Violation{Check: trace.SameOutcome, Key: trace.Key{Kind: outsideKind}}
 	switch {
 	case got > most:
-		v.Harm, v.Message = trace.Duplicated, fmt.Sprintf("Outside has %s, and at most %d without faults", plural.Count(got, "item"), most)
+		v.Harm, v.Message = trace.Duplicated, fmt.Sprintf("Outside has %s, and at most %d without faults",
+			plural.Count(got, "item"), most)
 	case got < least:
-		v.Harm, v.Message = trace.Lost, fmt.Sprintf("Outside has %s, and at least %d without faults", plural.Count(got, "item"), least)
+		v.Harm, v.Message = trace.Lost, fmt.Sprintf("Outside has %s, and at least %d without faults",
+			plural.Count(got, "item"), least)
 	default:
 		return nil
 	}
-	v.Diffs = []leaves.Difference{{Path: "state", Want: plural.Count(max(least, min(got, most)), "item"), Got: plural.Count(got, "item")}}
+	v.Diffs = []leaves.Difference{
+		{Path: "state", Want: plural.Count(max(least, min(got, most)), "item"), Got: plural.Count(got, "item")},
+	}
 	return []trace.Violation{v}
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/order"
 )
 
-// probed finds what changed while the system at rest was probed. Renews tells the fields that a timer would have changed anyway.
+// probed finds what changed while the system at rest was probed.
+// Renews tells the fields that a timer would have changed anyway.
 func probed(run *trace.Run, rest *trace.Rest, renews func(kind, path string) bool) []trace.Violation {
 	probe := "one more reconcile"
 	if run.Plan.Probe == trace.ProbeRestart {
@@ -44,7 +45,8 @@ func probed(run *trace.Run, rest *trace.Rest, renews func(kind, path string) boo
 				verb, v.Diffs = "deletes", []leaves.Difference{{Want: "present", Got: "gone"}}
 			default:
 				v.Diffs = slices.DeleteFunc(c.Diffs(), func(d leaves.Difference) bool {
-					return renews(c.Key.Kind, d.Path) || renewedValue.forgives(slices.Contains(run.Renewed[c.Key], d.Path))
+					return renews(c.Key.Kind, d.Path) ||
+						renewedValue.forgives(slices.Contains(run.Renewed[c.Key], d.Path))
 				})
 				gradeChange(&v, rest.Objects[c.Key], final[c.Key])
 			}
@@ -60,7 +62,8 @@ func probed(run *trace.Run, rest *trace.Rest, renews func(kind, path string) boo
 	return found
 }
 
-// gradeChange says how bad an update during a probe is. New times and texts are advice, and so is a status that ends as it began.
+// gradeChange says how bad an update during a probe is.
+// New times and texts are advice, and so is a status that ends as it began.
 func gradeChange(v *trace.Violation, before, after client.Object) {
 	telling := func(d leaves.Difference) bool {
 		return !d.OnlyStamps() && (!leaves.Under(d.Path, "status") || !cosmetic(d))
@@ -70,6 +73,8 @@ func gradeChange(v *trace.Violation, before, after client.Object) {
 		v.Harm, v.Advice = trace.Cosmetic, true
 		return
 	}
-	v.Recovers = before != nil && after != nil && !slices.ContainsFunc(trace.Change{Old: before, New: after}.Diffs(), telling)
-	v.Advice = v.Recovers && !slices.ContainsFunc(v.Diffs, func(d leaves.Difference) bool { return !leaves.Under(d.Path, "status") })
+	v.Recovers = before != nil && after != nil &&
+		!slices.ContainsFunc(trace.Change{Old: before, New: after}.Diffs(), telling)
+	v.Advice = v.Recovers &&
+		!slices.ContainsFunc(v.Diffs, func(d leaves.Difference) bool { return !leaves.Under(d.Path, "status") })
 }

@@ -12,10 +12,12 @@ import (
 
 // upgraded reports whether the step before a rest belongs to an upgrade.
 func (o *Outcome) upgraded(index int) bool {
-	return index > 0 && slices.ContainsFunc(o.Run.History[o.states[index-1].Entries:o.states[index].Entries], func(e *trace.Entry) bool { return e.Upgrades })
+	return index > 0 && slices.ContainsFunc(o.Run.History[o.states[index-1].Entries:o.states[index].Entries],
+		func(e *trace.Entry) bool { return e.Upgrades })
 }
 
-// disruptions tells which workloads an upgrade restarts or makes anew, and because of which fields. That may be meant, so it is advice.
+// disruptions tells which workloads an upgrade restarts or makes anew, and because of which fields.
+// That may be meant, so it is advice.
 func (o *Outcome) disruptions(index int) (found []trace.Violation) {
 	if !o.upgraded(index) {
 		return nil
@@ -28,7 +30,8 @@ func (o *Outcome) disruptions(index int) (found []trace.Violation) {
 	for _, key := range slices.SortedFunc(maps.Keys(before.Objects), trace.Key.Compare) {
 		var last *trace.Entry
 		for _, e := range o.Run.History[before.Entries:after.Entries] {
-			if e.Role == trace.Controller && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key == key }) {
+			if e.Role == trace.Controller &&
+				slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key == key }) {
 				last = e
 			}
 		}
@@ -68,7 +71,8 @@ func (o *Outcome) disruptions(index int) (found []trace.Violation) {
 			message += ", because of " + strings.Join(paths, ", ")
 		}
 		found = append(found, trace.Violation{
-			Check: trace.QuietUpgrade, Key: key, Harm: trace.Wrong, Recovers: true, Advice: true, Culprit: last, Diffs: diffs, Message: message,
+			Check: trace.QuietUpgrade, Key: key, Harm: trace.Wrong, Recovers: true,
+			Advice: true, Culprit: last, Diffs: diffs, Message: message,
 		})
 	}
 	return found

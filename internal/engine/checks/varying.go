@@ -51,7 +51,8 @@ func isSecretData(key trace.Key, path string) bool {
 }
 
 // overwritten finds a generated value that gets replaced more often than without faults. That fails if the value may have
-// been in use: it had lasted until a rest, or the writer had not even read it. Hashes of other things are not such values.
+// been in use: it had lasted until a rest, or the writer had not even read it.
+// Hashes of other things are not such values.
 func (r *References) overwritten(s *state) (found []trace.Violation) {
 	for id, a := range r.agreements(s.Steps) {
 		object, ok := s.only(id)
@@ -76,9 +77,16 @@ func (r *References) overwritten(s *state) (found []trace.Violation) {
 				continue
 			}
 			found = append(found, trace.Violation{
-				Check: trace.SameOutcome, Key: object.key, Harm: trace.Lost, Culprit: last.by, Advice: !last.rested && !last.blind,
-				Message: fmt.Sprintf("the generated value in %s of %s is overwritten with a new one%s", path, object.key, at(last.by)),
-				Diffs:   []leaves.Difference{{Path: path, Want: "(" + plural.Count(most, "change") + ")", Got: "(" + plural.Count(len(writes), "change") + ")"}},
+				Check: trace.SameOutcome, Key: object.key, Harm: trace.Lost,
+				Culprit: last.by, Advice: !last.rested && !last.blind,
+				Message: fmt.Sprintf("the generated value in %s of %s is overwritten with a new one%s",
+					path, object.key, at(last.by)),
+				Diffs: []leaves.Difference{
+					{
+						Path: path, Want: "(" + plural.Count(most, "change") + ")",
+						Got: "(" + plural.Count(len(writes), "change") + ")",
+					},
+				},
 			})
 		}
 	}
@@ -98,7 +106,10 @@ func (r *References) unrenewed(before, s *state) (found []trace.Violation) {
 			if changed, present := changes([2]*state{before, s}); changed || !present || len(spans) == 0 {
 				continue
 			}
-			if !slices.ContainsFunc(spans, func(span [2]*state) bool { changed, present := changes(span); return !changed || !present }) {
+			if !slices.ContainsFunc(spans, func(span [2]*state) bool {
+				changed, present := changes(span)
+				return !changed || !present
+			}) {
 				found = append(found, trace.Violation{
 					Check: trace.SameOutcome, Key: s.groups[id].key, Harm: trace.Wrong,
 					Message: fmt.Sprintf("%s keeps its old %s, which is renewed without faults", s.groups[id].key, path),
@@ -143,7 +154,8 @@ func (r *References) linksAt(steps int) []link {
 		text := whole.in(states[0])
 		for _, part := range parts {
 			l := link{part, whole}
-			if part != whole && strings.Contains(text, part.in(states[0])) && !slices.Contains(links, link{whole, part}) &&
+			if part != whole && strings.Contains(text, part.in(states[0])) &&
+				!slices.Contains(links, link{whole, part}) &&
 				!slices.ContainsFunc(states, func(s *state) bool { return !strings.Contains(whole.in(s), part.in(s)) }) {
 				links = append(links, l)
 			}
@@ -160,8 +172,9 @@ func (r *References) disagreeing(s *state) (found []trace.Violation) {
 			key := s.groups[l.whole.id].key
 			found = append(found, trace.Violation{
 				Check: trace.SameOutcome, Key: key, Harm: trace.Wrong,
-				Message: fmt.Sprintf("%s of %s disagrees with %s of %s, and without faults they hold the same value", l.whole.path, key, l.part.path, s.groups[l.part.id].key),
-				Diffs:   []leaves.Difference{{Path: l.whole.path, Want: "(the same value)", Got: "(another value)"}},
+				Message: fmt.Sprintf("%s of %s disagrees with %s of %s, and without faults they hold the same value",
+					l.whole.path, key, l.part.path, s.groups[l.part.id].key),
+				Diffs: []leaves.Difference{{Path: l.whole.path, Want: "(the same value)", Got: "(another value)"}},
 			})
 		}
 	}

@@ -88,7 +88,8 @@ func ranked(found []trace.Violation) []trace.Violation {
 		return cmp.Or(order.FalseFirst(a.Advice, b.Advice), order.FalseFirst(a.Recovers, b.Recovers),
 			cmp.Compare(slices.Index(trace.Checks, a.Check), slices.Index(trace.Checks, b.Check)),
 			cmp.Compare(slices.Index(trace.Harms, a.Harm), slices.Index(trace.Harms, b.Harm)),
-			cmp.Compare(a.Entries, b.Entries), cmp.Compare(harmedAt(a), harmedAt(b)), a.Key.Compare(b.Key), cmp.Compare(a.Message, b.Message))
+			cmp.Compare(a.Entries, b.Entries), cmp.Compare(harmedAt(a), harmedAt(b)),
+			a.Key.Compare(b.Key), cmp.Compare(a.Message, b.Message))
 	})
 	told := map[string]bool{} // what lasts is seen again at each rest
 	return slices.DeleteFunc(found, func(v trace.Violation) bool {

@@ -68,7 +68,8 @@ func (c trial) verdict() string {
 	}
 	var lines []string
 	for _, v := range Verdict(Digest(run, names), refs, keep) {
-		lines = append(lines, fmt.Sprintf("%s %s %s: %s", map[bool]string{true: "advises", false: "fails"}[v.Advice], v.Check, v.Harm, v.Message))
+		lines = append(lines, fmt.Sprintf("%s %s %s: %s",
+			map[bool]string{true: "advises", false: "fails"}[v.Advice], v.Check, v.Harm, v.Message))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -121,47 +122,101 @@ func TestEachCheckFindsItsHarm(t *testing.T) {
 		"the same run": {trial{reference: withChild("data: {a: b}"), run: withChild("data: {a: b}")}, ""},
 		"a wrong field": {trial{reference: withChild("data: {a: b}"), run: withChild("data: {a: c}")},
 			"fails same-outcome wrong: ConfigMap default/c is left with the wrong data.a"},
-		"a missing child":         {trial{reference: withChild(""), run: func(b *builder) { created(b) }}, "fails same-outcome lost: ConfigMap default/c is missing"},
-		"an annotation left over": {trial{reference: withChild(""), run: withChild("metadata: {annotations: {a: b}}")}, "advises same-outcome cosmetic"},
-		"another message":         {trial{reference: withStatus("message: a"), run: withStatus("message: b")}, "advises same-outcome cosmetic"},
-		"a stale observedGeneration": {trial{reference: withStatus("observedGeneration: 2"), run: withStatus("observedGeneration: 1")},
+		"a missing child": {
+			trial{reference: withChild(""), run: func(b *builder) { created(b) }},
+			"fails same-outcome lost: ConfigMap default/c is missing",
+		},
+		"an annotation left over": {
+			trial{reference: withChild(""), run: withChild("metadata: {annotations: {a: b}}")},
+			"advises same-outcome cosmetic",
+		},
+		"another message": {
+			trial{reference: withStatus("message: a"), run: withStatus("message: b")}, "advises same-outcome cosmetic",
+		},
+		"a stale observedGeneration": {trial{
+			reference: withStatus("observedGeneration: 2"), run: withStatus("observedGeneration: 1"),
+		},
 			"fails same-outcome wrong: Widget default/w is left with the wrong status.observedGeneration"},
-		"a lasting duplicate":           {trial{reference: onePod, run: twoPods(0, false)}, "fails no-duplicates duplicated: Widget default/w has 2 Pods"},
-		"a passing duplicate":           {trial{reference: onePod, run: twoPods(1, true)}, "advises no-duplicates duplicated: for a while there are 2 Pods"},
-		"a duplicate after a long wait": {trial{reference: onePod, run: twoPods(5, true)}, "fails no-duplicates duplicated: for a while there are 2 Pods"},
-		"a password overwritten unread": {trial{reference: func(b *builder) { password(b) }, run: func(b *builder) { overwrite(password(b).Reconcile(widget)) }},
+		"a lasting duplicate": {
+			trial{reference: onePod, run: twoPods(0, false)},
+			"fails no-duplicates duplicated: Widget default/w has 2 Pods",
+		},
+		"a passing duplicate": {
+			trial{reference: onePod, run: twoPods(1, true)},
+			"advises no-duplicates duplicated: for a while there are 2 Pods",
+		},
+		"a duplicate after a long wait": {
+			trial{reference: onePod, run: twoPods(5, true)},
+			"fails no-duplicates duplicated: for a while there are 2 Pods",
+		},
+		"a password overwritten unread": {trial{
+			reference: func(b *builder) { password(b) },
+			run:       func(b *builder) { overwrite(password(b).Reconcile(widget)) },
+		},
 			"fails same-outcome lost: the generated value in data.key"},
-		"a password replaced before any use": {trial{reference: func(b *builder) { password(b) }, run: func(b *builder) { overwrite(password(b).Get(child)) }},
+		"a password replaced before any use": {trial{
+			reference: func(b *builder) { password(b) }, run: func(b *builder) { overwrite(password(b).Get(child)) },
+		},
 			"advises same-outcome lost: the generated value in data.key"},
-		"a certificate that is not reissued": {trial{reference: func(b *builder) { overwrite(resized(password(b))) }, run: func(b *builder) { resized(password(b)) }},
+		"a certificate that is not reissued": {trial{
+			reference: func(b *builder) { overwrite(resized(password(b))) },
+			run:       func(b *builder) { resized(password(b)) },
+		},
 			"fails same-outcome wrong: ConfigMap default/c keeps its old data.key"},
-		"copies that agree":    {trial{reference: copied("first"), run: copied("first")}, ""},
-		"copies that disagree": {trial{reference: copied("first"), run: copied("other")}, "fails same-outcome wrong: data.url of ConfigMap default/copy disagrees with data.key"},
-		"one cloud instance":   {trial{reference: instances(1), run: instances(1)}, ""},
-		"two cloud instances":  {trial{reference: instances(1), run: instances(2)}, "fails same-outcome duplicated: Outside has 2 items"},
-		"a leak from outside any reconcile": {trial{run: func(b *builder) { created(b).As("").Put(child, "").Rest().Step().Delete(widget) }},
+		"copies that agree": {trial{reference: copied("first"), run: copied("first")}, ""},
+		"copies that disagree": {
+			trial{reference: copied("first"), run: copied("other")},
+			"fails same-outcome wrong: data.url of ConfigMap default/copy disagrees with data.key",
+		},
+		"one cloud instance": {trial{reference: instances(1), run: instances(1)}, ""},
+		"two cloud instances": {
+			trial{reference: instances(1), run: instances(2)}, "fails same-outcome duplicated: Outside has 2 items",
+		},
+		"a leak from outside any reconcile": {trial{
+			run: func(b *builder) { created(b).As("").Put(child, "").Rest().Step().Delete(widget) },
+		},
 			"fails no-leaks leaked: ConfigMap default/c"},
-		"what a process makes at its start": {trial{run: func(b *builder) { created(b.As("").Put(child, "").Rest()).Rest().Step().Delete(widget) }}, ""},
+		"what a process makes at its start": {
+			trial{run: func(b *builder) { created(b.As("").Put(child, "").Rest()).Rest().Step().Delete(widget) }}, "",
+		},
 		"a stuck finalizer": {trial{run: func(b *builder) {
 			created(b).Put(widget, "metadata: {finalizers: [ours]}").Rest().Step().Delete(widget, "ours")
 		}}, "fails finalizes stuck"},
-		"an error that only a final delete ends": {trial{run: func(b *builder) { created(b).Return(0, errBroken).Rest().Step().Delete(widget).Reconcile(widget) }},
+		"an error that only a final delete ends": {trial{
+			run: func(b *builder) { created(b).Return(0, errBroken).Rest().Step().Delete(widget).Reconcile(widget) },
+		},
 			"fails converges stuck: widget keeps failing"},
-		"an error after the object was well": {trial{run: func(b *builder) { resized(created(b)).Return(0, errBroken) }}, "advises converges stuck"},
-		"a refusal after the object was well": {trial{run: func(b *builder) { resized(created(b)).Try("create", child, errBroken) }},
+		"an error after the object was well": {
+			trial{run: func(b *builder) { resized(created(b)).Return(0, errBroken) }}, "advises converges stuck",
+		},
+		"a refusal after the object was well": {trial{
+			run: func(b *builder) { resized(created(b)).Try("create", child, errBroken) },
+		},
 			"fails converges stuck: widget rests with a refused create"},
-		"a refusal outside any reconcile": {trial{run: func(b *builder) { created(b).As("").Try("create", child, errBroken).Rest().Step().Delete(widget) }},
+		"a refusal outside any reconcile": {trial{
+			run: func(b *builder) { created(b).As("").Try("create", child, errBroken).Rest().Step().Delete(widget) },
+		},
 			"fails converges stuck: controller rests with a refused create"},
-		"a refusal that is made up for": {trial{run: func(b *builder) { created(b).As("").Try("create", child, errBroken).Put(child, "", widget) }}, ""},
-		"a hot timer":                   {trial{run: func(b *builder) { created(b).Try("update", widget, nil).Return(10*time.Millisecond, nil) }}, "fails converges stuck: a hot loop"},
-		"a slow timer":                  {trial{run: func(b *builder) { created(b).Try("update", widget, nil).Return(time.Second, nil) }}, ""},
+		"a refusal that is made up for": {
+			trial{run: func(b *builder) { created(b).As("").Try("create", child, errBroken).Put(child, "", widget) }}, "",
+		},
+		"a hot timer": {
+			trial{run: func(b *builder) { created(b).Try("update", widget, nil).Return(10*time.Millisecond, nil) }},
+			"fails converges stuck: a hot loop",
+		},
+		"a slow timer": {
+			trial{run: func(b *builder) { created(b).Try("update", widget, nil).Return(time.Second, nil) }}, "",
+		},
 		"a hot goroutine": {trial{run: func(b *builder) {
 			for range hotWrites {
 				b.As("").Try("update", widget, nil)
 			}
 		}}, "fails converges stuck: a hot loop"},
-		"many children replaced under a terminating owner": {trial{run: teardown(3)}, "fails converges stuck: the controller has seen that Widget default/w is terminating"},
-		"one child replaced under a terminating owner":     {trial{run: teardown(1)}, "advises converges stuck"},
+		"many children replaced under a terminating owner": {
+			trial{run: teardown(3)},
+			"fails converges stuck: the controller has seen that Widget default/w is terminating",
+		},
+		"one child replaced under a terminating owner": {trial{run: teardown(1)}, "advises converges stuck"},
 		"a restart that repairs": {trial{run: func(b *builder) {
 			created(b).Probe(trace.ProbeRestart, func() { b.Reconcile(widget).Put(child, "", widget) })
 		}}, "fails idempotent lost: at rest, a restart creates ConfigMap default/c"},
@@ -189,7 +244,9 @@ func TestKindsThatShareAGeneratedNameArePairedInAnyOrder(t *testing.T) {
 			b.Put(widget, fmt.Sprintf("status: {name: shared-%d}", b.N))
 		}
 	}
-	if got := (trial{reference: making("ConfigMap", "Service"), run: making("Service", "ConfigMap")}).verdict(); got != "" {
+	if got := (trial{
+		reference: making("ConfigMap", "Service"), run: making("Service", "ConfigMap"),
+	}).verdict(); got != "" {
 		t.Error(got)
 	}
 }

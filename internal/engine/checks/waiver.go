@@ -42,7 +42,8 @@ func Waived(waivers []Waiver, check trace.Check, key trace.Key, field string) bo
 	return slices.ContainsFunc(waivers, func(w Waiver) bool {
 		named, _ := path.Match(w.Name, key.Name)
 		return w.Check == string(check) && (w.Kind == "" || w.Kind == key.Kind) && (w.Name == "" || named) &&
-			(len(w.Fields) == 0 || slices.ContainsFunc(w.Fields, func(prefix string) bool { return leaves.Under(field, prefix) }))
+			(len(w.Fields) == 0 ||
+				slices.ContainsFunc(w.Fields, func(prefix string) bool { return leaves.Under(field, prefix) }))
 	})
 }
 
@@ -52,7 +53,9 @@ func Waive(found []trace.Violation, waivers []Waiver) []trace.Violation {
 	for _, v := range found {
 		if !v.Fatal {
 			had := len(v.Diffs)
-			v.Diffs = slices.DeleteFunc(slices.Clone(v.Diffs), func(d leaves.Difference) bool { return Waived(waivers, v.Check, v.Key, d.Path) })
+			v.Diffs = slices.DeleteFunc(slices.Clone(v.Diffs), func(d leaves.Difference) bool {
+				return Waived(waivers, v.Check, v.Key, d.Path)
+			})
 			if had > 0 && len(v.Diffs) == 0 || Waived(waivers, v.Check, v.Key, "") {
 				continue
 			}
@@ -76,7 +79,9 @@ func Suggest(v trace.Violation, names Names) (Waiver, bool) {
 		field := d.Path
 		// A condition that one side lacks is named once.
 		if item := leaves.Parent(field); strings.HasSuffix(item, "]") &&
-			slices.ContainsFunc(v.Diffs, func(d leaves.Difference) bool { return d.Path == item+".type" && (d.Want == "" || d.Got == "") }) {
+			slices.ContainsFunc(v.Diffs, func(d leaves.Difference) bool {
+				return d.Path == item+".type" && (d.Want == "" || d.Got == "")
+			}) {
 			field = item
 		}
 		if !slices.Contains(w.Fields, field) {

@@ -25,7 +25,9 @@ func (l *ledger) checkOwners(c trace.Change, e *trace.Entry, index int) {
 		if validity == ownership.Valid && owner.key.Cluster == c.Key.Cluster {
 			continue
 		}
-		if c.Old != nil && slices.ContainsFunc(c.Old.GetOwnerReferences(), func(old metav1.OwnerReference) bool { return old.UID == ref.UID }) {
+		if c.Old != nil && slices.ContainsFunc(c.Old.GetOwnerReferences(), func(old metav1.OwnerReference) bool {
+			return old.UID == ref.UID
+		}) {
 			continue
 		}
 		why := "is in another namespace, so the collector deletes the dependent"
@@ -73,8 +75,11 @@ func (l *ledger) checkFinalizers(c trace.Change, e *trace.Entry, index int) {
 		if seen, read := l.seen[e.Pass][c.Old.GetUID()]; read && !slices.Contains(seen, finalizer) {
 			l.found = append(l.found, trace.Violation{
 				Check: trace.Finalizes, Key: c.Key, Harm: trace.Lost, Culprit: e, Entries: index + 1,
-				Message: fmt.Sprintf("%s loses the finalizer %q to a write%s whose reconcile never saw it", c.Key, finalizer, at(e)),
-				Diffs:   []leaves.Difference{{Path: "metadata.finalizers", Want: fmt.Sprintf("%q kept", finalizer), Got: fmt.Sprintf("%q", after)}},
+				Message: fmt.Sprintf("%s loses the finalizer %q to a write%s whose reconcile never saw it",
+					c.Key, finalizer, at(e)),
+				Diffs: []leaves.Difference{
+					{Path: "metadata.finalizers", Want: fmt.Sprintf("%q kept", finalizer), Got: fmt.Sprintf("%q", after)},
+				},
 			})
 		}
 	}

@@ -137,9 +137,11 @@ func (d *Deriver) created(act trace.Act) (*unstructured.Unstructured, error) {
 	obj.Object = contentOf(d.written(like))
 	delete(obj.Object, "status")
 	// A status that the controller does not write is the user's, who plays another controller.
-	if status := contentOf(like.Object.Object)["status"]; status != nil && !slices.ContainsFunc(d.sample.run.History, func(e *trace.Entry) bool {
-		return e.Role != trace.User && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key == like.Key })
-	}) {
+	if status := contentOf(like.Object.Object)["status"]; status != nil &&
+		!slices.ContainsFunc(d.sample.run.History, func(e *trace.Entry) bool {
+			return e.Role != trace.User &&
+				slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key == like.Key })
+		}) {
 		obj.Object["status"] = status
 	}
 	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {

@@ -13,7 +13,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
 
-// otherParty is the key of the label, annotation and finalizer of some other controller, and otherName that of its container.
+// otherParty is the key of the label, annotation and finalizer of some other controller, and otherName
+// that of its container.
 const (
 	otherParty = "example.com/other-party"
 	otherName  = "other-party"
@@ -35,16 +36,23 @@ func (d *Deriver) childStories() (all []Candidate) {
 		for i, e := range tamperings(ref.Kind, content) {
 			add(trace.StoryChildEdited, " "+edits.Field(e.Path), 1+i, update(ref, e))
 		}
-		marks := []trace.Edit{edits.Set(otherName, "metadata", "labels", otherParty), edits.Set(otherName, "metadata", "annotations", otherParty)}
+		marks := []trace.Edit{
+			edits.Set(otherName, "metadata", "labels", otherParty),
+			edits.Set(otherName, "metadata", "annotations", otherParty),
+		}
 		add(trace.StoryOtherParty, " label", 2, update(ref, marks...))
-		if containers, ok := edits.Get(content, "spec", "template", "spec", "containers").([]any); ok && ref.Kind != "Job" {
+		if containers, ok := edits.Get(content, "spec", "template", "spec", "containers").([]any); ok &&
+			ref.Kind != "Job" {
 			sidecar := map[string]any{"name": otherName, "image": "localhost/other-party:1"}
-			add(trace.StoryOtherParty, " sidecar", 2, update(ref, edits.Set(sidecar, "spec", "template", "spec", "containers", strconv.Itoa(len(containers)))))
-			add(trace.StoryOtherParty, " Pod annotation", 3, update(ref, edits.Set(otherName, "spec", "template", "metadata", "annotations", otherParty)))
+			add(trace.StoryOtherParty, " sidecar", 2, update(ref,
+				edits.Set(sidecar, "spec", "template", "spec", "containers", strconv.Itoa(len(containers)))))
+			add(trace.StoryOtherParty, " Pod annotation", 3,
+				update(ref, edits.Set(otherName, "spec", "template", "metadata", "annotations", otherParty)))
 		}
 		if deletable && ref.Name != "" {
 			hold := edits.Set(append(slices.Clone(o.GetFinalizers()), otherParty), "metadata", "finalizers")
-			add(trace.StoryOtherParty, " finalizer", 3, update(ref, hold), remove, update(ref, edits.Remove("metadata", "finalizers")))
+			add(trace.StoryOtherParty, " finalizer", 3, update(ref, hold),
+				remove, update(ref, edits.Remove("metadata", "finalizers")))
 		}
 		if ref.Name != "" && o.Key.Namespace != "" {
 			all = append(all, Candidate{Story: d.foreignStory(o, ref), rank: 3 + 2*nth})
@@ -52,7 +60,10 @@ func (d *Deriver) childStories() (all []Candidate) {
 	})
 	d.each(s.subjects[:1], func(o *object, ref trace.Ref, _ int) {
 		hold := edits.Set(append(slices.Clone(o.GetFinalizers()), otherParty), "metadata", "finalizers")
-		all = append(all, Candidate{Story: s.tell(trace.StoryOtherParty, ref.Kind+" finalizer", append([]trace.Act{update(ref, hold)}, d.deletions("")...)...), rank: 1})
+		all = append(all, Candidate{
+			Story: s.tell(trace.StoryOtherParty, ref.Kind+" finalizer",
+				append([]trace.Act{update(ref, hold)}, d.deletions("")...)...), rank: 1,
+		})
 	})
 	return all
 }
@@ -72,7 +83,8 @@ func tamperings(kind string, content map[string]any) (all []trace.Edit) {
 			all = append(all, trace.Edit{Op: trace.Alter, Path: []string{"data", key}})
 		}
 	}
-	if path := []string{"spec", "template", "spec", "containers", "0", "image"}; edits.Get(content, path...) != nil && kind != "Job" {
+	if path := []string{"spec", "template", "spec", "containers", "0", "image"}; edits.Get(content, path...) != nil &&
+		kind != "Job" {
 		all = append(all, edits.Set("localhost/edited:1", path...))
 	}
 	if path := []string{"spec", "ports", "0", "targetPort"}; edits.Get(content, path...) != nil {
@@ -96,18 +108,22 @@ func (t *trial) tampered() {
 	if t.lastingError(holdsData(act.Object) && !t.Insist, "") {
 		return
 	}
-	v := trace.Violation{Check: trace.SameOutcome, Harm: trace.Lost, Rule: "a deleted child is not made again", Advice: !t.Insist}
+	v := trace.Violation{
+		Check: trace.SameOutcome, Harm: trace.Lost, Rule: "a deleted child is not made again", Advice: !t.Insist,
+	}
 	deltas, format := t.missing(t.before), "%s is missing"
 	if act.Do == trace.Update {
 		path := edits.Text(act.Edits[0].Path)
 		v.Harm, v.Rule, format = trace.Wrong, "an edit of a child is not undone", "%s is not put back"
 		v.Advice = v.Advice || path != "spec.replicas" && act.Object.Kind != "ConfigMap"
 		deltas = keep(compare(t.before, t.end), func(d delta, diff leaves.Difference) bool {
-			return d.key().Kind == act.Object.Kind && leaves.Under(diff.Path, path) && !t.sample.unsteady[field{act.Object.Kind, diff.Path}]
+			return d.key().Kind == act.Object.Kind && leaves.Under(diff.Path, path) &&
+				!t.sample.unsteady[field{act.Object.Kind, diff.Path}]
 		})
 		if path == "spec.replicas" && len(deltas) == 0 && !t.asked(act) {
-			t.add(trace.Violation{Check: trace.NoSharing, Harm: trace.Wrong, Rule: "another party's count is overwritten", Advice: true},
-				"the controller puts back a count that the spec does not give, so it would fight an autoscaler")
+			t.add(trace.Violation{
+				Check: trace.NoSharing, Harm: trace.Wrong, Rule: "another party's count is overwritten", Advice: true,
+			}, "the controller puts back a count that the spec does not give, so it would fight an autoscaler")
 		}
 	}
 	if !t.repairedByRestart(nil) {
@@ -135,14 +151,17 @@ func (t *trial) shared() {
 		return
 	}
 	was, now := t.before.one(first.Object), stateAt(t.run, t.story.Lead+1).one(first.Object)
-	v := trace.Violation{Check: trace.NoSharing, Harm: trace.Lost, Rule: "what another party added is removed", Advice: true}
+	v := trace.Violation{
+		Check: trace.NoSharing, Harm: trace.Lost, Rule: "what another party added is removed", Advice: true,
+	}
 	switch what := edits.Field(first.Edits[0].Path); {
 	case was == nil:
 	case now == nil || now.GetUID() != was.GetUID():
 		t.add(v, "the controller deletes %s because of it", was.Key)
 	case t.last().Do == trace.Delete && was.madeBy(trace.User) && t.end.get(was.Key) == nil:
-		t.add(trace.Violation{Check: trace.Finalizes, Harm: trace.Lost, Key: was.Key, Rule: "another party's finalizer is removed"},
-			"the controller removes the other party's finalizer")
+		t.add(trace.Violation{
+			Check: trace.Finalizes, Harm: trace.Lost, Key: was.Key, Rule: "another party's finalizer is removed",
+		}, "the controller removes the other party's finalizer")
 	case !slices.ContainsFunc(leaves.Diff(was.fields(), now.fields()), func(d leaves.Difference) bool {
 		return slices.Contains([]string{`"` + otherName + `"`, `"` + otherParty + `"`}, d.Got)
 	}):
@@ -151,8 +170,10 @@ func (t *trial) shared() {
 		// Only what a plain deletion gets back counts.
 		plain := t.control(1, slices.Concat(t.story.Acts[:t.story.Lead], t.own()[1:2]))
 		if plain != nil && plain.get(was.Key) != nil && t.end.get(was.Key) == nil {
-			t.add(trace.Violation{Check: trace.SameOutcome, Harm: trace.Lost, Key: was.Key, Rule: "missing after a slow deletion", Advice: len(t.end.Polling) > 0},
-				"%s is missing, although the controller makes it again if it goes at once", fmt.Sprint(was.Key))
+			t.add(trace.Violation{
+				Check: trace.SameOutcome, Harm: trace.Lost, Key: was.Key,
+				Rule: "missing after a slow deletion", Advice: len(t.end.Polling) > 0,
+			}, "%s is missing, although the controller makes it again if it goes at once", fmt.Sprint(was.Key))
 		}
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
 
-// deletions returns the acts that delete the objects that the controller works on, the youngest first, since it may use the others.
+// deletions returns the acts that delete the objects that the controller works on, the youngest first,
+// since it may use the others.
 func (d *Deriver) deletions(policy metav1.DeletionPropagation) (acts []trace.Act) {
 	for _, o := range slices.Backward(d.sample.reconciled) {
 		owned := slices.ContainsFunc(o.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
@@ -45,7 +46,9 @@ func (d *Deriver) deletionStories() (all []Candidate) {
 			add(trace.StoryDeleteNamespace, 0, namespace)
 		default: // "default" cannot be deleted
 			acts := slices.Concat(s.without(o), d.moved(o), []trace.Act{namespace})
-			all = append(all, Candidate{Story: &trace.Story{Kind: trace.StoryDeleteNamespace, About: ref.Kind, Acts: acts, Lead: len(acts) - 1}})
+			all = append(all, Candidate{
+				Story: &trace.Story{Kind: trace.StoryDeleteNamespace, About: ref.Kind, Acts: acts, Lead: len(acts) - 1},
+			})
 		}
 	})
 	return all
@@ -60,8 +63,11 @@ func (t *trial) deleted() {
 		now := t.end.get(o.Key)
 		switch orphaning := t.story.Kind == trace.StoryDeleteOrphan; {
 		case orphaning && now == nil && t.collected(o):
-			t.add(trace.Violation{Check: trace.NoWrongDelete, Harm: trace.Lost, Key: o.Key, Rule: "collected although orphaned", Advice: true},
-				"%s is collected in spite of the orphan policy, since the controller owns it again while its owner terminates", o.Key)
+			t.add(trace.Violation{
+				Check: trace.NoWrongDelete, Harm: trace.Lost, Key: o.Key,
+				Rule: "collected although orphaned", Advice: true,
+			}, "%s is collected in spite of the orphan policy, since the controller owns it again while its "+
+				"owner terminates", o.Key)
 			return
 		// Where no reconcile can be seen, only its time shows what an object was made for.
 		case !orphaning && now != nil && o.birth.Pass == nil && o.born() >= t.sample.reconciled[0].born() &&
@@ -77,7 +83,8 @@ func (t *trial) collected(o *object) bool {
 	owner := metav1.GetControllerOf(o)
 	return owner != nil && t.before.byUID(owner.UID) != nil && t.before.byUID(owner.UID).madeBy(trace.User) &&
 		slices.ContainsFunc(t.run.History[t.before.Entries:], func(e *trace.Entry) bool {
-			return e.Role == trace.Builtin && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key == o.Key && c.New == nil })
+			return e.Role == trace.Builtin &&
+				slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key == o.Key && c.New == nil })
 		})
 }
 
@@ -85,7 +92,8 @@ func (t *trial) collected(o *object) bool {
 func (t *trial) stays(ref trace.Ref) bool {
 	o := t.end.one(ref)
 	if o != nil && t.Insist {
-		t.add(trace.Violation{Check: trace.Finalizes, Harm: trace.Stuck, Key: o.Key}, "%s never goes; its finalizers are %q", o.Key, o.GetFinalizers())
+		t.add(trace.Violation{Check: trace.Finalizes, Harm: trace.Stuck, Key: o.Key},
+			"%s never goes; its finalizers are %q", o.Key, o.GetFinalizers())
 	}
 	return o != nil
 }
@@ -106,7 +114,9 @@ func (t *trial) recreated() {
 	if subject == nil || t.sample.touchedAfterBirth(subject) || t.lastingError(false, ", although the first one worked") {
 		return
 	}
-	v := trace.Violation{Check: trace.SameOutcome, Harm: trace.Lost, Rule: "missing for a namesake", Advice: len(t.sample.reconciled) > 1}
+	v := trace.Violation{
+		Check: trace.SameOutcome, Harm: trace.Lost, Rule: "missing for a namesake", Advice: len(t.sample.reconciled) > 1,
+	}
 	if missing := t.missing(t.before); len(missing) > 0 {
 		t.report(v, missing, "%s is missing")
 	} else {
@@ -114,10 +124,12 @@ func (t *trial) recreated() {
 	}
 }
 
-// touchedAfterBirth reports whether the user's story does more for an object than create it, which its namesake would lack.
+// touchedAfterBirth reports whether the user's story does more for an object than create it, which
+// its namesake would lack.
 func (s *sample) touchedAfterBirth(o *object) bool { return o.born() < len(s.lead) }
 
-// restored advises on what a restore from a backup, which gives each object a new UID and no status, does to the children.
+// restored advises on what a restore from a backup, which gives each object a new UID and no status,
+// does to the children.
 func (t *trial) restored() {
 	if t.lastingError(true, "") {
 		return
@@ -138,11 +150,13 @@ func (t *trial) restored() {
 		case now == nil || string(now.GetUID()) != restored[was.Key]:
 			harmed = append(harmed, delta{want: was, diffs: []leaves.Difference{{Want: "kept", Got: "deleted"}}})
 		case was.Key.Kind == "Secret":
-			harmed = append(harmed, keep([]delta{{was, now, leaves.Diff(was.fields(), now.fields())}}, func(_ delta, diff leaves.Difference) bool { return leaves.Under(diff.Path, "data") })...)
+			harmed = append(harmed, keep([]delta{{was, now, leaves.Diff(was.fields(), now.fields())}},
+				func(_ delta, diff leaves.Difference) bool { return leaves.Under(diff.Path, "data") })...)
 		}
 	}
 	if len(t.end.Outside) > len(t.before.Outside) {
-		t.add(v, "the controller makes a second of what it keeps outside the cluster, since the status that named the first is gone")
+		t.add(v, "the controller makes a second of what it keeps outside the cluster, "+
+			"since the status that named the first is gone")
 	} else {
 		t.inOneLine(v, harmed, "the controller replaces the restored %s")
 	}

@@ -14,7 +14,8 @@ import (
 type Options struct {
 	// Kinds, if not empty, are the only kinds of story that are reported on.
 	Kinds []trace.StoryKind
-	// Values are tried for fields, and Exclude lists fields to leave alone. A field's name may start with a kind, as in "Widget.spec.size".
+	// Values are tried for fields, and Exclude lists fields to leave alone.
+	// A field's name may start with a kind, as in "Widget.spec.size".
 	Values  map[string][]any
 	Exclude []string
 	// Insist makes the rules of the conformance catalogue fail where they would advise.

@@ -18,10 +18,17 @@ const someoneElse = "someone-else"
 func (d *Deriver) foreignStory(child *object, ref trace.Ref) *trace.Story {
 	lead, n := d.sample.lead, max(child.born()-1, 0)
 	theirs := []trace.Act{
-		{Do: trace.Create, Object: trace.Ref{APIVersion: "v1", Kind: "ConfigMap", Namespace: ref.Namespace, Name: someoneElse}},
+		{
+			Do: trace.Create, Object: trace.Ref{
+				APIVersion: "v1", Kind: "ConfigMap", Namespace: ref.Namespace, Name: someoneElse,
+			},
+		},
 		{Do: trace.CreateForeign, Object: ref},
 	}
-	return &trace.Story{Kind: trace.StoryForeignObject, About: ref.Kind, Acts: slices.Concat(lead[:n], theirs, lead[n:], d.deletions("")), Lead: n + len(theirs)}
+	return &trace.Story{
+		Kind: trace.StoryForeignObject, About: ref.Kind,
+		Acts: slices.Concat(lead[:n], theirs, lead[n:], d.deletions("")), Lead: n + len(theirs),
+	}
 }
 
 // foreignCopy returns an object like a child, but controlled by someone else and with data of its own.
@@ -38,14 +45,17 @@ func foreignCopy(content map[string]any, handle *unstructured.Unstructured) *uns
 	for _, path := range assigned {
 		unstructured.RemoveNestedField(content, path...)
 	}
-	if kind := handle.GetKind(); kind == "ConfigMap" || kind == "Secret" && content["type"] == string(corev1.SecretTypeOpaque) {
+	if kind := handle.GetKind(); kind == "ConfigMap" ||
+		kind == "Secret" && content["type"] == string(corev1.SecretTypeOpaque) {
 		content["data"] = map[string]any{"theirs": "a2VlcA=="}
 	}
 	theirs.SetGroupVersionKind(handle.GroupVersionKind())
 	theirs.SetNamespace(handle.GetNamespace())
 	theirs.SetName(handle.GetName())
 	theirs.SetLabels(labels)
-	theirs.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: someoneElse, Controller: new(true)}})
+	theirs.SetOwnerReferences([]metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "ConfigMap", Name: someoneElse, Controller: new(true)},
+	})
 	return theirs
 }
 
@@ -57,7 +67,9 @@ func (t *trial) trespassed() {
 			if theirs == nil || e.Role != trace.Controller || c.Old == nil || c.Old.GetUID() != theirs.GetUID() {
 				continue
 			}
-			v, verb := trace.Violation{Check: trace.ValidOwners, Key: c.Key, Entries: i + 1, Harm: trace.Lost, Culprit: e, Advice: !t.Insist}, "overwrites"
+			v, verb := trace.Violation{
+				Check: trace.ValidOwners, Key: c.Key, Entries: i + 1, Harm: trace.Lost, Culprit: e, Advice: !t.Insist,
+			}, "overwrites"
 			if c.New == nil || c.New.GetDeletionTimestamp() != nil {
 				v.Check, verb = trace.NoWrongDelete, "deletes"
 			} else if !reflect.DeepEqual(c.Old.GetOwnerReferences(), c.New.GetOwnerReferences()) {

@@ -31,7 +31,10 @@ type failure struct {
 // failures returns the errors that last at a rest.
 func (s *state) failures() (all []failure) {
 	for _, p := range s.Failing {
-		f := failure{err: p.Err, pass: p, refused: p.Refused, text: fmt.Sprintf("%s keeps failing to reconcile %s: %v", p.Controller, p.Request, p.Err)}
+		f := failure{
+			err: p.Err, pass: p, refused: p.Refused,
+			text: fmt.Sprintf("%s keeps failing to reconcile %s: %v", p.Controller, p.Request, p.Err),
+		}
 		f.pending = !f.terminal() && !s.recent(p)
 		all = append(all, f)
 	}
@@ -39,7 +42,9 @@ func (s *state) failures() (all []failure) {
 	for _, e := range s.chapter {
 		switch {
 		case e.Role == trace.Builtin:
-			refused = slices.DeleteFunc(refused, func(r *trace.Entry) bool { return r.Actor == e.Actor && r.Text == e.Text })
+			refused = slices.DeleteFunc(refused, func(r *trace.Entry) bool {
+				return r.Actor == e.Actor && r.Text == e.Text
+			})
 			if strings.Contains(e.Failure, " is invalid: ") {
 				refused = append(refused, e)
 			}
@@ -51,9 +56,12 @@ func (s *state) failures() (all []failure) {
 		}
 	}
 	for _, e := range refused {
-		f := failure{err: e.Refusal, refused: e, text: fmt.Sprintf("the %s of %s is refused: %v", e.Verb, e.Key, e.Refusal)}
+		f := failure{
+			err: e.Refusal, refused: e, text: fmt.Sprintf("the %s of %s is refused: %v", e.Verb, e.Key, e.Refusal),
+		}
 		if e.Role == trace.Builtin {
-			f.err, f.text = errors.New(e.Failure), fmt.Sprintf("the cluster's %s controller cannot do its work: %s", e.Actor, e.Failure)
+			f.err, f.text = errors.New(e.Failure), fmt.Sprintf("the cluster's %s controller cannot do its work: %s",
+				e.Actor, e.Failure)
 		}
 		all = append(all, f)
 	}
@@ -68,7 +76,8 @@ func (s *state) recent(p *trace.Pass) bool {
 func (f failure) terminal() bool { return errors.Is(f.err, reconcile.TerminalError(nil)) }
 
 var (
-	refusalWords = regexp.MustCompile(`(?i)immutable|cannot be (changed|modified|updated|decreased|reduced)|(not|un) ?(supported|allowed|permitted)|refus|shrink|downgrad`)
+	refusalWords = regexp.MustCompile(
+		`(?i)immutable|cannot be (changed|modified|updated|decreased|reduced)|(not|un) ?(supported|allowed|permitted)|refus|shrink|downgrad`)
 	refusedField = regexp.MustCompile(`is invalid: \[?([A-Za-z.]+)`)
 )
 
@@ -100,17 +109,22 @@ type claim struct {
 
 var (
 	readyPhase   = regexp.MustCompile(`(?i)^"(ready|running|healthy|available|active|synced|succeeded|completed?)"$`)
-	unreadyPhase = regexp.MustCompile(`(?i)pending|creating|provisioning|initiali|waiting|progress|fail|error|degraded|unhealthy|notready`)
-	endedPhase   = regexp.MustCompile(`(?i)^"(completed?|succeeded|finished|failed|done|expired|terminated|cancell?ed|aborted)"$`)
-	phasePaths   = []string{"status.phase", "status.state", "status.status"}
+	unreadyPhase = regexp.MustCompile(
+		`(?i)pending|creating|provisioning|initiali|waiting|progress|fail|error|degraded|unhealthy|notready`)
+	endedPhase = regexp.MustCompile(
+		`(?i)^"(completed?|succeeded|finished|failed|done|expired|terminated|cancell?ed|aborted)"$`)
+	phasePaths = []string{"status.phase", "status.state", "status.status"}
 )
 
 func (o *object) claim() (c claim) {
 	fields := o.fields()
 	generation := fields["status.observedGeneration"]
-	for _, path := range slices.Concat([]string{"status.conditions[Ready].status", "status.conditions[Available].status", "status.ready"}, phasePaths) {
+	for _, path := range slices.Concat([]string{
+		"status.conditions[Ready].status", "status.conditions[Available].status", "status.ready",
+	}, phasePaths) {
 		value := fields[path]
-		if value == "" || slices.Contains(phasePaths, path) && !readyPhase.MatchString(value) && !unreadyPhase.MatchString(value) {
+		if value == "" ||
+			slices.Contains(phasePaths, path) && !readyPhase.MatchString(value) && !unreadyPhase.MatchString(value) {
 			continue
 		}
 		c.path, c.ready = path, value == `"True"` || value == "true" || readyPhase.MatchString(value)
@@ -147,7 +161,8 @@ func (s *state) unfinished() *object {
 		case *appsv1.DaemonSet:
 			short = w.Status.NumberReady < w.Status.DesiredNumberScheduled
 		case *corev1.Pod:
-			short = w.Spec.RestartPolicy == corev1.RestartPolicyAlways && o.fields()["status.conditions[Ready].status"] != `"True"`
+			short = w.Spec.RestartPolicy == corev1.RestartPolicyAlways &&
+				o.fields()["status.conditions[Ready].status"] != `"True"`
 		}
 		if short {
 			return o

@@ -14,7 +14,9 @@ func (d *Deriver) inputStories(seed uint64) (all []Candidate) {
 	d.each(s.inputs, func(o *object, ref trace.Ref, nth int) {
 		if proposals, _ := d.propose(o, ref, seed); !slices.Contains(s.subjects, o) {
 			for i, p := range proposals[:min(len(proposals), edits)] {
-				all = append(all, Candidate{Story: s.tell(trace.StoryInputChanged, ref.Kind+" "+p.Field, update(ref, p.Edits...)), rank: nth + i})
+				all = append(all, Candidate{
+					Story: s.tell(trace.StoryInputChanged, ref.Kind+" "+p.Field, update(ref, p.Edits...)), rank: nth + i,
+				})
 			}
 		}
 		if len(s.subjects) == 1 && s.subjects[0] == o || o.born() > s.subjects[0].born() {
@@ -26,7 +28,8 @@ func (d *Deriver) inputStories(seed uint64) (all []Candidate) {
 			late.Acts = slices.Insert(late.Acts, 0, remove)
 		}
 		late.Acts, late.Lead = append(late.Acts, trace.Act{Do: trace.Create, Object: ref}), len(late.Acts)
-		all = append(all, Candidate{Story: late, rank: nth}, Candidate{Story: s.tell(trace.StoryInputDeleted, ref.Kind, remove), rank: nth + 1})
+		all = append(all, Candidate{Story: late, rank: nth},
+			Candidate{Story: s.tell(trace.StoryInputDeleted, ref.Kind, remove), rank: nth + 1})
 	})
 	return all
 }
@@ -40,13 +43,16 @@ func (t *trial) inputDeleted() {
 	case len(t.own()) == 1:
 		t.repairedByRestart(func(_ delta, diff leaves.Difference) bool { return !leaves.Under(diff.Path, "status") })
 		t.follow(t.story.Kind, trace.Act{Do: trace.Create, Object: input})
-		t.follow(t.story.Kind, slices.DeleteFunc(t.deletions(""), func(a trace.Act) bool { return describe(a.Object) == describe(input) })...)
+		t.follow(t.story.Kind, slices.DeleteFunc(t.deletions(""), func(a trace.Act) bool {
+			return describe(a.Object) == describe(input)
+		})...)
 	}
 }
 
 // inputArrived judges an input that comes late or comes back, after which all must be as in the sample.
 func (t *trial) inputArrived() {
-	if slices.ContainsFunc(t.sample.subjects, func(o *object) bool { return t.end.get(o.Key) == nil }) || t.repairedByRestart(nil) ||
+	if slices.ContainsFunc(t.sample.subjects, func(o *object) bool { return t.end.get(o.Key) == nil }) ||
+		t.repairedByRestart(nil) ||
 		t.lastingError(false, ", although all that it needs is there now") {
 		return
 	}

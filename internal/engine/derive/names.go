@@ -15,7 +15,8 @@ import (
 
 func longName(length int) string { return strings.Repeat(trace.NameFiller, length)[:length] }
 
-// nameStories create each subject under the longest name that is admitted, under one that just fits a label, and under an unusual one.
+// nameStories create each subject under the longest name that is admitted, under one that just fits a label, and
+// under an unusual one.
 func (d *Deriver) nameStories() (all []Candidate) {
 	s := d.sample
 	d.each(s.subjects, func(o *object, ref trace.Ref, _ int) {
@@ -24,7 +25,10 @@ func (d *Deriver) nameStories() (all []Candidate) {
 		}
 		lead := s.lead[:o.born()-1]
 		add := func(about, name string, rank int) {
-			story := &trace.Story{Kind: trace.StoryName, About: ref.Kind + " " + about, Acts: append(slices.Clone(lead), copyOf(ref, ref.Namespace, name)), Lead: len(lead)}
+			story := &trace.Story{
+				Kind: trace.StoryName, About: ref.Kind + " " + about,
+				Acts: append(slices.Clone(lead), copyOf(ref, ref.Namespace, name)), Lead: len(lead),
+			}
 			all = append(all, Candidate{Story: story, rank: rank + slices.Index(s.subjects, o)})
 		}
 		if !d.Wants(trace.StoryName) {
@@ -35,7 +39,8 @@ func (d *Deriver) nameStories() (all []Candidate) {
 			add("with the longest name", longName(longest), -1)
 		}
 		if longest > validation.LabelValueMaxLength {
-			add(fmt.Sprint("with a name of ", validation.LabelValueMaxLength, " characters"), longName(validation.LabelValueMaxLength), 2)
+			add(fmt.Sprint("with a name of ", validation.LabelValueMaxLength, " characters"),
+				longName(validation.LabelValueMaxLength), 2)
 		}
 		add("with a digit first and a dot in its name", "1.dotted", 3)
 	})
@@ -65,7 +70,9 @@ func (d *Deriver) longestName(o *object, ref trace.Ref, lead []trace.Act) (longe
 	steps := d.Steps
 	defer func() { d.Steps = steps }()
 	d.Steps = append(slices.Clip(steps), story.Step{Name: "try names", Timing: story.Rested, Do: search})
-	d.play(trace.Plan{Seed: 1, Story: &trace.Story{Acts: append(slices.Clip(lead), trace.Act{Do: trace.TakeStep, Step: len(d.Steps)})}}, false)
+	d.play(trace.Plan{
+		Seed: 1, Story: &trace.Story{Acts: append(slices.Clip(lead), trace.Act{Do: trace.TakeStep, Step: len(d.Steps)})},
+	}, false)
 	return longest
 }
 
@@ -79,13 +86,19 @@ func (t *trial) named() {
 	long := !strings.Contains(act.Object.Name, ".")
 	if f := t.failure(t.end); f != nil {
 		// An error of the controller's own may be its way to turn the name down.
-		if t.lastingError(f.refused == nil || !long, fmt.Sprintf(", although a plain name works and this one of %d characters is admitted", len(act.Object.Name))) && f.refused != nil && long && len(t.Violations) > 0 {
+		if t.lastingError(f.refused == nil || !long,
+			fmt.Sprintf(", although a plain name works and this one of %d characters is admitted",
+				len(act.Object.Name))) && f.refused != nil && long && len(t.Violations) > 0 {
 			t.Violations[len(t.Violations)-1].Advice = false // this needs no healthy sample
 		}
 		return
 	}
-	if o := t.end.one(act.Object); long && o != nil && len(t.end.made) >= len(plain.made) { // names that are cut short may meet
+	if o := t.end.one(act.Object); long && o != nil && len(t.end.made) >= len(plain.made) {
+		// Names that are cut short may meet.
 		twin := copyOf(act.Like, act.Object.Namespace, act.Object.Name[:len(act.Object.Name)-1]+"2")
-		t.Next = append(t.Next, &trace.Story{Kind: trace.StoryTwin, About: t.story.About, Acts: append(slices.Clip(t.story.Acts), twin), Lead: len(t.story.Acts)})
+		t.Next = append(t.Next, &trace.Story{
+			Kind: trace.StoryTwin, About: t.story.About,
+			Acts: append(slices.Clip(t.story.Acts), twin), Lead: len(t.story.Acts),
+		})
 	}
 }

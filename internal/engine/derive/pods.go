@@ -27,13 +27,19 @@ func (d *Deriver) podStories() (all []Candidate) {
 		return nil
 	}
 	d.each(pods, func(o *object, ref trace.Ref, nth int) {
-		all = append(all, Candidate{Story: s.tell(trace.StoryPodLost, "evicted", direct(ref, controllers.Evict)), rank: 2*nth - 1})
+		all = append(all, Candidate{
+			Story: s.tell(trace.StoryPodLost, "evicted", direct(ref, controllers.Evict)), rank: 2*nth - 1,
+		})
 		if o.madeBy(trace.Builtin) { // the others are children, and deleted as such
-			all = append(all, Candidate{Story: s.tell(trace.StoryPodLost, "deleted", trace.Act{Do: trace.Delete, Object: ref}), rank: 2*nth + 1})
+			all = append(all, Candidate{
+				Story: s.tell(trace.StoryPodLost, "deleted", trace.Act{Do: trace.Delete, Object: ref}), rank: 2*nth + 1,
+			})
 		}
 	})
 	d.each(s.subjects[:1], func(o *object, ref trace.Ref, _ int) {
-		all = append(all, Candidate{Story: s.tell(trace.StoryRolloutHeld, "Pods that are not ready", direct(ref, controllers.Unready))})
+		all = append(all, Candidate{
+			Story: s.tell(trace.StoryRolloutHeld, "Pods that are not ready", direct(ref, controllers.Unready)),
+		})
 		for _, act := range d.updates(o, ref) {
 			about := ref.Kind + " " + edits.Text(act.Edits[0].Path)
 			all = append(all, Candidate{Story: s.tell(trace.StoryRolloutHeld, about, direct(ref, controllers.Hold), act)})
@@ -49,7 +55,8 @@ func (t *trial) podLost() {
 	}
 	running := func(at *state) (n int) {
 		for _, o := range at.all {
-			if pod, ok := o.Object.Object.(*corev1.Pod); ok && pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded {
+			if pod, ok := o.Object.Object.(*corev1.Pod); ok && pod.Status.Phase != corev1.PodFailed &&
+				pod.Status.Phase != corev1.PodSucceeded {
 				n++
 			}
 		}
@@ -57,9 +64,13 @@ func (t *trial) podLost() {
 	}
 	pod := t.before.one(t.last().Object)
 	if pod != nil && running(t.end) < running(t.before) &&
-		!slices.ContainsFunc(t.sample.subjects, func(o *object) bool { return t.end.get(o.Key) == nil || t.end.get(o.Key).ended() }) {
-		t.add(trace.Violation{Check: trace.Converges, Harm: trace.Stuck, Key: pod.Key, Rule: "a dead Pod is not replaced", Advice: true},
-			"%s is dead and is never replaced, so %d of %d Pods run", describe(t.last().Object), running(t.end), running(t.before))
+		!slices.ContainsFunc(t.sample.subjects, func(o *object) bool {
+			return t.end.get(o.Key) == nil || t.end.get(o.Key).ended()
+		}) {
+		t.add(trace.Violation{
+			Check: trace.Converges, Harm: trace.Stuck, Key: pod.Key, Rule: "a dead Pod is not replaced", Advice: true,
+		}, "%s is dead and is never replaced, so %d of %d Pods run",
+			describe(t.last().Object), running(t.end), running(t.before))
 	}
 }
 
@@ -79,14 +90,16 @@ func (t *trial) held() {
 	}
 	c := now.claim()
 	tells := slices.ContainsFunc(leaves.Diff(was.fields(), now.fields()), func(d leaves.Difference) bool {
-		return strings.HasPrefix(d.Path, "status.conditions[") && strings.HasSuffix(d.Path, ".status") || slices.Contains(phasePaths, d.Path)
+		return strings.HasPrefix(d.Path, "status.conditions[") && strings.HasSuffix(d.Path, ".status") ||
+			slices.Contains(phasePaths, d.Path)
 	})
 	if !c.ready || c.dated && !c.current || tells {
 		return
 	}
 	// A controller whose new objects wait for their Pods shows that this is what it means by ready.
 	var waits bool
-	if start := t.control(1, slices.Insert(slices.Clone(t.sample.lead), 0, direct(t.last().Object, controllers.Hold))); start != nil {
+	if start := t.control(1,
+		slices.Insert(slices.Clone(t.sample.lead), 0, direct(t.last().Object, controllers.Hold))); start != nil {
 		waits = start.get(now.Key) != nil && !start.get(now.Key).claim().ready
 	}
 	v := trace.Violation{Check: trace.HonestStatus, Harm: trace.Wrong, Key: now.Key, Rule: "ready whatever its Pods do"}
@@ -104,9 +117,12 @@ func (t *trial) released() {
 	if t.lastingError(false, ", although the Pods are ready now") || t.repairedByRestart(nil) {
 		return
 	}
-	smooth := t.control(1, slices.DeleteFunc(slices.Clone(t.story.Acts), func(a trace.Act) bool { return a.Do == trace.DirectPods }))
+	smooth := t.control(1, slices.DeleteFunc(slices.Clone(t.story.Acts), func(a trace.Act) bool {
+		return a.Do == trace.DirectPods
+	}))
 	if o := t.unready(t.end); o != nil && smooth != nil && t.unready(smooth) == nil {
-		t.add(trace.Violation{Check: trace.HonestStatus, Harm: trace.Wrong, Key: o.Key, Rule: "never ready again", Advice: true},
-			"%s stays unready, although its Pods are ready again", o.Key)
+		t.add(trace.Violation{
+			Check: trace.HonestStatus, Harm: trace.Wrong, Key: o.Key, Rule: "never ready again", Advice: true,
+		}, "%s stays unready, although its Pods are ready again", o.Key)
 	}
 }

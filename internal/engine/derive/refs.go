@@ -20,7 +20,8 @@ func (d *Deriver) given(key trace.Key) client.Object {
 		kind, err := apiutil.GVKForObject(obj, d.Cluster.Scheme)
 		inDefault := obj.GetNamespace() == "" || obj.GetNamespace() == metav1.NamespaceDefault
 		if err == nil && kind.GroupKind() == key.GroupKind() && obj.GetName() == key.Name &&
-			(obj.GetNamespace() == key.Namespace || inDefault && (key.Namespace == "" || key.Namespace == d.sample.run.Namespace)) {
+			(obj.GetNamespace() == key.Namespace ||
+				inDefault && (key.Namespace == "" || key.Namespace == d.sample.run.Namespace)) {
 			return obj
 		}
 	}

@@ -14,7 +14,8 @@ func restarted(at *state) (all []delta) {
 		for _, c := range e.Changes {
 			i := slices.IndexFunc(all, func(d delta) bool { return d.want.Key == c.Key })
 			if i < 0 && e.Role == trace.Controller {
-				i, all = len(all), append(all, delta{want: &object{Object: trace.Object{Key: c.Key, Object: c.Old}, birth: e}})
+				i, all = len(all), append(all,
+					delta{want: &object{Object: trace.Object{Key: c.Key, Object: c.Old}, birth: e}})
 			}
 			if i >= 0 {
 				all[i].got = &object{Object: trace.Object{Key: c.Key, Object: c.New}}
@@ -51,7 +52,10 @@ func (t *trial) repairedByRestart(counts func(delta, leaves.Difference) bool) bo
 		verb = "delete"
 	}
 	// One finding stands for all that follows from the changes to one kind.
-	v := trace.Violation{Check: trace.Idempotent, Harm: trace.Wrong, Entries: t.end.Probed, Rule: "unnoticed until a restart", Key: trace.Key{Kind: cause.Kind}}
+	v := trace.Violation{
+		Check: trace.Idempotent, Harm: trace.Wrong, Entries: t.end.Probed,
+		Rule: "unnoticed until a restart", Key: trace.Key{Kind: cause.Kind},
+	}
 	if t.last().Do == trace.DirectPods {
 		v.Key.Kind = "Pod"
 	}
@@ -61,7 +65,8 @@ func (t *trial) repairedByRestart(counts func(delta, leaves.Difference) bool) bo
 	}
 	t.add(v, "only a restart makes the controller %s %s, %s", verb, d.key(), why)
 	t.add(trace.Violation{
-		Check: trace.Idempotent, Harm: trace.Wrong, Entries: v.Entries, Key: d.key(), Diffs: d.diffs, Culprit: write, Advice: v.Advice, Recovers: v.Recovers,
+		Check: trace.Idempotent, Harm: trace.Wrong, Entries: v.Entries, Key: d.key(),
+		Diffs: d.diffs, Culprit: write, Advice: v.Advice, Recovers: v.Recovers,
 	}, "")
 	t.Violations[len(t.Violations)-1].Message = "the restart changes " + d.key().String()
 	return true
@@ -72,6 +77,8 @@ func (t *trial) awaitsTimer(p *trace.Pass) bool {
 	if p == nil {
 		return !t.Traits.Exact && !t.Insist // its timers cannot be seen, and a real clock waits only seconds
 	}
-	return slices.ContainsFunc(t.end.Polling, func(poll *trace.Pass) bool { return poll.Request == p.Request && (!poll.Polled || !t.end.recent(poll)) }) ||
+	return slices.ContainsFunc(t.end.Polling, func(poll *trace.Pass) bool {
+		return poll.Request == p.Request && (!poll.Polled || !t.end.recent(poll))
+	}) ||
 		slices.ContainsFunc(t.end.failures(), func(f failure) bool { return f.pending })
 }

@@ -17,14 +17,16 @@ const perKind = 3
 
 // A sample is the user's story up to the point where its objects exist and, if they ever do, are healthy.
 type sample struct {
-	// acts are the user's steps up to the first deletion, without expectations and scripted faults. Lead are those up to the sample.
+	// acts are the user's steps up to the first deletion, without expectations and scripted faults.
+	// Lead are those up to the sample.
 	acts, lead []trace.Act
 	// run takes all the acts, and state is its rest after the lead. State is nil if nothing can be derived.
 	run   *trace.Run
 	state *state
 	// helped is set if the user's story does more than delete after its first deletion, which a finalizer may wait for.
 	helped bool
-	// reconciled holds the user's objects that the controller works on, in the order of their creation, and subjects one of each kind.
+	// reconciled holds the user's objects that the controller works on, in the order of their creation, and
+	// subjects one of each kind.
 	reconciled, subjects []*object
 	// inputs are the user's objects that it reads for the sake of another.
 	inputs []*object
@@ -49,7 +51,8 @@ func (d *Deriver) sampled() *sample {
 		if act := (trace.Act{Do: trace.TakeStep, Step: i + 1}); step.Upgrades {
 			s.acts = slices.Insert(s.acts, upgrades, act)
 			upgrades++
-		} else if step.Timing == story.Races || step.Timing == story.Rested && (step.Span > 0 || step.Target != trace.Key{}) {
+		} else if step.Timing == story.Races ||
+			step.Timing == story.Rested && (step.Span > 0 || step.Target != trace.Key{}) {
 			s.acts = append(s.acts, act)
 		}
 	}
@@ -67,7 +70,10 @@ func (d *Deriver) sampled() *sample {
 		s.state = nil
 		return s
 	}
-	other := d.play(trace.Plan{Seed: 2, Slow: d.Traits.Exact, Probe: trace.ProbeRestart, ProbeAfter: len(s.lead), Story: &trace.Story{Acts: s.lead}}, false)
+	other := d.play(trace.Plan{
+		Seed: 2, Slow: d.Traits.Exact, Probe: trace.ProbeRestart,
+		ProbeAfter: len(s.lead), Story: &trace.Story{Acts: s.lead},
+	}, false)
 	s.names = checks.LearnNames(s.run, other)
 	if again := stateAt(other, len(s.lead)); again != nil {
 		for _, delta := range slices.Concat(compare(s.state, again), statuses(s.state, again), restarted(again)) {
@@ -79,7 +85,8 @@ func (d *Deriver) sampled() *sample {
 	return s
 }
 
-// cut ends the acts before the user first deletes an object of their own, and returns how many it takes to create them all.
+// cut ends the acts before the user first deletes an object of their own, and returns how many it
+// takes to create them all.
 func (s *sample) cut() (created int) {
 	end, own := len(s.acts), map[trace.Key]bool{}
 	for _, e := range s.run.History {
@@ -88,14 +95,16 @@ func (s *sample) cut() (created int) {
 		}
 		deletes := false
 		for _, c := range e.Changes {
-			deletes = deletes || c.New == nil || c.Old != nil && c.New.GetDeletionTimestamp() != nil && c.Old.GetDeletionTimestamp() == nil
+			deletes = deletes || c.New == nil ||
+				c.Old != nil && c.New.GetDeletionTimestamp() != nil && c.Old.GetDeletionTimestamp() == nil
 			if deletes && own[c.Key] {
 				end = min(end, e.Steps-1)
 			} else if c.Old == nil && e.Steps <= end {
 				own[c.Key], created = true, e.Steps
 			}
 		}
-		s.helped = s.helped || e.Steps > end && !deletes && !slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Old == nil })
+		s.helped = s.helped || e.Steps > end && !deletes &&
+			!slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Old == nil })
 	}
 	s.acts = s.acts[:end]
 	return min(created, end)
@@ -116,7 +125,8 @@ func (s *sample) settle(d *Deriver, at *state) {
 		}
 	}
 	own := slices.DeleteFunc(slices.Clone(at.all), func(o *object) bool {
-		return !o.madeBy(trace.User) && d.given(o.Key) == nil || o.Key.Kind == "CustomResourceDefinition" || o.Key.Cluster != ""
+		return !o.madeBy(trace.User) && d.given(o.Key) == nil ||
+			o.Key.Kind == "CustomResourceDefinition" || o.Key.Cluster != ""
 	})
 	slices.SortStableFunc(own, func(a, b *object) int { return a.born() - b.born() })
 	for _, is := range []func(*object) bool{ // where no reconcile can be seen, the custom resources are the best guess
@@ -180,7 +190,8 @@ func (s *sample) caveat() string {
 	case s.broken != "":
 		return "the sample never becomes healthy, so derived stories can show only panics: " + s.broken
 	case s.unready != "":
-		return "the sample never becomes healthy, so little can be derived from it, and most rules only advise: " + s.unready
+		return "the sample never becomes healthy, so little can be derived from it, and most rules only advise: " +
+			s.unready
 	}
 	return ""
 }
@@ -217,6 +228,7 @@ func (s *sample) without(o *object) []trace.Act {
 // touches reports whether the nth act wrote an object.
 func (s *sample) touches(n int, key trace.Key) bool {
 	return slices.ContainsFunc(s.run.History, func(e *trace.Entry) bool {
-		return e.Role == trace.User && e.Steps == n && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key == key })
+		return e.Role == trace.User && e.Steps == n &&
+			slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Key == key })
 	})
 }

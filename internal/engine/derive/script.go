@@ -37,7 +37,8 @@ func (d *Deriver) Script(plan trace.Plan, yaml bool) (lines []string) {
 	for i, act := range plan.Story.Acts {
 		inGo, inFile := d.spell(i, plan.Story.Acts)
 		if act.Do == trace.TakeStep {
-			inGo, inFile = fmt.Sprintf("// your step %d: %s", act.Step, steps[i].Name), fmt.Sprintf("# your step %d: %s", act.Step, steps[i].Name)
+			inGo, inFile = fmt.Sprintf("// your step %d: %s",
+				act.Step, steps[i].Name), fmt.Sprintf("# your step %d: %s", act.Step, steps[i].Name)
 		} else if inGo += ","; inFile == "" {
 			inFile = "# only in Go: " + steps[i].Name
 		}
@@ -61,21 +62,25 @@ func (d *Deriver) spell(i int, acts []trace.Act) (inGo, inFile string) {
 		return fmt.Sprintf("scenarios.Create(scenarios.Object(%s))", quote(text)), "- create: " + text
 	case trace.Update:
 		patch := asJSON(redact.Content(kindOf(act.Object).GroupKind(), d.patch(i, acts)))
-		return fmt.Sprintf("scenarios.Patch(%s, %s)", object, quote(patch)), fmt.Sprintf("- update: {object: %s, patch: %s}", named, patch)
+		return fmt.Sprintf("scenarios.Patch(%s, %s)",
+			object, quote(patch)), fmt.Sprintf("- update: {object: %s, patch: %s}", named, patch)
 	case trace.Delete:
 		if act.With == "" {
 			return fmt.Sprintf("scenarios.Delete(%s)", object), fmt.Sprintf("- delete: {object: %s}", named)
 		}
-		return fmt.Sprintf("scenarios.Delete(%s, client.PropagationPolicy(%q))", object, act.With), fmt.Sprintf("- delete: {object: %s, policy: %s}", named, act.With)
+		return fmt.Sprintf("scenarios.Delete(%s, client.PropagationPolicy(%q))",
+			object, act.With), fmt.Sprintf("- delete: {object: %s, policy: %s}", named, act.With)
 	case trace.DirectPods:
 		fate := fates[controllers.Fate(act.With)]
-		return fmt.Sprintf("scenarios.Pods(%s, scenarios.%s)", object, fate[0]), fmt.Sprintf("- pods: {object: %s, state: %s}", named, fate[1])
+		return fmt.Sprintf("scenarios.Pods(%s, scenarios.%s)",
+			object, fate[0]), fmt.Sprintf("- pods: {object: %s, state: %s}", named, fate[1])
 	case trace.BreakPods:
 		return fmt.Sprintf("scenarios.BreakPods(%q)", act.With), ""
 	case trace.Restore:
 		return fmt.Sprintf("scenarios.Restore(%s)", object), ""
 	case trace.FailWrites:
-		return fmt.Sprintf("scenarios.Inject(faults.On(faults.Write, nil).Where(func(r faults.Request) bool { return r.Kind != \"Lease\" && r.Kind != %q }).ServerError())", act.Object.Kind), ""
+		return fmt.Sprintf("scenarios.Inject(faults.On(faults.Write, nil).Where(func(r faults.Request) bool { return "+
+			"r.Kind != \"Lease\" && r.Kind != %q }).ServerError())", act.Object.Kind), ""
 	}
 	return "scenarios.Heal()", "- heal"
 }
@@ -134,13 +139,17 @@ func goRef(ref trace.Ref) string {
 
 func fileRef(ref trace.Ref) string {
 	fields := map[string]json.RawMessage{}
-	for key, value := range map[string]string{"apiVersion": ref.APIVersion, "kind": ref.Kind, "namespace": ref.Namespace, "name": ref.Name} {
+	for key, value := range map[string]string{
+		"apiVersion": ref.APIVersion, "kind": ref.Kind, "namespace": ref.Namespace, "name": ref.Name,
+	} {
 		if value != "" {
 			fields[key] = json.RawMessage(asJSON(value))
 		}
 	}
 	if ref.Owner != nil {
-		maps.Copy(fields, map[string]json.RawMessage{"childOf": json.RawMessage(fileRef(*ref.Owner)), "labels": json.RawMessage(asJSON(ref.Labels))})
+		maps.Copy(fields, map[string]json.RawMessage{
+			"childOf": json.RawMessage(fileRef(*ref.Owner)), "labels": json.RawMessage(asJSON(ref.Labels)),
+		})
 	}
 	return asJSON(fields)
 }

@@ -29,7 +29,8 @@ func (d *Deriver) schema(ref trace.Ref) *edits.Schema {
 	crds, _ := memory.Definitions(d.Cluster) // the sample's cluster has read them
 	for _, crd := range crds {
 		for _, version := range crd.Spec.Versions {
-			if crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind && version.Name == kind.Version && version.Schema != nil {
+			if crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind &&
+				version.Name == kind.Version && version.Schema != nil {
 				if s := version.Schema.OpenAPIV3Schema; s != nil && len(s.Properties["spec"].Properties) > 0 ||
 					!d.Cluster.Scheme.Recognizes(kind) {
 					return s
@@ -64,7 +65,9 @@ func (d *Deriver) editStories(seed uint64) (all []Candidate, fields int) {
 	s := d.sample
 	d.each(s.subjects, func(o *object, ref trace.Ref, _ int) {
 		for _, act := range d.updates(o, ref) {
-			all = append(all, Candidate{Story: s.tell(trace.StoryUpdate, ref.Kind+" "+edits.Text(act.Edits[0].Path), act), rank: -2})
+			all = append(all, Candidate{
+				Story: s.tell(trace.StoryUpdate, ref.Kind+" "+edits.Text(act.Edits[0].Path), act), rank: -2,
+			})
 		}
 		proposals, paths := d.propose(o, ref, seed)
 		fields += len(paths)
@@ -75,7 +78,8 @@ func (d *Deriver) editStories(seed uint64) (all []Candidate, fields int) {
 			case breaks && !d.Cluster.Workloads:
 				continue
 			case breaks:
-				c.Story = s.tell(trace.StoryBadValue, about, trace.Act{Do: trace.BreakPods, With: edits.Broken}, act, undo(act))
+				c.Story = s.tell(trace.StoryBadValue, about,
+					trace.Act{Do: trace.BreakPods, With: edits.Broken}, act, undo(act))
 			case p.Bad:
 				c.Story = s.tell(trace.StoryBadValue, about, act, undo(act))
 			}
@@ -105,10 +109,12 @@ func (d *Deriver) updates(o *object, ref trace.Ref) (all []trace.Act) {
 	return all
 }
 
-// redirections returns, for an edit of a field that names an input, the story that points it at a copy and then changes that copy.
+// redirections returns, for an edit of a field that names an input, the story that points it at a copy and
+// then changes that copy.
 func (d *Deriver) redirections(o *object, ref trace.Ref, p edits.Proposal) (all []Candidate) {
 	e := p.Edits[0]
-	if name, _ := edits.Get(contentOf(o.Object.Object), e.Path...).(string); len(p.Edits) == 1 && string(e.Value) == `"`+edits.Next(name)+`"` {
+	if name, _ := edits.Get(contentOf(o.Object.Object), e.Path...).(string); len(p.Edits) == 1 &&
+		string(e.Value) == `"`+edits.Next(name)+`"` {
 		d.each(d.sample.inputs, func(input *object, like trace.Ref, _ int) {
 			changes, _ := d.propose(input, like, 1)
 			if like.Name != name || len(changes) == 0 {
@@ -118,7 +124,8 @@ func (d *Deriver) redirections(o *object, ref trace.Ref, p edits.Proposal) (all 
 			other.Name = edits.Next(name)
 			change := update(other, changes[0].Edits...)
 			change.Like = like
-			story := d.sample.tell(trace.StoryInputChanged, "the new "+like.Kind+" of "+p.Field, trace.Act{Do: trace.Create, Object: other, Like: like}, update(ref, e), change)
+			story := d.sample.tell(trace.StoryInputChanged, "the new "+like.Kind+" of "+p.Field,
+				trace.Act{Do: trace.Create, Object: other, Like: like}, update(ref, e), change)
 			story.Lead += 2
 			all = append(all, Candidate{Story: story, rank: p.Rank})
 		})
@@ -126,7 +133,8 @@ func (d *Deriver) redirections(o *object, ref trace.Ref, p edits.Proposal) (all 
 	return all
 }
 
-// fresh returns the acts in which the objects are from the start as the story's edits leave them, or nil if that cannot be.
+// fresh returns the acts in which the objects are from the start as the story's edits leave them, or
+// nil if that cannot be.
 func (t *trial) fresh(acts []trace.Act) []trace.Act {
 	s := t.sample
 	if len(acts) < len(s.lead) {
@@ -143,7 +151,9 @@ func (t *trial) fresh(acts []trace.Act) []trace.Act {
 		default:
 			create := trace.Act{Do: trace.Create, Object: act.Object}
 			// The edit was made to the stored object, which has defaults and the user's updates so far.
-			for _, path := range slices.Concat(edits.Changed(contentOf(stateAt(s.run, o.born()).get(o.Key).Object.Object), contentOf(o.Object.Object)), edits.Lists(act.Edits)) {
+			for _, path := range slices.Concat(
+				edits.Changed(contentOf(stateAt(s.run, o.born()).get(o.Key).Object.Object), contentOf(o.Object.Object)),
+				edits.Lists(act.Edits)) {
 				create.Edits = append(create.Edits, trace.Edit{Op: trace.Reset, Path: path})
 			}
 			create.Edits = append(create.Edits, act.Edits...)

@@ -35,7 +35,8 @@ func (o *object) fields() leaves.Map {
 // mentions reports whether a field outside the metadata and status has a text for which is returns true.
 func (o *object) mentions(is func(text string) bool) bool {
 	for path, value := range o.fields() {
-		if text, err := strconv.Unquote(value); err == nil && !leaves.Under(path, "metadata") && !leaves.Under(path, "status") && is(text) {
+		if text, err := strconv.Unquote(value); err == nil && !leaves.Under(path, "metadata") &&
+			!leaves.Under(path, "status") && is(text) {
 			return true
 		}
 	}
@@ -197,7 +198,8 @@ func compare(want, got *state) (all []delta) {
 	// The keys of outside state may be generated, so an entry is missing or extra only if the count says so.
 	w, g := want.get(outside), got.get(outside)
 	all = append(all, keep([]delta{{w, g, leaves.Diff(w.fields(), g.fields())}}, func(_ delta, d leaves.Difference) bool {
-		return (d.Got != "" || len(got.Outside) < len(want.Outside)) && (d.Want != "" || len(got.Outside) > len(want.Outside))
+		return (d.Got != "" || len(got.Outside) < len(want.Outside)) &&
+			(d.Want != "" || len(got.Outside) > len(want.Outside))
 	})...)
 	return all
 }
@@ -205,7 +207,8 @@ func compare(want, got *state) (all []delta) {
 // keep returns the deltas with only the differences that pass.
 func keep(deltas []delta, passes func(delta, leaves.Difference) bool) (kept []delta) {
 	for _, d := range deltas {
-		if d.diffs = slices.DeleteFunc(slices.Clone(d.diffs), func(diff leaves.Difference) bool { return !passes(d, diff) }); len(d.diffs) > 0 {
+		if d.diffs = slices.DeleteFunc(slices.Clone(d.diffs),
+			func(diff leaves.Difference) bool { return !passes(d, diff) }); len(d.diffs) > 0 {
 			kept = append(kept, d)
 		}
 	}
@@ -215,10 +218,14 @@ func keep(deltas []delta, passes func(delta, leaves.Difference) bool) (kept []de
 // incidental reports whether a difference tells only of an object's past, or of what the cluster gave it.
 func incidental(key trace.Key, d leaves.Difference) bool {
 	path := strings.ToLower(strings.TrimSuffix(d.Path, "]"))
-	for _, suffix := range []string{"generation", ".uid", "-uid", ".message", ".reason", "resourceversion", "revision", ".nodeport"} {
-		if strings.HasSuffix(path, suffix) && !leaves.Under(d.Path, "data") && (suffix != "revision" || !leaves.Under(d.Path, "spec")) {
+	for _, suffix := range []string{
+		"generation", ".uid", "-uid", ".message", ".reason", "resourceversion", "revision", ".nodeport",
+	} {
+		if strings.HasSuffix(path, suffix) && !leaves.Under(d.Path, "data") &&
+			(suffix != "revision" || !leaves.Under(d.Path, "spec")) {
 			return true
 		}
 	}
-	return leaves.HasTime(d.Want) || leaves.HasTime(d.Got) || key.Kind == "Service" && strings.HasPrefix(path, "spec.clusterip")
+	return leaves.HasTime(d.Want) || leaves.HasTime(d.Got) ||
+		key.Kind == "Service" && strings.HasPrefix(path, "spec.clusterip")
 }

@@ -42,7 +42,9 @@ type trial struct {
 // Judge gives the verdict on the run of a story. If patient is set, so are its controls.
 func (d *Deriver) Judge(run *trace.Run, patient bool) Verdict {
 	s := run.Plan.Story
-	t := &trial{Deriver: d, story: s, run: run, patient: patient, before: stateAt(run, s.Lead), end: stateAt(run, len(s.Acts))}
+	t := &trial{
+		Deriver: d, story: s, run: run, patient: patient, before: stateAt(run, s.Lead), end: stateAt(run, len(s.Acts)),
+	}
 	if d.sampled().state == nil || t.before == nil {
 		t.Dropped = cmp.Or(run.Err, errors.New("it ends before its own acts"))
 		return t.Verdict
@@ -55,7 +57,8 @@ func (d *Deriver) Judge(run *trace.Run, patient bool) Verdict {
 		t.Effect, t.Healthy = t.reacts(t.before, t.end), t.failure(t.end) == nil
 		rules[s.Kind].judge(t)
 	}
-	if errors.Is(run.Err, trace.ErrRefused) && s.Kind == trace.StoryEdit && t.last().Do == trace.Update { // the field may be one that cannot change
+	if errors.Is(run.Err, trace.ErrRefused) && s.Kind == trace.StoryEdit && t.last().Do == trace.Update {
+		// The field may be one that cannot change.
 		t.followCreate()
 	}
 	t.Violations = checks.Waive(t.Violations, d.Waivers)
@@ -73,18 +76,23 @@ func (d *Deriver) Judge(run *trace.Run, patient bool) Verdict {
 func (t *trial) general() {
 	if err := t.run.Err; errors.Is(err, trace.ErrBroken) && strings.Contains(err.Error(), "keeps exiting") {
 		t.Violations = append(t.Violations, trace.Violation{
-			Check: trace.NoPanic, Harm: trace.Stuck, Fatal: true, Entries: len(t.run.History), Message: strings.Replace(err.Error(), " "+trace.ErrBroken.Error()+": it", "", 1),
+			Check: trace.NoPanic, Harm: trace.Stuck, Fatal: true, Entries: len(t.run.History),
+			Message: strings.Replace(err.Error(), " "+trace.ErrBroken.Error()+": it", "", 1),
 		})
 	}
-	for _, v := range checks.Verdict(checks.Digest(t.run, nil), nil, func(found []trace.Violation) []trace.Violation { return found }) {
+	for _, v := range checks.Verdict(checks.Digest(t.run, nil), nil, func(found []trace.Violation) []trace.Violation {
+		return found
+	}) {
 		switch {
 		case v.Entries <= t.before.Entries:
 			continue
 		case v.Check == trace.Converges && strings.Contains(v.Message, "from a timer"): // an edit may well set a period
 			continue
-		case v.Check == trace.Converges && slices.ContainsFunc(t.story.Acts, func(a trace.Act) bool { return a.Do == trace.BreakPods }):
+		case v.Check == trace.Converges &&
+			slices.ContainsFunc(t.story.Acts, func(a trace.Act) bool { return a.Do == trace.BreakPods }):
 			continue // a real Pod takes time to crash, which is all that slows a controller that replaces it
-		case v.Check == trace.Converges && (v.Fatal || v.Recovers && !v.Advice || strings.HasPrefix(v.Message, "a hot loop")):
+		case v.Check == trace.Converges &&
+			(v.Fatal || v.Recovers && !v.Advice || strings.HasPrefix(v.Message, "a hot loop")):
 			v.Advice = v.Advice || t.sample.unready != "" || t.loopMayBeMeant(v)
 		case v.Check == trace.Finalizes && v.Harm == trace.Stuck:
 			if t.rightlyWaits(v.Key) {
@@ -95,10 +103,12 @@ func (t *trial) general() {
 		case v.Check == trace.NoLeaks: // an edit may ask for something to be kept
 			v.Advice = v.Advice || t.story.Kind == trace.StoryEdit ||
 				t.story.Kind == trace.StoryInputDeleted || t.story.Kind == trace.StoryBadValue
-		case !slices.Contains([]trace.Check{trace.NoPanic, trace.ValidOwners, trace.CacheUntouched, trace.Finalizes}, v.Check):
+		case !slices.Contains([]trace.Check{trace.NoPanic, trace.ValidOwners, trace.CacheUntouched, trace.Finalizes},
+			v.Check):
 			continue
 		}
-		if kind := t.story.Kind; v.Check != trace.NoPanic && (kind == trace.StoryRestore || kind == trace.StoryForeignObject && !t.Insist) {
+		if kind := t.story.Kind; v.Check != trace.NoPanic &&
+			(kind == trace.StoryRestore || kind == trace.StoryForeignObject && !t.Insist) {
 			v.Advice = true
 		}
 		v.Message = t.explained(v.Message)
@@ -106,14 +116,16 @@ func (t *trial) general() {
 	}
 }
 
-// rightlyWaits reports whether a deletion waits for what is up to the user: an object that uses it, or a Job that no one runs.
+// rightlyWaits reports whether a deletion waits for what is up to the user: an object that uses it, or a
+// Job that no one runs.
 func (t *trial) rightlyWaits(key trace.Key) bool {
 	last := stateAt(t.run, t.run.Rests[len(t.run.Rests)-1].Steps)
 	return slices.ContainsFunc(last.all, func(o *object) bool {
 		if o.madeBy(trace.Controller) {
 			return o.runsOnce() && o.born() > t.story.Lead && !o.ended()
 		}
-		return o.Key.GroupKind() != key.GroupKind() && o.GetDeletionTimestamp() == nil && (o.madeBy(trace.User) || t.given(o.Key) != nil) &&
+		return o.Key.GroupKind() != key.GroupKind() && o.GetDeletionTimestamp() == nil &&
+			(o.madeBy(trace.User) || t.given(o.Key) != nil) &&
 			o.mentions(func(text string) bool { return text == key.Name })
 	})
 }
@@ -136,7 +148,8 @@ func (t *trial) explained(message string) string {
 
 // follow asks for the story that goes on from this one with the acts.
 func (t *trial) follow(kind trace.StoryKind, acts ...trace.Act) {
-	t.Next = append(t.Next, &trace.Story{Kind: kind, About: t.story.About, Acts: slices.Concat(t.story.Acts, acts), Lead: t.story.Lead})
+	t.Next = append(t.Next,
+		&trace.Story{Kind: kind, About: t.story.About, Acts: slices.Concat(t.story.Acts, acts), Lead: t.story.Lead})
 }
 
 // own returns the story's own acts.
@@ -167,20 +180,26 @@ func (t *trial) control(seed uint64, acts []trace.Act) *state {
 // failure returns an error that lasts at a rest and that the sample does not have, or nil.
 func (t *trial) failure(at *state) *failure {
 	for _, f := range at.failures() {
-		if f.pass == nil || !slices.ContainsFunc(t.sample.state.Failing, func(p *trace.Pass) bool { return p.Request == f.pass.Request }) {
+		if f.pass == nil || !slices.ContainsFunc(t.sample.state.Failing, func(p *trace.Pass) bool {
+			return p.Request == f.pass.Request
+		}) {
 			return &f
 		}
 	}
 	return nil
 }
 
-// lastingError reports an error at the end, and returns whether there is one. Where the controller may mean it, that is advice.
+// lastingError reports an error at the end, and returns whether there is one.
+// Where the controller may mean it, that is advice.
 func (t *trial) lastingError(mayBeMeant bool, contrast string) bool {
 	f := t.failure(t.end)
 	if f == nil || f.pending {
 		return f != nil
 	}
-	v := trace.Violation{Check: trace.Converges, Harm: trace.Stuck, Rule: "an error in " + string(t.story.Kind), Advice: mayBeMeant || f.deliberate()}
+	v := trace.Violation{
+		Check: trace.Converges, Harm: trace.Stuck, Rule: "an error in " + string(t.story.Kind),
+		Advice: mayBeMeant || f.deliberate(),
+	}
 	if f.pass != nil {
 		v.Key = f.pass.Subject.Key
 	}
@@ -205,20 +224,26 @@ func (t *trial) reacts(from, to *state) bool {
 			}
 		}
 	}
-	return len(t.steady([]delta{{to.get(outside), to.get(outside), leaves.Diff(from.get(outside).fields(), to.get(outside).fields())}})) > 0
+	return len(t.steady([]delta{
+		{to.get(outside), to.get(outside), leaves.Diff(from.get(outside).fields(), to.get(outside).fields())},
+	})) > 0
 }
 
 // steady drops the differences that mean nothing.
 func (t *trial) steady(deltas []delta) []delta {
 	return keep(deltas, func(d delta, diff leaves.Difference) bool {
 		key := d.key()
-		return !t.sample.unsteady[field{key.Kind, diff.Path}] && !incidental(key, diff) && !slices.Contains(t.run.Renewed[key], diff.Path)
+		return !t.sample.unsteady[field{key.Kind, diff.Path}] &&
+			!incidental(key, diff) && !slices.Contains(t.run.Renewed[key], diff.Path)
 	})
 }
 
-// differences returns how the end differs from another state in what the controller wrote. The status of a child is its own business.
+// differences returns how the end differs from another state in what the controller wrote.
+// The status of a child is its own business.
 func (t *trial) differences(want *state) []delta {
-	children := keep(compare(want, t.end), func(_ delta, diff leaves.Difference) bool { return !leaves.Under(diff.Path, "status") })
+	children := keep(compare(want, t.end), func(_ delta, diff leaves.Difference) bool {
+		return !leaves.Under(diff.Path, "status")
+	})
 	return t.steady(append(children, statuses(want, t.end)...))
 }
 
@@ -234,7 +259,9 @@ func statuses(want, got *state) (all []delta) {
 
 // missing returns the objects of another state that the end lacks, but for work that is done once.
 func (t *trial) missing(want *state) []delta {
-	return slices.DeleteFunc(t.steady(compare(want, t.end)), func(d delta) bool { return d.got != nil || d.want.runsOnce() })
+	return slices.DeleteFunc(t.steady(compare(want, t.end)), func(d delta) bool {
+		return d.got != nil || d.want.runsOnce()
+	})
 }
 
 // report notes the first of the deltas that no waiver accepts. The format takes what differs.

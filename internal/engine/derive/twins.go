@@ -28,7 +28,9 @@ func (d *Deriver) twinStories() (all []Candidate) {
 	s := d.sample
 	d.each(s.subjects, func(o *object, ref trace.Ref, _ int) {
 		rank := slices.Index(s.subjects, o)
-		all = append(all, Candidate{Story: s.tell(trace.StoryTwin, ref.Kind, copyOf(ref, ref.Namespace, ref.Name+"-twin")), rank: rank - 1})
+		all = append(all, Candidate{
+			Story: s.tell(trace.StoryTwin, ref.Kind, copyOf(ref, ref.Namespace, ref.Name+"-twin")), rank: rank - 1,
+		})
 		if o.Key.Namespace != "" {
 			story := s.tell(trace.StoryTwin, ref.Kind+" in another namespace", d.moved(o)...)
 			story.Lead = len(story.Acts) - 1
@@ -42,7 +44,8 @@ func (d *Deriver) twinStories() (all []Candidate) {
 func (d *Deriver) moved(last *object) []trace.Act {
 	acts := []trace.Act{{Do: trace.Create, Object: namespaceRef}}
 	own := slices.DeleteFunc(slices.Clone(d.sample.state.all), func(o *object) bool {
-		return o == last || o.Key.Namespace != last.Key.Namespace || o.born() > last.born() || !o.madeBy(trace.User) && d.given(o.Key) == nil
+		return o == last || o.Key.Namespace != last.Key.Namespace ||
+			o.born() > last.born() || !o.madeBy(trace.User) && d.given(o.Key) == nil
 	})
 	slices.SortStableFunc(own, func(a, b *object) int { return a.born() - b.born() })
 	for _, o := range append(own, last) {
@@ -62,14 +65,17 @@ func (t *trial) twinned() {
 	}
 	n := slices.IndexFunc(t.story.Acts, func(a trace.Act) bool { return a.Do != trace.TakeStep })
 	// Without the first object, and without any twin that the story has made before this one.
-	others := slices.DeleteFunc(slices.Clone(t.story.Acts[n:t.story.Lead]), func(a trace.Act) bool { return a.Like.Name == twin.Like.Name && a.Like.Kind == twin.Like.Kind })
+	others := slices.DeleteFunc(slices.Clone(t.story.Acts[n:t.story.Lead]), func(a trace.Act) bool {
+		return a.Like.Name == twin.Like.Name && a.Like.Kind == twin.Like.Kind
+	})
 	alone := t.control(1, slices.Concat(t.sample.without(first), others, []trace.Act{twin}))
 	if alone == nil || t.failure(alone) != nil {
 		return
 	}
 	var shared []*object
 	for _, o := range alone.made {
-		if was := t.before.get(o.Key); was != nil && o.born() == alone.Steps && was.born() >= first.born() && o.GetGenerateName() == "" {
+		if was := t.before.get(o.Key); was != nil && o.born() == alone.Steps &&
+			was.born() >= first.born() && o.GetGenerateName() == "" {
 			shared = append(shared, was)
 		}
 	}
@@ -87,7 +93,8 @@ func (t *trial) twinned() {
 	fought := keep(t.steady(t.flips()), func(d delta, _ leaves.Difference) bool {
 		return slices.ContainsFunc(shared, func(o *object) bool { return o.Key == d.key() })
 	})
-	t.report(trace.Violation{Check: trace.NoSharing, Harm: trace.Wrong, Rule: "a fight"}, fought, "the two fight over %s, which each sets in its own way")
+	t.report(trace.Violation{Check: trace.NoSharing, Harm: trace.Wrong, Rule: "a fight"},
+		fought, "the two fight over %s, which each sets in its own way")
 	if len(twin.Edits) > 0 {
 		return
 	}
@@ -100,7 +107,10 @@ func (t *trial) twinned() {
 	}
 	for _, change := range t.variants(first, twin.Like) { // with one spec, a fight would not show
 		twin.Edits = change
-		t.Next = append(t.Next, &trace.Story{Kind: t.story.Kind, About: t.story.About, Acts: append(slices.Clone(t.story.Acts[:t.story.Lead]), twin), Lead: t.story.Lead})
+		t.Next = append(t.Next, &trace.Story{
+			Kind: t.story.Kind, About: t.story.About,
+			Acts: append(slices.Clone(t.story.Acts[:t.story.Lead]), twin), Lead: t.story.Lead,
+		})
 	}
 }
 
@@ -119,7 +129,8 @@ func (t *trial) variants(o *object, ref trace.Ref) (all [][]trace.Edit) {
 	return all[:min(len(all), enough)]
 }
 
-// flips returns the values that a reconcile of one object sets after the restart, and that one of another had set otherwise.
+// flips returns the values that a reconcile of one object sets after the restart, and that one of
+// another had set otherwise.
 func (t *trial) flips() (all []delta) {
 	writers := map[trace.Key]*trace.Entry{}
 	for _, e := range t.run.History[t.before.Entries:] {
@@ -149,7 +160,9 @@ func (t *trial) parted(alone *state, first *object) {
 	lost := t.missing(want)
 	if len(lost) == 0 && want == t.before {
 		v.Advice = true // what two objects name alike outside the cluster may be one thing
-		lost = keep(t.steady(compare(want, t.end)), func(d delta, diff leaves.Difference) bool { return d.key() == outside && diff.Got == "" })
+		lost = keep(t.steady(compare(want, t.end)), func(d delta, diff leaves.Difference) bool {
+			return d.key() == outside && diff.Got == ""
+		})
 		for _, o := range want.made {
 			if now := t.end.get(o.Key); (now == nil || now.GetUID() != o.GetUID()) && !o.runsOnce() {
 				lost = append(lost, delta{want: o, diffs: []leaves.Difference{{Want: "kept", Got: "deleted"}}})
@@ -178,7 +191,8 @@ func (t *trial) loopMayBeMeant(v trace.Violation) bool {
 		contested != nil && !contested.madeBy(trace.Controller) && contested.Key.Kind != first.Key.Kind
 }
 
-// sharesSelector reports a workload or Service of one twin that selects the Pods of the other, and returns whether there is one.
+// sharesSelector reports a workload or Service of one twin that selects the Pods of the other, and returns
+// whether there is one.
 func (t *trial) sharesSelector(first *object) bool {
 	for _, a := range t.end.made {
 		selector := selectorOf(a)
@@ -195,10 +209,13 @@ func (t *trial) sharesSelector(first *object) bool {
 			}
 			// What only one of the two has is meant to serve both.
 			if slices.ContainsFunc(t.end.made, func(o *object) bool {
-				return o.Key.Kind == a.Key.Kind && (t.before.get(o.Key) != nil) != old && labels.Equals(selectorOf(o), selector)
+				return o.Key.Kind == a.Key.Kind && (t.before.get(o.Key) != nil) != old &&
+					labels.Equals(selectorOf(o), selector)
 			}) {
-				t.add(trace.Violation{Check: trace.NoSharing, Harm: trace.Wrong, Key: a.Key, Rule: "one selector", Culprit: a.birth},
-					"the selector %s of %s also matches the Pods of %s, which belongs to the other", selector, a.Key, b.Key)
+				t.add(trace.Violation{
+					Check: trace.NoSharing, Harm: trace.Wrong, Key: a.Key, Rule: "one selector", Culprit: a.birth,
+				}, "the selector %s of %s also matches the Pods of %s, which belongs to the other",
+					selector, a.Key, b.Key)
 				t.Violations[len(t.Violations)-1].Advice = false // this needs no healthy sample
 				return true
 			}
@@ -212,7 +229,8 @@ func spelledOut(o *object, selector labels.Set) bool {
 	for key, value := range selector {
 		found := false
 		for path, leaf := range o.fields() {
-			found = found || leaves.Under(path, "spec") && strings.HasSuffix(path, leaves.Join("", key)) && leaf == `"`+value+`"`
+			found = found ||
+				leaves.Under(path, "spec") && strings.HasSuffix(path, leaves.Join("", key)) && leaf == `"`+value+`"`
 		}
 		if !found {
 			return false

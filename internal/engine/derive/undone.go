@@ -33,7 +33,9 @@ func (t *trial) undone() {
 	}
 	v.Harm, v.Rule, v.Advice = trace.Leaked, "left after an edit", true
 	stays := slices.DeleteFunc(t.stale(t.differences(want), middle), kept)
-	if left := keep(stays, func(d delta, diff leaves.Difference) bool { return d.want == nil || diff.Want == "" }); len(left) > 0 {
+	if left := keep(stays, func(d delta, diff leaves.Difference) bool {
+		return d.want == nil || diff.Want == ""
+	}); len(left) > 0 {
 		t.report(v, left, "%s stays, although the spec is as it was")
 	} else {
 		v.Harm, v.Rule = trace.Wrong, "an edit is applied in part"
@@ -47,26 +49,36 @@ func (t *trial) corrected() {
 	if t.last().Do == trace.Delete || middle == nil {
 		return
 	}
-	bad, fails, broken := slices.Clip(t.story.Acts[:len(t.story.Acts)-1]), t.failure(middle) != nil, firstBroken(middle.all) != nil
+	bad, fails, broken := slices.Clip(t.story.Acts[:len(t.story.Acts)-1]),
+		t.failure(middle) != nil, firstBroken(middle.all) != nil
 	t.Effect = t.Effect || fails
-	if !slices.ContainsFunc(own, func(a trace.Act) bool { return a.Do == trace.Create }) && (fails || broken || t.unready(middle) != nil) {
-		t.Next = append(t.Next, &trace.Story{Kind: t.story.Kind, About: t.story.About, Acts: append(bad, t.deletions("")...), Lead: t.story.Lead})
+	if !slices.ContainsFunc(own, func(a trace.Act) bool { return a.Do == trace.Create }) &&
+		(fails || broken || t.unready(middle) != nil) {
+		t.Next = append(t.Next, &trace.Story{
+			Kind: t.story.Kind, About: t.story.About, Acts: append(bad, t.deletions("")...), Lead: t.story.Lead,
+		})
 		if acts := t.fresh(bad); acts != nil {
 			t.Next = append(t.Next, &trace.Story{Kind: t.story.Kind, About: t.story.About, Acts: append(acts, t.last())})
 		}
 		if broken {
-			t.Next = append(t.Next, &trace.Story{Kind: trace.StoryRolloutHeld, About: t.story.About, Acts: bad, Lead: t.story.Lead})
+			t.Next = append(t.Next,
+				&trace.Story{Kind: trace.StoryRolloutHeld, About: t.story.About, Acts: bad, Lead: t.story.Lead})
 		}
 	}
 	if o := firstBroken(slices.Concat(t.end.made, t.end.all)); broken && o != nil {
 		// With Pods that run in spite of the value, the correction must get through, or the value is not what blocks it.
-		running := t.control(1, slices.DeleteFunc(slices.Clone(t.story.Acts), func(a trace.Act) bool { return a.Do == trace.BreakPods }))
+		running := t.control(1,
+			slices.DeleteFunc(slices.Clone(t.story.Acts), func(a trace.Act) bool { return a.Do == trace.BreakPods }))
 		if running != nil && firstBroken(running.all) == nil {
-			v := trace.Violation{Check: trace.Converges, Harm: trace.Stuck, Key: o.Key, Rule: "a bad value blocks its correction"}
+			v := trace.Violation{
+				Check: trace.Converges, Harm: trace.Stuck, Key: o.Key, Rule: "a bad value blocks its correction",
+			}
 			if v.Advice = t.leftToTheCluster(o); v.Advice {
-				t.add(v, "%s still crashes, since a StatefulSet replaces no Pod that is not ready, and the controller does not either", o.Key)
+				t.add(v, "%s still crashes, since a StatefulSet replaces no Pod that is not ready, "+
+					"and the controller does not either", o.Key)
 			} else {
-				t.add(v, "%s keeps the bad value, since the controller waits for Pods that the value itself crashes", o.Key)
+				t.add(v, "%s keeps the bad value, since the controller waits for Pods that the value itself crashes",
+					o.Key)
 			}
 			return
 		}

@@ -110,7 +110,8 @@ func decode(data []byte) (document, list *yaml.Node, entries Accepted, err error
 		return nil, nil, nil, err
 	}
 	if head.Version != acceptedVersion {
-		return nil, nil, nil, fmt.Errorf("it needs the line \"version: %d\", which is the format that this release of Seatrial reads", acceptedVersion)
+		return nil, nil, nil, fmt.Errorf(
+			"it needs the line \"version: %d\", which is the format that this release of Seatrial reads", acceptedVersion)
 	}
 	var file struct {
 		Version  int      `yaml:"version"`

@@ -120,7 +120,9 @@ func (f *Finding) Add(o Occurrence) {
 func (f *Finding) Absorb(other Finding) bool {
 	var each []Occurrence
 	for _, c := range other.Causes {
-		each = append(each, Occurrence{Symptom: c.Symptom, Also: other.Also, Provocations: c.After, Advice: other.Advice, Recovers: other.Recovers})
+		each = append(each, Occurrence{
+			Symptom: c.Symptom, Also: other.Also, Provocations: c.After, Advice: other.Advice, Recovers: other.Recovers,
+		})
 	}
 	if !slices.ContainsFunc(each, func(o Occurrence) bool { return f.Shows(o) || f.Shares(o) }) {
 		return false

@@ -36,12 +36,17 @@ func (i incident) occurrence() findings.Occurrence {
 			culprit.Callers[0].Line = i.line
 		}
 	})
-	v := trace.Violation{Check: i.check, Harm: trace.Lost, Key: trace.Key{Kind: i.kind, Name: i.name}, Culprit: culprit, Entries: len(run.History), Advice: i.tip}
+	v := trace.Violation{
+		Check: i.check, Harm: trace.Lost, Key: trace.Key{Kind: i.kind, Name: i.name},
+		Culprit: culprit, Entries: len(run.History), Advice: i.tip,
+	}
 	v.Diffs = []leaves.Difference{{Path: i.field}}
 	return findings.Of(run, []trace.Violation{v})
 }
 
-var wrongDelete = incident{move: trace.LostReply, creator: "create", culprit: "undo", check: trace.NoWrongDelete, kind: "Pod", name: "p-1"}
+var wrongDelete = incident{
+	move: trace.LostReply, creator: "create", culprit: "undo", check: trace.NoWrongDelete, kind: "Pod", name: "p-1",
+}
 
 func TestWhatAnAcceptedCauseHides(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -80,9 +85,11 @@ func TestSymptomsOfOneCauseAreOneFinding(t *testing.T) {
 		edit func(*incident)
 		same bool
 	}{
-		"the same harm after a crash":        {func(i *incident) { i.move = trace.CrashAfter }, true},
-		"another harm after the same fault":  {func(i *incident) { i.check, i.culprit = trace.NoLeaks, "" }, true},
-		"another harm after a crash":         {func(i *incident) { i.check, i.move = trace.NoLeaks, trace.CrashAfter }, false},
+		"the same harm after a crash":       {func(i *incident) { i.move = trace.CrashAfter }, true},
+		"another harm after the same fault": {func(i *incident) { i.check, i.culprit = trace.NoLeaks, "" }, true},
+		"another harm after a crash": {
+			func(i *incident) { i.check, i.move = trace.NoLeaks, trace.CrashAfter }, false,
+		},
 		"another culprit after another call": {func(i *incident) { i.creator, i.culprit = "other", "cleanUp" }, false},
 		"advice":                             {func(i *incident) { i.tip = true }, false},
 	} {
@@ -96,10 +103,13 @@ func TestSymptomsOfOneCauseAreOneFinding(t *testing.T) {
 
 func TestTheWorstComesFirst(t *testing.T) {
 	finding := func(harm trace.Harm, recovers, advice bool) *findings.Finding {
-		return new(findings.New(findings.Occurrence{Symptom: findings.Symptom{Harm: harm}, Recovers: recovers, Advice: advice}))
+		return new(findings.New(findings.Occurrence{
+			Symptom: findings.Symptom{Harm: harm}, Recovers: recovers, Advice: advice,
+		}))
 	}
 	want := []*findings.Finding{
-		finding(trace.Lost, false, false), finding(trace.Leaked, false, false), finding(trace.Lost, true, false), finding(trace.Lost, false, true),
+		finding(trace.Lost, false, false), finding(trace.Leaked, false, false),
+		finding(trace.Lost, true, false), finding(trace.Lost, false, true),
 	}
 	got := slices.Clone(want)
 	slices.Reverse(got)
@@ -116,17 +126,21 @@ accepted:
 `
 
 func TestAcceptingKeepsWhatTheUserWrote(t *testing.T) {
-	for name, text := range map[string]string{"as written": version1, "saved on Windows": "\ufeff" + strings.ReplaceAll(version1, "\n", "\r\n")} {
+	for name, text := range map[string]string{
+		"as written": version1, "saved on Windows": "\ufeff" + strings.ReplaceAll(version1, "\n", "\r\n"),
+	} {
 		path := filepath.Join(t.TempDir(), findings.AcceptedName)
 		other := wrongDelete
 		other.kind = "Secret"
-		if os.WriteFile(path, []byte(text), 0o600) != nil || findings.Accept(path, "TestA", findings.New(other.occurrence()).Causes) != nil {
+		if os.WriteFile(path, []byte(text), 0o600) != nil ||
+			findings.Accept(path, "TestA", findings.New(other.occurrence()).Causes) != nil {
 			t.Fatal(name, "could not be added to")
 		}
 		after, _ := os.ReadFile(path)
 		accepted, err := findings.ReadAccepted(path, "TestA")
 		if err != nil || accepted.Index(wrongDelete.occurrence()) != 0 || accepted.Index(other.occurrence()) != 1 ||
-			accepted[0].Reason != "it is a clean-up" || !strings.Contains(string(after), "# seen in May") || !strings.Contains(string(after), "# Kept on purpose.") {
+			accepted[0].Reason != "it is a clean-up" || !strings.Contains(string(after), "# seen in May") ||
+			!strings.Contains(string(after), "# Kept on purpose.") {
 			t.Errorf("%s: %v\n%s", name, err, after)
 		}
 	}
@@ -149,7 +163,8 @@ func TestAMistakeInTheAcceptedFileIsNamedAndNothingIsLost(t *testing.T) {
 			t.Fatal(err)
 		}
 		err := findings.Accept(path, "TestA", findings.New(wrongDelete.occurrence()).Causes)
-		if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), says) || !strings.Contains(err.Error(), path) || string(after) != text {
+		if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), says) ||
+			!strings.Contains(err.Error(), path) || string(after) != text {
 			t.Errorf("%q: want an error with %q and the file unchanged, got %v", edit, says, err)
 		}
 	}

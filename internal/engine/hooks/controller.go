@@ -36,7 +36,9 @@ var errChanged = errors.New("this version of controller-runtime is not supported
 
 // stock builds a controller with no options, to learn what all of them look like.
 var stock = sync.OnceValues(func() (reflect.Type, error) {
-	idle := reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) { return reconcile.Result{}, nil })
+	idle := reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
+		return reconcile.Result{}, nil
+	})
 	built, err := controller.NewUnmanaged("seatrial", controller.Options{Reconciler: idle, SkipNameValidation: new(true)})
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errChanged, err)
@@ -78,15 +80,20 @@ func open(v reflect.Value) (*Controller, error) {
 		return f
 	}
 	name, workers := field("Name", reflect.String), field("MaxConcurrentReconciles", reflect.Int)
-	c := &Controller{reconciler: field("Do", reflect.Interface), newQueue: field("NewQueue", reflect.Func), newLogger: field("LogConstructor", reflect.Func)}
+	c := &Controller{
+		reconciler: field("Do", reflect.Interface), newQueue: field("NewQueue", reflect.Func),
+		newLogger: field("LogConstructor", reflect.Func),
+	}
 	if len(missing) > 0 {
-		return nil, fmt.Errorf("%w: its controller lacks the fields %v, which Seatrial needs to schedule it", errChanged, missing)
+		return nil, fmt.Errorf("%w: its controller lacks the fields %v, which Seatrial needs to schedule it",
+			errChanged, missing)
 	}
 	c.Name, c.Workers = name.String(), int(workers.Int())
 	return c, nil
 }
 
-// Standard reports whether the controller's requests are a [reconcile.Request]. Only then can its reconciler and queue be replaced.
+// Standard reports whether the controller's requests are a [reconcile.Request].
+// Only then can its reconciler and queue be replaced.
 func (c *Controller) Standard() bool { return c.newQueue.Type() == reflect.TypeFor[queueFactory]() }
 
 // WrapReconciler puts what wrap returns in place of the reconciler.

@@ -106,7 +106,9 @@ func TestReconcilesOfAnotherRequestTypeAreObserved(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			ended := make(chan ending, 1)
-			options := controller.TypedOptions[request]{Reconciler: returning[request](reconcile.Result{RequeueAfter: want.requeue}, want.err)}
+			options := controller.TypedOptions[request]{
+				Reconciler: returning[request](reconcile.Result{RequeueAfter: want.requeue}, want.err),
+			}
 			start(t, options, request{widget, "east"}, func(hooked *hooks.Controller) {
 				hooked.Observe(func(name types.NamespacedName) hooks.Ending {
 					return func(requeue time.Duration, err error) { ended <- ending{name, requeue, err} }

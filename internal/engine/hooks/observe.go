@@ -11,13 +11,15 @@ import (
 )
 
 // ErrUnobserved says that the end of a reconcile was missed.
-var ErrUnobserved = fmt.Errorf("%w: Seatrial does not see the reconciles of a controller with its own request type end", errChanged)
+var ErrUnobserved = fmt.Errorf("%w: Seatrial does not see the reconciles of a controller with its own request type end",
+	errChanged)
 
 // An Ending is told how a reconcile ended, on the goroutine that ran it.
 type Ending func(requeue time.Duration, err error)
 
-// Observe calls begin on a worker's goroutine just before each reconcile, whatever the type of its request. The reconciler
-// of such a controller cannot be wrapped. But the worker asks for a logger first, and logs how the reconcile ended.
+// Observe calls begin on a worker's goroutine just before each reconcile, whatever the type of its request.
+// The reconciler of such a controller cannot be wrapped. But the worker asks for a logger first, and logs
+// how the reconcile ended.
 func (c *Controller) Observe(begin func(types.NamespacedName) Ending) {
 	original := reflect.ValueOf(c.newLogger.Interface())
 	c.newLogger.Set(reflect.MakeFunc(c.newLogger.Type(), func(args []reflect.Value) []reflect.Value {

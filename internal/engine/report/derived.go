@@ -22,7 +22,8 @@ func abbreviate(text string) string {
 	return longName.ReplaceAllString(uids.ReplaceAllString(text, "$1…"), trace.NameFiller+"…"+trace.NameFiller)
 }
 
-// stories names the run's derived story. Advice has only its one line, so that also names the other stories that showed it.
+// stories names the run's derived story.
+// Advice has only its one line, so that also names the other stories that showed it.
 func (f *Failure) stories() string {
 	own := f.Run.Plan.Story
 	var others []string
@@ -71,7 +72,8 @@ func (f *Failure) storable(s *trace.Story) *trace.Story {
 			}
 		case map[string]any:
 			for key := range v {
-				if !slices.Contains([]string{"do", "op", "kind", "apiVersion"}, key) { // these words are ours, whatever a Secret holds
+				if !slices.Contains([]string{"do", "op", "kind", "apiVersion"}, key) {
+					// These words are ours, whatever a Secret holds.
 					v[key] = hideAll(v[key])
 				}
 			}

@@ -40,7 +40,8 @@ func (f *Failure) Parting(other *trace.Run) string {
 	missing, surplus := firstUnmatched(here, there), firstUnmatched(there, here)
 	say := func(e *trace.Entry, where, not string) string {
 		words := strings.TrimSpace(f.describe(e))
-		return fmt.Sprintf("The runs part after step %d: %s, %s does %q at %s, and %s", e.Steps, where, f.name(e.Actor), words, e.Site, not)
+		return fmt.Sprintf("The runs part after step %d: %s, %s does %q at %s, and %s",
+			e.Steps, where, f.name(e.Actor), words, e.Site, not)
 	}
 	switch {
 	case missing != nil && (surplus == nil || missing.Steps <= surplus.Steps):
@@ -48,7 +49,8 @@ func (f *Failure) Parting(other *trace.Run) string {
 	case surplus != nil:
 		return say(surplus, "here", "in memory it does that less often")
 	}
-	return "The controller makes the same writes as in memory, so the runs differ in what those hold or in what the cluster does"
+	return "The controller makes the same writes as in memory, so the runs differ in what those hold or in what " +
+		"the cluster does"
 }
 
 // writesSinceFault returns the controller's writes that changed something, those to status last.
@@ -59,7 +61,8 @@ func writesSinceFault(run *trace.Run) []*trace.Entry {
 		return e.Role != trace.Controller || e.Probing || !e.IsWrite() || len(e.Changes) == 0
 	})
 	slices.SortStableFunc(writes, func(a, b *trace.Entry) int {
-		return cmp.Or(cmp.Compare(a.Steps, b.Steps), order.FalseFirst(a.Subresource == "status", b.Subresource == "status"))
+		return cmp.Or(cmp.Compare(a.Steps, b.Steps),
+			order.FalseFirst(a.Subresource == "status", b.Subresource == "status"))
 	})
 	return writes
 }

@@ -14,7 +14,8 @@ import (
 // A Failure is one finding, or a run that could not be judged, with what a reader needs around it.
 type Failure struct {
 	Run *trace.Run
-	// Violations is empty if Err says why the run could not be judged. The first is the finding, and the others came with it.
+	// Violations is empty if Err says why the run could not be judged.
+	// The first is the finding, and the others came with it.
 	Violations []trace.Violation
 	Err        error
 	// Advice is set if the finding does not fail the test.
@@ -100,7 +101,8 @@ var uids = regexp.MustCompile(`\b([0-9a-f]{8})-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]
 // diff makes a difference in an object fit to print.
 func (f *Failure) diff(key trace.Key, d leaves.Difference) leaves.Difference {
 	secret := redact.IsSecret(key.GroupKind()) &&
-		(leaves.Under(d.Path, "data") || leaves.Under(d.Path, "stringData") || leaves.Under(d.Path, "metadata.annotations"))
+		(leaves.Under(d.Path, "data") || leaves.Under(d.Path, "stringData") ||
+			leaves.Under(d.Path, "metadata.annotations"))
 	value := func(text string) string {
 		switch {
 		case text == "":

@@ -33,7 +33,8 @@ func (f *Failure) Sentence() string {
 		span = "recovering"
 	}
 	first, rest, _ := strings.Cut(f.block(v.Message), "\n")
-	if len(v.Diffs) > 0 && v.Harm == trace.Wrong && isValue(v.Diffs[0].Want) && isValue(v.Diffs[0].Got) && v.Diffs[0].Path != "" {
+	if len(v.Diffs) > 0 && v.Harm == trace.Wrong && isValue(v.Diffs[0].Want) &&
+		isValue(v.Diffs[0].Got) && v.Diffs[0].Path != "" {
 		if d := f.diff(v.Key, v.Diffs[0]); len(d.Want)+len(d.Got) <= maxQuoted {
 			first += fmt.Sprintf(" (%s is %s, not %s)", d.Path, d.Got, d.Want)
 		}

@@ -15,7 +15,9 @@ import (
 //go:embed page.html
 var pageSource string
 
-var pageTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("page").Parse(pageSource)) })
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page").Parse(pageSource))
+})
 
 // The minor rows of history that a page holds, those that each finding gets at least, and the most fields of one change.
 const (

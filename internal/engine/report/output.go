@@ -24,7 +24,8 @@ func (f *Failure) writeOutput(b *strings.Builder) {
 		}
 		for _, text := range e.Logs {
 			text = f.secretsSeen().logLine(nil, text)
-			if all = slices.Compact(append(all, text)); complaint.MatchString(text) && !slices.Contains(complaints, text) {
+			if all = slices.Compact(append(all, text)); complaint.MatchString(text) &&
+				!slices.Contains(complaints, text) {
 				complaints = append(complaints, text)
 			}
 		}

@@ -22,7 +22,9 @@ const widget = "Widget w"
 
 // failure blames the story's last entry for the loss of a Pod.
 func failure(story func(*tracetest.Builder)) *report.Failure {
-	v := trace.Violation{Check: trace.NoWrongDelete, Key: tracetest.Key("Pod p"), Harm: trace.Lost, Message: "Pod default/p is deleted"}
+	v := trace.Violation{
+		Check: trace.NoWrongDelete, Key: tracetest.Key("Pod p"), Harm: trace.Lost, Message: "Pod default/p is deleted",
+	}
 	run := tracetest.Build(0, func(b *tracetest.Builder) {
 		story(b.Step().Put(widget, "").Reconcile(widget))
 		v.Culprit = b.Last()
@@ -48,12 +50,17 @@ func TestAFailureIsToldWithWhatItNeedsAndNoMore(t *testing.T) {
 	}{
 		"no fault": {
 			func(b *tracetest.Builder) { b.Put("Pod p", "").Get("Node n").Reconcile(widget).Delete("Pod p") },
-			[]string{"seatrial: check no-wrong-delete failed: Pod default/p is deleted [lost, lasting; with no fault]\n", "create Pod", "delete Pod", "Replay:\n  again"},
+			[]string{
+				"seatrial: check no-wrong-delete failed: Pod default/p is deleted [lost, lasting; with no fault]\n",
+				"create Pod", "delete Pod", "Replay:\n  again",
+			},
 			[]string{"Node"},
 		},
 		"a fault": {
 			func(b *tracetest.Builder) { b.Put("Pod p", "").Fault(trace.LostReply).Delete("Pod p") },
-			[]string{"; after a lost reply to create Pod at controller.go:7]", "^ FAULT: timeout, but the write was stored"}, nil,
+			[]string{
+				"; after a lost reply to create Pod at controller.go:7]", "^ FAULT: timeout, but the write was stored",
+			}, nil,
 		},
 		"a delay, with its length": {
 			func(b *tracetest.Builder) {
@@ -63,7 +70,8 @@ func TestAFailureIsToldWithWhatItNeedsAndNoMore(t *testing.T) {
 		},
 		"a built-in controller's write that was read": {
 			func(b *tracetest.Builder) {
-				b.Put("Pod p", "").As("kubelet").Put("Node read", "").Put("Node unread", "").Reconcile(widget).Get("Node read").Delete("Pod p")
+				b.Put("Pod p", "").As("kubelet").Put("Node read", "").Put("Node unread", "").Reconcile(widget).
+					Get("Node read").Delete("Pod p")
 			},
 			[]string{"kubelet", "create Node default/read", "delete Pod"}, []string{"unread"},
 		},
@@ -100,7 +108,8 @@ func TestTwentyFindingsStayReadable(t *testing.T) {
 		r.Findings = append(r.Findings, f)
 	}
 	text := r.Text()
-	if strings.Count(text, " failed: ") != 15 || strings.Count(text, " advises: ") != 5 || strings.Count(text, "again") != 20 ||
+	if strings.Count(text, " failed: ") != 15 || strings.Count(text, " advises: ") != 5 ||
+		strings.Count(text, "again") != 20 ||
 		strings.Count(text, "\n") > 90 || !strings.HasSuffix(text, "\nthe last line") {
 		t.Error(text)
 	}
@@ -108,7 +117,8 @@ func TestTwentyFindingsStayReadable(t *testing.T) {
 	if err != nil || strings.Contains(string(page), "<b>") {
 		t.Fatal("the page has the user's markup, or is missing:", err)
 	}
-	wantInOrder(t, string(page), `href="#finding-1"`, `href="#finding-20"`, `id="finding-1"`, `id="finding-20"`, "a derived step")
+	wantInOrder(t, string(page), `href="#finding-1"`, `href="#finding-20"`,
+		`id="finding-1"`, `id="finding-20"`, "a derived step")
 }
 
 func TestNoSpellingOfASecretIsShown(t *testing.T) {
@@ -117,7 +127,9 @@ func TestNoSpellingOfASecretIsShown(t *testing.T) {
 		f := failure(story)
 		f.Run.Initial = []trace.Object{{Key: tracetest.Key("Secret s"), Object: &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: "s"},
-			Data:       map[string][]byte{"ini": []byte("user=app\npassword=" + password), "namespace": []byte("default"), "role": []byte("dele")},
+			Data: map[string][]byte{
+				"ini": []byte("user=app\npassword=" + password), "namespace": []byte("default"), "role": []byte("dele"),
+			},
 		}}}
 		return f
 	}
@@ -129,10 +141,12 @@ func TestNoSpellingOfASecretIsShown(t *testing.T) {
 		"in basic-auth":      base64.StdEncoding.EncodeToString([]byte("app:" + password)),
 	} {
 		f := withSecret(func(b *tracetest.Builder) {
-			b.Call(spelling, "x").Fault(trace.ServerError).Return(0, errors.New("cannot use "+spelling)).Reconcile(widget).Put("Pod p", "").Delete("Pod p")
+			b.Call(spelling, "x").Fault(trace.ServerError).Return(0, errors.New("cannot use "+spelling)).
+				Reconcile(widget).Put("Pod p", "").Delete("Pod p")
 		})
 		page, _ := (&report.Report{Findings: []*report.Failure{f}}).HTML()
-		if all := fmt.Sprint(f.Text(), string(page), f.Plan()); strings.Contains(all, spelling[len(spelling)-6:]) || strings.Contains(all, "w0rd") {
+		if all := fmt.Sprint(f.Text(), string(page), f.Plan()); strings.Contains(all, spelling[len(spelling)-6:]) ||
+			strings.Contains(all, "w0rd") {
 			t.Errorf("%s is shown:\n%s", name, f.Text())
 		}
 		wantInOrder(t, f.Text(), "cannot use ", "<redacted>", "delete Pod default/p")
@@ -143,7 +157,9 @@ func TestNoSpellingOfASecretIsShown(t *testing.T) {
 
 	const reversed = "9x&dr0w/ss@p"
 	f := withSecret(func(b *tracetest.Builder) {
-		b.Try("update", "Secret s", nil).Put("Pod p", "spec: {made: '"+reversed+"'}").Last().Logs = []string{`"msg"="made it" "value"="` + reversed + `"`}
+		b.Try("update", "Secret s", nil).Put("Pod p", "spec: {made: '"+reversed+"'}").Last().Logs = []string{
+			`"msg"="made it" "value"="` + reversed + `"`,
+		}
 	})
 	f.Violations[0].Diffs = []leaves.Difference{{Path: "spec.made", Got: `"` + reversed + `"`}}
 	page, _ := (&report.Report{Findings: []*report.Failure{f}}).HTML()
@@ -161,9 +177,12 @@ func TestPartingNamesTheFirstWriteThatOnlyOneRunMakes(t *testing.T) {
 		story func(*tracetest.Builder)
 		says  string
 	}{
-		"a write is missing": {func(b *tracetest.Builder) { begin(b) }, `after step 1: in memory, widget does "delete Pod default/q"`},
+		"a write is missing": {
+			func(b *tracetest.Builder) { begin(b) }, `after step 1: in memory, widget does "delete Pod default/q"`,
+		},
 		"a write is added": {
-			func(b *tracetest.Builder) { begin(b).Delete("Pod q").Put("Secret s", "") }, `here, widget does "create Secret default/s"`,
+			func(b *tracetest.Builder) { begin(b).Delete("Pod q").Put("Secret s", "") },
+			`here, widget does "create Secret default/s"`,
 		},
 		"only a name differs": {
 			func(b *tracetest.Builder) { begin(b.Put("Pod r", "")).Delete("Pod r") }, "makes the same writes",

@@ -19,7 +19,8 @@ import (
 // Secrets keeps the values of Secrets out of a report, in two ways. What a reconcile that had a Secret in hand
 // wrote or logged is left out, whatever it made of the value. All other text, such as errors, is searched.
 type Secrets struct {
-	// long holds the values, and the parts of them, that are looked for anywhere. Short ones are hidden only as whole words.
+	// long holds the values, and the parts of them, that are looked for anywhere.
+	// Short ones are hidden only as whole words.
 	long  redact.Values
 	short map[string]bool
 	// public holds the names that the user has written in the clear. Hiding one would only garble the report.
@@ -30,7 +31,8 @@ type Secrets struct {
 }
 
 const (
-	// minValue is the length below which a value is not looked for, and minLong that from which it is looked for inside words.
+	// minValue is the length below which a value is not looked for, and minLong that from which it is
+	// looked for inside words.
 	minValue = 4
 	minLong  = 8
 )
@@ -43,7 +45,9 @@ var (
 
 // SecretsOf returns what hides every Secret that the runs stored.
 func SecretsOf(runs ...*trace.Run) *Secrets {
-	s := &Secrets{short: map[string]bool{}, public: map[string]bool{}, holders: map[*trace.Pass]bool{}, derived: map[string]bool{}}
+	s := &Secrets{
+		short: map[string]bool{}, public: map[string]bool{}, holders: map[*trace.Pass]bool{}, derived: map[string]bool{},
+	}
 	runs = slices.DeleteFunc(slices.Clone(runs), func(run *trace.Run) bool { return run == nil })
 	values := map[string]bool{}
 	for _, run := range runs {
@@ -52,7 +56,8 @@ func SecretsOf(runs ...*trace.Run) *Secrets {
 		}
 		for _, e := range run.History {
 			s.public[e.Actor], s.public[e.Key.Kind] = true, true
-			s.holders[e.Pass] = s.holders[e.Pass] || e.Pass != nil && redact.IsSecret(e.Key.GroupKind()) && (len(e.Seen) > 0 || e.IsWrite())
+			s.holders[e.Pass] = s.holders[e.Pass] ||
+				e.Pass != nil && redact.IsSecret(e.Key.GroupKind()) && (len(e.Seen) > 0 || e.IsWrite())
 			for _, c := range e.Changes {
 				s.take(c.Key, c.New, e.Role == trace.User, values)
 			}
@@ -116,22 +121,25 @@ func (s *Secrets) remember(value string) {
 	}
 }
 
-// noteDerived notes the text that a write put into the data of an object. Metadata and status are left to the search, since
-// a report would say little without them.
+// noteDerived notes the text that a write put into the data of an object.
+// Metadata and status are left to the search, since a report would say little without them.
 func (s *Secrets) noteDerived(c trace.Change) {
 	for _, d := range c.Diffs() {
 		text, err := strconv.Unquote(d.Got)
 		if err == nil && len(text) >= minLong && !s.public[text] && !leaves.Under(d.Path, "status") &&
-			(!leaves.Under(d.Path, "metadata") || leaves.Under(d.Path, "metadata.annotations")) && !strings.HasSuffix(d.Path, ".image") {
+			(!leaves.Under(d.Path, "metadata") || leaves.Under(d.Path, "metadata.annotations")) &&
+			!strings.HasSuffix(d.Path, ".image") {
 			s.derived[d.Got] = true
 		}
 	}
 }
 
-// Hide returns text without the values of Secrets, whether they are plain, quoted, escaped for a URL, or in base64 or hex.
+// Hide returns text without the values of Secrets, whether they are plain, quoted, escaped for a
+// URL, or in base64 or hex.
 func (s *Secrets) Hide(text string) string {
 	return s.hidePlain(encoded.ReplaceAllStringFunc(text, func(part string) string {
-		if decoded, err := url.PathUnescape(part); err == nil && decoded != part && s.reveals(decoded, strings.ReplaceAll(decoded, "+", " ")) {
+		if decoded, err := url.PathUnescape(part); err == nil && decoded != part &&
+			s.reveals(decoded, strings.ReplaceAll(decoded, "+", " ")) {
 			return redact.Hidden
 		}
 		raw := strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(part)

@@ -31,7 +31,9 @@ func (f *Failure) story() []line {
 			lines[i] = f.line(l.entry)
 		}
 		if e := l.entry; e != nil {
-			if previous != nil && (e.Verb == trace.VerbReconcile && e.At-previous.At >= 5*time.Second || slices.Contains(e.Moves, trace.Delay) && e.At-previous.At >= time.Second) {
+			if previous != nil &&
+				(e.Verb == trace.VerbReconcile && e.At-previous.At >= 5*time.Second ||
+					slices.Contains(e.Moves, trace.Delay) && e.At-previous.At >= time.Second) {
 				lines[i].text += fmt.Sprintf(", %v later", (e.At - previous.At).Round(time.Second))
 			}
 			previous = e
@@ -65,7 +67,8 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 	}
 	// Where no write to the object explains the failure, the last reconcile shows why there was none.
 	if !last || slices.ContainsFunc(entries, func(e *trace.Entry) bool {
-		return e.Role == trace.Controller && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return f.concerns(c.Key) })
+		return e.Role == trace.Controller &&
+			slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return f.concerns(c.Key) })
 	}) && latest != nil && latest.Done && latest.Err == nil {
 		latest = nil
 	}
@@ -113,7 +116,8 @@ func (f *Failure) chapter(entries []*trace.Entry, last bool) []line {
 			show = len(e.Changes) > 0 || e.Failure != ""
 		case e.Role == trace.Controller:
 			isRead := e.Verb == "get" || e.Verb == "list"
-			show = worthy[e.Pass] && (!isRead || e.Stale != "" || e.Failure != "" || len(e.Seen) > 0 && e.Pass == latest) &&
+			show = worthy[e.Pass] &&
+				(!isRead || e.Stale != "" || e.Failure != "" || len(e.Seen) > 0 && e.Pass == latest) &&
 				(e.Verb != trace.VerbReturn || e.Failure != "" || e.Pass == latest)
 		}
 		if show {

@@ -37,7 +37,8 @@ func (f *Failure) Text() string {
 		for _, d := range differences {
 			fmt.Fprintf(&b, "  %s\n", d.Object)
 			for _, field := range d.Fields {
-				fmt.Fprintf(&b, "    %swant %s, got %s\n", strings.TrimPrefix(field.Path+": ", ": "), field.Want, field.Got)
+				fmt.Fprintf(&b, "    %swant %s, got %s\n",
+					strings.TrimPrefix(field.Path+": ", ": "), field.Want, field.Got)
 			}
 			if d.More > 0 {
 				fmt.Fprintf(&b, "    and %d more\n", d.More)
@@ -104,7 +105,8 @@ func (f *Failure) differences() []difference {
 			object = f.name(trace.Key{Kind: v.Key.Kind, Namespace: v.Key.Namespace, Cluster: v.Key.Cluster}.String())
 		}
 		// A second check on the same object would only say the same again.
-		if len(v.Diffs) == 0 || v.Diffs[0].Path == "" && slices.ContainsFunc(all, func(d difference) bool { return d.Object == object }) {
+		if len(v.Diffs) == 0 ||
+			v.Diffs[0].Path == "" && slices.ContainsFunc(all, func(d difference) bool { return d.Object == object }) {
 			continue
 		}
 		d := difference{Object: object, More: max(len(v.Diffs)-maxDiffs, 0)}

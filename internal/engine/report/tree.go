@@ -43,9 +43,12 @@ func (f *Failure) tree() []*node {
 	draw = func(objects []ownership.Object) (nodes []*node) {
 		for _, obj := range objects {
 			key, undrawn := keys[obj.GetUID()]
-			if dependents := graph.Dependents(obj.GetUID()); undrawn && (involved[key] || len(obj.GetOwnerReferences())+len(dependents) > 0) {
+			if dependents := graph.Dependents(obj.GetUID()); undrawn &&
+				(involved[key] || len(obj.GetOwnerReferences())+len(dependents) > 0) {
 				delete(keys, obj.GetUID())
-				nodes = append(nodes, &node{f.name(key.String()), f.notesOn(obj, graph), f.concerns(key), draw(dependents)})
+				nodes = append(nodes, &node{
+					f.name(key.String()), f.notesOn(obj, graph), f.concerns(key), draw(dependents),
+				})
 			}
 		}
 		return nodes

@@ -113,7 +113,8 @@ func (ag *agenda) park(ctx context.Context, a *action) (trace.Move, error) {
 		// A shutdown ends many contexts at once. Their calls fail one by one, so that the order is the same each time.
 		var withdrawn, inTurn bool
 		ag.locked(func() {
-			if inTurn = a.instance.stopping() && a.entry.Role == trace.Controller && a.offer.Class != trace.ClassLease; inTurn {
+			if inTurn = a.instance.stopping() && a.entry.Role == trace.Controller &&
+				a.offer.Class != trace.ClassLease; inTurn {
 				a.faults, a.entry.Failure = nil, ctx.Err().Error()
 			} else {
 				withdrawn = ag.withdraw(a)
@@ -167,7 +168,8 @@ func (ag *agenda) arrange() {
 	}
 	ag.clock.unbrake()
 	slices.SortFunc(ag.actions, func(a, b *action) int {
-		return cmp.Or(cmp.Compare(ag.urgency(a), ag.urgency(b)), cmp.Compare(a.rank, b.rank), cmp.Compare(a.serial, b.serial))
+		return cmp.Or(cmp.Compare(ag.urgency(a), ag.urgency(b)),
+			cmp.Compare(a.rank, b.rank), cmp.Compare(a.serial, b.serial))
 	})
 }
 

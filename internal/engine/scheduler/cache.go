@@ -64,7 +64,9 @@ func (c *gatedCache) WaitForCacheSync(ctx context.Context) bool {
 }
 
 // GetInformer notes why a kind cannot be watched: controller-runtime only logs that, and retries.
-func (c *gatedCache) GetInformer(ctx context.Context, obj client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
+func (c *gatedCache) GetInformer(
+	ctx context.Context, obj client.Object, opts ...cache.InformerGetOption,
+) (cache.Informer, error) {
 	informer, err := c.Cache.GetInformer(ctx, obj, opts...)
 	kind := cmp.Or(obj.GetObjectKind().GroupVersionKind().Kind, fmt.Sprintf("%T", obj))
 	c.instance.run.locked(func() {
@@ -117,7 +119,9 @@ func (c *gatedCache) List(ctx context.Context, list client.ObjectList, opts ...c
 }
 
 // gate parks a reconcile's read. Other reads, such as those of event handlers, pass.
-func (c *gatedCache) gate(ctx context.Context, verb inject.Verb, name client.ObjectKey, obj runtime.Object) (*pass, *trace.Entry, error) {
+func (c *gatedCache) gate(
+	ctx context.Context, verb inject.Verb, name client.ObjectKey, obj runtime.Object,
+) (*pass, *trace.Entry, error) {
 	in := c.instance
 	if in.dead.Load() {
 		return nil, nil, in.refuse()
@@ -133,7 +137,8 @@ func (c *gatedCache) gate(ctx context.Context, verb inject.Verb, name client.Obj
 	if verb == inject.List {
 		kind.Kind = strings.TrimSuffix(kind.Kind, "List")
 	}
-	if mapping, err := c.mapper.RESTMapping(kind.GroupKind(), kind.Version); err == nil && mapping.Scope.Name() == meta.RESTScopeNameRoot {
+	if mapping, err := c.mapper.RESTMapping(kind.GroupKind(), kind.Version); err == nil &&
+		mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		name.Namespace = ""
 	}
 	e := &trace.Entry{
@@ -178,7 +183,9 @@ func (c *gatedCache) shuffle(list client.ObjectList, p *pass, limit int) ([]clie
 	return objects, meta.SetList(list, items[:len(objects)])
 }
 
-func (c *gatedCache) recordRead(p *pass, e *trace.Entry, objects []client.Object, options *client.ListOptions, err error) {
+func (c *gatedCache) recordRead(
+	p *pass, e *trace.Entry, objects []client.Object, options *client.ListOptions, err error,
+) {
 	in, r := c.instance, c.instance.run
 	r.mu.Lock()
 	defer r.mu.Unlock()

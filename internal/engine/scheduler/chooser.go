@@ -25,7 +25,9 @@ type chooser struct {
 // pick returns the next action and what the strategy does to it, or nil if none can run now.
 func (ch *chooser) pick() (*action, trace.Choice) {
 	now := time.Now()
-	runnable := slices.DeleteFunc(slices.Clone(ch.agenda.actions), func(a *action) bool { return ch.user.blocked(a) || now.Before(a.notBefore) })
+	runnable := slices.DeleteFunc(slices.Clone(ch.agenda.actions), func(a *action) bool {
+		return ch.user.blocked(a) || now.Before(a.notBefore)
+	})
 	lanes := make([]string, len(runnable))
 	for i, a := range runnable {
 		lanes[i] = a.offer.Lane
@@ -105,7 +107,8 @@ func (ch *chooser) moves(a *action, mayDelay bool) []trace.Move {
 		// A write from before the user's change of mind that lands after it, such as a create
 		// after the finalizer's clean-up, is legal, but no controller can guard against it.
 		return m == trace.LateWrite && ch.user.racing || m == trace.WebhookDown && !ch.world.hasWebhooks() ||
-			slices.Contains(ch.cfg.Without, m) || slices.Contains(ch.cfg.Without, m.Basic()) || slices.Contains(ch.traits.Lacks, m)
+			slices.Contains(ch.cfg.Without, m) || slices.Contains(ch.cfg.Without, m.Basic()) ||
+			slices.Contains(ch.traits.Lacks, m)
 	})
 }
 

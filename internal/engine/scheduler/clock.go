@@ -18,7 +18,8 @@ const (
 	restartWindow = 30 * time.Second
 	// shortHorizon serves where lease renewals or background polls make each virtual minute costly.
 	shortHorizon = time.Minute
-	// spinPerObject is what each object adds to the number of actions that may follow each other with no change and no wait.
+	// spinPerObject is what each object adds to the number of actions that may follow each other with
+	// no change and no wait.
 	spinPerObject   = 50
 	informerBackOff = time.Minute
 	// maxLagWrites is how many changes a lag allows at full speed.
@@ -75,18 +76,21 @@ func (ck *clock) lagging() bool {
 		}
 	}
 	now := time.Now()
-	return slices.ContainsFunc(ck.agenda.actions, func(a *action) bool { return now.Before(a.notBefore) && !a.braked }) || ck.inOutage()
+	return slices.ContainsFunc(ck.agenda.actions,
+		func(a *action) bool { return now.Before(a.notBefore) && !a.braked }) || ck.inOutage()
 }
 
 // brake slows a loop that lasts only as long as a lag does, such as recreating what the
 // collector deletes for an owner that the cache still shows. At full speed it would pass for endless.
 func (ck *clock) brake(a *action) {
-	if ck.world.lagWrites > maxLagWrites && a.offer.Class == trace.ClassEvent && !a.notBefore.After(time.Now()) && ck.lagging() {
+	if ck.world.lagWrites > maxLagWrites && a.offer.Class == trace.ClassEvent &&
+		!a.notBefore.After(time.Now()) && ck.lagging() {
 		a.notBefore, a.braked = time.Now().Add(time.Second), true
 	}
 }
 
-// unbrake frees the braked events once the lag is over. They would otherwise be a lag of their own, which no fault explains.
+// unbrake frees the braked events once the lag is over.
+// They would otherwise be a lag of their own, which no fault explains.
 func (ck *clock) unbrake() {
 	for _, a := range ck.agenda.actions {
 		if a.braked && !ck.lagging() {
@@ -98,7 +102,8 @@ func (ck *clock) unbrake() {
 // elapse lets the time pass that a took.
 func (ck *clock) elapse(a *action) {
 	if ck.spin++; ck.spin > ck.pace.maxSpin()+spinPerObject*len(ck.world.live) {
-		ck.recorder.violate(trace.Converges, a.entry.Key, "the controller loops for ever without changing anything, at %s",
+		ck.recorder.violate(trace.Converges, a.entry.Key,
+			"the controller loops for ever without changing anything, at %s",
 			cmp.Or(a.entry.Site, a.offer.Name))
 	}
 	if a.offer.Class != trace.ClassCall {
@@ -123,7 +128,8 @@ func (ck *clock) pass(d time.Duration) {
 func (ck *clock) sleep() bool {
 	if ck.bubble.Contended() {
 		// The holder of the mutex may be waiting for a late reply.
-		if i := slices.IndexFunc(ck.agenda.actions, func(a *action) bool { return a.offer.Class == trace.ClassHeld && !a.notBefore.IsZero() }); i >= 0 {
+		if i := slices.IndexFunc(ck.agenda.actions,
+			func(a *action) bool { return a.offer.Class == trace.ClassHeld && !a.notBefore.IsZero() }); i >= 0 {
 			ck.agenda.actions[i].notBefore = time.Time{}
 			return true
 		}
@@ -165,14 +171,17 @@ func (ck *clock) nextWake(now time.Time) (time.Time, bool) {
 			moments = append(moments, in.stopBy)
 		}
 		// An informer backs off for up to a minute, and a short horizon must not end first.
-		if len(in.relisting)+len(in.unwatched) > 0 && !now.Before(ck.deadline) && now.Sub(ck.lastActivity) < informerBackOff {
+		if len(in.relisting)+len(in.unwatched) > 0 && !now.Before(ck.deadline) &&
+			now.Sub(ck.lastActivity) < informerBackOff {
 			moments = append(moments, now.Add(time.Second))
 		}
 		for _, q := range in.queues {
 			moments = q.appendPolls(moments)
 		}
 	}
-	if chatty := len(ck.fleet.leaders) > 0 || ck.background > maxBackground && ck.req.Patience < story.FullPatience; chatty && len(moments) == 0 && !ck.recorder.probing {
+	if chatty := len(ck.fleet.leaders) > 0 ||
+		ck.background > maxBackground && ck.req.Patience < story.FullPatience; chatty &&
+		len(moments) == 0 && !ck.recorder.probing {
 		if short := later(later(ck.lastActivity.Add(shortHorizon), ck.advanceTo), now); short.Before(ck.deadline) {
 			ck.deadline = short
 			if len(ck.fleet.leaders) == 0 {
@@ -203,7 +212,9 @@ func (ck *clock) awaitSleepers(now time.Time) (time.Time, bool) {
 	if len(ck.fleet.passes) == 0 || ck.scripted.disturbed() {
 		return now, false
 	}
-	p := slices.MinFunc(slices.Collect(maps.Values(ck.fleet.passes)), func(a, b *pass) int { return cmp.Compare(a.serial, b.serial) })
+	p := slices.MinFunc(slices.Collect(maps.Values(ck.fleet.passes)), func(a, b *pass) int {
+		return cmp.Compare(a.serial, b.serial)
+	})
 	if end := p.began.Add(limit); now.Before(end) {
 		return end, true
 	}

@@ -95,7 +95,8 @@ func (r *run) openMemory(c *cluster, options memory.Options) (*rest.Config, erro
 		return nil, err
 	}
 	*c = cluster{
-		name: c.name, client: local.Client(), namespace: metav1.NamespaceDefault, tasks: local.Controllers, standIns: local.Controllers,
+		name: c.name, client: local.Client(), namespace: metav1.NamespaceDefault,
+		tasks: local.Controllers, standIns: local.Controllers,
 		latency: 2 * time.Millisecond, store: localStore{local},
 	}
 	for kind, obj := range local.Objects() {
@@ -114,7 +115,8 @@ func (localStore) watch(req *http.Request, gate watchGate, send sender) (*http.R
 
 func (s localStore) touch(ctx context.Context, key trace.Key) {
 	if mapping, err := s.RESTMapper().RESTMapping(key.GroupKind()); err == nil {
-		_ = s.Touch(ctx, mapping.GroupVersionKind, client.ObjectKey{Namespace: key.Namespace, Name: key.Name}) // it may be gone
+		// It may be gone.
+		_ = s.Touch(ctx, mapping.GroupVersionKind, client.ObjectKey{Namespace: key.Namespace, Name: key.Name})
 	}
 }
 

@@ -32,7 +32,8 @@ type Config struct {
 	Outside func() map[string]string
 	// Horizon is how long nothing must change for the system to be at rest.
 	Horizon time.Duration
-	// RetryWait is how long after a fault a real-clock run waits for a retry, where it is asked to. The default is 75 seconds.
+	// RetryWait is how long after a fault a real-clock run waits for a retry, where it is asked to.
+	// The default is 75 seconds.
 	RetryWait time.Duration
 	// MaxWrites is how many changes may follow one user step.
 	MaxWrites int

@@ -72,7 +72,8 @@ func (m *mapper) discover(group string) error {
 	}
 	if pc, file, _, _ := runtime.Caller(2); callsite.IsUser(runtime.FuncForPC(pc).Name(), file) &&
 		m.instance.discoveryFails(cmp.Or(group, "core")) {
-		return fmt.Errorf("failed to get server groups: %w", apierrors.NewInternalError(errors.New("injected by seatrial")))
+		return fmt.Errorf("failed to get server groups: %w",
+			apierrors.NewInternalError(errors.New("injected by seatrial")))
 	}
 	m.known.Store(group, true)
 	return nil

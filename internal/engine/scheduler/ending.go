@@ -74,7 +74,8 @@ func (f *fleet) kill(in *instance) {
 // refuse answers a call from a dead instance. One that retries without end loses its goroutine.
 func (in *instance) refuse() error {
 	if now := running.Load(); now != nil && now != in.run && in.run.traits.Exact { // no goroutine of such a run outlives it
-		err := fmt.Errorf("the code at %s %w. Make clients in Setup, at each start, and keep them in no package-level variable or sync.Once",
+		err := fmt.Errorf("the code at %s %w. Make clients in Setup, at each start, "+
+			"and keep them in no package-level variable or sync.Once",
 			cmp.Or(callsite.Here(), "an unknown line"), trace.ErrOutlived)
 		now.locked(func() { now.recorder.fail(err) })
 		return errCrashed
@@ -88,7 +89,8 @@ func (in *instance) refuse() error {
 func (f *fleet) restartOlder(in *instance, back int) {
 	back = min(max(back, 1), len(f.world.timeline))
 	in.nextView = f.world.timeline[len(f.world.timeline)-back]
-	f.crash(in, trace.RestartOlder, "crashes, and will list from an API server that is "+plural.Count(back, "change")+" behind")
+	f.crash(in, trace.RestartOlder,
+		"crashes, and will list from an API server that is "+plural.Count(back, "change")+" behind")
 }
 
 // gracePeriod is how long the kubelet lets a Pod shut down, by default.
@@ -96,14 +98,18 @@ const gracePeriod = 30 * time.Second
 
 // shutDown ends an instance's context, as SIGTERM does. Whatever it writes with another context still lands.
 func (f *fleet) shutDown(in *instance) {
-	f.recorder.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: "is told to shut down", Moves: []trace.Move{trace.Shutdown}})
+	f.recorder.record(&trace.Entry{
+		Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess,
+		Text: "is told to shut down", Moves: []trace.Move{trace.Shutdown},
+	})
 	in.stopBy = time.Now().Add(gracePeriod)
 	in.cancel()
 }
 
 func (in *instance) stopping() bool { return !in.stopBy.IsZero() }
 
-// panicked ends the run at a panic of a living instance. One that is shutting down only ends sooner, and a dead one has ended.
+// panicked ends the run at a panic of a living instance.
+// One that is shutting down only ends sooner, and a dead one has ended.
 func (in *instance) panicked(key trace.Key, err error) {
 	switch r := in.run; {
 	case in.dead.Load():

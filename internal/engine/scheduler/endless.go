@@ -86,17 +86,20 @@ func (w *world) neverRests() {
 			continue
 		}
 		c := e.Changes[0]
-		v := w.recorder.violate(trace.Converges, c.Key, "writes never stop: %d since the last step, the latest to %s at %s",
+		v := w.recorder.violate(trace.Converges, c.Key,
+			"writes never stop: %d since the last step, the latest to %s at %s",
 			w.writes.total, c.Key, e.Site)
 		if c.Old != nil && c.New != nil {
 			v.Diffs = c.Diffs()
 		}
 		if took := time.Since(w.user.stepBegan); took > time.Duration(w.writes.total)*2*slowTime {
-			v.Message += "; they come from a timer, so if they are meant, set a Horizon shorter than its period, or waive those fields for converges"
+			v.Message += "; they come from a timer, so if they are meant, set a Horizon shorter than its period, " +
+				"or waive those fields for converges"
 		} else if c.Old == nil {
 			v.Message += "; if so many are meant, raise MaxWrites"
 		}
 		return
 	}
-	w.recorder.violate(trace.Converges, trace.Key{}, "the built-in controllers made %d changes since the last step; raise MaxWrites if that is meant", w.writes.total)
+	w.recorder.violate(trace.Converges, trace.Key{},
+		"the built-in controllers made %d changes since the last step; raise MaxWrites if that is meant", w.writes.total)
 }

@@ -30,7 +30,9 @@ type VirtualTime struct{}
 
 // Traits implements [Environment]. The horizon outlasts the longest stock back-off.
 func (VirtualTime) Traits() trace.Traits {
-	return trace.Traits{Exact: true, SchedulesBuiltins: true, Horizon: 20 * time.Minute, MaxWrites: 1000, MaxSpan: math.MaxInt64}
+	return trace.Traits{
+		Exact: true, SchedulesBuiltins: true, Horizon: 20 * time.Minute, MaxWrites: 1000, MaxSpan: math.MaxInt64,
+	}
 }
 
 func (VirtualTime) enter(o bubble.Options, f func(*bubble.Bubble)) (bool, error) {

@@ -139,7 +139,9 @@ func (ag *agenda) standStarts(stand func(standingID, func() *action)) {
 		}
 		stand(standingID{tie: "start " + p.name}, func() *action {
 			return &action{
-				offer:     trace.Offer{Point: trace.Point{Name: "start" + p.suffix}, Class: trace.ClassStart, Lane: p.name},
+				offer: trace.Offer{
+					Point: trace.Point{Name: "start" + p.suffix}, Class: trace.ClassStart, Lane: p.name,
+				},
 				entry:     &trace.Entry{Role: trace.Harness, Actor: p.name, Verb: trace.VerbProcess, Text: "starts"},
 				rank:      uint64(i),
 				notBefore: p.restartAt,
@@ -150,12 +152,16 @@ func (ag *agenda) standStarts(stand func(standingID, func() *action)) {
 }
 
 func (f *fleet) start(p *place) {
-	in := &instance{place: p, run: f.run, problems: map[string]error{}, relisting: map[string]uint64{}, shared: sharedObjects{}}
-	in.unwatched, in.handling.calls, in.handling.late = map[string]bool{}, map[uint64]*handlerCall{}, map[string]chan struct{}{}
+	in := &instance{
+		place: p, run: f.run, problems: map[string]error{}, relisting: map[string]uint64{}, shared: sharedObjects{},
+	}
+	in.unwatched, in.handling.calls, in.handling.late = map[string]bool{},
+		map[uint64]*handlerCall{}, map[string]chan struct{}{}
 	if p.nextView != 0 {
 		in.view, in.viewUntil, p.nextView = p.nextView, time.Now().Add(olderViewLag), 0
 	}
-	in.ctx, in.cancel = context.WithCancel(inject.WithInterceptor(logr.NewContext(f.pace.forProcess(f.ctx), in.logger()), in.point))
+	in.ctx, in.cancel = context.WithCancel(
+		inject.WithInterceptor(logr.NewContext(f.pace.forProcess(f.ctx), in.logger()), in.point))
 	p.instance = in
 	if !f.recorder.probing {
 		f.clock.noteActivity()

@@ -37,7 +37,8 @@ type handlerCall struct {
 type handling struct {
 	mu    sync.Mutex
 	calls map[uint64]*handlerCall
-	// late holds a channel for each late event, by the resourceVersion of its object. It is closed when the handlers may run.
+	// late holds a channel for each late event, by the resourceVersion of its object.
+	// It is closed when the handlers may run.
 	late map[string]chan struct{}
 }
 
@@ -74,7 +75,9 @@ func (in *instance) holdHandlers(event *action, version string) {
 	in.handling.mu.Unlock()
 	e := &trace.Entry{Role: trace.Cache, Actor: in.name, Verb: trace.VerbHandle, Key: event.entry.Key}
 	in.run.agenda.propose(&action{
-		offer:    trace.Offer{Point: trace.Point{Name: "handlers of " + event.offer.Name}, Class: trace.ClassHeld, Lane: event.offer.Lane},
+		offer: trace.Offer{
+			Point: trace.Point{Name: "handlers of " + event.offer.Name}, Class: trace.ClassHeld, Lane: event.offer.Lane,
+		},
 		instance: in, entry: e, take: func(trace.Move) { close(release) }, drop: func() { close(release) },
 	})
 }
@@ -123,14 +126,20 @@ func (g gatedHandler) call(item any, handle func()) {
 	}
 }
 
-func (c copyingInformer) AddEventHandler(h toolscache.ResourceEventHandler) (toolscache.ResourceEventHandlerRegistration, error) {
+func (c copyingInformer) AddEventHandler(
+	h toolscache.ResourceEventHandler,
+) (toolscache.ResourceEventHandlerRegistration, error) {
 	return c.SharedIndexInformer.AddEventHandler(c.instance.gateHandler(h))
 }
 
-func (c copyingInformer) AddEventHandlerWithResyncPeriod(h toolscache.ResourceEventHandler, period time.Duration) (toolscache.ResourceEventHandlerRegistration, error) {
+func (c copyingInformer) AddEventHandlerWithResyncPeriod(
+	h toolscache.ResourceEventHandler, period time.Duration,
+) (toolscache.ResourceEventHandlerRegistration, error) {
 	return c.SharedIndexInformer.AddEventHandlerWithResyncPeriod(c.instance.gateHandler(h), period)
 }
 
-func (c copyingInformer) AddEventHandlerWithOptions(h toolscache.ResourceEventHandler, o toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+func (c copyingInformer) AddEventHandlerWithOptions(
+	h toolscache.ResourceEventHandler, o toolscache.HandlerOptions,
+) (toolscache.ResourceEventHandlerRegistration, error) {
 	return c.SharedIndexInformer.AddEventHandlerWithOptions(c.instance.gateHandler(h), o)
 }

@@ -14,8 +14,8 @@ import (
 
 const lastingPrefix = "to the end of a run, the controller's calls to "
 
-// noteLasting keeps a note for each sort of call whose latest answer is a 403, or a 404 for something that it cannot do without.
-// That covers the calls that no check sees, such as those for a lease or an event.
+// noteLasting keeps a note for each sort of call whose latest answer is a 403, or a 404 for something that it cannot do
+// without. That covers the calls that no check sees, such as those for a lease or an event.
 func (rc *recorder) noteLasting(call inject.Call, right trace.Right, code int, body []byte) {
 	world := rc.user.world
 	_, exists := world.live[trace.Key{Group: call.Group, Kind: call.Kind, Namespace: call.Namespace, Name: call.Name}]

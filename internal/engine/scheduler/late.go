@@ -9,7 +9,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
-// lateWriteDelay is how long after its timeout the search has a late write stored. The caller's first retries come sooner.
+// lateWriteDelay is how long after its timeout the search has a late write stored.
+// The caller's first retries come sooner.
 const lateWriteDelay = time.Second
 
 // storeLater puts the late writes of a call on the agenda, whether the search or the scenario's rules make them late.
@@ -18,8 +19,10 @@ func (t *transport) storeLater(timedOut *trace.Entry, chosen bool) inject.Postpo
 	r := t.instance.run
 	return func(delay time.Duration, store func(context.Context) error) {
 		e := &trace.Entry{
-			Role: trace.Controller, Actor: timedOut.Actor, Pass: timedOut.Pass, Site: timedOut.Site, Callers: timedOut.Callers,
-			Verb: timedOut.Verb, Key: timedOut.Key, Subresource: timedOut.Subresource, Text: "the write that timed out arrives now",
+			Role: trace.Controller, Actor: timedOut.Actor, Pass: timedOut.Pass,
+			Site: timedOut.Site, Callers: timedOut.Callers,
+			Verb: timedOut.Verb, Key: timedOut.Key, Subresource: timedOut.Subresource,
+			Text: "the write that timed out arrives now",
 		}
 		take := func(trace.Move) {
 			r.busy.Add(1)

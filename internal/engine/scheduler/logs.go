@@ -47,8 +47,9 @@ func (silence) Error(error, string, ...any)      {}
 func (s silence) WithValues(...any) logr.LogSink { return s }
 func (s silence) WithName(string) logr.LogSink   { return s }
 
-// quietLibraries sets the global loggers, unless the test has. An unset controller-runtime logger keeps every logger derived from
-// it, and prints a stack after 30 seconds. Through klog, client-go would print some lines for each of thousands of runs.
+// quietLibraries sets the global loggers, unless the test has. An unset controller-runtime logger keeps every
+// logger derived from it, and prints a stack after 30 seconds. Through klog, client-go would print some lines for
+// each of thousands of runs.
 var quietLibraries = sync.OnceFunc(func() {
 	logf.SetLogger(logr.New(silence{})) // it has no effect a second time
 	if reflect.TypeOf(klog.Background().GetSink()) == reflect.TypeOf(klog.NewKlogr().GetSink()) {

@@ -32,7 +32,8 @@ func (q *queue) buffer(a addition) {
 	}
 }
 
-// tend gives the user's queue what has been added, or asks it for a request if a worker is free. It reports whether it did either.
+// tend gives the user's queue what has been added, or asks it for a request if a worker is free.
+// It reports whether it did either.
 func (q *queue) tend() bool {
 	r, f := q.instance.run, &q.feed
 	switch {

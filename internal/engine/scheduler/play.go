@@ -96,7 +96,10 @@ func (r *run) still() bool {
 
 // rest records the state at rest.
 func (r *run) rest() *trace.Rest {
-	rest := &trace.Rest{Steps: r.user.next, At: time.Since(r.began), Disturbed: r.scripted.disturbed() || r.fleet.overlaps(), Objects: maps.Clone(r.world.live)}
+	rest := &trace.Rest{
+		Steps: r.user.next, At: time.Since(r.began), Disturbed: r.scripted.disturbed() || r.fleet.overlaps(),
+		Objects: maps.Clone(r.world.live),
+	}
 	if r.user.unsettled {
 		r.recorder.record(&trace.Entry{Role: trace.Harness, Verb: trace.VerbRest})
 	}
@@ -148,7 +151,11 @@ func (r *run) reached(end func(context.Context, story.Env) bool) (is bool) {
 // disturbRest lets the strategy break a process at rest, and reports whether it did.
 func (r *run) disturbRest() bool {
 	for in := range r.fleet.instances() {
-		a := &action{instance: in, offer: trace.Offer{Point: trace.Point{Name: "rest" + in.suffix}, Class: trace.ClassRest, Lane: in.name}}
+		a := &action{
+			instance: in, offer: trace.Offer{
+				Point: trace.Point{Name: "rest" + in.suffix}, Class: trace.ClassRest, Lane: in.name,
+			},
+		}
 		r.agenda.name(a)
 		c := r.chooser.ask(a, false)
 		if c.Do == "" {
@@ -201,7 +208,10 @@ func (r *run) resyncBlind() bool {
 	for in := range r.fleet.instances() {
 		if in.blind && !r.recorder.over {
 			in.blind = false
-			r.recorder.record(&trace.Entry{Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess, Text: "resyncs, as its relist hid an object's whole life"})
+			r.recorder.record(&trace.Entry{
+				Role: trace.Harness, Actor: in.name, Verb: trace.VerbProcess,
+				Text: "resyncs, as its relist hid an object's whole life",
+			})
 			r.clock.noteActivity()
 			r.reconcileAgain(in, true)
 			return true

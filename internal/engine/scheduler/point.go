@@ -15,7 +15,9 @@ var pointFaults = []trace.Move{trace.ServerError, trace.Timeout, trace.LostReply
 // point is the gate of the user's fakes of outside systems.
 func (in *instance) point(ctx context.Context, call inject.Call, do func() error) error {
 	r, p := in.run, in.passOf(ctx)
-	e := &trace.Entry{Verb: call.Verb.String(), Key: trace.Key{Kind: call.Kind, Name: call.Name}, Callers: callsite.Callers()}
+	e := &trace.Entry{
+		Verb: call.Verb.String(), Key: trace.Key{Kind: call.Kind, Name: call.Name}, Callers: callsite.Callers(),
+	}
 	a := in.callAction(p, trace.ClassCall, e)
 	a.call, a.faults = call, pointFaults
 	move, err := r.agenda.park(ctx, a)

@@ -179,7 +179,8 @@ func (q *queue) head() *item {
 			it.readyAt, it.polled, it.turn = time.Time{}, true, r.agenda.turn
 		}
 		if q.busy[it.request] == nil && (first == nil ||
-			cmp.Or(cmp.Compare(first.priority, it.priority), cmp.Compare(it.turn, first.turn), it.place.compare(first.place)) < 0) {
+			cmp.Or(cmp.Compare(first.priority, it.priority),
+				cmp.Compare(it.turn, first.turn), it.place.compare(first.place)) < 0) {
 			first = it
 		}
 	}

@@ -74,7 +74,8 @@ func (p realPace) horizon() time.Duration {
 	r := p.run
 	r.recorder.hurry()
 	// Before the first step there is little to wait for but the start, which is awaited by itself.
-	if r.req.Patience < story.FullPatience || r.user.next == 0 && len(r.user.steps) > 0 && len(r.cfg.Cluster.Objects) == 0 {
+	if r.req.Patience < story.FullPatience ||
+		r.user.next == 0 && len(r.user.steps) > 0 && len(r.cfg.Cluster.Objects) == 0 {
 		return min(max(r.cfg.Horizon/realHaste, 2*r.req.Pause), r.cfg.Horizon)
 	}
 	return r.cfg.Horizon
@@ -148,7 +149,8 @@ func (p realPace) lacks(in *instance) string {
 	if !in.connected.Load() {
 		return "never connects, and asked the API server for no resource"
 	}
-	if in.scheme != nil || len(p.run.fleet.places) > 1 { // a manager's start can be seen, and of several processes one may have other work
+	if in.scheme != nil || len(p.run.fleet.places) > 1 {
+		// A manager's start can be seen, and of several processes one may have other work.
 		return ""
 	}
 	kind, began := "", in.began.Sub(p.run.began)
@@ -170,7 +172,8 @@ func (p realPace) lacks(in *instance) string {
 // awaitsRetry reports whether the run was asked to wait for a retry after this step, and one may still come.
 func (p realPace) awaitsRetry(now time.Time) bool {
 	r := p.run
-	if !slices.Contains(r.req.AwaitRequeue, r.user.next) || r.scripted.disturbed() || r.recorder.probing || !r.fleet.mayRequeue() {
+	if !slices.Contains(r.req.AwaitRequeue, r.user.next) ||
+		r.scripted.disturbed() || r.recorder.probing || !r.fleet.mayRequeue() {
 		return false
 	}
 	setback := trace.LastSetback(r.recorder.rec.History)
@@ -189,7 +192,8 @@ func (p realPace) died(in *instance) {
 		go func() {
 			defer r.done()
 			// If this fails, the lease runs out by itself.
-			_ = r.clusterOf(key).client.Delete(r.ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
+			_ = r.clusterOf(key).client.Delete(r.ctx,
+				&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}})
 		}()
 	}
 }

@@ -39,7 +39,8 @@ func (ag *agenda) standReconciles(stand func(standingID, func() *action)) {
 	for in := range ag.fleet.instances() {
 		for i, q := range in.queues {
 			it := q.head()
-			if it == nil || in.stopping() || ag.inTurn && slices.ContainsFunc(in.queues, func(q *queue) bool { return len(q.busy) > 0 }) {
+			if it == nil || in.stopping() ||
+				ag.inTurn && slices.ContainsFunc(in.queues, func(q *queue) bool { return len(q.busy) > 0 }) {
 				continue
 			}
 			stand(standingID{in, strconv.Itoa(i) + " " + it.request.String() + in.suffix}, func() *action {
@@ -68,7 +69,9 @@ type passLog struct {
 }
 
 func newPassLog(in *instance, name string) *passLog {
-	return &passLog{instance: in, name: name, goroutine: bubble.GoroutineID, latest: map[types.NamespacedName]*trace.Pass{}}
+	return &passLog{
+		instance: in, name: name, goroutine: bubble.GoroutineID, latest: map[types.NamespacedName]*trace.Pass{},
+	}
 }
 
 // action describes the start of a reconcile.
@@ -84,13 +87,17 @@ func (l *passLog) action(request types.NamespacedName) *action {
 }
 
 func (l *passLog) lane(request types.NamespacedName) string {
-	return l.instance.run.label(trace.Key{Kind: l.name, Namespace: request.Namespace, Name: request.Name}) + l.instance.suffix
+	return l.instance.run.label(trace.Key{Kind: l.name, Namespace: request.Namespace, Name: request.Name}) +
+		l.instance.suffix
 }
 
 // begin notes that the calling goroutine now runs a pass.
 func (l *passLog) begin(started *trace.Pass) *pass {
 	r := l.instance.run
-	p := &pass{Pass: started, instance: l.instance, lane: l.lane(started.Request), began: time.Now(), serial: uint64(r.agenda.turn), goroutine: l.goroutine()}
+	p := &pass{
+		Pass: started, instance: l.instance, lane: l.lane(started.Request),
+		began: time.Now(), serial: uint64(r.agenda.turn), goroutine: l.goroutine(),
+	}
 	if earlier := r.fleet.passes[p.goroutine]; earlier != nil && earlier.unqueued {
 		r.recorder.fail(hooks.ErrUnobserved)
 	}
@@ -105,7 +112,9 @@ func (l *passLog) finish(p *pass, requeue time.Duration, err error) {
 	}
 	delete(r.fleet.passes, p.goroutine)
 	p.Err, p.Done = err, true
-	e := r.recorder.record(&trace.Entry{Role: trace.Controller, Actor: l.name + in.suffix, Pass: p.Pass, Verb: trace.VerbReturn})
+	e := r.recorder.record(&trace.Entry{
+		Role: trace.Controller, Actor: l.name + in.suffix, Pass: p.Pass, Verb: trace.VerbReturn,
+	})
 	if err != nil {
 		e.Failure = err.Error()
 	} else if p.Requeue = requeue; requeue > 0 {
@@ -145,7 +154,9 @@ type observedReconciler struct {
 	queue *queue
 }
 
-func (o *observedReconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, err error) {
+func (o *observedReconciler) Reconcile(
+	ctx context.Context, request reconcile.Request,
+) (result reconcile.Result, err error) {
 	q, r := o.queue, o.queue.instance.run
 	var p *pass
 	r.locked(func() {
@@ -199,7 +210,10 @@ func (in *instance) callAction(p *pass, class trace.Class, e *trace.Entry) *acti
 	}
 	e.Role, e.Actor, e.Site = trace.Controller, in.name, callsite.Innermost(e.Callers)
 	in.run.bubble.Mark(e.Site)
-	a := &action{instance: in, entry: e, tie: e.Key.String() + e.Site, offer: trace.Offer{Class: class, Site: e.Site, Lane: in.name}}
+	a := &action{
+		instance: in, entry: e, tie: e.Key.String() + e.Site,
+		offer: trace.Offer{Class: class, Site: e.Site, Lane: in.name},
+	}
 	if p == nil {
 		a.offer.Name = name + in.suffix
 		return a

@@ -39,7 +39,10 @@ func (rc *recorder) abandon() *trace.Run {
 
 // violate ends the run with a broken check. The first ending stands.
 func (rc *recorder) violate(check trace.Check, key trace.Key, format string, args ...any) *trace.Violation {
-	v := &trace.Violation{Check: check, Key: key, Message: fmt.Sprintf(format, args...), Entries: len(rc.rec.History), Fatal: true, Harm: trace.Stuck}
+	v := &trace.Violation{
+		Check: check, Key: key, Message: fmt.Sprintf(format, args...),
+		Entries: len(rc.rec.History), Fatal: true, Harm: trace.Stuck,
+	}
 	if check == trace.Invariant || check == trace.Expect {
 		v.Harm = trace.Wrong
 	}

@@ -42,10 +42,15 @@ func (r *run) openRemote(name string, options memory.Options) (*rest.Config, err
 		return nil, err
 	}
 	if opened.Config == nil {
-		return nil, errors.Join(fmt.Errorf("a scenario runs a real manager, which needs an API server, and the %s backend has none", name), opened.Close(false))
+		return nil, errors.Join(
+			fmt.Errorf("a scenario runs a real manager, which needs an API server, and the %s backend has none", name),
+			opened.Close(false))
 	}
 	s := &remoteStore{run: r, cluster: opened, known: map[schema.GroupKind]map[trace.Key]client.Object{}}
-	r.cluster = cluster{client: opened.Client, namespace: opened.Namespace, standIns: opened.Controllers, latency: 6 * time.Millisecond, store: s}
+	r.cluster = cluster{
+		client: opened.Client, namespace: opened.Namespace,
+		standIns: opened.Controllers, latency: 6 * time.Millisecond, store: s,
+	}
 	r.cluster.confined = name == backend.Existing
 	s.catchUp(r.ctx, trace.Key{Kind: "Namespace"})
 	for _, step := range r.user.steps {
@@ -91,7 +96,9 @@ func (s *remoteStore) catchUp(ctx context.Context, key trace.Key) {
 	defer s.mu.Unlock()
 	kinds := []schema.GroupKind{key.GroupKind()}
 	if key.Kind == "" {
-		kinds = slices.SortedFunc(maps.Keys(s.known), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) })
+		kinds = slices.SortedFunc(maps.Keys(s.known), func(a, b schema.GroupKind) int {
+			return strings.Compare(a.String(), b.String())
+		})
 	}
 	for _, kind := range kinds {
 		// A kind that the cluster lacks is for the caller to be told of.

@@ -22,12 +22,17 @@ func (t *transport) noteRight(call inject.Call, resp *http.Response) {
 		return
 	}
 	rc := &t.instance.run.recorder
-	right := trace.Right{Verb: call.Verb.String(), Group: call.Group, Resource: strings.TrimSuffix(call.Resource+"/"+call.Subresource, "/")}
+	right := trace.Right{
+		Verb: call.Verb.String(), Group: call.Group,
+		Resource: strings.TrimSuffix(call.Resource+"/"+call.Subresource, "/"),
+	}
 	if call.Verb == inject.Apply {
 		right.Verb = "patch"
 	}
 	var body []byte
-	if resp != nil && (resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusNotFound && call.Verb&inject.Write != 0) {
+	if resp != nil &&
+		(resp.StatusCode == http.StatusForbidden ||
+			resp.StatusCode == http.StatusNotFound && call.Verb&inject.Write != 0) {
 		body = peek(resp)
 	}
 	needed := []trace.Right{right}
@@ -57,15 +62,20 @@ func peek(resp *http.Response) []byte {
 // refusalOf returns the server's answer to a write if a retry cannot change it: the write is
 // forbidden, invalid or too large, or is a create of a kind or in a namespace that does not exist.
 func refusalOf(call inject.Call, resp *http.Response) error {
-	final := []int{http.StatusBadRequest, http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge}
+	final := []int{
+		http.StatusBadRequest, http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge,
+	}
 	if call.Verb == inject.Create && call.Subresource == "" {
 		final = append(final, http.StatusNotFound)
 	}
 	if resp == nil || !slices.Contains(final, resp.StatusCode) {
 		return nil
 	}
-	refusal := &apierrors.StatusError{ErrStatus: metav1.Status{Code: int32(resp.StatusCode), Message: http.StatusText(resp.StatusCode)}}
-	_, _, _ = clientgoscheme.Codecs.UniversalDeserializer().Decode(peek(resp), nil, &refusal.ErrStatus) // a plain text keeps the code alone
+	refusal := &apierrors.StatusError{
+		ErrStatus: metav1.Status{Code: int32(resp.StatusCode), Message: http.StatusText(resp.StatusCode)},
+	}
+	// A plain text keeps the code alone.
+	_, _, _ = clientgoscheme.Codecs.UniversalDeserializer().Decode(peek(resp), nil, &refusal.ErrStatus)
 	if apierrors.HasStatusCause(refusal, corev1.NamespaceTerminatingCause) {
 		return nil
 	}

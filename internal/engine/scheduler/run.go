@@ -44,8 +44,9 @@ func (rn *Runner) Run(req story.Request) *trace.Run {
 		_, rec = rn.once(req)
 	}
 	if rn.inTurn {
-		rec.Notes = append(rec.Notes, "reconciles run one at a time, because one sleeps while another waits for its mutex, "+
-			"which would stop the virtual clock. Races between two reconciles of one process are therefore not tried")
+		rec.Notes = append(rec.Notes,
+			"reconciles run one at a time, because one sleeps while another waits for its mutex, "+
+				"which would stop the virtual clock. Races between two reconciles of one process are therefore not tried")
 	}
 	return rec
 }
@@ -65,10 +66,12 @@ func (rn *Runner) once(req story.Request) (*run, *trace.Run) {
 	r.present, r.inTurn = rn.present, rn.inTurn
 	defer running.CompareAndSwap(r, nil)
 	lingering, err := rn.Environment.enter(bubble.Options{
-		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed, Locks: &rn.locks, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
+		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed,
+		Locks: &rn.locks, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
 	}, r.execute)
 	if errors.Is(err, bubble.ErrLeaked) {
-		r.recorder.note("some runs leak goroutines that outlive their process's context, the controller's own or a library's")
+		r.recorder.note(
+			"some runs leak goroutines that outlive their process's context, the controller's own or a library's")
 		err = nil
 	}
 	rec := r.recorder.rec
@@ -116,7 +119,8 @@ func newRun(cfg *Config, req story.Request) *run {
 		counts: map[string]int{}, standing: map[standingID]*action{},
 	}
 	r.chooser = chooser{
-		common: c, agenda: &r.agenda, clock: &r.clock, fleet: &r.fleet, recorder: &r.recorder, scripted: &r.scripted, user: &r.user, world: &r.world,
+		common: c, agenda: &r.agenda, clock: &r.clock, fleet: &r.fleet,
+		recorder: &r.recorder, scripted: &r.scripted, user: &r.user, world: &r.world,
 	}
 	r.world = world{
 		common: c, clock: &r.clock, recorder: &r.recorder, user: &r.user,
@@ -124,14 +128,17 @@ func newRun(cfg *Config, req story.Request) *run {
 		births: map[types.UID]uint64{}, youngestGone: map[string]uint64{},
 	}
 	r.clock = clock{
-		common: c, agenda: &r.agenda, fleet: &r.fleet, recorder: &r.recorder, scripted: &r.scripted, user: &r.user, world: &r.world,
+		common: c, agenda: &r.agenda, fleet: &r.fleet, recorder: &r.recorder,
+		scripted: &r.scripted, user: &r.user, world: &r.world,
 	}
 	r.user = user{
-		common: c, agenda: &r.agenda, chooser: &r.chooser, clock: &r.clock, fleet: &r.fleet, recorder: &r.recorder, run: r, world: &r.world,
+		common: c, agenda: &r.agenda, chooser: &r.chooser, clock: &r.clock,
+		fleet: &r.fleet, recorder: &r.recorder, run: r, world: &r.world,
 		steps: req.Steps,
 	}
 	r.fleet = fleet{
-		common: c, agenda: &r.agenda, clock: &r.clock, recorder: &r.recorder, run: r, scripted: &r.scripted, user: &r.user, world: &r.world,
+		common: c, agenda: &r.agenda, clock: &r.clock, recorder: &r.recorder,
+		run: r, scripted: &r.scripted, user: &r.user, world: &r.world,
 		passes: map[uint64]*pass{}, leaders: map[trace.Key]*instance{},
 	}
 	r.scripted = scripted{

@@ -39,17 +39,19 @@ var (
 func operator(workers int, poll time.Duration) func(ctrl.Manager) error {
 	return func(mgr ctrl.Manager) error {
 		c, recorder := mgr.GetClient(), versions.EventRecorder(mgr, "test")
-		everyone := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
-			var all sample.WidgetList
-			_ = c.List(ctx, &all)
-			for _, w := range all.Items {
-				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&w)})
-			}
-			return requests
-		})
+		everyone := handler.EnqueueRequestsFromMapFunc(
+			func(ctx context.Context, _ client.Object) (requests []ctrl.Request) {
+				var all sample.WidgetList
+				_ = c.List(ctx, &all)
+				for _, w := range all.Items {
+					requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&w)})
+				}
+				return requests
+			})
 		// An index starts its informer before the manager, which then waits for it at each start.
 		if workers > 1 {
-			if err := mgr.GetFieldIndexer().IndexField(context.Background(), &corev1.ConfigMap{}, "name", func(o client.Object) []string { return []string{o.GetName()} }); err != nil {
+			if err := mgr.GetFieldIndexer().IndexField(context.Background(), &corev1.ConfigMap{},
+				"name", func(o client.Object) []string { return []string{o.GetName()} }); err != nil {
 				return err
 			}
 		}
@@ -70,8 +72,15 @@ func operator(workers int, poll time.Duration) func(ctrl.Manager) error {
 					return ctrl.Result{}, c.Delete(ctx, &children.Items[0])
 				}
 				for range int(w.Spec.Size) - len(children.Items) {
-					child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, GenerateName: w.Name + "-", Labels: map[string]string{"widget": w.Name}}}
-					child.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(w, sample.GroupVersion.WithKind("Widget"))}
+					child := &corev1.ConfigMap{
+						ObjectMeta: metav1.ObjectMeta{
+							Namespace: w.Namespace, GenerateName: w.Name + "-",
+							Labels: map[string]string{"widget": w.Name},
+						},
+					}
+					child.OwnerReferences = []metav1.OwnerReference{
+						*metav1.NewControllerRef(w, sample.GroupVersion.WithKind("Widget")),
+					}
 					if err := c.Create(ctx, child); err != nil {
 						return ctrl.Result{}, err
 					}
@@ -103,7 +112,8 @@ func newRunner(setup func(ctrl.Manager) error, existing ...string) *Runner {
 		Steps: []story.Step{
 			step("create", func(ctx context.Context, c client.Client) error { return c.Create(ctx, w.DeepCopy()) }),
 			step("resize", func(ctx context.Context, c client.Client) error {
-				return c.Patch(ctx, w.DeepCopy(), client.RawPatch("application/merge-patch+json", []byte(`{"spec":{"size":3}}`)))
+				return c.Patch(ctx, w.DeepCopy(),
+					client.RawPatch("application/merge-patch+json", []byte(`{"spec":{"size":3}}`)))
 			}),
 			step("delete", func(ctx context.Context, c client.Client) error { return c.Delete(ctx, w.DeepCopy()) }),
 		},
@@ -168,7 +178,8 @@ func wantSame(t *testing.T, what string, want, got []string) {
 	t.Helper()
 	for i := range min(len(want), len(got)) {
 		if want[i] != got[i] {
-			t.Fatalf("%s differs at action %d, after\n%s\nwant %sgot  %s", what, i, strings.Join(want[max(i-5, 0):i], ""), want[i], got[i])
+			t.Fatalf("%s differs at action %d, after\n%s\nwant %sgot  %s",
+				what, i, strings.Join(want[max(i-5, 0):i], ""), want[i], got[i])
 		}
 	}
 	if len(want) != len(got) {
@@ -201,7 +212,9 @@ func TestTheSameSeedGivesTheSameTrace(t *testing.T) {
 func TestOneSeedWithCrashesRepeats(t *testing.T) {
 	runner := newRunner(operator(4, 0), "a", "b", "c", "d")
 	seed := uint64(1)
-	for !slices.ContainsFunc(runner.Run(chaotic(seed)).Plan.Choices, func(c trace.Choice) bool { return c.Do == trace.Crash }) {
+	for !slices.ContainsFunc(runner.Run(chaotic(seed)).Plan.Choices, func(c trace.Choice) bool {
+		return c.Do == trace.Crash
+	}) {
 		seed++
 	}
 	want := transcript(t, runner.Run(chaotic(seed)))
@@ -229,7 +242,8 @@ func TestRunsLeaveNothingBehind(t *testing.T) {
 	}
 	goroutinesBefore, heapBefore := measure(0, 60)
 	goroutines, heap := measure(60, 60+*leakRuns)
-	t.Logf("after %d runs: %d goroutines (%d before), heap %d KiB (%d before)", *leakRuns, goroutines, goroutinesBefore, heap>>10, heapBefore>>10)
+	t.Logf("after %d runs: %d goroutines (%d before), heap %d KiB (%d before)",
+		*leakRuns, goroutines, goroutinesBefore, heap>>10, heapBefore>>10)
 	// The goroutine that reported the last run may not have ended yet.
 	if goroutines > goroutinesBefore+1 || heap > heapBefore+256<<10 {
 		t.Error("runs leak")

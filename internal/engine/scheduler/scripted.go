@@ -115,7 +115,9 @@ func (e env) Hold(verbs inject.Verb, target inject.Target) (err error) {
 		if sc.holding == nil {
 			sc.holding = inject.New(inject.Options{Scheme: e.Client().Scheme()})
 		}
-		err = sc.holding.Add(&inject.Rule{Verbs: verbs, Target: target, Fault: inject.Fault{Kind: inject.Hold, Gate: inject.NewGate()}})
+		err = sc.holding.Add(&inject.Rule{
+			Verbs: verbs, Target: target, Fault: inject.Fault{Kind: inject.Hold, Gate: inject.NewGate()},
+		})
 	})
 	return err
 }

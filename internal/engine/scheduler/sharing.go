@@ -26,14 +26,18 @@ type sharing struct {
 	replaced bool
 }
 
-type informerFactory = func(toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers) toolscache.SharedIndexInformer
+type informerFactory = func(
+	toolscache.ListerWatcher, runtime.Object, time.Duration, toolscache.Indexers,
+) toolscache.SharedIndexInformer
 
 // watchSharing returns a factory of informers that copy each object after the user's transform.
 func (in *instance) watchSharing(newInformer informerFactory) informerFactory {
 	if newInformer == nil {
 		newInformer = toolscache.NewSharedIndexInformer
 	}
-	return func(lw toolscache.ListerWatcher, obj runtime.Object, _ time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+	return func(
+		lw toolscache.ListerWatcher, obj runtime.Object, _ time.Duration, indexers toolscache.Indexers,
+	) toolscache.SharedIndexInformer {
 		return copyingInformer{newInformer(lw, obj, 0, indexers), in}
 	}
 }
@@ -81,7 +85,8 @@ func (f *fleet) checkCache(in *instance) {
 			kind, _ := apiutil.GVKForObject(original, in.scheme)
 			key := trace.KeyOf(kind.GroupKind(), original)
 			found = append(found, trace.Violation{
-				Check: trace.CacheUntouched, Harm: trace.Wrong, Key: key, Diffs: diffs, Entries: len(f.recorder.rec.History),
+				Check: trace.CacheUntouched, Harm: trace.Wrong, Key: key,
+				Diffs: diffs, Entries: len(f.recorder.rec.History),
 				Message: "the cache's own copy of " + key.String() + " was modified at " + diffs[0].Path +
 					"; call DeepCopy first in handlers, predicates and reads with UnsafeDisableDeepCopy",
 			})

@@ -24,9 +24,13 @@ func (ag *agenda) standTasksOf(c *cluster, suffix string, stand func(standingID,
 	tasks := c.tasks.Pending()
 	for i, task := range tasks[:min(len(tasks), maxTasks)] {
 		stand(standingID{tie: task.Controller + suffix + " " + task.Key}, func() *action {
-			e := &trace.Entry{Role: trace.Builtin, Actor: task.Controller, Verb: trace.VerbTask, Text: c.qualify(task.Key)}
+			e := &trace.Entry{
+				Role: trace.Builtin, Actor: task.Controller, Verb: trace.VerbTask, Text: c.qualify(task.Key),
+			}
 			return &action{
-				offer: trace.Offer{Point: trace.Point{Name: task.Controller + suffix}, Class: trace.ClassBuiltin, Lane: task.Controller},
+				offer: trace.Offer{
+					Point: trace.Point{Name: task.Controller + suffix}, Class: trace.ClassBuiltin, Lane: task.Controller,
+				},
 				entry: e,
 				rank:  uint64(ag.turn*maxTasks + i),
 				take: func(trace.Move) {

@@ -19,8 +19,13 @@ import (
 )
 
 var (
-	readFaults  = []trace.Move{trace.ServerError, trace.Timeout, trace.ConnectionReset, trace.Deadline, trace.Throttled, trace.Unavailable, trace.LateReply}
-	writeFaults = append([]trace.Move{trace.LostReply, trace.SlowLostReply, trace.LateWrite, trace.CrashAfter, trace.WebhookDown}, readFaults...)
+	readFaults = []trace.Move{
+		trace.ServerError, trace.Timeout, trace.ConnectionReset, trace.Deadline,
+		trace.Throttled, trace.Unavailable, trace.LateReply,
+	}
+	writeFaults = append([]trace.Move{
+		trace.LostReply, trace.SlowLostReply, trace.LateWrite, trace.CrashAfter, trace.WebhookDown,
+	}, readFaults...)
 	// lockedFaults are those of a write that carries a resourceVersion.
 	lockedFaults = append([]trace.Move{trace.Conflict}, writeFaults...)
 
@@ -49,10 +54,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	in, r := t.instance, t.instance.run
 	call, isResource := inject.Describe(req)
 	if isResource && call.Kind == "" {
-		kind, _ := t.cluster.client.RESTMapper().KindFor(schema.GroupVersionResource{Group: call.Group, Version: call.Version, Resource: call.Resource})
+		kind, _ := t.cluster.client.RESTMapper().
+			KindFor(schema.GroupVersionResource{Group: call.Group, Version: call.Version, Resource: call.Resource})
 		call.Kind = kind.Kind
 	}
-	key := trace.Key{Group: call.Group, Kind: call.Kind, Namespace: call.Namespace, Name: call.Name, Cluster: t.cluster.name}
+	key := trace.Key{
+		Group: call.Group, Kind: call.Kind, Namespace: call.Namespace, Name: call.Name, Cluster: t.cluster.name,
+	}
 	isEvent := call.Kind == "Event" && !key.IsState() && call.Verb&inject.Write != 0
 	switch {
 	case in.dead.Load() && isEvent: // it is dropped without an error, which the recorder would log and retry
@@ -104,7 +112,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // perform makes a call that the scheduler has let through, and records what came of it.
-func (t *transport) perform(req *http.Request, call inject.Call, e *trace.Entry, p *pass, move trace.Move) (*http.Response, error) {
+func (t *transport) perform(
+	req *http.Request, call inject.Call, e *trace.Entry, p *pass, move trace.Move,
+) (*http.Response, error) {
 	r, key := t.instance.run, e.Key
 	r.busy.Add(1)
 	defer r.done()
@@ -143,7 +153,9 @@ func faultsOf(call inject.Call, req *http.Request) []trace.Move {
 }
 
 // send makes the call, with the fault that the scheduler or the scenario chose.
-func (t *transport) send(req *http.Request, call inject.Call, e *trace.Entry, move trace.Move) (resp *http.Response, err error) {
+func (t *transport) send(
+	req *http.Request, call inject.Call, e *trace.Entry, move trace.Move,
+) (resp *http.Response, err error) {
 	r := t.instance.run
 	defer func() { t.noteRight(call, resp) }()
 	switch move {
@@ -173,7 +185,8 @@ func (sc *scripted) rules() (injector *inject.Injector) {
 // slowReply is how long after its write a late timeout arrives.
 const slowReply = time.Second
 
-// afterCall carries out the moves that come between a call's effect and its reply. It returns an error if the reply never arrives.
+// afterCall carries out the moves that come between a call's effect and its reply.
+// It returns an error if the reply never arrives.
 func (in *instance) afterCall(ctx context.Context, call *action, move trace.Move) error {
 	r, e := in.run, call.entry
 	switch move {
@@ -182,8 +195,12 @@ func (in *instance) afterCall(ctx context.Context, call *action, move trace.Move
 		return errCrashed
 	case trace.LateReply, trace.SlowLostReply:
 		reply := &action{
-			offer:    trace.Offer{Point: trace.Point{Name: "reply to " + call.offer.Name}, Class: trace.ClassHeld, Lane: call.offer.Lane},
-			entry:    &trace.Entry{Role: trace.Controller, Actor: e.Actor, Pass: e.Pass, Verb: trace.VerbReply, Key: e.Key},
+			offer: trace.Offer{
+				Point: trace.Point{Name: "reply to " + call.offer.Name}, Class: trace.ClassHeld, Lane: call.offer.Lane,
+			},
+			entry: &trace.Entry{
+				Role: trace.Controller, Actor: e.Actor, Pass: e.Pass, Verb: trace.VerbReply, Key: e.Key,
+			},
 			instance: in, tie: call.tie,
 		}
 		if move == trace.SlowLostReply {

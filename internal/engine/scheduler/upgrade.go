@@ -18,21 +18,27 @@ import (
 func Upgrade(next Process, overlap time.Duration) story.Draft {
 	name := cmp.Or(next.Name, "the controller")
 	step := func(text string, span time.Duration, do func(*fleet) error) story.Draft {
-		return story.Fixed(story.Step{Name: text, Timing: story.Rested, Span: span, Upgrades: true, Do: func(_ context.Context, e story.Env) (err error) {
-			own, ok := e.(env)
-			if !ok {
-				return errors.New("an upgrade belongs to no one cluster")
-			}
-			if own.r.locked(func() { err = do(&own.r.fleet) }); err != nil || span == 0 {
-				return err
-			}
-			return e.Advance(span)
-		}})
+		return story.Fixed(story.Step{
+			Name: text, Timing: story.Rested, Span: span, Upgrades: true,
+			Do: func(_ context.Context, e story.Env) (err error) {
+				own, ok := e.(env)
+				if !ok {
+					return errors.New("an upgrade belongs to no one cluster")
+				}
+				if own.r.locked(func() { err = do(&own.r.fleet) }); err != nil || span == 0 {
+					return err
+				}
+				return e.Advance(span)
+			},
+		})
 	}
-	drafts := []story.Draft{step("upgrade "+name, 0, func(f *fleet) error { return errors.Join(f.add(next), f.retire(next.Name)) })}
+	drafts := []story.Draft{
+		step("upgrade "+name, 0, func(f *fleet) error { return errors.Join(f.add(next), f.retire(next.Name)) }),
+	}
 	if overlap > 0 {
 		drafts = []story.Draft{
-			step(fmt.Sprintf("run the new version of %s beside the old for %v", name, overlap), overlap, func(f *fleet) error { return f.add(next) }),
+			step(fmt.Sprintf("run the new version of %s beside the old for %v", name, overlap),
+				overlap, func(f *fleet) error { return f.add(next) }),
 			step("stop the old version of "+name, 0, func(f *fleet) error { return f.retire(next.Name) }),
 		}
 	}
@@ -84,5 +90,7 @@ func (f *fleet) retire(name string) error {
 
 // overlaps reports whether two versions of a process run. Either may lead then, so there is no one right state.
 func (f *fleet) overlaps() bool {
-	return slices.ContainsFunc(f.places, func(p *place) bool { return p.upgrades != f.placesOf(p.process.Name)[0].upgrades })
+	return slices.ContainsFunc(f.places, func(p *place) bool {
+		return p.upgrades != f.placesOf(p.process.Name)[0].upgrades
+	})
 }

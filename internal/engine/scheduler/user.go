@@ -59,7 +59,8 @@ func (u *user) ready() error {
 	if u.world.hasWebhooks() && !u.fleet.servesWebhooks() {
 		return errNoWebhook
 	}
-	if now := [2]int{u.next + 1, len(u.world.timeline)}; u.askedAt != now || u.waitsFor != nil && u.cluster.changesUnseen() {
+	if now := [2]int{u.next + 1, len(u.world.timeline)}; u.askedAt != now ||
+		u.waitsFor != nil && u.cluster.changesUnseen() {
 		u.askedAt, u.waitsFor = now, nil
 		if s.Ready != nil {
 			u.waitsFor = u.consult(func() error { return s.Ready(u.ctx, env{u.run}) })
@@ -117,7 +118,8 @@ func (u *user) blocked(a *action) bool {
 		return a.held
 	}
 	class := a.offer.Class
-	return class == trace.ClassEvent || class == trace.ClassReconcile || class != trace.ClassLease && u.fleet.hooksRunning == 0
+	return class == trace.ClassEvent || class == trace.ClassReconcile ||
+		class != trace.ClassLease && u.fleet.hooksRunning == 0
 }
 
 // stepAtRest takes the next step when nothing is left that could make it possible.
@@ -134,7 +136,8 @@ func (u *user) stepAtRest() {
 	default:
 		// An object that never goes is the controller's fault, and the run has reached its last rest.
 		for key, obj := range u.world.live {
-			if key.Kind == s.Target.Kind && key.Name == s.Target.Name && key.Cluster == s.Cluster && obj.GetDeletionTimestamp() != nil {
+			if key.Kind == s.Target.Kind && key.Name == s.Target.Name &&
+				key.Cluster == s.Cluster && obj.GetDeletionTimestamp() != nil {
 				u.recorder.rec.Rests[len(u.recorder.rec.Rests)-1].Final = true
 			}
 		}
@@ -152,7 +155,10 @@ func (u *user) step(move trace.Move) {
 	u.next++
 	u.chooser.choices = 0
 	clear(u.agenda.counts)
-	e := u.recorder.record(&trace.Entry{Role: trace.User, Actor: "user", Verb: trace.VerbStep, Key: s.Target, Orphans: s.Orphans, Upgrades: s.Upgrades, Text: s.Name, Site: s.Site})
+	e := u.recorder.record(&trace.Entry{
+		Role: trace.User, Actor: "user", Verb: trace.VerbStep, Key: s.Target,
+		Orphans: s.Orphans, Upgrades: s.Upgrades, Text: s.Name, Site: s.Site,
+	})
 	if move != "" {
 		e.Moves = []trace.Move{move}
 	}

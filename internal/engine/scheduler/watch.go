@@ -114,9 +114,11 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 	e := &trace.Entry{Role: trace.Cache, Actor: in.name, Verb: trace.VerbDeliver, Key: key, Text: eventNames[event.Type]}
 	a := &action{
 		offer: trace.Offer{
-			Point: trace.Point{Name: "event " + r.label(key) + " " + e.Text + in.suffix}, Class: trace.ClassEvent, Lane: s.lane(),
+			Point: trace.Point{Name: "event " + r.label(key) + " " + e.Text + in.suffix},
+			Class: trace.ClassEvent, Lane: s.lane(),
 		},
-		instance: in, entry: e, rank: event.Version, tie: s.id, faults: eventFaults, notBefore: in.viewUntil, call: s.call,
+		instance: in, entry: e, rank: event.Version, tie: s.id,
+		faults: eventFaults, notBefore: in.viewUntil, call: s.call,
 	}
 	a.call.Namespace, a.call.Name = key.Namespace, key.Name
 	// client-go takes a watch that ends at once with no event for an error, and relists.
@@ -150,7 +152,8 @@ func (s *stream) gate(event apiserver.WatchEvent) error {
 		return io.EOF
 	case trace.ExpireWatch:
 		r.locked(func() { in.relisting[s.kind] = event.Version })
-		return apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d (%d)", event.Version-1, event.Version))
+		return apierrors.NewResourceExpired(fmt.Sprintf("too old resource version: %d (%d)",
+			event.Version-1, event.Version))
 	}
 	s.delivered++
 	return nil
@@ -170,7 +173,9 @@ func (s *stream) scripted(fault inject.EventFault) trace.Move {
 
 // lags reports whether the instance's cache of a kind has yet to hear of some change.
 func (in *instance) lags(kind string) bool {
-	return in.relisting[kind] != 0 || in.unwatched[kind] || slices.ContainsFunc(in.run.agenda.actions, func(a *action) bool {
-		return a.instance == in && a.entry.Role == trace.Cache && a.entry.Key.Kind == kind && a.entry.Key.Cluster == ""
-	})
+	return in.relisting[kind] != 0 || in.unwatched[kind] ||
+		slices.ContainsFunc(in.run.agenda.actions, func(a *action) bool {
+			return a.instance == in && a.entry.Role == trace.Cache &&
+				a.entry.Key.Kind == kind && a.entry.Key.Cluster == ""
+		})
 }

@@ -24,7 +24,8 @@ type world struct {
 	live map[trace.Key]client.Object
 	// versions holds every stored object by its resourceVersion.
 	versions map[string]client.Object
-	// births holds the version at which each object was created, and youngestGone the latest of those among each kind's removed objects.
+	// births holds the version at which each object was created, and youngestGone the latest of those among each
+	// kind's removed objects.
 	births       map[types.UID]uint64
 	youngestGone map[string]uint64
 	// timeline holds the first cluster's version before each change, and version that after its latest.
@@ -125,7 +126,8 @@ func (w *world) find(key trace.Key, selector labels.Selector) []trace.Object {
 	}
 	var found []trace.Object
 	for k, obj := range w.live {
-		if k.GroupKind() == key.GroupKind() && k.Cluster == key.Cluster && (key.Namespace == "" || k.Namespace == key.Namespace) &&
+		if k.GroupKind() == key.GroupKind() && k.Cluster == key.Cluster &&
+			(key.Namespace == "" || k.Namespace == key.Namespace) &&
 			(selector == nil || selector.Matches(labels.Set(obj.GetLabels()))) {
 			found = append(found, trace.Object{Key: k, Object: obj})
 		}

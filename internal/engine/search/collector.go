@@ -56,7 +56,8 @@ func (c *Collector) Add(result Result) {
 	}
 }
 
-// Blocks reports whether the finding ends even the runs without faults. That leaves nothing to judge, so it cannot be accepted.
+// Blocks reports whether the finding ends even the runs without faults.
+// That leaves nothing to judge, so it cannot be accepted.
 func (f *Finding) Blocks() bool {
 	return len(f.Run.Plan.Choices) == 0 && f.Run.Plan.Story == nil &&
 		slices.ContainsFunc(f.Violations, func(v trace.Violation) bool { return v.Fatal })
@@ -85,13 +86,16 @@ func (c *Collector) file(o findings.Occurrence, f *Finding) bool {
 }
 
 func (c *Collector) done() bool {
-	return c.stopped != nil || c.options.StopAtFirst && slices.ContainsFunc(c.found, func(f *Finding) bool { return !f.Advice || c.options.Strict })
+	return c.stopped != nil ||
+		c.options.StopAtFirst &&
+			slices.ContainsFunc(c.found, func(f *Finding) bool { return !f.Advice || c.options.Strict })
 }
 
 // take takes in the report on a task.
 func (c *Collector) take(t Task, r Report) {
 	for _, s := range r.Sightings {
-		if !c.done() && !c.accepted(s.Occurrence) && !slices.ContainsFunc(c.found, func(f *Finding) bool { return f.Explains(s.Occurrence) }) {
+		if !c.done() && !c.accepted(s.Occurrence) &&
+			!slices.ContainsFunc(c.found, func(f *Finding) bool { return f.Explains(s.Occurrence) }) {
 			c.examine(t, s)
 		}
 	}
@@ -114,8 +118,10 @@ func (c *Collector) examine(t Task, s Sighting) {
 	}
 	if !seen {
 		if s.Confirmed && !slices.ContainsFunc(c.found, func(f *Finding) bool { return f.Shows(s.Occurrence) }) {
-			c.stopped = &Result{Err: fmt.Errorf("in another process, run %d broke the check %s, and it does not in this one. "+
-				"Search with SEATRIAL_PROCESSES=1 to see it", t.Number, s.Symptom.Check)}
+			c.stopped = &Result{
+				Err: fmt.Errorf("in another process, run %d broke the check %s, and it does not in this one. "+
+					"Search with SEATRIAL_PROCESSES=1 to see it", t.Number, s.Symptom.Check),
+			}
 		}
 		return
 	}
@@ -131,7 +137,8 @@ func (c *Collector) examine(t Task, s Sighting) {
 // repeat runs a new finding again, to get the controller's log and to see that it replays.
 func (c *Collector) repeat(f *Finding) {
 	o, plan := f.occurrence(), f.Run.Plan
-	for i := 0; i < repeats && c.x.traits.Exact && (i == 0 || len(f.Run.History) < longRun/2); i++ { // on a real clock a patient run has already repeated it
+	for i := 0; i < repeats && c.x.traits.Exact && (i == 0 || len(f.Run.History) < longRun/2); i++ {
+		// On a real clock a patient run has already repeated it.
 		again := c.x.glance(story.Request{Plan: plan, Logs: true}, nil)
 		if _, same := again.showing(o); !same {
 			again = c.x.try(story.Request{Plan: plan, Logs: true}, nil)
@@ -144,7 +151,8 @@ func (c *Collector) repeat(f *Finding) {
 	}
 }
 
-// checkForgets ends the search if the controller has come to remember earlier runs. Only what needed no fault then stands.
+// checkForgets ends the search if the controller has come to remember earlier runs.
+// Only what needed no fault then stands.
 func (c *Collector) checkForgets() {
 	if !c.x.traits.Exact || c.stopped != nil && !errors.Is(c.stopped.Err, trace.ErrOutlived) {
 		return
@@ -168,7 +176,9 @@ func (c *Collector) Outcome() Outcome {
 			worse = append(worse, f.Causes...)
 		}
 	}
-	found := slices.DeleteFunc(slices.Clone(c.found), func(f *Finding) bool { return slices.ContainsFunc(worse, f.Milder) })
+	found := slices.DeleteFunc(slices.Clone(c.found), func(f *Finding) bool {
+		return slices.ContainsFunc(worse, f.Milder)
+	})
 	slices.SortStableFunc(found, func(a, b *Finding) int { return a.Compare(&b.Finding) })
 	return Outcome{Findings: found, Occurred: c.occurred, Stopped: c.stopped}
 }

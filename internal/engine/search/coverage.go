@@ -11,11 +11,13 @@ import (
 
 // A Summary says what a search covered. The zero value has covered nothing.
 type Summary struct {
-	// Passed counts the runs that gave at most advice, Failed those that broke a check, and Unjudged those that could not be judged.
+	// Passed counts the runs that gave at most advice, Failed those that broke a check, and Unjudged those
+	// that could not be judged.
 	Passed, Failed, Unjudged int
 	// WhyUnjudged is the first reason for that.
 	WhyUnjudged string `json:",omitempty"`
-	// Swept counts those of the SweepSize single faults and early steps that were tried, or are equivalent to one that was.
+	// Swept counts those of the SweepSize single faults and early steps that were tried, or are
+	// equivalent to one that was.
 	Swept, SweepSize int
 	// Histories holds a hash of each distinct history.
 	Histories map[uint64]bool
@@ -33,7 +35,8 @@ func (s Summary) Runs() int { return s.Passed + s.Failed }
 // Merge adds what another part of the same search covered.
 func (s *Summary) Merge(other Summary) {
 	s.init()
-	s.Passed, s.Failed, s.Unjudged, s.Swept = s.Passed+other.Passed, s.Failed+other.Failed, s.Unjudged+other.Unjudged, s.Swept+other.Swept
+	s.Passed, s.Failed, s.Unjudged, s.Swept = s.Passed+other.Passed, s.Failed+
+		other.Failed, s.Unjudged+other.Unjudged, s.Swept+other.Swept
 	s.WhyUnjudged, s.SweepSize = cmp.Or(s.WhyUnjudged, other.WhyUnjudged), max(s.SweepSize, other.SweepSize)
 	s.Derived.merge(other.Derived)
 	maps.Copy(s.Histories, other.Histories)

@@ -162,7 +162,9 @@ func (x *Explorer) tell(t Task, r *Report) {
 			result.Violations = nil
 		}
 		confirmed := slices.ContainsFunc(result.causes(), x.unconfirmed)
-		if confirmed && (result.Run.Hurried || slices.ContainsFunc(verdict.Controls, func(run *trace.Run) bool { return run.Hurried })) {
+		if confirmed &&
+			(result.Run.Hurried ||
+				slices.ContainsFunc(verdict.Controls, func(run *trace.Run) bool { return run.Hurried })) {
 			result, verdict = x.play(req, true)
 		}
 		if i == 0 {
@@ -174,7 +176,8 @@ func (x *Explorer) tell(t Task, r *Report) {
 			worst = result
 		}
 		for _, next := range verdict.Next {
-			if t.saved == 0 && (d.Wants(next.Kind) || next.Kind == trace.StoryBadValue && d.Wants(trace.StoryRolloutHeld)) {
+			if t.saved == 0 &&
+				(d.Wants(next.Kind) || next.Kind == trace.StoryBadValue && d.Wants(trace.StoryRolloutHeld)) {
 				plans = append(plans, derive.Plan(next))
 			}
 		}
@@ -225,7 +228,9 @@ func (x *Explorer) strike(t Task, r *Report) bool {
 	}
 	singles := slices.DeleteFunc(sweep(own.base, own.Steps, false), func(single Task) bool {
 		c := single.Plan.Choices[0]
-		return c.After <= s.Lead || slices.ContainsFunc(single.Plan.Choices, func(c trace.Choice) bool { return c.Do == trace.NextStep }) || single.Burst > 0
+		return c.After <= s.Lead ||
+			slices.ContainsFunc(single.Plan.Choices, func(c trace.Choice) bool { return c.Do == trace.NextStep }) ||
+			single.Burst > 0
 	})
 	if t.Fault.Nth >= len(singles) {
 		return false
@@ -236,7 +241,8 @@ func (x *Explorer) strike(t Task, r *Report) bool {
 	return true
 }
 
-// underFault makes a run of a story with a fault. One that cannot be judged only shows that the fault made a step impossible.
+// underFault makes a run of a story with a fault.
+// One that cannot be judged only shows that the fault made a step impossible.
 func (x *Explorer) underFault(plan trace.Plan, r *Report) {
 	req := story.Request{Plan: plan}
 	result := x.glanceDerived(req)

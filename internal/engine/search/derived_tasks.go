@@ -70,7 +70,9 @@ func (x *Explorer) derivedTasks(o Options) []Task {
 		return nil
 	}
 	if o.Runs > 0 && o.Runs < minRuns && len(x.derived.Kinds) == 0 {
-		x.summary.note(fmt.Sprintf("no stories were derived, since a search of fewer than %d runs spends them all on the story as written", minRuns))
+		x.summary.note(fmt.Sprintf(
+			"no stories were derived, since a search of fewer than %d runs spends them all on the story as written",
+			minRuns))
 		return nil
 	}
 	return x.storyTasks(o)
@@ -121,8 +123,8 @@ func (x *Explorer) storyTasks(o Options) (tasks []Task) {
 
 // Derived says what the derived stories covered.
 type Derived struct {
-	// Listed counts the stories that could be told, and Begun those that were. With those that followed from them, Played were
-	// judged and Dropped were not, mostly because the server refused them. WhyDropped is the first reason.
+	// Listed counts the stories that could be told, and Begun those that were. With those that followed from them,
+	// Played were judged and Dropped were not, mostly because the server refused them. WhyDropped is the first reason.
 	Listed, Begun, Played, Dropped int
 	WhyDropped                     string `json:"-"`
 	// Faults counts the runs of derived stories with a fault.
@@ -149,7 +151,8 @@ func (d *Derived) cover(t Task, v derive.Verdict, wanted, first bool) {
 }
 
 func (d *Derived) merge(o Derived) {
-	d.Listed, d.Fields, d.WhyDropped = max(d.Listed, o.Listed), max(d.Fields, o.Fields), cmp.Or(d.WhyDropped, o.WhyDropped)
+	d.Listed, d.Fields, d.WhyDropped = max(d.Listed, o.Listed), max(d.Fields,
+		o.Fields), cmp.Or(d.WhyDropped, o.WhyDropped)
 	d.Begun, d.Played, d.Dropped, d.Faults = d.Begun+o.Begun, d.Played+o.Played, d.Dropped+o.Dropped, d.Faults+o.Faults
 	for field, effect := range o.Edited {
 		if d.Edited == nil {
@@ -165,7 +168,8 @@ func (d Derived) String() string {
 	if d.Begun == 0 {
 		return ""
 	}
-	text := fmt.Sprintf("derived stories: %d played, %d refused or impossible, and %d runs with a fault", d.Played, d.Dropped, d.Faults)
+	text := fmt.Sprintf("derived stories: %d played, %d refused or impossible, and %d runs with a fault",
+		d.Played, d.Dropped, d.Faults)
 	if d.Begun < d.Listed {
 		text += fmt.Sprintf("; %d are left for other seeds or more runs", d.Listed-d.Begun)
 	}

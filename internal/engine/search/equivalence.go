@@ -58,7 +58,10 @@ func describeActions(base *trace.Run, steps []story.Step) []action {
 		if i > 0 && e.At-base.History[i-1].At > pause {
 			spell++
 		}
-		a := action{Offer: offers[e], spell: spell, state: state, effects: len(e.Changes), forStep: forStep, idle: e.Verb == trace.VerbReconcile && !calling[e.Pass]}
+		a := action{
+			Offer: offers[e], spell: spell, state: state, effects: len(e.Changes),
+			forStep: forStep, idle: e.Verb == trace.VerbReconcile && !calling[e.Pass],
+		}
 		if e.Verb == trace.VerbCall {
 			a.effects++
 		}
@@ -71,7 +74,8 @@ func describeActions(base *trace.Run, steps []story.Step) []action {
 			a.effects > 0 || changedByOthers(base.History[i:]) {
 			contested[a.Lane]++
 		}
-		if a.effects > 0 || e.Steps < len(steps) && (steps[e.Steps].Target.Kind == "" || steps[e.Steps].Target.Kind == e.Key.Kind) {
+		if a.effects > 0 ||
+			e.Steps < len(steps) && (steps[e.Steps].Target.Kind == "" || steps[e.Steps].Target.Kind == e.Key.Kind) {
 			forStep++
 		}
 	}
@@ -85,7 +89,8 @@ func describeActions(base *trace.Run, steps []story.Step) []action {
 	return all
 }
 
-// changedByOthers reports whether something else changes the kind of the first entry before the clock next runs, which is as long as a delay lasts.
+// changedByOthers reports whether something else changes the kind of the first entry before the clock next runs, which
+// is as long as a delay lasts.
 func changedByOthers(history []*trace.Entry) bool {
 	first := history[0]
 	for i, e := range history[1:] {
@@ -106,8 +111,9 @@ func (a action) inState(move string) situation {
 	return situation{move, a.After, a.state, a.Name + a.line()}
 }
 
-// variant is the situation of a move that adds one thing to another move, such as a late reply to a lost one. The other move is
-// tried at each moment. In a large sweep, what the addition does is taken to depend on the line and the kind of change alone.
+// variant is the situation of a move that adds one thing to another move, such as a late reply to a lost one. The
+// other move is tried at each moment. In a large sweep, what the addition does is taken to depend on the line and
+// the kind of change alone.
 func (a action) variant(move string) situation {
 	s := a.inState(move)
 	if a.large {
@@ -116,8 +122,8 @@ func (a action) variant(move string) situation {
 	return s
 }
 
-// waiting is the situation of a delay during which the clock runs. The timers that go off meanwhile do not depend on which of
-// a key's idle reconciles is the first to be held back, in a large sweep.
+// waiting is the situation of a delay during which the clock runs. The timers that go off meanwhile do not depend on
+// which of a key's idle reconciles is the first to be held back, in a large sweep.
 func (a action) waiting() situation {
 	if a.idle {
 		return a.variant("long idle delay")
@@ -141,7 +147,9 @@ func (a action) atLine(move string) situation {
 	if len(a.Entry.Callers) == 0 {
 		return situation{move: move, after: a.After, what: a.Name}
 	}
-	return situation{move: move, moment: min(a.effects, 1), what: a.Entry.Verb + a.Entry.Key.Kind + a.Entry.Key.Cluster + a.line()}
+	return situation{
+		move: move, moment: min(a.effects, 1), what: a.Entry.Verb + a.Entry.Key.Kind + a.Entry.Key.Cluster + a.line(),
+	}
 }
 
 func (a action) line() string {
@@ -151,7 +159,8 @@ func (a action) line() string {
 	return fmt.Sprint(a.Entry.Callers)
 }
 
-// crashed is the situation of a crash once the action has had that many effects. A process loses all but the state of the cluster.
+// crashed is the situation of a crash once the action has had that many effects.
+// A process loses all but the state of the cluster.
 func (a action) crashed(effects int) situation {
 	process := a.Entry.Actor
 	if a.Entry.Pass != nil { // the actor is a controller, and the name of its process follows if there are several
@@ -164,10 +173,12 @@ func (a action) crashed(effects int) situation {
 // of its lane back, unless it changes something or touches what others are about to change.
 func (a action) amongRivals() situation { return situation{"delay", a.After, a.contested, a.Lane} }
 
-// beforeStep is the situation of an early step. It may as well come after an action that changes nothing and does not touch its kind.
+// beforeStep is the situation of an early step.
+// It may as well come after an action that changes nothing and does not touch its kind.
 func (a action) beforeStep(move string) situation { return situation{move, a.After, a.forStep, ""} }
 
-// onWatch is the situation of a watch that closes. It resumes where it was, so each further place is a delay of the event there.
+// onWatch is the situation of a watch that closes.
+// It resumes where it was, so each further place is a delay of the event there.
 func (a action) onWatch(move string) situation {
 	return situation{move: move, after: a.After, what: a.Lane}
 }

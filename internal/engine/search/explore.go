@@ -81,7 +81,10 @@ func (x *Explorer) Explore(ctx context.Context, o Options) Outcome {
 	queue := x.tasks(o)
 	x.work(ctx, queue, c, o)
 	if s := x.summary; c.stopped == nil && s.Unjudged > s.Runs() {
-		c.stopped = &Result{Err: fmt.Errorf("%d of %d runs could not be judged; the first: %s", s.Unjudged, s.Unjudged+s.Runs(), s.WhyUnjudged)}
+		c.stopped = &Result{
+			Err: fmt.Errorf("%d of %d runs could not be judged; the first: %s",
+				s.Unjudged, s.Unjudged+s.Runs(), s.WhyUnjudged),
+		}
 	}
 	c.checkForgets()
 	outcome := c.Outcome()
@@ -147,7 +150,8 @@ func (x *Explorer) tasks(o Options) *queue {
 	switch {
 	case o.Runs == 0 && o.Duration == 0:
 		share := func(runs int) int { return runs * longRun / max(len(x.base.History), longRun) }
-		restarts, singles, mixes = head(restarts, 1+share(defaultProbes)), head(singles, 1+share(defaultSweep)), share(mixes)
+		restarts, singles, mixes = head(restarts, 1+share(defaultProbes)), head(singles,
+			1+share(defaultSweep)), share(mixes)
 	case o.Runs > 0: // a quarter is kept for mixes, since some bugs take two faults
 		restarts, singles = head(restarts, o.Runs/2), head(singles, o.Runs*3/4)
 		restarts = head(restarts, o.Runs-firstRuns)

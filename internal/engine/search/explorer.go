@@ -34,7 +34,8 @@ type Explorer struct {
 	references map[int]*referenceSet
 	// base is the run whose actions the sweep goes through.
 	base *trace.Run
-	// faultless holds the runs that broke a check with no fault, and known their symptoms, which no other run is blamed for.
+	// faultless holds the runs that broke a check with no fault, and known their symptoms, which no
+	// other run is blamed for.
 	faultless []Result
 	known     []findings.Symptom
 	// confirmed holds the symptoms that this process has confirmed.
@@ -203,7 +204,8 @@ func (x *Explorer) Replay(file trace.File) Result {
 	}
 	if len(file.Plan.Choices) == 0 && file.Plan.Probe == "" && file.Plan.Story == nil {
 		x.known = nil
-		if i := slices.IndexFunc(x.faultless, func(r Result) bool { return reflect.DeepEqual(r.Run.Plan, file.Plan) }); i >= 0 {
+		if i := slices.IndexFunc(x.faultless,
+			func(r Result) bool { return reflect.DeepEqual(r.Run.Plan, file.Plan) }); i >= 0 {
 			return x.faultless[i]
 		}
 	}

@@ -22,17 +22,22 @@ func (x *Explorer) inspect(run *trace.Run, passed bool) error {
 			continue
 		}
 		for _, p := range rest.Failing {
-			if advice := misconfiguration(p.Err, rest.Final); advice != "" && !slices.Contains(run.ExpectedErrors, p.Request) {
-				return fmt.Errorf("after step %d, %s keeps failing to reconcile %s: %w; %s", rest.Steps, p.Controller, p.Request, p.Err, advice)
+			if advice := misconfiguration(p.Err, rest.Final); advice != "" &&
+				!slices.Contains(run.ExpectedErrors, p.Request) {
+				return fmt.Errorf("after step %d, %s keeps failing to reconcile %s: %w; %s",
+					rest.Steps, p.Controller, p.Request, p.Err, advice)
 			}
 		}
 		for key, obj := range rest.Objects {
-			if rest.Final && obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) > 0 && x.summary.Runs() == 0 && passed {
-				x.summary.note(fmt.Sprintf("the run ends with %s terminating on %q, which finalizes leaves alone unless a tested controller added it", key, obj.GetFinalizers()))
+			if rest.Final && obj.GetDeletionTimestamp() != nil &&
+				len(obj.GetFinalizers()) > 0 && x.summary.Runs() == 0 && passed {
+				x.summary.note(fmt.Sprintf("the run ends with %s terminating on %q, "+
+					"which finalizes leaves alone unless a tested controller added it", key, obj.GetFinalizers()))
 			}
 		}
 		if key, ok := unready(rest); ok && !x.Workloads {
-			x.summary.note("the run rests with " + key.String() + " never ready, so code that waits for it is not reached; set Cluster.Workloads to run it")
+			x.summary.note("the run rests with " + key.String() +
+				" never ready, so code that waits for it is not reached; set Cluster.Workloads to run it")
 		} else if ok {
 			x.summary.note("the run rests with " + key.String() + " never ready")
 		}
@@ -43,7 +48,8 @@ func (x *Explorer) inspect(run *trace.Run, passed bool) error {
 	if !x.traits.Exact && !slices.ContainsFunc(run.History, func(e *trace.Entry) bool {
 		return e.Hooked || e.Role == trace.Controller && (len(e.Changes) > 0 || e.Pass != nil)
 	}) && len(run.Rests[len(run.Rests)-1].Outside) == 0 {
-		return errors.New("nothing was checked: the controller changed nothing. If it is only slow to act, raise --horizon (Horizon in a Go scenario)")
+		return errors.New("nothing was checked: the controller changed nothing. If it is only slow to act, " +
+			"raise --horizon (Horizon in a Go scenario)")
 	}
 	return checkedNothing(run)
 }
@@ -75,9 +81,11 @@ func checkedNothing(run *trace.Run) error {
 		}
 	}
 	if failure != nil {
-		return fmt.Errorf("nothing was checked: no reconcile succeeded or wrote anything, and the last failed with: %w", failure)
+		return fmt.Errorf("nothing was checked: no reconcile succeeded or wrote anything, and the last failed with: %w",
+			failure)
 	}
-	return errors.New("nothing was checked: no controller reconciled anything. Is one registered, and does it watch a kind that the steps write?")
+	return errors.New("nothing was checked: no controller reconciled anything. Is one registered, " +
+		"and does it watch a kind that the steps write?")
 }
 
 // unready returns the first workload that a rest holds with fewer ready Pods than it wants.

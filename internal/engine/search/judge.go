@@ -60,7 +60,8 @@ func (x *Explorer) confirm(req story.Request, suspect Result, refine Refinement)
 	return x.patiently(x.hurried(req), verdict(suspect.Run), verdict)
 }
 
-// withoutShortCuts takes the verdict on a run. If that run failed after short cuts, the verdict is that of a run without them.
+// withoutShortCuts takes the verdict on a run.
+// If that run failed after short cuts, the verdict is that of a run without them.
 func (x *Explorer) withoutShortCuts(req story.Request, result Result, verdict func(*trace.Run) Result) Result {
 	if result.Passed() || !result.Run.Hurried || errors.Is(result.Err, trace.ErrBroken) {
 		return result
@@ -70,7 +71,9 @@ func (x *Explorer) withoutShortCuts(req story.Request, result Result, verdict fu
 	if patient.Passed() {
 		x.learn(patient.Run)
 	}
-	if slices.EqualFunc(result.causes(), patient.causes(), func(a, b Result) bool { return a.occurrence().Symptom.Like(b.occurrence().Symptom) }) &&
+	if slices.EqualFunc(result.causes(), patient.causes(), func(a, b Result) bool {
+		return a.occurrence().Symptom.Like(b.occurrence().Symptom)
+	}) &&
 		len(result.Violations) > 0 {
 		return result // its history is the shorter
 	}

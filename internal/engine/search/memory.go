@@ -56,9 +56,12 @@ func (x *Explorer) checkForgets(first *trace.Run) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%w: the first run did %s %s at %s, and the same run now leaves that out. The controller or a fake "+
-		"remembers earlier runs, as in a package-level map or a sync.Once. Make that state in Setup if a crash would lose it, "+
-		"and otherwise in Reset", ErrRemembers, missing.Verb, missing.Key.Kind, cmp.Or(missing.Site, "an unknown line"))
+	return fmt.Errorf(
+		"%w: the first run did %s %s at %s, and the same run now leaves that out. The controller or a fake "+
+			"remembers earlier runs, as in a package-level map or a sync.Once. "+
+			"Make that state in Setup if a crash would lose it, "+
+			"and otherwise in Reset", ErrRemembers, missing.Verb,
+		missing.Key.Kind, cmp.Or(missing.Site, "an unknown line"))
 }
 
 // undone returns the first piece of work in one run of which another has nothing like it, or nil.

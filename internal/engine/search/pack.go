@@ -8,7 +8,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
-// packFrom is the size of a sweep, in actions over all its runs, from which runs are shared. A smaller one takes a few seconds as it is.
+// packFrom is the size of a sweep, in actions over all its runs, from which runs are shared.
+// A smaller one takes a few seconds as it is.
 const packFrom = 60_000
 
 // maxLight is how many light entries may follow one step in a shared run.
@@ -38,30 +39,35 @@ func (t Task) crashes() bool { return t.Plan.Choices[0].Do.Family() == trace.Cra
 func (s *shared) fits(t Task) bool {
 	apart := func(other Task) bool {
 		a, b := t.Plan.Choices[0], other.Plan.Choices[0]
-		return t.Spell != 0 && other.Spell != 0 && t.Spell != other.Spell && a.Do.Family() == b.Do.Family() && a.Name != b.Name
+		return t.Spell != 0 && other.Spell != 0 && t.Spell != other.Spell &&
+			a.Do.Family() == b.Do.Family() && a.Name != b.Name
 	}
 	for step, last := t.steps(); step <= last; step++ {
-		if others := s.after[step]; len(others) >= maxLight || slices.ContainsFunc(others, func(other Task) bool { return !apart(other) }) {
+		if others := s.after[step]; len(others) >= maxLight ||
+			slices.ContainsFunc(others, func(other Task) bool { return !apart(other) }) {
 			return false
 		}
 	}
 	return s.crashes == t.crashes()
 }
 
-// pack lets one run carry an entry of the sweep after each step, or a few light ones. What follows a step is judged at its own rest,
-// before the next entry strikes. A crash would wipe out what an earlier fault has left in memory, so crashes share runs only with each other.
+// pack lets one run carry an entry of the sweep after each step, or a few light ones. What follows a step is judged at
+// its own rest, before the next entry strikes. A crash would wipe out what an earlier fault has left in memory, so
+// crashes share runs only with each other.
 func pack(tasks []Task) []Task {
 	var runs []*shared
 	for _, t := range tasks {
 		i := slices.IndexFunc(runs, func(s *shared) bool { return s.fits(t) })
 		if i < 0 {
-			i, runs = len(runs), append(runs, &shared{Task: Task{Plan: trace.Plan{Seed: t.Plan.Seed}}, crashes: t.crashes(), after: map[int][]Task{}})
+			i, runs = len(runs), append(runs,
+				&shared{Task: Task{Plan: trace.Plan{Seed: t.Plan.Seed}}, crashes: t.crashes(), after: map[int][]Task{}})
 		}
 		s := runs[i]
 		for step, last := t.steps(); step <= last; step++ {
 			s.after[step] = append(s.after[step], t)
 		}
-		s.Plan.Choices, s.Parts, s.Covers = append(s.Plan.Choices, t.Plan.Choices...), append(s.Parts, t), s.Covers+t.Covers
+		s.Plan.Choices, s.Parts, s.Covers = append(s.Plan.Choices,
+			t.Plan.Choices...), append(s.Parts, t), s.Covers+t.Covers
 	}
 	packed := make([]Task, len(runs))
 	for i, r := range runs {
@@ -72,17 +78,22 @@ func pack(tasks []Task) []Task {
 	return packed
 }
 
-// unsettled returns the parts of a task that its shared run has not settled. If it passed, those are the ones whose first choice
-// never came up. If it broke a check, the last part before that is the suspect, and is run alone. The others share a run again.
+// unsettled returns the parts of a task that its shared run has not settled. If it passed, those are the ones whose
+// first choice never came up. If it broke a check, the last part before that is the suspect, and is run alone. The
+// others share a run again.
 func unsettled(t Task, result Result) []Task {
 	if len(t.Parts) == 0 || result.Err != nil {
 		return t.Parts
 	}
 	if result.Passed() {
-		return slices.DeleteFunc(slices.Clone(t.Parts), func(part Task) bool { return result.Run.Plan.Has(part.Plan.Choices[0]) })
+		return slices.DeleteFunc(slices.Clone(t.Parts), func(part Task) bool {
+			return result.Run.Plan.Has(part.Plan.Choices[0])
+		})
 	}
 	broken := result.Run.History[max(result.Violations[0].Entries, 1)-1].Steps
-	parts := slices.SortedFunc(slices.Values(t.Parts), func(a, b Task) int { return cmp.Compare(a.Plan.Choices[0].After, b.Plan.Choices[0].After) })
+	parts := slices.SortedFunc(slices.Values(t.Parts), func(a, b Task) int {
+		return cmp.Compare(a.Plan.Choices[0].After, b.Plan.Choices[0].After)
+	})
 	suspect := 0
 	for i, part := range parts {
 		if part.Plan.Choices[0].After <= broken {

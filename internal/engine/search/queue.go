@@ -66,7 +66,8 @@ func (q *queue) length() int {
 func (q *queue) finish(t Task, r Report) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.open[slices.IndexFunc(q.open, func(h *handout) bool { return h.task.Number == t.Number && h.task.saved == t.saved })].report = &r
+	q.open[slices.IndexFunc(q.open,
+		func(h *handout) bool { return h.task.Number == t.Number && h.task.saved == t.saved })].report = &r
 }
 
 // finished yields the reports that no earlier task keeps waiting. Once the queue is closed, it yields all.
@@ -128,5 +129,6 @@ func (q *queue) left() string {
 	if restarts+singles+stories+mixes == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d restarts, %d single faults and early steps, %d derived stories and %d mixes", restarts, singles, stories, mixes)
+	return fmt.Sprintf("%d restarts, %d single faults and early steps, %d derived stories and %d mixes",
+		restarts, singles, stories, mixes)
 }

@@ -18,7 +18,8 @@ type mix struct {
 	budget int
 	// delayRate is the chance of a random delay at each action.
 	delayRate float64
-	// lag is how much time is left for timed delays, which could otherwise add up to more than a cache may rightly be thought to need.
+	// lag is how much time is left for timed delays, which could otherwise add up to more than a cache may
+	// rightly be thought to need.
 	lag time.Duration
 	// from and to bound the user steps after which anything is done.
 	from, to int
@@ -57,7 +58,8 @@ func randomRun(base *trace.Run, steps, orders int, seed uint64) (trace.Plan, tra
 		}
 	}
 	for _, move := range trace.Moves {
-		if move == trace.Unreachable && !slices.ContainsFunc(base.Offers, func(o *trace.Offer) bool { return slices.Contains(o.Moves, move) }) {
+		if move == trace.Unreachable &&
+			!slices.ContainsFunc(base.Offers, func(o *trace.Offer) bool { return slices.Contains(o.Moves, move) }) {
 			continue // it needs a further cluster
 		}
 		oneIn := 3
@@ -140,7 +142,9 @@ func (m *mix) decide(o *trace.Offer) *decision {
 			m.lag -= d.delay.For.Duration
 		}
 	}
-	legal := slices.DeleteFunc(slices.Clone(m.moves), func(move trace.Move) bool { return !slices.Contains(o.Moves, move) })
+	legal := slices.DeleteFunc(slices.Clone(m.moves), func(move trace.Move) bool {
+		return !slices.Contains(o.Moves, move)
+	})
 	// Every action offers a crash, so without a weight crashes would crowd out the faults of calls.
 	if o.Class != trace.ClassCall && o.Class != trace.ClassRest {
 		weight = 0.25

@@ -14,7 +14,8 @@ func (x *Explorer) patiently(req story.Request, result Result, verdict func(*tra
 	if x.traits.Exact {
 		return result
 	}
-	// The controller may only have put its retry off. The run waits for that where it has failed, and if it then fails elsewhere, everywhere.
+	// The controller may only have put its retry off.
+	// The run waits for that where it has failed, and if it then fails elsewhere, everywhere.
 	req.Strategy, req.Patience, req.MaxWrites, req.AwaitRequeue = nil, 0, 0, nil
 	for {
 		step, curable := mayBeEarly(result)
@@ -40,7 +41,8 @@ func mayBeEarly(result Result) (step int, curable bool) {
 	}
 	v := result.Violations[0]
 	history := result.Run.History[:min(v.Entries, len(result.Run.History))]
-	if v.Fatal && v.Check != trace.Expect && v.Check != trace.Invariant || v.Check == trace.NoWrongDelete || trace.LastSetback(history) == nil {
+	if v.Fatal && v.Check != trace.Expect && v.Check != trace.Invariant ||
+		v.Check == trace.NoWrongDelete || trace.LastSetback(history) == nil {
 		return 0, false
 	}
 	return history[len(history)-1].Steps, true

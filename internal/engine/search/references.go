@@ -22,7 +22,8 @@ type referenceSet struct {
 	alike []*checks.Outcome
 	plain *checks.References
 	deep  bool
-	// stopped holds the runs with the controller down across some gaps or with longer rests, and covering the references for each race.
+	// stopped holds the runs with the controller down across some gaps or with longer rests, and covering the
+	// references for each race.
 	stopped  map[string]*checks.Outcome
 	covering map[string]*checks.References
 	// fresh holds, for some counts of steps, runs in which the controller sees only what those steps leave.
@@ -94,7 +95,10 @@ func (x *Explorer) referencesFor(order int) (*referenceSet, Result) {
 		x.names = checks.LearnNames(results[0].Run, results[1].Run)
 		x.chooseUIDs(results[0].Run)
 	}
-	set := &referenceSet{order: order, first: results[0], stopped: map[string]*checks.Outcome{}, covering: map[string]*checks.References{}, fresh: map[int][]*checks.Outcome{}}
+	set := &referenceSet{
+		order: order, first: results[0], stopped: map[string]*checks.Outcome{},
+		covering: map[string]*checks.References{}, fresh: map[int][]*checks.Outcome{},
+	}
 	for _, result := range results {
 		set.alike = append(set.alike, checks.Digest(result.Run, x.names))
 		if order == 0 {
@@ -186,7 +190,9 @@ func (x *Explorer) fresh(set *referenceSet, n int, until time.Duration) []*check
 		wanted = freshReferences
 	}
 	another := func(restUntil map[int]time.Duration) *checks.Outcome {
-		req := story.Request{Plan: x.referencePlan(set.order, 2+len(set.fresh[n])), Steps: steps, Stopped: gaps[1:], RestUntil: restUntil}
+		req := story.Request{
+			Plan: x.referencePlan(set.order, 2+len(set.fresh[n])), Steps: steps, Stopped: gaps[1:], RestUntil: restUntil,
+		}
 		return checks.Digest(x.run(x.unhurried(set, req)), x.names)
 	}
 	for len(set.fresh[n]) < wanted {

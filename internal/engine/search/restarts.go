@@ -20,7 +20,11 @@ func probes(base *trace.Run) []Task {
 		for _, rest := range slices.Backward(base.Rests) {
 			// A list that is slow and empty holds the start up, and changes no decision.
 			if rest.Probed > rest.Entries && (kind == "" || holds(rest, kind)) {
-				tasks = append(tasks, Task{Plan: trace.Plan{Seed: base.Plan.Seed, Probe: trace.ProbeRestart, ProbeAfter: rest.Steps, SlowList: kind}})
+				tasks = append(tasks, Task{
+					Plan: trace.Plan{
+						Seed: base.Plan.Seed, Probe: trace.ProbeRestart, ProbeAfter: rest.Steps, SlowList: kind,
+					},
+				})
 			}
 		}
 	}
@@ -44,7 +48,9 @@ func atEveryRest(restarts []Task) []Task {
 		if t.Plan.SlowList != "" {
 			t.Plan.ProbeAfter = 0
 		}
-		if !slices.ContainsFunc(fewer, func(other Task) bool { return t.Plan.SlowList != "" && other.Plan.SlowList == t.Plan.SlowList }) {
+		if !slices.ContainsFunc(fewer, func(other Task) bool {
+			return t.Plan.SlowList != "" && other.Plan.SlowList == t.Plan.SlowList
+		}) {
 			fewer = append(fewer, t)
 		}
 	}

@@ -41,8 +41,11 @@ func (m *model) Run(req story.Request) *trace.Run {
 		for step := 1; step <= m.steps; step++ {
 			owner, made, counts := fmt.Sprint("Widget w", step), map[string]trace.Move{}, map[string]int{}
 			offer := func(name string) {
-				o := &trace.Offer{Point: trace.Point{After: step, Name: name, Skip: counts[name]}, Class: trace.ClassCall, Entry: b.Last(),
-					Moves: []trace.Move{trace.ServerError, trace.CrashAfter, trace.Throttled}}
+				o := &trace.Offer{
+					Point: trace.Point{After: step, Name: name, Skip: counts[name]},
+					Class: trace.ClassCall, Entry: b.Last(),
+					Moves: []trace.Move{trace.ServerError, trace.CrashAfter, trace.Throttled},
+				}
 				counts[name]++
 				b.Run().Offers = append(b.Run().Offers, o)
 				if c, ok := strategy.Choose(o); ok {
@@ -73,7 +76,8 @@ func (m model) explorer() *Explorer {
 	return New(&m, Scenario{Steps: make([]story.Step, m.steps)})
 }
 
-// twoBugs swallows an error on the ConfigMap, and loses the Service after a crash there that follows an error on the Secret.
+// twoBugs swallows an error on the ConfigMap, and loses the Service after a crash there that
+// follows an error on the Secret.
 func twoBugs(kind string, made map[string]trace.Move) bool {
 	return kind == "ConfigMap" && made[kind].Family() == trace.Errors && made[kind] != "" ||
 		kind == "Service" && made[kind] == trace.CrashAfter && made["Secret"] == trace.ServerError
@@ -112,8 +116,12 @@ func TestASearchReportsEachCauseOnceAndShrunk(t *testing.T) {
 		"a rare error": {model{steps: 1, loses: func(kind string, made map[string]trace.Move) bool {
 			return kind == "Secret" && made[kind] == trace.Throttled
 		}}, Options{Runs: 30}, "Secret 1 [an error on create Secret in app.makeSecret]"},
-		"memory at once": {model{steps: 1, forgets: 2}, Options{}, "state outlives a run: the first run did create ConfigMap"},
-		"memory later":   {model{steps: 1, forgets: 9}, Options{}, "state outlives a run: the first run did create ConfigMap"},
+		"memory at once": {
+			model{steps: 1, forgets: 2}, Options{}, "state outlives a run: the first run did create ConfigMap",
+		},
+		"memory later": {
+			model{steps: 1, forgets: 9}, Options{}, "state outlives a run: the first run did create ConfigMap",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.options.Seed = 1
@@ -171,7 +179,8 @@ func TestTheShrinkerKeepsOnlyTheChoicesThatMatter(t *testing.T) {
 		return trace.Choice{Do: move, Point: trace.Point{After: step, Name: name}}
 	}
 	needed := []trace.Choice{at(2, "Secret", trace.ServerError), at(2, "Service", trace.CrashAfter)}
-	noisy := slices.Concat([]trace.Choice{at(1, "Secret", trace.Throttled), at(1, "poll", trace.CrashAfter)}, needed, []trace.Choice{at(2, "poll", trace.ServerError)})
+	noisy := slices.Concat([]trace.Choice{at(1, "Secret", trace.Throttled), at(1, "poll", trace.CrashAfter)},
+		needed, []trace.Choice{at(2, "poll", trace.ServerError)})
 	failure := x.Try(trace.Plan{Seed: 1, Slow: true, Choices: noisy}, nil)
 	if got := x.Shrink(t.Context(), failure).Run.Plan; !slices.Equal(got.Choices, needed) || got.Slow {
 		t.Errorf("got %+v", got)
@@ -204,7 +213,8 @@ func TestASweepCoversEveryEntryWithFewerRuns(t *testing.T) {
 	for _, task := range packed {
 		crashes, steps := map[bool]bool{}, map[int]bool{}
 		for _, part := range task.Parts {
-			crashes[part.Plan.Choices[0].Do == trace.CrashAfter], steps[part.Plan.Choices[0].After*1000+part.Spell] = true, true
+			crashes[part.Plan.Choices[0].Do == trace.CrashAfter], steps[part.Plan.Choices[0].After*1000+
+				part.Spell] = true, true
 		}
 		if len(crashes) > 1 || len(steps) != len(task.Parts) {
 			t.Errorf("these may not share a run: %v", task.Plan.Choices)
@@ -213,11 +223,17 @@ func TestASweepCoversEveryEntryWithFewerRuns(t *testing.T) {
 }
 
 func TestASharedRunThatFailsHidesNoneOfItsParts(t *testing.T) {
-	x := model{steps: 3, loses: func(kind string, made map[string]trace.Move) bool { return made[kind] == trace.ServerError }}.explorer()
+	x := model{
+		steps: 3, loses: func(kind string, made map[string]trace.Move) bool { return made[kind] == trace.ServerError },
+	}.explorer()
 	x.Prepare(1)
 	var parts []Task
 	for i, kind := range kinds {
-		parts = append(parts, Task{Plan: trace.Plan{Seed: 1, Choices: []trace.Choice{{Do: trace.ServerError, Point: trace.Point{After: i + 1, Name: kind}}}}})
+		parts = append(parts, Task{
+			Plan: trace.Plan{
+				Seed: 1, Choices: []trace.Choice{{Do: trace.ServerError, Point: trace.Point{After: i + 1, Name: kind}}},
+			},
+		})
 	}
 	var seen []string
 	for _, s := range x.Do(pack(parts)[0]).Sightings {
@@ -232,7 +248,8 @@ func TestASearchThatIsCutShortSaysWhatIsLeft(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	outcome := model{steps: 1}.explorer().Explore(ctx, Options{Seed: 1, Progress: func(Summary, []*Finding) { cancel() }})
-	if want := "0 restarts, 11 single faults and early steps, 0 derived stories and 400 mixes"; outcome.Whole || outcome.Left != want {
+	if want := "0 restarts, 11 single faults and early steps, 0 derived stories and 400 mixes"; outcome.Whole ||
+		outcome.Left != want {
 		t.Errorf("want %q, got %+v", want, outcome)
 	}
 }

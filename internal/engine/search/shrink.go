@@ -58,7 +58,8 @@ func (s *shrinker) shrink() {
 
 // plainer holds, for some moves, one that is easier to follow and often does the same.
 var plainer = map[trace.Move]trace.Move{
-	trace.LateWrite: trace.LostReply, trace.SlowLostReply: trace.LostReply, trace.ExpireWatch: trace.Delay, trace.Shutdown: trace.Crash,
+	trace.LateWrite: trace.LostReply, trace.SlowLostReply: trace.LostReply,
+	trace.ExpireWatch: trace.Delay, trace.Shutdown: trace.Crash,
 	trace.ConnectionReset: trace.ServerError, trace.Deadline: trace.ServerError, trace.Throttled: trace.ServerError,
 	trace.Unavailable: trace.ServerError, trace.WebhookDown: trace.ServerError, trace.Unreachable: trace.ServerError,
 }
@@ -175,7 +176,9 @@ func (s *shrinker) trade() bool {
 	if len(current) <= fewChoices {
 		return false
 	}
-	keeps := [][]trace.Choice{slices.DeleteFunc(slices.Clone(current), func(c trace.Choice) bool { return c.Do == trace.Delay })}
+	keeps := [][]trace.Choice{
+		slices.DeleteFunc(slices.Clone(current), func(c trace.Choice) bool { return c.Do == trace.Delay }),
+	}
 	for size := len(current) - 1; size >= 2; size-- {
 		for i := 0; i+size <= len(current); i++ {
 			keeps = append(keeps, slices.Delete(slices.Clone(current), i, i+size))
@@ -196,7 +199,9 @@ func (s *shrinker) trade() bool {
 				if !slices.Contains(o.Moves, move) || move == trace.Delay && len(o.Rivals) < 2 {
 					continue
 				}
-				if s.attempt(func(p *trace.Plan) { p.Choices = append([]trace.Choice{{Do: move, Point: o.Point}}, keep...) }) {
+				if s.attempt(func(p *trace.Plan) {
+					p.Choices = append([]trace.Choice{{Do: move, Point: o.Point}}, keep...)
+				}) {
 					return true
 				}
 			}

@@ -20,15 +20,17 @@ type Task struct {
 	Burst int `json:",omitempty"`
 	// Mix, if not 0, is the seed from which the whole run is drawn.
 	Mix uint64 `json:",omitempty"`
-	// Parts, if there are any, are tasks after different steps that share one run. They get runs of their own if that does not pass.
+	// Parts, if there are any, are tasks after different steps that share one run.
+	// They get runs of their own if that does not pass.
 	Parts []Task `json:",omitempty"`
 	// Covers is how many entries of the sweep it stands for.
 	Covers int `json:",omitempty"`
 	// Field is the field that the plan's story edits, if any. Fault, if not nil, takes the place of the mix where it can.
 	Field string `json:",omitempty"`
 	Fault *Fault `json:",omitempty"`
-	// Spell, if not 0, numbers the stretch of work without a pause in which a light entry of the sweep strikes. Such an entry
-	// changes little, and its effects end with the stretch: a short delay, or an error that is a variant of one that gets a run.
+	// Spell, if not 0, numbers the stretch of work without a pause in which a light entry of the sweep strikes.
+	// Such an entry changes little, and its effects end with the stretch: a short delay, or an error that is a
+	// variant of one that gets a run.
 	Spell int `json:",omitempty"`
 	// saved is 1 more than the index of the saved plan that it is.
 	saved int
@@ -133,7 +135,8 @@ func outlasting(t Task, result Result) (longer []Task) {
 		return nil
 	}
 	for _, c := range t.Plan.Choices {
-		if c.Do != trace.Delay || c.For.Duration == 0 || c.For.Duration >= trace.MaxDelay || !strings.HasPrefix(c.Name, "event ") {
+		if c.Do != trace.Delay || c.For.Duration == 0 || c.For.Duration >= trace.MaxDelay ||
+			!strings.HasPrefix(c.Name, "event ") {
 			continue
 		}
 		// It waits if one reconcile makes stale reads for most of the delay.

@@ -17,7 +17,8 @@ import (
 )
 
 // ErrNoStandIns is the error of a step that needs the workload stand-ins where there are none.
-var ErrNoStandIns = errors.New("there is no kubelet stand-in: set Cluster.Workloads, on a backend that runs the stand-ins")
+var ErrNoStandIns = errors.New(
+	"there is no kubelet stand-in: set Cluster.Workloads, on a backend that runs the stand-ins")
 
 // Pods waits for rest, and sets the fate of the Pod that obj names or of all Pods under it.
 func Pods(obj client.Object, fate controllers.Fate) Draft {
@@ -42,7 +43,9 @@ func Pods(obj client.Object, fate controllers.Fate) Draft {
 			standIns.Direct(t.Kind, client.ObjectKeyFromObject(live), fate)
 			return nil
 		}
-		return Step{Name: "direct the Pods of " + t.String() + ": " + string(fate), Timing: Rested, Target: t.Key(), Do: do}, nil
+		return Step{
+			Name: "direct the Pods of " + t.String() + ": " + string(fate), Timing: Rested, Target: t.Key(), Do: do,
+		}, nil
 	})
 }
 
@@ -156,19 +159,24 @@ func restore(ctx context.Context, env Env, root *unstructured.Unstructured) erro
 		child := &unstructured.Unstructured{}
 		child.SetGroupVersionKind(mapping.GroupVersionKind)
 		if c.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: key.Name}, child) == nil &&
-			slices.ContainsFunc(child.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == root.GetUID() }) {
+			slices.ContainsFunc(child.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+				return ref.UID == root.GetUID()
+			}) {
 			backup = append(backup, child)
 		}
 	}
 	for _, obj := range backup {
 		bare := obj.DeepCopy()
 		err := c.Patch(ctx, bare, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))
-		if err = errors.Join(err, c.Delete(ctx, bare, client.GracePeriodSeconds(0), client.PropagationPolicy(metav1.DeletePropagationBackground))); err != nil {
+		if err = errors.Join(err, c.Delete(ctx, bare, client.GracePeriodSeconds(0),
+			client.PropagationPolicy(metav1.DeletePropagationBackground))); err != nil {
 			return err
 		}
 	}
 	for _, obj := range slices.Backward(backup) {
-		for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "ownerReferences"} {
+		for _, name := range []string{
+			"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "ownerReferences",
+		} {
 			unstructured.RemoveNestedField(obj.Object, "metadata", name)
 		}
 		delete(obj.Object, "status")

@@ -17,7 +17,8 @@ type Request struct {
 	// Patience is how many idle polls of a key run on time. After that its next
 	// poll is the one at the horizon. 0 means [FullPatience].
 	Patience int
-	// Pause is the longest that the controllers are known to wait before a change. A real-clock run that is short of full patience waits twice that.
+	// Pause is the longest that the controllers are known to wait before a change.
+	// A real-clock run that is short of full patience waits twice that.
 	Pause time.Duration
 	// MaxWrites tightens the config's bound.
 	MaxWrites int
@@ -26,7 +27,8 @@ type Request struct {
 	// Stopped, if not nil, replaces the timing of the steps: the controllers are
 	// down across the gap before each listed step, and all others wait for rest.
 	Stopped []int
-	// AwaitRequeue lists the steps after which a real-clock run waits for a retry that a fault may have put off by a minute.
+	// AwaitRequeue lists the steps after which a real-clock run waits for a retry that a fault may
+	// have put off by a minute.
 	AwaitRequeue []int
 	// RestUntil holds, for some counts of steps, the time since the start before which their rest does not end.
 	RestUntil map[int]time.Duration

@@ -3,7 +3,10 @@ package story
 import "testing"
 
 func TestArrangeGivesEachOrderOnceAndKeepsGroupsApart(t *testing.T) {
-	steps := []Step{{Name: "a"}, {Name: "b"}, {Name: "c", Joined: true}, {Name: "d", Joined: true}, {Name: "e"}, {Name: "f", Joined: true}}
+	steps := []Step{
+		{Name: "a"}, {Name: "b"}, {Name: "c", Joined: true},
+		{Name: "d", Joined: true}, {Name: "e"}, {Name: "f", Joined: true},
+	}
 	seen := map[string]bool{}
 	for order := range Orders(steps) {
 		names := ""

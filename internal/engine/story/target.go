@@ -157,18 +157,22 @@ func (t Target) findChild(ctx context.Context, c client.Client, namespace string
 			return item.Name, nil
 		}
 	}
-	return "", apierrors.NewNotFound(schema.GroupResource{Group: t.Kind.Group, Resource: t.Kind.Kind}, "child of "+t.ancestor.Name)
+	return "", apierrors.NewNotFound(schema.GroupResource{Group: t.Kind.Group, Resource: t.Kind.Kind},
+		"child of "+t.ancestor.Name)
 }
 
 // descends follows living owners upward, to a depth that also ends cycles.
 func (t Target) descends(ctx context.Context, c client.Client, obj *metav1.PartialObjectMetadata, depth int) bool {
 	return depth > 0 && slices.ContainsFunc(obj.OwnerReferences, func(ref metav1.OwnerReference) bool {
 		owner, err := lookUpOwner(ctx, c, obj.Namespace, ref)
-		return err == nil && owner.UID == ref.UID && (*t.ancestor == ancestor{ref.Kind, ref.Name} || t.descends(ctx, c, owner, depth-1))
+		return err == nil && owner.UID == ref.UID &&
+			(*t.ancestor == ancestor{ref.Kind, ref.Name} || t.descends(ctx, c, owner, depth-1))
 	})
 }
 
-func lookUpOwner(ctx context.Context, c client.Client, namespace string, ref metav1.OwnerReference) (*metav1.PartialObjectMetadata, error) {
+func lookUpOwner(
+	ctx context.Context, c client.Client, namespace string, ref metav1.OwnerReference,
+) (*metav1.PartialObjectMetadata, error) {
 	owner := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: ref.APIVersion, Kind: ref.Kind}}
 	return owner, c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, owner)
 }

@@ -26,9 +26,11 @@ func Create(obj client.Object) Draft {
 			return Step{}, err
 		}
 		t := Target{object: obj, Kind: kind}
-		step := Step{Name: "create " + t.String(), Target: t.Key(), Creates: obj, Do: func(ctx context.Context, env Env) error {
-			return t.create(ctx, env)
-		}}
+		step := Step{
+			Name: "create " + t.String(), Target: t.Key(), Creates: obj, Do: func(ctx context.Context, env Env) error {
+				return t.create(ctx, env)
+			},
+		}
 		if obj.GetName() != "" {
 			step.Ready = func(ctx context.Context, env Env) error {
 				err := t.exists(ctx, env)
@@ -71,18 +73,24 @@ func (t Target) create(ctx context.Context, env Env) error {
 
 // Update edits the live object that obj names, and does so again after a conflict.
 func Update[O client.Object](obj O, edit func(O)) Draft {
-	return update("update ", obj, edit, func(ctx context.Context, c client.Client, live O) error { return c.Update(ctx, live) })
+	return update("update ", obj, edit, func(ctx context.Context, c client.Client, live O) error {
+		return c.Update(ctx, live)
+	})
 }
 
 // UpdateStatus is [Update] for the status subresource, to play the part of another controller.
 func UpdateStatus[O client.Object](obj O, edit func(O)) Draft {
-	return update("update status of ", obj, edit, func(ctx context.Context, c client.Client, live O) error { return c.Status().Update(ctx, live) })
+	return update("update status of ", obj, edit, func(ctx context.Context, c client.Client, live O) error {
+		return c.Status().Update(ctx, live)
+	})
 }
 
 // conflictRetries outlasts a controller that writes as fast as it can, on a real clock.
 var conflictRetries = wait.Backoff{Steps: 100, Duration: retry.DefaultRetry.Duration}
 
-func update[O client.Object](verb string, obj O, edit func(O), write func(context.Context, client.Client, O) error) Draft {
+func update[O client.Object](
+	verb string, obj O, edit func(O), write func(context.Context, client.Client, O) error,
+) Draft {
 	return onExisting(verb, nil, obj, func(ctx context.Context, env Env, t Target) error {
 		return retry.OnError(conflictRetries, apierrors.IsConflict, func() error {
 			live, err := t.Get(ctx, env)
@@ -108,7 +116,9 @@ func Delete(obj client.Object, opts ...client.DeleteOption) Draft {
 }
 
 // onExisting makes a step that waits for its target to exist. Policy is that of a delete, or nil.
-func onExisting(verb string, policy *metav1.DeletionPropagation, obj client.Object, do func(context.Context, Env, Target) error) Draft {
+func onExisting(
+	verb string, policy *metav1.DeletionPropagation, obj client.Object, do func(context.Context, Env, Target) error,
+) Draft {
 	obj = Snapshot(obj)
 	return NewDraft(func(scheme *runtime.Scheme) (Step, error) {
 		t, err := NewTarget(obj, scheme)

@@ -12,7 +12,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
 )
 
-// FormatVersion is the latest version of replay files. It adds derived stories to version 1, in which a file without one is still written.
+// FormatVersion is the latest version of replay files.
+// It adds derived stories to version 1, in which a file without one is still written.
 const FormatVersion = 2
 
 // MaxFileSize bounds a replay file, far above the few hundred bytes of a shrunk one.
@@ -62,7 +63,8 @@ func Decode(data []byte) (File, error) {
 	case head.Version == 0:
 		return File{}, errors.New("damaged: it has no version (that is its last line, so it may be cut short)")
 	case head.Version < 0 || head.Version > FormatVersion:
-		return File{}, fmt.Errorf("has format version %d, and this release of Seatrial reads versions 1 to %d", head.Version, FormatVersion)
+		return File{}, fmt.Errorf("has format version %d, and this release of Seatrial reads versions 1 to %d",
+			head.Version, FormatVersion)
 	}
 	var f File
 	if err := yaml.UnmarshalStrict(data, &f); err != nil {

@@ -13,7 +13,10 @@ import (
 func sampleFile() File {
 	delay := Choice{Do: Delay, Point: Point{After: 1, Name: "event Secret default/* added", Skip: 2}}
 	delay.For.Duration = 3 * time.Second
-	return File{Version: 1, Check: NoDuplicates, Steps: []string{"create Widget default/app"}, Plan: Plan{Seed: 1<<64 - 1, Choices: []Choice{delay}}}
+	return File{
+		Version: 1, Check: NoDuplicates, Steps: []string{"create Widget default/app"},
+		Plan: Plan{Seed: 1<<64 - 1, Choices: []Choice{delay}},
+	}
 }
 
 func encoded(t testing.TB) []byte {
@@ -31,8 +34,10 @@ func TestAFileSurvivesEditorsAndPlatforms(t *testing.T) {
 		utf16 = append(utf16, byte(r), 0)
 	}
 	for name, text := range map[string]string{
-		"clean": clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "byte-order mark": "\ufeff" + clean, "UTF-16": string(utf16),
-		"document markers": "---\n" + clean + "---\n", "no final newline": strings.TrimSpace(clean), "trailing spaces": strings.ReplaceAll(clean, "\n", "  \n"),
+		"clean": clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"),
+		"byte-order mark": "\ufeff" + clean, "UTF-16": string(utf16),
+		"document markers": "---\n" + clean + "---\n", "no final newline": strings.TrimSpace(clean),
+		"trailing spaces": strings.ReplaceAll(clean, "\n", "  \n"),
 	} {
 		if got, err := Decode([]byte(text)); err != nil || !reflect.DeepEqual(got, sampleFile()) {
 			t.Errorf("%s: got %+v, %v", name, got, err)
@@ -80,7 +85,9 @@ func TestAnyPlanRoundTrips(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		want := sampleFile()
-		want.Plan = Plan{Seed: rapid.Uint64Min(1).Draw(t, "seed"), Choices: rapid.SliceOfN(choice, 1, 5).Draw(t, "choices")}
+		want.Plan = Plan{
+			Seed: rapid.Uint64Min(1).Draw(t, "seed"), Choices: rapid.SliceOfN(choice, 1, 5).Draw(t, "choices"),
+		}
 		data, err := want.Encode()
 		if got, errDecode := Decode(data); err != nil || errDecode != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v (%v, %v) from\n%s", got, err, errDecode, data)

@@ -174,12 +174,15 @@ type Entry struct {
 
 // IsWrite reports whether the entry is a call that is meant to change the cluster.
 func (e *Entry) IsWrite() bool {
-	return !e.DryRun && slices.Contains([]string{"create", "update", "patch", "apply", "delete", "deletecollection"}, e.Verb)
+	return !e.DryRun &&
+		slices.Contains([]string{"create", "update", "patch", "apply", "delete", "deletecollection"}, e.Verb)
 }
 
-// MakesUpFor reports whether e, a write that succeeded, is to the object of a refused one. A refused create may have left its name to the server.
+// MakesUpFor reports whether e, a write that succeeded, is to the object of a refused one.
+// A refused create may have left its name to the server.
 func (e *Entry) MakesUpFor(refused *Entry) bool {
-	if refused.Verb == "create" && len(e.Changes) > 0 && e.Changes[0].New != nil && e.Changes[0].New.GetGenerateName() == refused.Key.Name {
+	if refused.Verb == "create" && len(e.Changes) > 0 && e.Changes[0].New != nil &&
+		e.Changes[0].New.GetGenerateName() == refused.Key.Name {
 		return e.Key.GroupKind() == refused.Key.GroupKind() && e.Key.Cluster == refused.Key.Cluster
 	}
 	return e.Key == refused.Key && (e.Subresource == refused.Subresource || e.Verb == "delete")
@@ -262,7 +265,8 @@ type Run struct {
 	Rights map[Right]bool
 	// ExpectedErrors holds the requests whose reconciles the scenario expects to fail.
 	ExpectedErrors []types.NamespacedName
-	// Renewed holds the fields that a timer keeps giving new values at rest, such as a token or the time of the last poll.
+	// Renewed holds the fields that a timer keeps giving new values at rest, such as a token or the
+	// time of the last poll.
 	Renewed map[Key][]string
 	// Hurried is set if a rest was cut short, so that a failure needs a patient run to confirm it.
 	Hurried bool

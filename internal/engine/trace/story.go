@@ -7,7 +7,8 @@ import (
 	"slices"
 )
 
-// A Story is a derived story: one that Seatrial wrote from the user's. It names objects, and holds only values that Seatrial made up.
+// A Story is a derived story: one that Seatrial wrote from the user's.
+// It names objects, and holds only values that Seatrial made up.
 type Story struct {
 	Kind StoryKind `json:"kind"`
 	// About tells it from others of its kind, as in "Widget spec.size". It has no generated name in it.
@@ -165,7 +166,8 @@ func (a Act) validate(steps int) error {
 		return errors.New("it names no object")
 	}
 	for _, e := range a.Edits {
-		if !slices.Contains([]Op{Set, Remove, Copy, Reset, Alter}, e.Op) || len(e.Path) == 0 || e.Op == Set && len(e.Value) == 0 {
+		if !slices.Contains([]Op{Set, Remove, Copy, Reset, Alter}, e.Op) ||
+			len(e.Path) == 0 || e.Op == Set && len(e.Value) == 0 {
 			return errors.New("each edit needs a known op, a path and, to set it, a value")
 		}
 	}

@@ -81,9 +81,10 @@ func (h Home) settings() []string {
 }
 
 func leadsToCluster(setting string) bool {
-	return slices.ContainsFunc([]string{"KUBERNETES_SERVICE_", "KUBERNETES_PORT", "KUBERNETES_MASTER="}, func(prefix string) bool {
-		return strings.HasPrefix(strings.ToUpper(setting), prefix)
-	})
+	return slices.ContainsFunc([]string{"KUBERNETES_SERVICE_", "KUBERNETES_PORT", "KUBERNETES_MASTER="},
+		func(prefix string) bool {
+			return strings.HasPrefix(strings.ToUpper(setting), prefix)
+		})
 }
 
 // buildFolders returns settings that keep Go and Cargo at their real folders. Through a

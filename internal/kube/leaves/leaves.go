@@ -192,10 +192,13 @@ func HasTime(value string) bool { return timestamps.MatchString(value) }
 // OnlyStamps reports whether the values differ in their timestamps alone, outside the spec.
 // A stamp in a spec, such as a Pod template's, sets things in motion.
 func (d Difference) OnlyStamps() bool {
-	return !Under(d.Path, "spec") && d.Got != "" && timestamps.ReplaceAllString(d.Want, "") == timestamps.ReplaceAllString(d.Got, "")
+	return !Under(d.Path, "spec") && d.Got != "" &&
+		timestamps.ReplaceAllString(d.Want, "") == timestamps.ReplaceAllString(d.Got, "")
 }
 
-var head = regexp.MustCompile(`^(metadata\.\w+(\.[^.\[]+|\[\D[^\]<]*\])?|\w+(\.[^.\[]+(\[[A-Z][^\]<]*\])?|\[\D[^\]<]*\])?)`)
+var head = regexp.MustCompile(
+	`^(metadata\.\w+(\.[^.\[]+|\[\D[^\]<]*\])?|\w+(\.[^.\[]+(\[[A-Z][^\]<]*\])?|\[\D[^\]<]*\])?)`)
 
-// Head cuts a path down to two levels, with the type of a condition or the key of a label, and without positions in lists.
+// Head cuts a path down to two levels, with the type of a condition or the key of a label, and
+// without positions in lists.
 func Head(path string) string { return head.FindString(path) }

@@ -26,8 +26,10 @@ status:
   conditions: [{type: Ready, status: "True"}]
   nodes: [b, a]`)
 	want := Map{
-		"metadata.labels[example.com/a]": `"<owner>"`, "spec.args[0]": `"b"`, "spec.args[1]": `"a"`, "spec.size": "3", "spec[<owner>]": "true",
-		"status.conditions[Ready].type": `"Ready"`, "status.conditions[Ready].status": `"True"`, "status.nodes[0]": `"a"`, "status.nodes[1]": `"b"`,
+		"metadata.labels[example.com/a]": `"<owner>"`, "spec.args[0]": `"b"`,
+		"spec.args[1]": `"a"`, "spec.size": "3", "spec[<owner>]": "true",
+		"status.conditions[Ready].type": `"Ready"`, "status.conditions[Ready].status": `"True"`,
+		"status.nodes[0]": `"a"`, "status.nodes[1]": `"b"`,
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v", Diff(want, got))

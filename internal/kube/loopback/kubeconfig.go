@@ -23,9 +23,11 @@ const maxKubeconfig = 16 << 10
 // Kubeconfig returns the text of a kubeconfig for the server. The namespace may be empty.
 func (s *Server) Kubeconfig(namespace string) ([]byte, error) {
 	return clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{ContextName: {Server: s.url, CertificateAuthorityData: s.ca}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{ContextName: {Token: s.token}},
-		Contexts:       map[string]*clientcmdapi.Context{ContextName: {Cluster: ContextName, AuthInfo: ContextName, Namespace: namespace}},
+		Clusters:  map[string]*clientcmdapi.Cluster{ContextName: {Server: s.url, CertificateAuthorityData: s.ca}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{ContextName: {Token: s.token}},
+		Contexts: map[string]*clientcmdapi.Context{
+			ContextName: {Cluster: ContextName, AuthInfo: ContextName, Namespace: namespace},
+		},
 		CurrentContext: ContextName,
 	})
 }

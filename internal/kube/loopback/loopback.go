@@ -46,16 +46,19 @@ func Serve(handler http.Handler, known func(token string) bool) (*Server, error)
 		url: "https://" + listener.Addr().String(), token: rand.Text(),
 		ca: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}),
 	}
-	s.server = &http.Server{ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0), Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch token, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); {
-		case bearer && subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) == 1:
-			r.Header.Del("Authorization")
-		case !bearer || known == nil || !known(token):
-			Refuse(w)
-			return
-		}
-		handler.ServeHTTP(w, r)
-	})}
+	s.server = &http.Server{
+		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch token, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); {
+			case bearer && subtle.ConstantTimeCompare([]byte(token), []byte(s.token)) == 1:
+				r.Header.Del("Authorization")
+			case !bearer || known == nil || !known(token):
+				Refuse(w)
+				return
+			}
+			handler.ServeHTTP(w, r)
+		}),
+	}
 	go func() { _ = s.server.Serve(listener) }() // ends with Close
 	return s, nil
 }

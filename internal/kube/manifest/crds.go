@@ -75,7 +75,8 @@ func crdsOf(file string) ([]*apiextensionsv1.CustomResourceDefinition, error) {
 		return nil, err
 	}
 	if value, ok := settledFiles.Load(file); ok {
-		if known := value.(settledFile); os.SameFile(known.info, info) && known.info.Size() == info.Size() && known.info.ModTime().Equal(info.ModTime()) {
+		if known := value.(settledFile); os.SameFile(known.info, info) &&
+			known.info.Size() == info.Size() && known.info.ModTime().Equal(info.ModTime()) {
 			return known.crds, nil
 		}
 	}
@@ -114,7 +115,8 @@ func ParseCRDs(name string, data []byte) ([]*apiextensionsv1.CustomResourceDefin
 		}
 		return eachObject(doc, func(obj *unstructured.Unstructured) error {
 			if obj.GetKind() != crdKind && obj.GroupVersionKind().Group == apiextensionsv1.GroupName {
-				return fmt.Errorf("%s has the kind %q, and the only kind of %s is %s", obj.GetName(), obj.GetKind(), apiextensionsv1.GroupName, crdKind)
+				return fmt.Errorf("%s has the kind %q, and the only kind of %s is %s",
+					obj.GetName(), obj.GetKind(), apiextensionsv1.GroupName, crdKind)
 			} else if obj.GetKind() != crdKind {
 				return nil
 			}

@@ -130,7 +130,8 @@ func TestCRDs(t *testing.T) {
 	if crds, err := CRDs(old); err != nil || crds[0].Spec.Group != "example.com" {
 		t.Fatal(crds, err)
 	}
-	if crds, err := CRDs(write("old.yaml", strings.ReplaceAll(crd, ".com", ".org"))); err != nil || crds[0].Spec.Group != "example.org" {
+	if crds, err := CRDs(write("old.yaml", strings.ReplaceAll(crd, ".com", ".org"))); err != nil ||
+		crds[0].Spec.Group != "example.org" {
 		t.Errorf("an edit of the same size went unseen: %v, %v", crds, err)
 	}
 	for path, want := range map[string]string{

@@ -124,7 +124,8 @@ func nothingIn(fsys fs.FS, p, what string) error {
 		}
 	}
 	if len(folders) > 0 {
-		return fmt.Errorf("%s %w %s; subfolders are read only when named: %s", p, ErrEmpty, what, strings.Join(folders, ", "))
+		return fmt.Errorf("%s %w %s; subfolders are read only when named: %s",
+			p, ErrEmpty, what, strings.Join(folders, ", "))
 	}
 	return fmt.Errorf("%s %w %s", p, ErrEmpty, what)
 }

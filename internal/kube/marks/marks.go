@@ -83,7 +83,9 @@ func Read(obj metav1.Object) (Marks, error) {
 
 // Index returns the position of a holder, or -1.
 func (m Marks) Index(h Holder) int {
-	return slices.IndexFunc(m.Holders, func(other Holder) bool { return other.UID == h.UID && other.Tracker == h.Tracker })
+	return slices.IndexFunc(m.Holders, func(other Holder) bool {
+		return other.UID == h.UID && other.Tracker == h.Tracker
+	})
 }
 
 // Write puts the marks on obj. With no holder it removes every mark but ReleasedBy.

@@ -73,7 +73,8 @@ func (g *Graph) collect(n *node, lookup Lookup) (Write, bool) {
 	case awaited && len(n.down) > 0:
 		// A dependent that is itself waiting may close a cycle, in which each
 		// member would wait for the next for ever.
-		if slices.ContainsFunc(refs, Blocks) && slices.ContainsFunc(n.down, func(e *edge) bool { return e.dependent.waiting() }) {
+		if slices.ContainsFunc(refs, Blocks) &&
+			slices.ContainsFunc(n.down, func(e *edge) bool { return e.dependent.waiting() }) {
 			return unblocked(n.object), true
 		}
 		return Write{Object: n.object, Policy: metav1.DeletePropagationForeground}, true

@@ -17,7 +17,9 @@ import (
 var thing = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Thing"}
 
 func ref(name string) metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: "example.com/v1", Kind: "Thing", Name: name, UID: types.UID(name), BlockOwnerDeletion: new(true)}
+	return metav1.OwnerReference{
+		APIVersion: "example.com/v1", Kind: "Thing", Name: name, UID: types.UID(name), BlockOwnerDeletion: new(true),
+	}
 }
 
 // object returns a Thing whose UID is its name.
@@ -32,7 +34,8 @@ func object(name string, owners ...string) ownership.Object {
 func ExampleGraph_Cascade() {
 	guarded := object("guarded", "app")
 	guarded.SetFinalizers([]string{"example.com/backup"})
-	g := ownership.New(object("app"), object("other"), object("config", "app"), object("shared", "app", "other"), guarded, object("data", "guarded"))
+	g := ownership.New(object("app"), object("other"), object("config", "app"),
+		object("shared", "app", "other"), guarded, object("data", "guarded"))
 
 	for _, policy := range []metav1.DeletionPropagation{"Background", "Foreground", "Orphan"} {
 		outcome := g.Cascade("app", policy, nil)

@@ -13,7 +13,8 @@ import (
 
 var (
 	// refusedValue is the value in a validation error, unless that is a structure.
-	refusedValue = regexp.MustCompile(`((?:Invalid|Unsupported|Duplicate) value: )("(?:\\.|[^"\\])*"|\[.*\]|[\w.+-]+)(:|,|\]|$)`)
+	refusedValue = regexp.MustCompile(
+		`((?:Invalid|Unsupported|Duplicate) value: )("(?:\\.|[^"\\])*"|\[.*\]|[\w.+-]+)(:|,|\]|$)`)
 	// dump is a structure as Go or JSON prints it, or the diff that follows some validation errors.
 	dump = regexp.MustCompile(`[\w.&*]*\{["\w]+:.*\}|\n(?s:.*)`)
 )

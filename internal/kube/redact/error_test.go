@@ -19,7 +19,8 @@ func TestErrorHidesEveryFormAndKeepsItsMeaning(t *testing.T) {
 	g, encoded := NewWithT(t), base64.StdEncoding.EncodeToString([]byte(value))
 	inJSON, err := json.Marshal(value)
 	g.Expect(err).NotTo(HaveOccurred())
-	echo := fmt.Sprintf("%s %q %s %q %s %v %x %#v", value, value, inJSON, inJSON, encoded, []byte(value), value, []byte(value))
+	echo := fmt.Sprintf("%s %q %s %q %s %v %x %#v",
+		value, value, inJSON, inJSON, encoded, []byte(value), value, []byte(value))
 	cause := apierrors.NewInvalid(schema.GroupKind{Kind: "Secret"}, "a", field.ErrorList{
 		field.Invalid(field.NewPath("data"), "pin", echo),
 	})

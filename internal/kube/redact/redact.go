@@ -92,7 +92,8 @@ func (v *Values) Add(obj runtime.Object) {
 	case runtime.Unstructured:
 		var secret corev1.Secret
 		if IsSecret(obj.GetObjectKind().GroupVersionKind().GroupKind()) {
-			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.UnstructuredContent(), &secret) // take what is well formed
+			// Take what is well formed.
+			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.UnstructuredContent(), &secret)
 			v.Add(&secret)
 		}
 	}

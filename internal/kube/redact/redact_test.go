@@ -25,7 +25,8 @@ func TestContentKeepsKeysAndHidesValues(t *testing.T) {
 	if got != want {
 		t.Errorf("got %s", got)
 	}
-	if other := fmt.Sprint(Content(schema.GroupKind{Group: "example.com", Kind: "Secret"}, content)); other != fmt.Sprint(secret()) {
+	if other := fmt.Sprint(Content(schema.GroupKind{Group: "example.com", Kind: "Secret"},
+		content)); other != fmt.Sprint(secret()) {
 		t.Errorf("the argument, or another group's kind, was changed: %s", other)
 	}
 }

@@ -32,8 +32,13 @@ type Owner struct {
 
 // Families generates small graphs with shared owners, cycles and finalizers.
 func Families() *rapid.Generator[Family] {
-	finalizers := [][]string{nil, nil, nil, nil, {"example.com/hold"}, {"example.com/hold"}, {metav1.FinalizerOrphanDependents}, {metav1.FinalizerDeleteDependents}}
-	policies := []metav1.DeletionPropagation{metav1.DeletePropagationForeground, metav1.DeletePropagationBackground, metav1.DeletePropagationOrphan}
+	finalizers := [][]string{
+		nil, nil, nil, nil, {"example.com/hold"}, {"example.com/hold"},
+		{metav1.FinalizerOrphanDependents}, {metav1.FinalizerDeleteDependents},
+	}
+	policies := []metav1.DeletionPropagation{
+		metav1.DeletePropagationForeground, metav1.DeletePropagationBackground, metav1.DeletePropagationOrphan,
+	}
 	return rapid.Custom(func(t *rapid.T) Family {
 		size := rapid.IntRange(3, 7).Draw(t, "size")
 		f := Family{Victim: rapid.IntRange(0, 1).Draw(t, "victim"), Policy: rapid.SampledFrom(policies).Draw(t, "policy")}
@@ -59,7 +64,9 @@ func Families() *rapid.Generator[Family] {
 func (f Family) Create(ctx context.Context, c client.Client, namespace string) ([]*corev1.ConfigMap, error) {
 	made := make([]*corev1.ConfigMap, len(f.Members))
 	for i, m := range f.Members {
-		made[i] = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: strconv.Itoa(i), Finalizers: m.Finalizers}}
+		made[i] = &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: strconv.Itoa(i), Finalizers: m.Finalizers},
+		}
 		if err := c.Create(ctx, made[i]); err != nil {
 			return nil, err
 		}
@@ -68,7 +75,9 @@ func (f Family) Create(ctx context.Context, c client.Client, namespace string) (
 		for _, o := range m.Owners {
 			owner := made[o.Index]
 			made[i].OwnerReferences = append(made[i].OwnerReferences,
-				metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID, BlockOwnerDeletion: &o.Blocks})
+				metav1.OwnerReference{
+					APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID, BlockOwnerDeletion: &o.Blocks,
+				})
 		}
 		if err := c.Update(ctx, made[i]); err != nil {
 			return nil, err

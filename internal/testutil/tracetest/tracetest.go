@@ -98,7 +98,9 @@ func (b *Builder) Reconcile(object string) *Builder {
 
 // In gives the next calls a function of the controller's.
 func (b *Builder) In(function string) *Builder {
-	b.actor.Site, b.actor.Callers = "controller.go:7", []callsite.Frame{{Function: "app." + function, File: "/app/controller.go", Line: 7}}
+	b.actor.Site, b.actor.Callers = "controller.go:7", []callsite.Frame{
+		{Function: "app." + function, File: "/app/controller.go", Line: 7},
+	}
 	return b
 }
 
@@ -130,7 +132,8 @@ func (b *Builder) end() {
 // Fault marks the latest entry with a move, and adds that to the plan.
 func (b *Builder) Fault(move trace.Move) *Builder {
 	b.Last().Moves = append(b.Last().Moves, move)
-	b.run.Plan.Choices = append(b.run.Plan.Choices, trace.Choice{Do: move, Point: trace.Point{After: b.steps, Name: b.Last().Verb + " " + b.Last().Key.String()}})
+	b.run.Plan.Choices = append(b.run.Plan.Choices,
+		trace.Choice{Do: move, Point: trace.Point{After: b.steps, Name: b.Last().Verb + " " + b.Last().Key.String()}})
 	return b
 }
 
@@ -163,7 +166,9 @@ func (b *Builder) Put(object, fields string, owner ...string) *Builder {
 	obj.SetUID(types.UID(fmt.Sprintf("uid-%d-%d", b.N, b.uids)))
 	for _, name := range owner {
 		o := Key(name)
-		obj.SetOwnerReferences([]metav1.OwnerReference{{Kind: o.Kind, Name: o.Name, UID: b.live[o].GetUID(), Controller: new(true)}})
+		obj.SetOwnerReferences([]metav1.OwnerReference{
+			{Kind: o.Kind, Name: o.Name, UID: b.live[o].GetUID(), Controller: new(true)},
+		})
 	}
 	return b.write("create", key, obj)
 }
@@ -231,7 +236,9 @@ func (b *Builder) Rest() *Builder {
 	b.actor = trace.Entry{Role: trace.Harness}
 	b.Wait(20*time.Minute).add(trace.VerbRest, trace.Key{})
 	n := len(b.run.History)
-	rest := &trace.Rest{Steps: b.steps, At: b.now, Entries: n, Probed: n, Objects: maps.Clone(b.live), Outside: maps.Clone(b.outside)}
+	rest := &trace.Rest{
+		Steps: b.steps, At: b.now, Entries: n, Probed: n, Objects: maps.Clone(b.live), Outside: maps.Clone(b.outside),
+	}
 	for _, p := range b.latest {
 		if p.Err != nil {
 			rest.Failing = append(rest.Failing, p)

@@ -37,7 +37,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}); err != nil {
 		return ctrl.Result{}, err
 	}
-	ready := metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Deployed", ObservedGeneration: widget.Generation}
+	ready := metav1.Condition{
+		Type: "Ready", Status: metav1.ConditionTrue, Reason: "Deployed", ObservedGeneration: widget.Generation,
+	}
 	if !meta.SetStatusCondition(&widget.Status.Conditions, ready) {
 		return ctrl.Result{}, nil
 	}

@@ -41,7 +41,8 @@ func values(depth int) *rapid.Generator[any] {
 // With no other writer, any history of manifests ends at the last one.
 func TestOverlayFollowsTheManifest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		first, second := map[string]any{"spec": values(3).Draw(t, "first")}, map[string]any{"spec": values(3).Draw(t, "second")}
+		first, second := map[string]any{"spec": values(3).Draw(t, "first")},
+			map[string]any{"spec": values(3).Draw(t, "second")}
 		live := runtime.DeepCopyJSON(first)
 		live["theirs"] = "kept"
 		fields.Overlay(live, first, second)

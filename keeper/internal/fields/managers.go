@@ -248,9 +248,10 @@ func inContent(path fieldpath.Path) bool {
 // leadsToSpared reports whether path is a spared field, or holds one.
 func leadsToSpared(path fieldpath.Path) bool {
 	return slices.ContainsFunc(spared, func(names []string) bool {
-		return len(path) <= len(names) && slices.EqualFunc(path, names[:len(path)], func(e fieldpath.PathElement, name string) bool {
-			return e.FieldName != nil && *e.FieldName == name
-		})
+		return len(path) <= len(names) &&
+			slices.EqualFunc(path, names[:len(path)], func(e fieldpath.PathElement, name string) bool {
+				return e.FieldName != nil && *e.FieldName == name
+			})
 	})
 }
 

@@ -63,7 +63,10 @@ func TestTake(t *testing.T) {
 		{fields.Claim{KeepEdits: true}, "Update kubectl-edit " + both, nil},
 		{fields.Claim{Adopt: true}, "Update kubectl-create " + both, []string{"us a"}},
 		{fields.Claim{Adopt: true, Settled: true}, "Update kubectl-edit " + both, []string{"us a b"}},
-		{fields.Claim{Adopt: true, Earlier: []map[string]any{parse(t, "spec: {b: 0}")}}, "Update old " + both, []string{"us a b"}},
+		{
+			fields.Claim{Adopt: true, Earlier: []map[string]any{parse(t, "spec: {b: 0}")}},
+			"Update old " + both, []string{"us a b"},
+		},
 		{fields.Claim{Adopt: true}, `Update mesh {"f:b": {}}`, nil},
 		{fields.Claim{Adopt: true}, "Apply other " + declared, nil},
 	} {

@@ -99,7 +99,9 @@ func LiveOwner(ctx context.Context, c client.Client, chosen client.Reader, owner
 
 // Edit applies edit to a copy of read, stores the difference with a
 // GuardedPatch, and returns the stored object. It leaves read as it is.
-func Edit[T client.Object](ctx context.Context, c client.Writer, read T, edit func(T), opts ...client.PatchOption) (T, error) {
+func Edit[T client.Object](
+	ctx context.Context, c client.Writer, read T, edit func(T), opts ...client.PatchOption,
+) (T, error) {
 	edited, stored := Copy(read), Blank(read)
 	edit(edited)
 	patch, err := GuardedPatch(read, read, edited)

@@ -22,8 +22,10 @@ func Mapper(c client.Client) meta.RESTMapper {
 
 // clusterScoped are the built-in kinds without a namespace that controllers deploy.
 var clusterScoped = []string{
-	"Namespace", "Node", "PersistentVolume", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "APIService",
-	"PriorityClass", "RuntimeClass", "IngressClass", "StorageClass", "CSIDriver", "FlowSchema", "PriorityLevelConfiguration",
+	"Namespace", "Node", "PersistentVolume", "ClusterRole",
+	"ClusterRoleBinding", "CustomResourceDefinition", "APIService",
+	"PriorityClass", "RuntimeClass", "IngressClass", "StorageClass",
+	"CSIDriver", "FlowSchema", "PriorityLevelConfiguration",
 	"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy",
 	"ValidatingAdmissionPolicyBinding", "CertificateSigningRequest",
 }

@@ -31,7 +31,8 @@ func Compress(encoding string, body []byte) ([]byte, error) {
 		w = gzip.NewWriter(&out)
 	case "zstd":
 		// A concurrency of 1 starts no goroutine.
-		w, err = zstd.NewWriter(&out, zstd.WithEncoderConcurrency(1), zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<18))
+		w, err = zstd.NewWriter(&out, zstd.WithEncoderConcurrency(1),
+			zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<18))
 	default:
 		err = fmt.Errorf("unknown compression %q", encoding)
 	}
@@ -55,7 +56,8 @@ func decompress(encoding string, data []byte) ([]byte, error) {
 		}
 		r = zipped
 	case "zstd":
-		zipped, err := zstd.NewReader(bytes.NewReader(data), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBody))
+		zipped, err := zstd.NewReader(bytes.NewReader(data),
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBody))
 		if err != nil {
 			return nil, err
 		}

@@ -140,7 +140,9 @@ func assemble(secrets []*corev1.Secret) ([]*Record, []Stray, error) {
 				return nil, nil, fmt.Errorf("record %s/%s: %w", secret.Namespace, secret.Name, err)
 			}
 			if kind == PartType {
-				outdated := slices.ContainsFunc(records, func(r *Record) bool { return r.Name == h.Record && r.header.Save >= h.Save })
+				outdated := slices.ContainsFunc(records, func(r *Record) bool {
+					return r.Name == h.Record && r.header.Save >= h.Save
+				})
 				strays = append(strays, Stray{h.Record, outdated, secret})
 			}
 		}

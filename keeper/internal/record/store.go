@@ -47,7 +47,8 @@ func (s Store) reader() client.Reader {
 // Load reads all the records with one list, so that they are of one moment.
 func (s Store) Load(ctx context.Context) ([]*Record, []Stray, error) {
 	var list corev1.SecretList
-	if err := s.reader().List(ctx, &list, client.InNamespace(s.Namespace), client.MatchingLabels(s.labels())); err != nil {
+	if err := s.reader().List(ctx, &list, client.InNamespace(s.Namespace),
+		client.MatchingLabels(s.labels())); err != nil {
 		return nil, nil, fmt.Errorf("list records in %s: %w", s.Namespace, err)
 	}
 	secrets := make([]*corev1.Secret, len(list.Items))
@@ -66,7 +67,9 @@ func (s Store) Save(ctx context.Context, r *Record) error {
 		return fmt.Errorf("save record %s/%s: %w", s.Namespace, r.Name, err)
 	}
 	chunks := slices.Collect(slices.Chunk(encoded, partSize))
-	h := header{Record: r.Name, Save: r.header.Save + 1, Parts: len(chunks), Encoding: s.Encoding, SHA256: digest(encoded)}
+	h := header{
+		Record: r.Name, Save: r.header.Save + 1, Parts: len(chunks), Encoding: s.Encoding, SHA256: digest(encoded),
+	}
 	parts := make([]*corev1.Secret, len(chunks)-1)
 	for i := range parts {
 		if parts[i], err = s.writePart(ctx, h, i+1, chunks[i+1]); err != nil {
@@ -99,7 +102,8 @@ func (s Store) writePart(ctx context.Context, h header, i int, chunk []byte) (*c
 		return nil, fmt.Errorf("read record %s/%s: %w", s.Namespace, h.partName(i), err)
 	}
 	if !slices.Equal(part.Data[bodyKey], chunk) {
-		return nil, fmt.Errorf("record %s/%s: %w: its content does not match its name", s.Namespace, part.Name, ErrDamaged)
+		return nil, fmt.Errorf("record %s/%s: %w: its content does not match its name",
+			s.Namespace, part.Name, ErrDamaged)
 	}
 	return part, nil
 }

@@ -15,9 +15,13 @@ func TestSelectors(t *testing.T) {
 	for want, selectors := range map[bool][]policy.Selector{
 		true: {
 			{Components: []string{"db", "web"}}, {ComponentTypes: []string{"service"}}, {Roles: []string{"workload"}},
-			{Traits: []string{"scaler"}}, {Kinds: []string{"Deployment"}}, {Kinds: []string{"Deployment.apps"}, Names: []string{"shop"}},
+			{Traits: []string{"scaler"}}, {Kinds: []string{"Deployment"}},
+			{Kinds: []string{"Deployment.apps"}, Names: []string{"shop"}},
 		},
-		false: {{}, {Names: []string{}}, {Kinds: []string{"Deployment.example.com"}}, {Components: []string{"web"}, Names: []string{"other"}}},
+		false: {
+			{}, {Names: []string{}}, {Kinds: []string{"Deployment.example.com"}},
+			{Components: []string{"web"}, Names: []string{"other"}},
+		},
 	} {
 		for _, selector := range selectors {
 			if selector.Matches(subject) != want {

@@ -39,25 +39,31 @@ func setupMarker(mgr ctrl.Manager) error {
 		if errors.Is(err, clustercache.ErrClusterNotConnected) {
 			return ctrl.Result{}, nil // the source below tells of the connection
 		}
-		if err := errors.Join(err, clusters.Watch(ctx, req.NamespacedName, clustercache.NewWatcher(clustercache.WatcherOptions{
-			Name: "marker", Watcher: self, Kind: &corev1.ConfigMap{},
-			EventHandler: handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{req} }),
-		}))); err != nil {
+		if err := errors.Join(err,
+			clusters.Watch(ctx, req.NamespacedName, clustercache.NewWatcher(clustercache.WatcherOptions{
+				Name: "marker", Watcher: self, Kind: &corev1.ConfigMap{},
+				EventHandler: handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request {
+					return []ctrl.Request{req}
+				}),
+			}))); err != nil {
 			return ctrl.Result{}, err
 		}
 		return ctrl.Result{}, client.IgnoreAlreadyExists(workload.Create(ctx, marker.DeepCopy()))
 	}
 	self, err = ctrl.NewControllerManagedBy(mgr).Named("marker").
-		WatchesRawSource(clusters.GetClusterSource("marker", func(_ context.Context, cluster client.Object) []ctrl.Request {
-			return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
-		})).Build(reconcile.Func(mark))
+		WatchesRawSource(clusters.GetClusterSource("marker",
+			func(_ context.Context, cluster client.Object) []ctrl.Request {
+				return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
+			})).Build(reconcile.Func(mark))
 	return err
 }
 
-// Cluster API connects to a further cluster through its kubeconfig Secret, watches it, and connects again after an outage.
+// Cluster API connects to a further cluster through its kubeconfig Secret, watches it, and connects
+// again after an outage.
 func TestClusterCache(t *testing.T) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme), clusterv1beta1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), clusterv1.AddToScheme(scheme),
+		clusterv1beta1.AddToScheme(scheme)); err != nil {
 		t.Fatal(err)
 	}
 	cluster := &clusterv1.Cluster{
@@ -69,9 +75,10 @@ func TestClusterCache(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "edge-kubeconfig"},
 		Data:       map[string][]byte{"value": scenarios.Kubeconfig("edge")},
 	}
-	marked := scenarios.In("edge", scenarios.Verify("the marker exists", func(ctx context.Context, c client.Client) error {
-		return c.Get(ctx, client.ObjectKeyFromObject(marker), &corev1.ConfigMap{})
-	}))
+	marked := scenarios.In("edge",
+		scenarios.Verify("the marker exists", func(ctx context.Context, c client.Client) error {
+			return c.Get(ctx, client.ObjectKeyFromObject(marker), &corev1.ConfigMap{})
+		}))
 	unmark := scenarios.In("edge", scenarios.Delete(marker))
 	scenarios.Scenario{
 		Cluster: fixtures.Options{

@@ -42,14 +42,17 @@ func setup(mgr ctrl.Manager) error {
 	}
 	// There is no kubeconfig Secret, so it never connects to a workload cluster.
 	clusters, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
-		SecretClient: secrets, Cache: capisetup.ClusterCacheCacheOptions(), Client: capisetup.ClusterCacheClientOptions("capi", 20, 30),
+		SecretClient: secrets, Cache: capisetup.ClusterCacheCacheOptions(),
+		Client: capisetup.ClusterCacheClientOptions("capi", 20, 30),
 	}, options)
 	if err != nil {
 		return err
 	}
 	return errors.Join(
 		index.AddDefaultIndexes(ctx, mgr),
-		(&machine.Reconciler{Client: c, APIReader: live, ClusterCache: clusters, RemoteConditionsGracePeriod: 5 * time.Minute}).SetupWithManager(ctx, mgr, options),
+		(&machine.Reconciler{
+			Client: c, APIReader: live, ClusterCache: clusters, RemoteConditionsGracePeriod: 5 * time.Minute,
+		}).SetupWithManager(ctx, mgr, options),
 		(&machineset.Reconciler{Client: c, APIReader: live, ClusterCache: clusters}).SetupWithManager(ctx, mgr, options),
 		(&machinedeployment.Reconciler{Client: c, APIReader: live}).SetupWithManager(ctx, mgr, options),
 		(&admission.Cluster{Client: c, ClusterCacheReader: clusters}).SetupWebhookWithManager(mgr),
@@ -62,15 +65,18 @@ func setup(mgr ctrl.Manager) error {
 // A deployment of one Machine gets a second, and is deleted.
 func TestMachineDeployment(t *testing.T) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), clusterv1beta1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme),
+		clusterv1.AddToScheme(scheme), clusterv1beta1.AddToScheme(scheme)); err != nil {
 		t.Fatal(err)
 	}
 	cluster := &clusterv1.Cluster{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "c"},
 		Spec:       clusterv1.ClusterSpec{ControlPlaneEndpoint: clusterv1.APIEndpoint{Host: "127.0.0.1", Port: 1}},
 	}
-	template := builder.InfrastructureMachineTemplate("default", "tpl").WithSpecFields(map[string]any{"spec.template.spec.size": "small"}).Build()
-	deployment := builder.MachineDeployment("default", "md").WithClusterName("c").WithReplicas(1).WithInfrastructureTemplate(template).Build()
+	template := builder.InfrastructureMachineTemplate("default", "tpl").
+		WithSpecFields(map[string]any{"spec.template.spec.size": "small"}).Build()
+	deployment := builder.MachineDeployment("default", "md").WithClusterName("c").WithReplicas(1).
+		WithInfrastructureTemplate(template).Build()
 	deployment.Spec.Template.Spec.Bootstrap.DataSecretName = new("data")
 	starts := 0
 	scenarios.Scenario{
@@ -78,11 +84,17 @@ func TestMachineDeployment(t *testing.T) {
 			Scheme:   scheme,
 			CRDs:     modules.Paths(t, module, "core/config/crd/bases"),
 			Webhooks: modules.Paths(t, module, "core/config/webhook/manifests.yaml"),
-			Objects:  []client.Object{builder.GenericInfrastructureMachineCRD, builder.GenericInfrastructureMachineTemplateCRD, cluster, template},
+			Objects: []client.Object{
+				builder.GenericInfrastructureMachineCRD,
+				builder.GenericInfrastructureMachineTemplateCRD, cluster, template,
+			},
 		},
 		NewManager: func() ctrl.Options {
 			starts++ // the cache's options claim their name for the whole process
-			return ctrl.Options{Cache: capisetup.ManagerCacheOptions(scheme, fmt.Sprint("capi-", starts), "", 10*time.Minute), Client: capisetup.ManagerClientOptions()}
+			return ctrl.Options{
+				Cache:  capisetup.ManagerCacheOptions(scheme, fmt.Sprint("capi-", starts), "", 10*time.Minute),
+				Client: capisetup.ManagerClientOptions(),
+			}
 		},
 		Setup: setup,
 		// No Machine becomes ready without a provider, and little can be derived from a sample that is not healthy.

@@ -41,34 +41,47 @@ func setup(mgr ctrl.Manager) error {
 	_, errWebhooks := webhooks.Setup(mgr, nil)
 	go queues.CleanUpOnContext(ctx)
 	go cache.CleanUpOnContext(ctx)
-	admitter := scheduler.New(queues, cache, c, mgr.GetEventRecorderFor("kueue-admission"), scheduler.WithPreemptionExpectations(preemptions))
+	admitter := scheduler.New(queues, cache, c, mgr.GetEventRecorderFor("kueue-admission"),
+		scheduler.WithPreemptionExpectations(preemptions))
 	return errors.Join(errControllers, errWebhooks, mgr.Add(admitter))
 }
 
 // workload asks for one processor.
 func workload(name string) *kueue.Workload {
 	pod := corev1.PodSpec{Containers: []corev1.Container{{
-		Name: "c", Image: "busybox", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}},
+		Name: "c", Image: "busybox",
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}},
 	}}}
 	return &kueue.Workload{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name},
-		Spec:       kueue.WorkloadSpec{QueueName: "lq", PodSets: []kueue.PodSet{{Name: "main", Count: 1, Template: corev1.PodTemplateSpec{Spec: pod}}}},
+		Spec: kueue.WorkloadSpec{
+			QueueName: "lq", PodSets: []kueue.PodSet{
+				{Name: "main", Count: 1, Template: corev1.PodTemplateSpec{Spec: pod}},
+			},
+		},
 	}
 }
 
 // Two workloads take turns in a queue that has room for one. Then all is deleted.
 func TestQueue(t *testing.T) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), kueue.AddToScheme(scheme), config.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme),
+		kueue.AddToScheme(scheme), config.AddToScheme(scheme)); err != nil {
 		t.Fatal(err)
 	}
 	flavor := &kueue.ResourceFlavor{ObjectMeta: metav1.ObjectMeta{Name: "f"}}
-	quota := kueue.FlavorQuotas{Name: "f", Resources: []kueue.ResourceQuota{{Name: "cpu", NominalQuota: resource.MustParse("1")}}}
+	quota := kueue.FlavorQuotas{
+		Name: "f", Resources: []kueue.ResourceQuota{{Name: "cpu", NominalQuota: resource.MustParse("1")}},
+	}
 	clusterQueue := &kueue.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: "cq"}, Spec: kueue.ClusterQueueSpec{
 		NamespaceSelector: &metav1.LabelSelector{},
-		ResourceGroups:    []kueue.ResourceGroup{{CoveredResources: []corev1.ResourceName{"cpu"}, Flavors: []kueue.FlavorQuotas{quota}}},
+		ResourceGroups: []kueue.ResourceGroup{
+			{CoveredResources: []corev1.ResourceName{"cpu"}, Flavors: []kueue.FlavorQuotas{quota}},
+		},
 	}}
-	localQueue := &kueue.LocalQueue{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "lq"}, Spec: kueue.LocalQueueSpec{ClusterQueue: "cq"}}
+	localQueue := &kueue.LocalQueue{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "lq"}, Spec: kueue.LocalQueueSpec{ClusterQueue: "cq"},
+	}
 	a, b := workload("a"), workload("b")
 	scenarios.Scenario{
 		Cluster: fixtures.Options{

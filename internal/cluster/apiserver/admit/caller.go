@@ -46,10 +46,13 @@ func (c *Caller) Close() {
 }
 
 // post sends a review and decodes the reply.
-func (c *Caller) post(ctx context.Context, config admissionregistrationv1.WebhookClientConfig, timeout time.Duration, review, reply any) error {
+func (c *Caller) post(
+	ctx context.Context, config admissionregistrationv1.WebhookClientConfig, timeout time.Duration, review, reply any,
+) error {
 	address := ptr.Deref(config.URL, "")
 	if s := config.Service; s != nil {
-		address = fmt.Sprintf("https://%s.%s.svc:%d%s", s.Name, s.Namespace, ptr.Deref(s.Port, 443), cmp.Or(ptr.Deref(s.Path, ""), "/"))
+		address = fmt.Sprintf("https://%s.%s.svc:%d%s",
+			s.Name, s.Namespace, ptr.Deref(s.Port, 443), cmp.Or(ptr.Deref(s.Path, ""), "/"))
 	}
 	data, err := json.Marshal(review)
 	if err != nil {
@@ -57,7 +60,8 @@ func (c *Caller) post(ctx context.Context, config admissionregistrationv1.Webhoo
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address+"?timeout="+timeout.String(), bytes.NewReader(data))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost,
+		address+"?timeout="+timeout.String(), bytes.NewReader(data))
 	if err != nil {
 		return err
 	}

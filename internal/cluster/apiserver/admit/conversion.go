@@ -35,8 +35,14 @@ func (c *Caller) convert(ctx context.Context, obj client.Object, to *catalog.Res
 		Service: (*admissionregistrationv1.ServiceReference)(webhook.ClientConfig.Service),
 	}
 	review := apiextensionsv1.ConversionReview{
-		TypeMeta: metav1.TypeMeta{APIVersion: apiextensionsv1.GroupName + "/" + reviewVersion(webhook.ConversionReviewVersions), Kind: "ConversionReview"},
-		Request:  &apiextensionsv1.ConversionRequest{UID: c.NewUID(), DesiredAPIVersion: to.Kind.GroupVersion().String(), Objects: []runtime.RawExtension{{Object: obj}}},
+		TypeMeta: metav1.TypeMeta{
+			APIVersion: apiextensionsv1.GroupName + "/" + reviewVersion(webhook.ConversionReviewVersions),
+			Kind:       "ConversionReview",
+		},
+		Request: &apiextensionsv1.ConversionRequest{
+			UID: c.NewUID(), DesiredAPIVersion: to.Kind.GroupVersion().String(),
+			Objects: []runtime.RawExtension{{Object: obj}},
+		},
 	}
 	var reply apiextensionsv1.ConversionReview
 	if err := c.post(ctx, config, conversionTimeout, review, &reply); err != nil {
@@ -54,8 +60,10 @@ func (c *Caller) convert(ctx context.Context, obj client.Object, to *catalog.Res
 	if err := converted.UnmarshalJSON(reply.Response.ConvertedObjects[0].Raw); err != nil {
 		return nil, err
 	}
-	if converted.GroupVersionKind() != to.Kind || client.ObjectKeyFromObject(converted) != client.ObjectKeyFromObject(obj) || converted.GetUID() != obj.GetUID() {
-		return nil, fmt.Errorf("returned %s %s, expected %s with the same namespace, name and UID", converted.GroupVersionKind(), converted.GetName(), to.Kind)
+	if converted.GroupVersionKind() != to.Kind ||
+		client.ObjectKeyFromObject(converted) != client.ObjectKeyFromObject(obj) || converted.GetUID() != obj.GetUID() {
+		return nil, fmt.Errorf("returned %s %s, expected %s with the same namespace, name and UID",
+			converted.GroupVersionKind(), converted.GetName(), to.Kind)
 	}
 	// Of the metadata, a webhook may change only labels and annotations.
 	labels, annotations := converted.GetLabels(), converted.GetAnnotations()

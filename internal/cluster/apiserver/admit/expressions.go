@@ -41,7 +41,9 @@ type scope struct {
 
 var programs sync.Map // the text of expressions and variables to cel.ConditionEvaluator
 
-func compile(texts []string, yields *celgo.Type, variables []admissionregistrationv1.Variable) (cel.ConditionEvaluator, error) {
+func compile(
+	texts []string, yields *celgo.Type, variables []admissionregistrationv1.Variable,
+) (cel.ConditionEvaluator, error) {
 	key := fmt.Sprintf("%q %v %q", texts, yields, variables)
 	if known, ok := programs.Load(key); ok {
 		return known.(cel.ConditionEvaluator), nil
@@ -52,7 +54,8 @@ func compile(texts []string, yields *celgo.Type, variables []admissionregistrati
 	}
 	declared := serverside.CELVariables()
 	for _, v := range variables {
-		compiler.CompileAndStoreVariable(expression{v.Name, v.Expression, celgo.AnyType}, declared, environment.StoredExpressions)
+		compiler.CompileAndStoreVariable(expression{v.Name, v.Expression, celgo.AnyType},
+			declared, environment.StoredExpressions)
 	}
 	var expressions []cel.ExpressionAccessor
 	for _, text := range texts {
@@ -63,7 +66,9 @@ func compile(texts []string, yields *celgo.Type, variables []admissionregistrati
 	return program, nil
 }
 
-func (c *Chain) evaluate(ctx context.Context, v view, s *scope, yields *celgo.Type, texts ...string) ([]cel.EvaluationResult, error) {
+func (c *Chain) evaluate(
+	ctx context.Context, v view, s *scope, yields *celgo.Type, texts ...string,
+) ([]cel.EvaluationResult, error) {
 	if s == nil {
 		s = &scope{}
 	}
@@ -72,12 +77,15 @@ func (c *Chain) evaluate(ctx context.Context, v view, s *scope, yields *celgo.Ty
 		return nil, err
 	}
 	bindings := cel.OptionalVariableBindings{VersionedParams: s.params, Authorizer: c.authorizer()}
-	results, _, err := program.ForInput(ctx, v.VersionedAttributes, v.request(), bindings, cel.CreateNamespaceObject(s.namespace), celconfig.RuntimeCELCostBudget)
+	results, _, err := program.ForInput(ctx, v.VersionedAttributes, v.request(),
+		bindings, cel.CreateNamespaceObject(s.namespace), celconfig.RuntimeCELCostBudget)
 	return results, err
 }
 
 // conditionsHold reports whether all conditions are true. One that is false outweighs others that fail.
-func (c *Chain) conditionsHold(ctx context.Context, v view, conditions []admissionregistrationv1.MatchCondition, s *scope) (bool, error) {
+func (c *Chain) conditionsHold(
+	ctx context.Context, v view, conditions []admissionregistrationv1.MatchCondition, s *scope,
+) (bool, error) {
 	if len(conditions) == 0 {
 		return true, nil
 	}
@@ -99,8 +107,12 @@ func (c *Chain) conditionsHold(ctx context.Context, v view, conditions []admissi
 type celAuthorizer struct{ rbac rbac.Authorizer }
 
 func (z celAuthorizer) Authorize(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
-	action := rbac.Action{Verb: a.GetVerb(), Group: a.GetAPIGroup(), Resource: a.GetResource(), Subresource: a.GetSubresource(), Namespace: a.GetNamespace(), Name: a.GetName(), Path: a.GetPath()}
-	if z.rbac.Allows(&authenticationv1.UserInfo{Username: a.GetUser().GetName(), Groups: a.GetUser().GetGroups()}, action) {
+	action := rbac.Action{
+		Verb: a.GetVerb(), Group: a.GetAPIGroup(), Resource: a.GetResource(), Subresource: a.GetSubresource(),
+		Namespace: a.GetNamespace(), Name: a.GetName(), Path: a.GetPath(),
+	}
+	if z.rbac.Allows(&authenticationv1.UserInfo{Username: a.GetUser().GetName(), Groups: a.GetUser().GetGroups()},
+		action) {
 		return authorizer.DecisionAllow, "", nil
 	}
 	return authorizer.DecisionNoOpinion, "", nil

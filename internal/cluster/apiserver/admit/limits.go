@@ -46,7 +46,8 @@ func (c *Chain) limit(pod *corev1.Pod) error {
 		}
 	}
 	if len(notes) > 0 {
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "kubernetes.io/limit-ranger", "LimitRanger plugin set: "+strings.Join(notes, "; "))
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "kubernetes.io/limit-ranger",
+			"LimitRanger plugin set: "+strings.Join(notes, "; "))
 	}
 	return utilerrors.NewAggregate(breaches)
 }

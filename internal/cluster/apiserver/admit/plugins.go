@@ -34,11 +34,13 @@ func (c *Chain) Complete(obj client.Object) error {
 		return c.limit(obj)
 	case *corev1.PersistentVolumeClaim:
 		if _, named := obj.Annotations[corev1.BetaStorageClassAnnotation]; !named && obj.Spec.StorageClassName == nil {
-			obj.Spec.StorageClassName = c.defaultClass(storagev1.Resource("storageclasses"), "storageclass.kubernetes.io/is-default-class")
+			obj.Spec.StorageClassName = c.defaultClass(storagev1.Resource("storageclasses"),
+				"storageclass.kubernetes.io/is-default-class")
 		}
 	case *networkingv1.Ingress:
 		if _, named := obj.Annotations["kubernetes.io/ingress.class"]; !named && obj.Spec.IngressClassName == nil {
-			obj.Spec.IngressClassName = c.defaultClass(networkingv1.Resource("ingressclasses"), networkingv1.AnnotationIsDefaultIngressClass)
+			obj.Spec.IngressClassName = c.defaultClass(networkingv1.Resource("ingressclasses"),
+				networkingv1.AnnotationIsDefaultIngressClass)
 		}
 	}
 	return nil
@@ -48,13 +50,15 @@ func (c *Chain) Complete(obj client.Object) error {
 func (c *Chain) CheckResize(obj, old client.Object) error {
 	claim, _ := obj.(*corev1.PersistentVolumeClaim)
 	before, _ := old.(*corev1.PersistentVolumeClaim)
-	if claim == nil || before == nil || claim.Spec.Resources.Requests.Storage().Cmp(*before.Spec.Resources.Requests.Storage()) <= 0 {
+	if claim == nil || before == nil ||
+		claim.Spec.Resources.Requests.Storage().Cmp(*before.Spec.Resources.Requests.Storage()) <= 0 {
 		return nil
 	}
 	name := cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
 	class := c.Store.Get(storagev1.Resource("storageclasses"), client.ObjectKey{Name: name})
 	if class == nil || !ptr.Deref(class.Object.(*storagev1.StorageClass).AllowVolumeExpansion, false) {
-		return errors.New("only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc must support resize")
+		return errors.New("only dynamically provisioned pvc can be resized and the storageclass that provisions the " +
+			"pvc must support resize")
 	}
 	return nil
 }
@@ -69,11 +73,15 @@ func stored[T client.Object](s *store.Store, resource schema.GroupResource, name
 
 // defaultClass returns the name of the newest class that an annotation marks as the default, or nil.
 func (c *Chain) defaultClass(resource schema.GroupResource, annotation string) *string {
-	classes := slices.DeleteFunc(stored[client.Object](c.Store, resource, ""), func(class client.Object) bool { return class.GetAnnotations()[annotation] != "true" })
+	classes := slices.DeleteFunc(stored[client.Object](c.Store, resource, ""), func(class client.Object) bool {
+		return class.GetAnnotations()[annotation] != "true"
+	})
 	if len(classes) == 0 {
 		return nil
 	}
-	return new(slices.MaxFunc(classes, func(a, b client.Object) int { return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time) }).GetName())
+	return new(slices.MaxFunc(classes, func(a, b client.Object) int {
+		return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time)
+	}).GetName())
 }
 
 // systemPriorities are the classes that a real cluster starts with.
@@ -85,12 +93,14 @@ func (c *Chain) prioritize(spec *corev1.PodSpec) error {
 	if i := slices.IndexFunc(classes, func(class *schedulingv1.PriorityClass) bool {
 		return class.Name == spec.PriorityClassName || spec.PriorityClassName == "" && class.GlobalDefault
 	}); i >= 0 {
-		priority, spec.PriorityClassName, spec.PreemptionPolicy = classes[i].Value, classes[i].Name, cmp.Or(spec.PreemptionPolicy, classes[i].PreemptionPolicy)
+		priority, spec.PriorityClassName, spec.PreemptionPolicy = classes[i].Value,
+			classes[i].Name, cmp.Or(spec.PreemptionPolicy, classes[i].PreemptionPolicy)
 	} else if !known && spec.PriorityClassName != "" {
 		return fmt.Errorf("no PriorityClass with name %v was found", spec.PriorityClassName)
 	}
 	if spec.Priority != nil && *spec.Priority != priority {
-		return fmt.Errorf("the integer value of priority (%d) must not be provided in pod spec; priority admission controller computed %d from the given PriorityClass name", *spec.Priority, priority)
+		return fmt.Errorf("the integer value of priority (%d) must not be provided in pod spec; "+
+			"priority admission controller computed %d from the given PriorityClass name", *spec.Priority, priority)
 	}
 	spec.Priority = &priority
 	return nil

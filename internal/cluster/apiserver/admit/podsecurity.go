@@ -24,17 +24,25 @@ var podSecurity = sync.OnceValue(func() podsecurity.Admission {
 	evaluator, err := serverside.PodSecurityEvaluator()
 	utilruntime.Must(err)
 	const level, version = string(api.LevelPrivileged), api.VersionLatest
-	plugin := podsecurity.Admission{Evaluator: evaluator, Metrics: noMetrics{}, Configuration: &podsecurityconfig.PodSecurityConfiguration{
-		Defaults: podsecurityconfig.PodSecurityDefaults{Enforce: level, EnforceVersion: version, Audit: level, AuditVersion: version, Warn: level, WarnVersion: version},
-	}}
+	plugin := podsecurity.Admission{
+		Evaluator: evaluator, Metrics: noMetrics{}, Configuration: &podsecurityconfig.PodSecurityConfiguration{
+			Defaults: podsecurityconfig.PodSecurityDefaults{
+				Enforce: level, EnforceVersion: version, Audit: level,
+				AuditVersion: version, Warn: level, WarnVersion: version,
+			},
+		},
+	}
 	utilruntime.Must(plugin.CompleteConfiguration())
 	return plugin
 })
 
 // CheckPodSecurity holds a Pod to the standard that its namespace's labels name, warns
 // about a workload that would break it, and checks those labels. old is nil for a creation.
-func (c *Chain) CheckPodSecurity(ctx context.Context, resource *catalog.Resource, subresource string, obj, old client.Object) (warnings []string, err error) {
-	if _, namespace := obj.(*corev1.Namespace); !namespace && !(podsecurity.DefaultPodSpecExtractor{}).HasPodSpec(resource.GroupResource()) || obj == nil {
+func (c *Chain) CheckPodSecurity(
+	ctx context.Context, resource *catalog.Resource, subresource string, obj, old client.Object,
+) (warnings []string, err error) {
+	if _, namespace := obj.(*corev1.Namespace); !namespace &&
+		!(podsecurity.DefaultPodSpecExtractor{}).HasPodSpec(resource.GroupResource()) || obj == nil {
 		return nil, nil
 	}
 	cluster := storedPods{c.Store}
@@ -47,7 +55,8 @@ func (c *Chain) CheckPodSecurity(ctx context.Context, resource *catalog.Resource
 	plugin := podSecurity()
 	plugin.NamespaceGetter, plugin.PodLister = cluster, cluster
 	attributes := &api.AttributesRecord{
-		Name: obj.GetName(), Namespace: obj.GetNamespace(), Kind: resource.Kind, Resource: resource.GroupVersionResource(),
+		Name: obj.GetName(), Namespace: obj.GetNamespace(),
+		Kind: resource.Kind, Resource: resource.GroupVersionResource(),
 		Subresource: subresource, Operation: admissionv1.Create, Object: obj,
 	}
 	if old != nil {

@@ -57,10 +57,12 @@ func (c *Chain) enforcePolicies(ctx context.Context, r *Request) error {
 		}
 		for _, found := range breaches {
 			if slices.Contains(b.Spec.ValidationActions, admissionregistrationv1.Warn) {
-				r.Warn(fmt.Sprintf("Validation failed for ValidatingAdmissionPolicy '%s' with binding '%s': %s", p.Name, b.Name, found.message))
+				r.Warn(fmt.Sprintf("Validation failed for ValidatingAdmissionPolicy '%s' with binding '%s': %s",
+					p.Name, b.Name, found.message))
 			}
 			if slices.Contains(b.Spec.ValidationActions, admissionregistrationv1.Deny) {
-				message := fmt.Sprintf("ValidatingAdmissionPolicy '%s' with binding '%s' denied request: %s", p.Name, b.Name, found.message)
+				message := fmt.Sprintf("ValidatingAdmissionPolicy '%s' with binding '%s' denied request: %s",
+					p.Name, b.Name, found.message)
 				denial := apierrors.NewForbidden(r.Resource.GroupResource(), r.Name, errors.New(message))
 				denial.ErrStatus.Reason = cmp.Or(found.reason, metav1.StatusReasonInvalid)
 				denial.ErrStatus.Code = cmp.Or(breachCodes[found.reason], http.StatusUnprocessableEntity)
@@ -95,7 +97,9 @@ func (c *Chain) matchResources(r *Request, m *admissionregistrationv1.MatchResou
 }
 
 // breaches returns the validations that a request fails, and the errors of those that could not be judged.
-func (c *Chain) breaches(ctx context.Context, r *Request, version *catalog.Resource, p *policy, b *binding) (found []breach, failed error) {
+func (c *Chain) breaches(
+	ctx context.Context, r *Request, version *catalog.Resource, p *policy, b *binding,
+) (found []breach, failed error) {
 	v, err := c.view(ctx, r, version)
 	if err != nil {
 		return nil, err
@@ -129,11 +133,13 @@ func (c *Chain) breaches(ctx context.Context, r *Request, version *catalog.Resou
 func (c *Chain) message(ctx context.Context, v view, s *scope, validation admissionregistrationv1.Validation) string {
 	computed := ""
 	if validation.MessageExpression != "" {
-		if results, err := c.evaluate(ctx, v, s, celgo.StringType, validation.MessageExpression); err == nil && results[0].Error == nil {
+		if results, err := c.evaluate(ctx, v, s, celgo.StringType, validation.MessageExpression); err == nil &&
+			results[0].Error == nil {
 			computed, _ = results[0].EvalResult.Value().(string)
 		}
 	}
-	return cmp.Or(strings.TrimSpace(computed), strings.TrimSpace(validation.Message), "failed expression: "+strings.TrimSpace(validation.Expression))
+	return cmp.Or(strings.TrimSpace(computed), strings.TrimSpace(validation.Message),
+		"failed expression: "+strings.TrimSpace(validation.Expression))
 }
 
 // params returns the objects that a policy is evaluated with: one nil if it takes none.
@@ -144,12 +150,14 @@ func (c *Chain) params(ctx context.Context, r *Request, p *policy, b *binding) (
 	}
 	resource := c.Catalog().ByKind(schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind))
 	if resource == nil {
-		return nil, fmt.Errorf("failed to find resource referenced by paramKind: '%s, Kind=%s'", kind.APIVersion, kind.Kind)
+		return nil, fmt.Errorf("failed to find resource referenced by paramKind: '%s, Kind=%s'",
+			kind.APIVersion, kind.Kind)
 	}
 	query := store.Query{Name: ref.Name}
 	if resource.Namespaced {
 		if query.Namespace = cmp.Or(ref.Namespace, r.Namespace); query.Namespace == "" {
-			return nil, errors.New("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources")
+			return nil,
+				errors.New("cannot use namespaced paramRef in policy binding that matches cluster-scoped resources")
 		}
 	}
 	records, _, _ := c.Store.List(resource.Storage, query)

@@ -52,7 +52,8 @@ func (c *Chain) charge(q *corev1.ResourceQuota, kind schema.GroupResource, obj, 
 			used = quota.Add(used, usage(kind, other))
 		}
 	}
-	within, exceeded := quota.LessThanOrEqual(quota.Mask(quota.Add(used, requested), quota.ResourceNames(requested)), q.Spec.Hard)
+	within, exceeded := quota.LessThanOrEqual(quota.Mask(quota.Add(used, requested), quota.ResourceNames(requested)),
+		q.Spec.Hard)
 	if within {
 		return nil
 	}
@@ -64,7 +65,8 @@ func (c *Chain) charge(q *corev1.ResourceQuota, kind schema.GroupResource, obj, 
 		}
 		return strings.Join(parts, ",")
 	}
-	return fmt.Errorf("exceeded quota: %s, requested: %s, used: %s, limited: %s", q.Name, show(requested), show(used), show(q.Spec.Hard))
+	return fmt.Errorf("exceeded quota: %s, requested: %s, used: %s, limited: %s",
+		q.Name, show(requested), show(used), show(q.Spec.Hard))
 }
 
 // unspecified names the containers that leave open an amount of CPU or memory which a quota limits.
@@ -73,10 +75,13 @@ func unspecified(pod *corev1.Pod, limited []corev1.ResourceName) string {
 		return ""
 	}
 	var parts []string
-	for _, name := range []corev1.ResourceName{"cpu", "limits.cpu", "limits.memory", "memory", "requests.cpu", "requests.memory"} {
+	for _, name := range []corev1.ResourceName{
+		"cpu", "limits.cpu", "limits.memory", "memory", "requests.cpu", "requests.memory",
+	} {
 		var lacking []string
 		for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-			if _, ok := computeUsage(container.Resources.Requests, container.Resources.Limits)[name]; !ok && slices.Contains(limited, name) {
+			if _, ok := computeUsage(container.Resources.Requests, container.Resources.Limits)[name]; !ok &&
+				slices.Contains(limited, name) {
 				lacking = append(lacking, container.Name)
 			}
 		}
@@ -91,7 +96,8 @@ func unspecified(pod *corev1.Pod, limited []corev1.ResourceName) string {
 func inScope(q *corev1.ResourceQuota, obj client.Object) bool {
 	var scopes []corev1.ScopedResourceSelectorRequirement
 	for _, name := range q.Spec.Scopes {
-		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
+		scopes = append(scopes,
+			corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
 	}
 	if q.Spec.ScopeSelector != nil {
 		scopes = append(scopes, q.Spec.ScopeSelector.MatchExpressions...)

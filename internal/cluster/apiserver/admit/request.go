@@ -71,7 +71,8 @@ func (r *Request) attributes(resource *catalog.Resource) admission.Attributes {
 	if r.aboutNamespace() {
 		namespace = r.Name
 	}
-	return admission.NewAttributesRecord(r.Object, r.Old, r.Body.Kind, namespace, r.Name, resource.GroupVersionResource(), r.Subresource, r.Operation, r.Options, r.DryRun, who)
+	return admission.NewAttributesRecord(r.Object, r.Old, r.Body.Kind, namespace, r.Name,
+		resource.GroupVersionResource(), r.Subresource, r.Operation, r.Options, r.DryRun, who)
 }
 
 func (r *Request) aboutNamespace() bool { return r.Resource.Storage == corev1.Resource("namespaces") }
@@ -151,7 +152,9 @@ func (c *Chain) view(ctx context.Context, r *Request, version *catalog.Resource)
 		}
 		objects[i] = converted
 	}
-	v.VersionedAttributes = &admission.VersionedAttributes{Attributes: r.attributes(r.Resource), VersionedKind: v.body.Kind}
+	v.VersionedAttributes = &admission.VersionedAttributes{
+		Attributes: r.attributes(r.Resource), VersionedKind: v.body.Kind,
+	}
 	v.object, v.old = objects[0], objects[1]
 	serverside.SetObjects(v.VersionedAttributes, v.object, v.old)
 	return v, nil

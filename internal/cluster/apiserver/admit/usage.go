@@ -32,7 +32,10 @@ func usage(kind schema.GroupResource, obj client.Object) corev1.ResourceList {
 		}
 	case *corev1.Service:
 		count(kind.Resource, 1)
-		count("services.nodeports", len(slices.DeleteFunc(slices.Clone(obj.Spec.Ports), func(p corev1.ServicePort) bool { return p.NodePort == 0 })))
+		count("services.nodeports",
+			len(slices.DeleteFunc(slices.Clone(obj.Spec.Ports), func(p corev1.ServicePort) bool {
+				return p.NodePort == 0
+			})))
 		if obj.Spec.Type == corev1.ServiceTypeLoadBalancer {
 			count("services.loadbalancers", 1)
 		}
@@ -40,7 +43,8 @@ func usage(kind schema.GroupResource, obj client.Object) corev1.ResourceList {
 		class := cmp.Or(obj.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(obj.Spec.StorageClassName, ""))
 		for _, prefix := range []string{"", class + ".storageclass.storage.k8s.io/"} {
 			count(prefix+kind.Resource, 1)
-			used[corev1.ResourceName(prefix)+corev1.ResourceRequestsStorage] = obj.Spec.Resources.Requests[corev1.ResourceStorage]
+			used[corev1.ResourceName(prefix)+
+				corev1.ResourceRequestsStorage] = obj.Spec.Resources.Requests[corev1.ResourceStorage]
 		}
 	}
 	count("count/"+kind.String(), 1)
@@ -68,7 +72,8 @@ func podTotal(spec *corev1.PodSpec, of func(*corev1.ResourceRequirements) corev1
 	var running, starting corev1.ResourceList
 	for _, container := range spec.InitContainers {
 		together := quota.Add(running, of(&container.Resources))
-		if starting = quota.Max(starting, together); ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+		if starting = quota.Max(starting,
+			together); ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
 			running = together
 		}
 	}

@@ -73,9 +73,11 @@ func (c *Chain) Validate(ctx context.Context, r *Request) error {
 		for _, w := range record.Object.(*admissionregistrationv1.ValidatingWebhookConfiguration).Webhooks {
 			// A real server calls them all at once, so a refusal spares none of them the call.
 			if err := c.call(ctx, r, &hook{
-				Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules, FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy,
+				Name: w.Name, ClientConfig: w.ClientConfig, Rules: w.Rules,
+				FailurePolicy: w.FailurePolicy, MatchPolicy: w.MatchPolicy,
 				NamespaceSelector: w.NamespaceSelector, ObjectSelector: w.ObjectSelector, SideEffects: w.SideEffects,
-				TimeoutSeconds: w.TimeoutSeconds, AdmissionReviewVersions: w.AdmissionReviewVersions, MatchConditions: w.MatchConditions,
+				TimeoutSeconds: w.TimeoutSeconds, AdmissionReviewVersions: w.AdmissionReviewVersions,
+				MatchConditions: w.MatchConditions,
 			}, false); first == nil {
 				first = err
 			}
@@ -123,17 +125,21 @@ func (c *Chain) call(ctx context.Context, r *Request, h *hook, mutates bool) err
 }
 
 func (v view) request() *admissionv1.AdmissionRequest {
-	return cel.CreateAdmissionRequest(v.Attributes, metav1.GroupVersionResource(v.resource.GroupVersionResource()), metav1.GroupVersionKind(v.body.Kind))
+	return cel.CreateAdmissionRequest(v.Attributes, metav1.GroupVersionResource(v.resource.GroupVersionResource()),
+		metav1.GroupVersionKind(v.body.Kind))
 }
 
 func (c *Chain) review(ctx context.Context, v view, h *hook, mutates bool) (*admissionv1.AdmissionResponse, error) {
 	review := admissionv1.AdmissionReview{
-		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.GroupName + "/" + reviewVersion(h.AdmissionReviewVersions), Kind: "AdmissionReview"},
-		Request:  v.request(),
+		TypeMeta: metav1.TypeMeta{
+			APIVersion: admissionv1.GroupName + "/" + reviewVersion(h.AdmissionReviewVersions), Kind: "AdmissionReview",
+		},
+		Request: v.request(),
 	}
 	review.Request.UID, review.Request.Object.Object, review.Request.OldObject.Object = c.Caller.NewUID(), v.object, v.old
 	var reply admissionv1.AdmissionReview
-	if err := c.Caller.post(ctx, h.ClientConfig, time.Duration(ptr.Deref(h.TimeoutSeconds, 10))*time.Second, review, &reply); err != nil {
+	if err := c.Caller.post(ctx, h.ClientConfig, time.Duration(ptr.Deref(h.TimeoutSeconds, 10))*time.Second,
+		review, &reply); err != nil {
 		return nil, fmt.Errorf("failed to call webhook: %w", err)
 	}
 	var problem string
@@ -143,7 +149,8 @@ func (c *Chain) review(ctx context.Context, v view, h *hook, mutates bool) (*adm
 	case response.UID != review.Request.UID:
 		problem = fmt.Sprintf("expected response.uid=%q, got %q", review.Request.UID, response.UID)
 	case reply.TypeMeta != review.TypeMeta:
-		problem = fmt.Sprintf("expected webhook response of %v, got %v", review.GroupVersionKind(), reply.GroupVersionKind())
+		problem = fmt.Sprintf("expected webhook response of %v, got %v",
+			review.GroupVersionKind(), reply.GroupVersionKind())
 	case len(response.Patch) > 0 && !mutates:
 		problem = "validating webhook may not return response.patch"
 	case len(response.Patch) > 0 && ptr.Deref(response.PatchType, "") != admissionv1.PatchTypeJSONPatch:

@@ -70,7 +70,10 @@ var groups = []struct {
 		{kind: "Endpoints", short: "ep"},
 		{kind: "Event", short: "ev"},
 		{kind: "LimitRange", short: "limits"},
-		{kind: "Namespace", short: "ns", cluster: true, subresources: "finalize status", verbs: "create delete get list patch update watch"},
+		{
+			kind: "Namespace", short: "ns", cluster: true, subresources: "finalize status",
+			verbs: "create delete get list patch update watch",
+		},
 		{kind: "Node", short: "no", cluster: true, subresources: "status"},
 		{kind: "PersistentVolumeClaim", short: "pvc", subresources: "status"},
 		{kind: "PersistentVolume", short: "pv", cluster: true, subresources: "status"},
@@ -82,7 +85,10 @@ var groups = []struct {
 		{kind: "ServiceAccount", short: "sa", subresources: "token"},
 		{kind: "Service", short: "svc", categories: "all", subresources: "status"},
 	}},
-	{"apiregistration.k8s.io/v1", []row{{kind: "APIService", cluster: true, categories: "api-extensions", subresources: "status"}}},
+	{
+		"apiregistration.k8s.io/v1",
+		[]row{{kind: "APIService", cluster: true, categories: "api-extensions", subresources: "status"}},
+	},
 	{"apps/v1", []row{
 		{kind: "ControllerRevision"},
 		{kind: "DaemonSet", short: "ds", categories: "all", subresources: "status"},
@@ -107,7 +113,10 @@ var groups = []struct {
 		{kind: "CronJob", short: "cj", categories: "all", subresources: "status"},
 		{kind: "Job", categories: "all", subresources: "status"},
 	}},
-	{"certificates.k8s.io/v1", []row{{kind: "CertificateSigningRequest", short: "csr", cluster: true, subresources: "approval status"}}},
+	{
+		"certificates.k8s.io/v1",
+		[]row{{kind: "CertificateSigningRequest", short: "csr", cluster: true, subresources: "approval status"}},
+	},
 	{"networking.k8s.io/v1", []row{
 		{kind: "IngressClass", cluster: true},
 		{kind: "Ingress", short: "ing", subresources: "status"},
@@ -137,7 +146,10 @@ var groups = []struct {
 		{kind: "ValidatingWebhookConfiguration", cluster: true, categories: "api-extensions"},
 	}},
 	{"apiextensions.k8s.io/v1", []row{
-		{kind: "CustomResourceDefinition", short: "crd crds", cluster: true, categories: "api-extensions", subresources: "status"},
+		{
+			kind: "CustomResourceDefinition", short: "crd crds", cluster: true,
+			categories: "api-extensions", subresources: "status",
+		},
 	}},
 	{"scheduling.k8s.io/v1", []row{{kind: "PriorityClass", short: "pc", cluster: true}}},
 	{"coordination.k8s.io/v1", []row{{kind: "Lease"}}},

@@ -36,7 +36,9 @@ func newListing(resources []*Resource) listing {
 
 // With returns a catalog that serves exactly the given definitions beside the built-in resources.
 func (c *Catalog) With(definitions []*Definition) *Catalog {
-	definitions = slices.SortedFunc(slices.Values(definitions), func(a, b *Definition) int { return cmp.Compare(a.Object.Name, b.Object.Name) })
+	definitions = slices.SortedFunc(slices.Values(definitions), func(a, b *Definition) int {
+		return cmp.Compare(a.Object.Name, b.Object.Name)
+	})
 	var resources []*Resource
 	for _, d := range definitions {
 		resources = append(resources, d.Served...)
@@ -49,7 +51,9 @@ func (c *Catalog) Definitions() []*Definition { return c.definitions }
 
 // Definition returns the definition with the given name, or nil.
 func (c *Catalog) Definition(name string) *Definition {
-	i, found := slices.BinarySearchFunc(c.definitions, name, func(d *Definition, name string) int { return cmp.Compare(d.Object.Name, name) })
+	i, found := slices.BinarySearchFunc(c.definitions, name, func(d *Definition, name string) int {
+		return cmp.Compare(d.Object.Name, name)
+	})
 	if !found {
 		return nil
 	}
@@ -80,5 +84,7 @@ func (c *Catalog) ByPath(path schema.GroupVersionResource) *Resource {
 
 // Equivalents returns the other served versions of a resource.
 func (c *Catalog) Equivalents(r *Resource) []*Resource {
-	return slices.DeleteFunc(r.siblings(), func(other *Resource) bool { return other == r || c.ByKind(other.Kind) != other })
+	return slices.DeleteFunc(r.siblings(), func(other *Resource) bool {
+		return other == r || c.ByKind(other.Kind) != other
+	})
 }

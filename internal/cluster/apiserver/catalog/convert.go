@@ -27,15 +27,19 @@ func (r *Resource) Convert(obj client.Object) (client.Object, error) {
 		out = &eventsv1.Event{
 			ObjectMeta: in.ObjectMeta, EventTime: in.EventTime, Series: (*eventsv1.EventSeries)(in.Series),
 			ReportingController: in.ReportingController, ReportingInstance: in.ReportingInstance,
-			Action: in.Action, Reason: in.Reason, Regarding: in.InvolvedObject, Related: in.Related, Note: in.Message, Type: in.Type,
-			DeprecatedSource: in.Source, DeprecatedFirstTimestamp: in.FirstTimestamp, DeprecatedLastTimestamp: in.LastTimestamp, DeprecatedCount: in.Count,
+			Action: in.Action, Reason: in.Reason, Regarding: in.InvolvedObject,
+			Related: in.Related, Note: in.Message, Type: in.Type,
+			DeprecatedSource: in.Source, DeprecatedFirstTimestamp: in.FirstTimestamp,
+			DeprecatedLastTimestamp: in.LastTimestamp, DeprecatedCount: in.Count,
 		}
 	case *eventsv1.Event:
 		out = &corev1.Event{
 			ObjectMeta: in.ObjectMeta, EventTime: in.EventTime, Series: (*corev1.EventSeries)(in.Series),
 			ReportingController: in.ReportingController, ReportingInstance: in.ReportingInstance,
-			Action: in.Action, Reason: in.Reason, InvolvedObject: in.Regarding, Related: in.Related, Message: in.Note, Type: in.Type,
-			Source: in.DeprecatedSource, FirstTimestamp: in.DeprecatedFirstTimestamp, LastTimestamp: in.DeprecatedLastTimestamp, Count: in.DeprecatedCount,
+			Action: in.Action, Reason: in.Reason, InvolvedObject: in.Regarding,
+			Related: in.Related, Message: in.Note, Type: in.Type,
+			Source: in.DeprecatedSource, FirstTimestamp: in.DeprecatedFirstTimestamp,
+			LastTimestamp: in.DeprecatedLastTimestamp, Count: in.DeprecatedCount,
 		}
 	case *autoscalingv1.HorizontalPodAutoscaler:
 		out = AutoscalerToV2(in)
@@ -55,7 +59,8 @@ func autoscalerToV1(in *autoscalingv2.HorizontalPodAutoscaler) *autoscalingv1.Ho
 	out := &autoscalingv1.HorizontalPodAutoscaler{
 		ObjectMeta: in.ObjectMeta,
 		Spec: autoscalingv1.HorizontalPodAutoscalerSpec{
-			ScaleTargetRef: autoscalingv1.CrossVersionObjectReference(in.Spec.ScaleTargetRef), MinReplicas: in.Spec.MinReplicas, MaxReplicas: in.Spec.MaxReplicas,
+			ScaleTargetRef: autoscalingv1.CrossVersionObjectReference(in.Spec.ScaleTargetRef),
+			MinReplicas:    in.Spec.MinReplicas, MaxReplicas: in.Spec.MaxReplicas,
 		},
 		Status: autoscalingv1.HorizontalPodAutoscalerStatus{
 			ObservedGeneration: in.Status.ObservedGeneration, LastScaleTime: in.Status.LastScaleTime,
@@ -75,7 +80,10 @@ func autoscalerToV1(in *autoscalingv2.HorizontalPodAutoscaler) *autoscalingv1.Ho
 		}
 	}
 	notes := map[string]string{}
-	for name, value := range map[string]any{"metrics": others, "behavior": in.Spec.Behavior, "current-metrics": in.Status.CurrentMetrics, "conditions": in.Status.Conditions} {
+	for name, value := range map[string]any{
+		"metrics": others, "behavior": in.Spec.Behavior, "current-metrics": in.Status.CurrentMetrics,
+		"conditions": in.Status.Conditions,
+	} {
 		if text, err := json.Marshal(value); err == nil && string(text) != "null" && string(text) != "[]" {
 			notes[autoscalerAnnotation+name] = string(text)
 		}
@@ -92,27 +100,39 @@ func AutoscalerToV2(in *autoscalingv1.HorizontalPodAutoscaler) *autoscalingv2.Ho
 	out := &autoscalingv2.HorizontalPodAutoscaler{
 		ObjectMeta: in.ObjectMeta,
 		Spec: autoscalingv2.HorizontalPodAutoscalerSpec{
-			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference(in.Spec.ScaleTargetRef), MinReplicas: in.Spec.MinReplicas, MaxReplicas: in.Spec.MaxReplicas,
+			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference(in.Spec.ScaleTargetRef),
+			MinReplicas:    in.Spec.MinReplicas, MaxReplicas: in.Spec.MaxReplicas,
 		},
 		Status: autoscalingv2.HorizontalPodAutoscalerStatus{
 			ObservedGeneration: in.Status.ObservedGeneration, LastScaleTime: in.Status.LastScaleTime,
 			CurrentReplicas: in.Status.CurrentReplicas, DesiredReplicas: in.Status.DesiredReplicas,
 		},
 	}
-	for name, into := range map[string]any{"metrics": &out.Spec.Metrics, "behavior": &out.Spec.Behavior, "current-metrics": &out.Status.CurrentMetrics, "conditions": &out.Status.Conditions} {
+	for name, into := range map[string]any{
+		"metrics": &out.Spec.Metrics, "behavior": &out.Spec.Behavior,
+		"current-metrics": &out.Status.CurrentMetrics, "conditions": &out.Status.Conditions,
+	} {
 		// Like the real server, ignore an annotation that does not parse.
 		_ = json.Unmarshal([]byte(out.Annotations[autoscalerAnnotation+name]), into)
 		delete(out.Annotations, autoscalerAnnotation+name)
 	}
 	if percent := in.Spec.TargetCPUUtilizationPercentage; percent != nil {
-		out.Spec.Metrics = append(out.Spec.Metrics, autoscalingv2.MetricSpec{Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{
-			Name: corev1.ResourceCPU, Target: autoscalingv2.MetricTarget{Type: autoscalingv2.UtilizationMetricType, AverageUtilization: percent},
-		}})
+		out.Spec.Metrics = append(out.Spec.Metrics,
+			autoscalingv2.MetricSpec{
+				Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricSource{
+					Name: corev1.ResourceCPU,
+					Target: autoscalingv2.MetricTarget{
+						Type: autoscalingv2.UtilizationMetricType, AverageUtilization: percent,
+					},
+				},
+			})
 	}
 	if percent := in.Status.CurrentCPUUtilizationPercentage; percent != nil && out.Status.CurrentMetrics == nil {
-		out.Status.CurrentMetrics = []autoscalingv2.MetricStatus{{Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricStatus{
-			Name: corev1.ResourceCPU, Current: autoscalingv2.MetricValueStatus{AverageUtilization: percent},
-		}}}
+		out.Status.CurrentMetrics = []autoscalingv2.MetricStatus{
+			{Type: autoscalingv2.ResourceMetricSourceType, Resource: &autoscalingv2.ResourceMetricStatus{
+				Name: corev1.ResourceCPU, Current: autoscalingv2.MetricValueStatus{AverageUtilization: percent},
+			}},
+		}
 	}
 	return out
 }

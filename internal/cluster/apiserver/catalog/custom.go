@@ -82,7 +82,9 @@ func customRules(r *Resource, v *apiextensionsv1.CustomResourceDefinitionVersion
 	rules.ValidateUpdate = func(obj, old runtime.Object) field.ErrorList {
 		return r.validate(contentOf(obj), contentOf(old), false)
 	}
-	rules.ValidateStatus = func(obj, old runtime.Object) field.ErrorList { return r.validate(contentOf(obj), contentOf(old), true) }
+	rules.ValidateStatus = func(obj, old runtime.Object) field.ErrorList {
+		return r.validate(contentOf(obj), contentOf(old), true)
+	}
 	if len(v.SelectableFields) > 0 {
 		rules.Fields = func(obj runtime.Object) fields.Set {
 			set := fields.Set{}
@@ -117,10 +119,12 @@ func (r *Resource) validate(obj, old map[string]any, statusOnly bool) (errs fiel
 	case old == nil:
 		errs = validation.ValidateCustomResource(nil, obj, validation.NewSchemaValidatorFromOpenAPI(c.openAPI))
 	case !statusOnly:
-		errs = validation.ValidateCustomResourceUpdate(nil, obj, old, validation.NewSchemaValidatorFromOpenAPI(c.openAPI), validation.WithRatcheting(pair))
+		errs = validation.ValidateCustomResourceUpdate(nil, obj, old,
+			validation.NewSchemaValidatorFromOpenAPI(c.openAPI), validation.WithRatcheting(pair))
 	case hasStatus:
 		validator := validation.NewSchemaValidatorFromOpenAPI(new(c.openAPI.Properties["status"]))
-		errs = validation.ValidateCustomResourceUpdate(field.NewPath("status"), status, old["status"], validator, validation.WithRatcheting(pair.Key("status")))
+		errs = validation.ValidateCustomResourceUpdate(field.NewPath("status"), status,
+			old["status"], validator, validation.WithRatcheting(pair.Key("status")))
 	}
 	sortByField(errs)
 	if r.Has("scale") {
@@ -138,7 +142,9 @@ func (r *Resource) validate(obj, old map[string]any, statusOnly bool) (errs fiel
 		return errs
 	}
 	if slices.ContainsFunc(errs, stopsRules) {
-		return append(errs, field.Invalid(nil, nil, "some validation rules were not checked because the object was invalid; correct the existing errors to complete validation"))
+		return append(errs, field.Invalid(nil, nil,
+			"some validation rules were not checked because the object was invalid; "+
+				"correct the existing errors to complete validation"))
 	}
 	broken, _ := rules.Validate(ctx, nil, c.structural, obj, previous, celconfig.RuntimeCELCostBudget, options...)
 	return append(errs, sortByField(broken)...)
@@ -153,11 +159,14 @@ func sortByField(errs field.ErrorList) field.ErrorList {
 // stopsRules reports whether an error breaks the assumptions under which CEL rules were compiled.
 func stopsRules(err *field.Error) bool {
 	return slices.Contains([]field.ErrorType{
-		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
+		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong,
+		field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
 	}, err.Type)
 }
 
-func validateScale(obj map[string]any, scale *apiextensionsv1.CustomResourceSubresourceScale, statusOnly bool) (errs field.ErrorList) {
+func validateScale(
+	obj map[string]any, scale *apiextensionsv1.CustomResourceSubresourceScale, statusOnly bool,
+) (errs field.ErrorList) {
 	paths := []string{scale.SpecReplicasPath, scale.StatusReplicasPath}
 	if statusOnly {
 		paths = paths[1:]
@@ -169,7 +178,8 @@ func validateScale(obj map[string]any, scale *apiextensionsv1.CustomResourceSubr
 		case n < 0:
 			errs = append(errs, field.Invalid(field.NewPath(path), n, "should be a non-negative integer"))
 		case n > math.MaxInt32:
-			errs = append(errs, field.Invalid(field.NewPath(path), n, fmt.Sprintf("should be less than or equal to %v", math.MaxInt32)))
+			errs = append(errs, field.Invalid(field.NewPath(path), n,
+				fmt.Sprintf("should be less than or equal to %v", math.MaxInt32)))
 		}
 	}
 	if path := scale.LabelSelectorPath; path != nil {

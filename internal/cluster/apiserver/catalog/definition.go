@@ -78,17 +78,22 @@ func Define(crd *apiextensionsv1.CustomResourceDefinition) *Definition {
 // Version returns what the definition of a custom resource says about its version.
 func (r *Resource) Version() *apiextensionsv1.CustomResourceDefinitionVersion {
 	versions := r.Definition.Object.Spec.Versions
-	return &versions[slices.IndexFunc(versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == r.Kind.Version })]
+	return &versions[slices.IndexFunc(versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+		return v.Name == r.Kind.Version
+	})]
 }
 
-func deprecation(crd *apiextensionsv1.CustomResourceDefinition, v *apiextensionsv1.CustomResourceDefinitionVersion) string {
+func deprecation(
+	crd *apiextensionsv1.CustomResourceDefinition, v *apiextensionsv1.CustomResourceDefinitionVersion,
+) string {
 	if v.DeprecationWarning != nil {
 		return *v.DeprecationWarning
 	}
 	text := fmt.Sprintf("%s/%s %s is deprecated", crd.Spec.Group, v.Name, crd.Spec.Names.Kind)
 	newest := ""
 	for _, other := range crd.Spec.Versions {
-		if other.Served && !other.Deprecated && version.CompareKubeAwareVersionStrings(other.Name, cmp.Or(newest, v.Name)) > 0 {
+		if other.Served && !other.Deprecated &&
+			version.CompareKubeAwareVersionStrings(other.Name, cmp.Or(newest, v.Name)) > 0 {
 			newest = other.Name
 		}
 	}
@@ -146,7 +151,8 @@ func definitionRules() kinds.Rules {
 		},
 		PrepareStatus: func(obj, before runtime.Object) {
 			crd, old := obj.(*definition), before.(*definition)
-			crd.Spec, crd.Labels, crd.Annotations, crd.OwnerReferences = old.Spec, old.Labels, old.Annotations, old.OwnerReferences
+			crd.Spec, crd.Labels, crd.Annotations, crd.OwnerReferences = old.Spec,
+				old.Labels, old.Annotations, old.OwnerReferences
 		},
 		ValidateName: func(name string, _ bool) []string { return rest.IsValidPathSegmentName(name) },
 		Validate: func(obj runtime.Object) field.ErrorList {

@@ -29,7 +29,8 @@ func (r *Resource) FieldManager(subresource string) *managedfields.FieldManager 
 			ignored[fieldpath.APIVersion(v.Kind.GroupVersion().String())] = fieldpath.NewExcludeSetFilter(set)
 		}
 	}
-	m, err := managedfields.NewDefaultFieldManager(r.typeConverter(), objects{r}, objects{r}, objects{r}, r.Kind, r.Kind.GroupVersion(), subresource, ignored)
+	m, err := managedfields.NewDefaultFieldManager(r.typeConverter(), objects{r},
+		objects{r}, objects{r}, r.Kind, r.Kind.GroupVersion(), subresource, ignored)
 	utilruntime.Must(err)
 	r.managers.Store(subresource, m)
 	return m
@@ -78,11 +79,14 @@ func (r *Resource) resetFields(subresource string) *fieldpath.Set {
 	return fieldpath.NewSet(path("spec"))
 }
 
-var builtinTypes = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(Scheme()) })
+var builtinTypes = sync.OnceValue(func() managedfields.TypeConverter {
+	return applyconfigurations.NewTypeConverter(Scheme())
+})
 
 // MergeSchema returns how the fields of the built-in types merge under server-side apply.
 var MergeSchema = sync.OnceValue(func() *smd.Schema {
-	value, err := builtinTypes().ObjectToTyped(Builtin().ByKind(schema.GroupVersionKind{Version: "v1", Kind: "Pod"}).New())
+	value, err := builtinTypes().
+		ObjectToTyped(Builtin().ByKind(schema.GroupVersionKind{Version: "v1", Kind: "Pod"}).New())
 	utilruntime.Must(err)
 	return value.Schema()
 })
@@ -102,7 +106,8 @@ func (r *Resource) typeConverter() managedfields.TypeConverter {
 			model = *s.ToKubeOpenAPI()
 		}
 		addMetadata(&model, true)
-		model.AddExtension("x-kubernetes-group-version-kind", []any{map[string]any{"group": v.Kind.Group, "version": v.Kind.Version, "kind": v.Kind.Kind}})
+		model.AddExtension("x-kubernetes-group-version-kind",
+			[]any{map[string]any{"group": v.Kind.Group, "version": v.Kind.Version, "kind": v.Kind.Kind}})
 		models[v.Kind.Group+"."+v.Kind.Version+"."+v.Kind.Kind] = &model
 	}
 	converter, err := managedfields.NewTypeConverter(models, false)
@@ -130,7 +135,8 @@ func addMetadata(s *spec.Schema, root bool) {
 		addMetadata(s.AdditionalProperties.Schema, false)
 	}
 	if embedded, _ := s.Extensions.GetBool("x-kubernetes-embedded-resource"); root || embedded {
-		s.SetProperty("apiVersion", *spec.StringProperty()).SetProperty("kind", *spec.StringProperty()).SetProperty("metadata", metadataSchema())
+		s.SetProperty("apiVersion", *spec.StringProperty()).SetProperty("kind", *spec.StringProperty()).
+			SetProperty("metadata", metadataSchema())
 	}
 }
 
@@ -148,7 +154,10 @@ func metadataSchema() spec.Schema {
 		"ownerReferences": *owners, "finalizers": *finalizers, "managedFields": *spec.ArrayProperty(&atomic),
 		"generation": *spec.Int64Property(), "deletionGracePeriodSeconds": *spec.Int64Property(),
 	}}}
-	for _, name := range []string{"name", "generateName", "namespace", "selfLink", "uid", "resourceVersion", "creationTimestamp", "deletionTimestamp"} {
+	for _, name := range []string{
+		"name", "generateName", "namespace", "selfLink", "uid",
+		"resourceVersion", "creationTimestamp", "deletionTimestamp",
+	} {
 		s.SetProperty(name, *spec.StringProperty())
 	}
 	return s

@@ -26,7 +26,8 @@ func coerceMetadata(obj map[string]any) (unknown []string, err error) {
 		}
 		doubtful = map[string]any{"metadata": fields}
 	}
-	coerced, found, unknown, err := objectmeta.GetObjectMetaWithOptions(doubtful, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	coerced, found, unknown, err := objectmeta.GetObjectMetaWithOptions(doubtful,
+		objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err == nil && found {
 		err = objectmeta.SetObjectMeta(doubtful, coerced)
 	}
@@ -44,7 +45,8 @@ func plainMetadata(name string, value any) bool {
 			parsed, err := time.Parse(time.RFC3339, value)
 			return err == nil && !parsed.IsZero() && parsed.UTC().Format(time.RFC3339) == value
 		}
-		return value != "" && slices.Contains([]string{"name", "namespace", "generateName", "uid", "resourceVersion"}, name)
+		return value != "" &&
+			slices.Contains([]string{"name", "namespace", "generateName", "uid", "resourceVersion"}, name)
 	case int64:
 		return value != 0 && name == "generation"
 	case map[string]any:

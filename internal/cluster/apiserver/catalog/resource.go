@@ -55,7 +55,10 @@ func (r *Resource) Typed() bool { return r.goType != nil }
 // PatchTypes returns the media types of the patches that the resource takes.
 func (r *Resource) PatchTypes() []string {
 	if r.Typed() {
-		return []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.StrategicMergePatchType), string(types.ApplyPatchType)}
+		return []string{
+			string(types.JSONPatchType), string(types.MergePatchType),
+			string(types.StrategicMergePatchType), string(types.ApplyPatchType),
+		}
 	}
 	return []string{string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyPatchType)}
 }

@@ -31,7 +31,8 @@ type compiled struct {
 // compile cannot fail, because validating a definition takes the same steps.
 func compile(v *apiextensionsv1.CustomResourceDefinitionVersion) *compiled {
 	var props apiextensions.JSONSchemaProps
-	utilruntime.Must(apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(v.Schema.OpenAPIV3Schema, &props, nil))
+	utilruntime.Must(apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(
+		v.Schema.OpenAPIV3Schema, &props, nil))
 	structural, err := structuralschema.NewStructural(&props)
 	utilruntime.Must(err)
 	c := &compiled{structural: structural.DeepCopy()}
@@ -41,18 +42,25 @@ func compile(v *apiextensionsv1.CustomResourceDefinitionVersion) *compiled {
 	c.screen = newScreen(c.openAPI)
 	c.defaults = branches(c.structural, func(s *structuralschema.Structural) bool { return s.Default.Object != nil })
 	c.embedded = branches(c.structural, func(s *structuralschema.Structural) bool { return s.XEmbeddedResource })
-	c.lists = branches(c.structural, func(s *structuralschema.Structural) bool { return ptr.Deref(s.XListType, "atomic") != "atomic" })
-	c.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(c.structural, true, celconfig.PerCallLimit) })
+	c.lists = branches(c.structural, func(s *structuralschema.Structural) bool {
+		return ptr.Deref(s.XListType, "atomic") != "atomic"
+	})
+	c.rules = sync.OnceValue(func() *cel.Validator {
+		return cel.NewValidator(c.structural, true, celconfig.PerCallLimit)
+	})
 	return c
 }
 
 // branches returns the parts of a schema that lead to a wanted node, or nil if there are none.
-func branches(s *structuralschema.Structural, wanted func(*structuralschema.Structural) bool) *structuralschema.Structural {
+func branches(
+	s *structuralschema.Structural, wanted func(*structuralschema.Structural) bool,
+) *structuralschema.Structural {
 	if s == nil {
 		return nil
 	}
 	kept := *s
-	kept.Items, kept.Properties, kept.AdditionalProperties = branches(s.Items, wanted), map[string]structuralschema.Structural{}, nil
+	kept.Items, kept.Properties, kept.AdditionalProperties = branches(s.Items,
+		wanted), map[string]structuralschema.Structural{}, nil
 	if s.AdditionalProperties != nil {
 		if values := branches(s.AdditionalProperties.Structural, wanted); values != nil {
 			kept.AdditionalProperties = &structuralschema.StructuralOrBool{Structural: values}
@@ -84,9 +92,11 @@ func (r *Resource) Prune(u *unstructured.Unstructured) (unknown []string, err er
 		return unknown, err
 	}
 	c := r.schema()
-	unknown = append(unknown, pruning.PruneWithOptions(u.Object, c.structural, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+	unknown = append(unknown, pruning.PruneWithOptions(u.Object, c.structural, true,
+		structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	defaulting.PruneNonNullableNullsWithoutDefaults(u.Object, c.structural)
-	invalid, embedded := objectmeta.CoerceWithOptions(nil, u.Object, c.embedded, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
+	invalid, embedded := objectmeta.CoerceWithOptions(nil, u.Object, c.embedded,
+		false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
 	if invalid != nil {
 		return nil, invalid
 	}

@@ -72,7 +72,8 @@ func (n *screen) passes(value, old any) bool {
 		before, _ := old.(map[string]any)
 		for name, field := range value {
 			previous, had := before[name]
-			if child := cmp.Or(n.properties[name], n.additional); child != nil && (!had || !values.SameJSON(field, previous)) && !child.passes(field, previous) {
+			if child := cmp.Or(n.properties[name], n.additional); child != nil &&
+				(!had || !values.SameJSON(field, previous)) && !child.passes(field, previous) {
 				return false
 			}
 		}

@@ -51,12 +51,16 @@ func TestAScreenAgreesWithTheValidator(t *testing.T) {
 	if err := yaml.Unmarshal([]byte(screened), &schema.OpenAPIV3Schema); err != nil {
 		t.Fatal(err)
 	}
-	c, keys := compile(&apiextensionsv1.CustomResourceDefinitionVersion{Schema: schema}), []string{"a", "b", "c", "d", "e"}
+	c, keys := compile(&apiextensionsv1.CustomResourceDefinitionVersion{Schema: schema}),
+		[]string{"a", "b", "c", "d", "e"}
 	validator := validation.NewSchemaValidatorFromOpenAPI(c.openAPI)
 	rapid.Check(t, func(t *rapid.T) {
 		for _, key := range slices.Repeat(keys, 8) {
-			obj := map[string]any{key: anyJSON(t, 3, keys[:3], nil, true, "", "xy", int64(0), int64(2), int64(1<<40), 1.5)}
-			if errs := validation.ValidateCustomResource(nil, obj, validator); c.screen.passes(obj, nil) != (len(errs) == 0) {
+			obj := map[string]any{
+				key: anyJSON(t, 3, keys[:3], nil, true, "", "xy", int64(0), int64(2), int64(1<<40), 1.5),
+			}
+			if errs := validation.ValidateCustomResource(nil, obj,
+				validator); c.screen.passes(obj, nil) != (len(errs) == 0) {
 				t.Fatalf("the screen disagrees about %v, which has the errors %v", obj, errs)
 			}
 		}
@@ -67,12 +71,17 @@ func TestMetadataIsCoercedAsUpstreamDoes(t *testing.T) {
 	keys := []string{"name", "uid", "generation", "labels", "finalizers", "creationTimestamp", "other"}
 	rapid.Check(t, func(t *rapid.T) {
 		for _, key := range slices.Repeat(keys, 4) {
-			value := anyJSON(t, 1, keys, nil, "", "a", int64(0), int64(1), "2020-01-01T00:00:00Z", "2020-01-01T00:00:00+01:00", "0001-01-01T00:00:00Z")
+			value := anyJSON(t, 1, keys, nil, "", "a", int64(0), int64(1),
+				"2020-01-01T00:00:00Z", "2020-01-01T00:00:00+01:00", "0001-01-01T00:00:00Z")
 			got := map[string]any{"metadata": map[string]any{"namespace": "default", key: value}}
 			want := runtime.DeepCopyJSON(got)
-			metadata, _, strays, refused := objectmeta.GetObjectMetaWithOptions(want, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+			metadata, _, strays, refused := objectmeta.GetObjectMetaWithOptions(want,
+				objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 			unknown, err := coerceMetadata(got)
-			if (err != nil) != (refused != nil) || err == nil && (objectmeta.SetObjectMeta(want, metadata) != nil || !reflect.DeepEqual(got, want) || !slices.Equal(unknown, strays)) {
+			if (err != nil) != (refused != nil) ||
+				err == nil &&
+					(objectmeta.SetObjectMeta(want, metadata) != nil ||
+						!reflect.DeepEqual(got, want) || !slices.Equal(unknown, strays)) {
 				t.Fatalf("got %v, %v, %v; want %v, %v, %v", got, unknown, err, want, strays, refused)
 			}
 		}

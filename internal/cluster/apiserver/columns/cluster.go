@@ -44,7 +44,8 @@ func node(n *corev1.Node) []any {
 	}
 	info := n.Status.NodeInfo
 	return []any{
-		status, orNone(slices.Compact(roles)...), info.KubeletVersion, address(corev1.NodeInternalIP), address(corev1.NodeExternalIP),
+		status, orNone(slices.Compact(roles)...), info.KubeletVersion,
+		address(corev1.NodeInternalIP), address(corev1.NodeExternalIP),
 		cmp.Or(info.OSImage, unknown), cmp.Or(info.KernelVersion, unknown), cmp.Or(info.ContainerRuntimeVersion, unknown),
 	}
 }
@@ -77,7 +78,10 @@ func ingress(i *networkingv1.Ingress) []any {
 	if len(i.Spec.TLS) > 0 {
 		ports = "80, 443"
 	}
-	return []any{ptr.Deref(i.Spec.IngressClassName, orNone()), cmp.Or(abridge(hosts, ",", 3), "*"), strings.Join(addresses, ","), ports}
+	return []any{
+		ptr.Deref(i.Spec.IngressClassName, orNone()), cmp.Or(abridge(hosts, ",", 3), "*"),
+		strings.Join(addresses, ","), ports,
+	}
 }
 
 func budget(b *policyv1.PodDisruptionBudget) []any {
@@ -105,7 +109,10 @@ func accessModes(modes []corev1.PersistentVolumeAccessMode) string {
 	for _, known := range []struct {
 		mode  corev1.PersistentVolumeAccessMode
 		short string
-	}{{corev1.ReadWriteOnce, "RWO"}, {corev1.ReadOnlyMany, "ROX"}, {corev1.ReadWriteMany, "RWX"}, {corev1.ReadWriteOncePod, "RWOP"}} {
+	}{
+		{corev1.ReadWriteOnce, "RWO"}, {corev1.ReadOnlyMany, "ROX"},
+		{corev1.ReadWriteMany, "RWX"}, {corev1.ReadWriteOncePod, "RWOP"},
+	} {
 		if slices.Contains(modes, known.mode) {
 			short = append(short, known.short)
 		}
@@ -122,8 +129,10 @@ func volume(v *corev1.PersistentVolume) []any {
 		claimed = ref.Namespace + "/" + ref.Name
 	}
 	return []any{
-		spec.Capacity.Storage().String(), accessModes(spec.AccessModes), spec.PersistentVolumeReclaimPolicy, phase, claimed,
-		spec.StorageClassName, ptr.Deref(spec.VolumeAttributesClassName, unset), v.Status.Reason, ptr.Deref(spec.VolumeMode, unset),
+		spec.Capacity.Storage().String(), accessModes(spec.AccessModes),
+		spec.PersistentVolumeReclaimPolicy, phase, claimed,
+		spec.StorageClassName, ptr.Deref(spec.VolumeAttributesClassName, unset),
+		v.Status.Reason, ptr.Deref(spec.VolumeMode, unset),
 	}
 }
 
@@ -137,10 +146,14 @@ func claim(c *corev1.PersistentVolumeClaim) []any {
 	}
 	return []any{
 		phase, spec.VolumeName, capacity, accessModes(c.Status.AccessModes),
-		ptr.Deref(spec.StorageClassName, ""), ptr.Deref(spec.VolumeAttributesClassName, unset), ptr.Deref(spec.VolumeMode, unset),
+		ptr.Deref(spec.StorageClassName, ""), ptr.Deref(spec.VolumeAttributesClassName, unset),
+		ptr.Deref(spec.VolumeMode, unset),
 	}
 }
 
 func class(c *storagev1.StorageClass) []any {
-	return []any{c.Provisioner, ptr.Deref(c.ReclaimPolicy, ""), ptr.Deref(c.VolumeBindingMode, ""), ptr.Deref(c.AllowVolumeExpansion, false)}
+	return []any{
+		c.Provisioner, ptr.Deref(c.ReclaimPolicy, ""), ptr.Deref(c.VolumeBindingMode, ""),
+		ptr.Deref(c.AllowVolumeExpansion, false),
+	}
 }

@@ -54,7 +54,8 @@ func For(resource *catalog.Resource) Printer {
 		p.definitions = append(p.definitions, column)
 	}
 	p.cells = func(obj client.Object) ([]any, error) {
-		cells := slices.Insert(layout.cells(obj), age, any(table.ConvertToHumanReadableDateType(obj.GetCreationTimestamp())))
+		cells := slices.Insert(layout.cells(obj), age,
+			any(table.ConvertToHumanReadableDateType(obj.GetCreationTimestamp())))
 		return slices.Insert(cells, 0, any(obj.GetName())), nil
 	}
 	return p
@@ -63,7 +64,9 @@ func For(resource *catalog.Resource) Printer {
 func custom(resource *catalog.Resource) Printer {
 	wanted := resource.Version().AdditionalPrinterColumns
 	if len(wanted) == 0 {
-		wanted = []apiextensionsv1.CustomResourceColumnDefinition{{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"}}
+		wanted = []apiextensionsv1.CustomResourceColumnDefinition{
+			{Name: "Age", Type: "date", JSONPath: ".metadata.creationTimestamp"},
+		}
 	}
 	// Like the real server, make do with the columns before one whose path does not parse.
 	convertor, _ := tableconvertor.New(wanted)

@@ -104,5 +104,6 @@ func SameButForTimes(a, b []metav1.ManagedFieldsEntry) bool {
 }
 
 func sameWriter(a, b metav1.ManagedFieldsEntry) bool {
-	return a.Manager == b.Manager && a.Operation == b.Operation && a.APIVersion == b.APIVersion && a.Subresource == b.Subresource
+	return a.Manager == b.Manager && a.Operation == b.Operation &&
+		a.APIVersion == b.APIVersion && a.Subresource == b.Subresource
 }

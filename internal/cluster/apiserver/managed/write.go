@@ -44,14 +44,17 @@ func (w Write) Entries() []metav1.ManagedFieldsEntry {
 	}
 	entries := updated.(client.Object).GetManagedFields()
 	for i, e := range entries {
-		untouched := slices.ContainsFunc(known, func(k metav1.ManagedFieldsEntry) bool { return sameWriter(k, e) && k.Time.Equal(e.Time) })
+		untouched := slices.ContainsFunc(known, func(k metav1.ManagedFieldsEntry) bool {
+			return sameWriter(k, e) && k.Time.Equal(e.Time)
+		})
 		if e.Time != nil && !e.Time.Time.Before(started) && !untouched {
 			entries[i].Time = &metav1.Time{Time: time.Unix(w.Time, 0)}
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b metav1.ManagedFieldsEntry) int {
 		return cmp.Or(cmp.Compare(a.Operation, b.Operation), cmp.Compare(seconds(a.Time), seconds(b.Time)),
-			cmp.Compare(a.Manager, b.Manager), cmp.Compare(a.APIVersion, b.APIVersion), cmp.Compare(a.Subresource, b.Subresource))
+			cmp.Compare(a.Manager, b.Manager), cmp.Compare(a.APIVersion, b.APIVersion),
+			cmp.Compare(a.Subresource, b.Subresource))
 	})
 	return entries
 }
@@ -68,7 +71,8 @@ func differences(old, next client.Object) (_, _ client.Object) {
 	}
 	b := next.(*unstructured.Unstructured)
 	for name, value := range a.Object {
-		if other, ok := b.Object[name]; ok && name != "metadata" && name != "kind" && name != "apiVersion" && values.SameJSON(value, other) {
+		if other, ok := b.Object[name]; ok && name != "metadata" && name != "kind" &&
+			name != "apiVersion" && values.SameJSON(value, other) {
 			delete(a.Object, name)
 			delete(b.Object, name)
 		}
@@ -85,7 +89,8 @@ func clearEqualFields(a, b reflect.Value) {
 		case x.Type() == reflect.TypeFor[metav1.ObjectMeta](), x.Type() == reflect.TypeFor[metav1.TypeMeta]():
 		case x.Kind() == reflect.Struct:
 			clearEqualFields(x, y)
-		case (x.Kind() == reflect.Slice || x.Kind() == reflect.Pointer) && reflect.DeepEqual(x.Interface(), y.Interface()):
+		case (x.Kind() == reflect.Slice || x.Kind() == reflect.Pointer) &&
+			reflect.DeepEqual(x.Interface(), y.Interface()):
 			x.SetZero()
 			y.SetZero()
 		}

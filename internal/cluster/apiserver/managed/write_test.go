@@ -45,7 +45,8 @@ func TestAHistoryAgreesWithTheFieldManager(t *testing.T) {
 		current := deployments.New().(*appsv1.Deployment)
 		current.UID, current.Spec.Template.Spec.Containers = "uid", []corev1.Container{{Name: "main"}}
 		var history *managed.History
-		write, tracked := &managed.Write{Resource: deployments, Manager: "creator", New: current}, deployments.New().(*appsv1.Deployment)
+		write, tracked := &managed.Write{Resource: deployments, Manager: "creator", New: current},
+			deployments.New().(*appsv1.Deployment)
 		for range 10 {
 			want, err := deployments.FieldManager("").Update(tracked, current.DeepCopy(), write.Manager)
 			if err == nil {
@@ -59,7 +60,10 @@ func TestAHistoryAgreesWithTheFieldManager(t *testing.T) {
 			for range 2 {
 				rapid.SampledFrom(edits).Draw(t, "edit")(next, rapid.SampledFrom([]string{"1", "22"}).Draw(t, "value"))
 			}
-			write, current = &managed.Write{Resource: deployments, Manager: rapid.SampledFrom([]string{"a", "b"}).Draw(t, "manager"), Old: current, New: next}, next
+			write, current = &managed.Write{
+				Resource: deployments, Manager: rapid.SampledFrom([]string{"a", "b"}).Draw(t, "manager"),
+				Old: current, New: next,
+			}, next
 		}
 		if got := history.Entries(); !managed.SameButForTimes(got, tracked.ManagedFields) {
 			t.Fatalf("got %v\nwant %v", got, tracked.ManagedFields)

@@ -38,18 +38,24 @@ func Index(c *catalog.Catalog) ([]byte, error) {
 
 // V3 returns the JSON document with a name such as apis/apps/v1, or nil if there is none.
 func V3(c *catalog.Catalog, name string) ([]byte, error) {
-	resources := slices.DeleteFunc(c.Resources(), func(r *catalog.Resource) bool { return prefix(r.Kind.GroupVersion()) != name })
+	resources := slices.DeleteFunc(c.Resources(), func(r *catalog.Resource) bool {
+		return prefix(r.Kind.GroupVersion()) != name
+	})
 	if len(resources) == 0 {
 		return nil, nil
 	}
 	l := &library{schemas: map[string]*spec.Schema{}}
-	return json.Marshal(object{"openapi": "3.0.0", "info": info, "paths": l.paths(resources), "components": object{"schemas": l.schemas}})
+	return json.Marshal(object{
+		"openapi": "3.0.0", "info": info, "paths": l.paths(resources), "components": object{"schemas": l.schemas},
+	})
 }
 
 // V2 returns the one OpenAPI 2 document of a catalog, as JSON or protobuf.
 func V2(c *catalog.Catalog, protobuf bool) ([]byte, error) {
 	l := &library{v2: true, schemas: map[string]*spec.Schema{}}
-	data, err := json.Marshal(object{"swagger": "2.0", "info": info, "paths": l.paths(c.Resources()), "definitions": l.schemas})
+	data, err := json.Marshal(object{
+		"swagger": "2.0", "info": info, "paths": l.paths(c.Resources()), "definitions": l.schemas,
+	})
 	if err != nil || !protobuf {
 		return data, err
 	}
@@ -89,7 +95,9 @@ func (l *library) paths(resources []*catalog.Resource) object {
 }
 
 func (l *library) operation(r *catalog.Resource, verb string, kind spec.Schema) object {
-	operation := object{"x-kubernetes-group-version-kind": kindOf(r), "responses": object{"200": object{"description": "OK"}}}
+	operation := object{
+		"x-kubernetes-group-version-kind": kindOf(r), "responses": object{"200": object{"description": "OK"}},
+	}
 	if verb != "create" && verb != "update" && verb != "patch" {
 		return operation
 	}

@@ -111,7 +111,9 @@ func (l *library) addFields(s *spec.Schema, t reflect.Type, merging *smd.Map) {
 			property = spec.Schema{SchemaProps: spec.SchemaProps{AllOf: []spec.Schema{property}}}
 		}
 		property.Description = descriptions[name]
-		for key, extension := range map[string]string{"patchStrategy": "x-kubernetes-patch-strategy", "patchMergeKey": "x-kubernetes-patch-merge-key"} {
+		for key, extension := range map[string]string{
+			"patchStrategy": "x-kubernetes-patch-strategy", "patchMergeKey": "x-kubernetes-patch-merge-key",
+		} {
 			if value := f.Tag.Get(key); value != "" {
 				property.AddExtension(extension, value)
 			}
@@ -120,7 +122,8 @@ func (l *library) addFields(s *spec.Schema, t reflect.Type, merging *smd.Map) {
 			field, _ := merging.FindField(name)
 			l.addMergeRules(&property, field)
 		}
-		if !slices.Contains(tag, "omitempty") && !slices.Contains(tag, "omitzero") && strings.Contains(descriptions[name], "Required") {
+		if !slices.Contains(tag, "omitempty") && !slices.Contains(tag, "omitzero") &&
+			strings.Contains(descriptions[name], "Required") {
 			s.Required = append(s.Required, name)
 		}
 		s.SetProperty(name, property)

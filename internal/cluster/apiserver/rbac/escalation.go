@@ -32,7 +32,10 @@ func (z Authorizer) CheckEscalation(who *authenticationv1.UserInfo, obj, old cli
 		return nil
 	}
 	resource := rbacv1.Resource(strings.ToLower(obj.GetObjectKind().GroupVersionKind().Kind) + "s")
-	exemption := Action{Verb: "escalate", Group: rbacv1.GroupName, Resource: resource.Resource, Namespace: obj.GetNamespace(), Name: obj.GetName()}
+	exemption := Action{
+		Verb: "escalate", Group: rbacv1.GroupName, Resource: resource.Resource,
+		Namespace: obj.GetNamespace(), Name: obj.GetName(),
+	}
 	found := true
 	if ref != nil {
 		exemption.Verb, exemption.Resource, exemption.Name = "bind", strings.ToLower(ref.Kind)+"s", ref.Name
@@ -46,7 +49,8 @@ func (z Authorizer) CheckEscalation(who *authenticationv1.UserInfo, obj, old cli
 	}
 	if missing := lacking(z.Rules(who, obj.GetNamespace()), rules); len(missing) > 0 {
 		return apierrors.NewForbidden(resource, obj.GetName(), fmt.Errorf(
-			"user %q (groups=%q) is attempting to grant RBAC permissions not currently held:\n%s", who.Username, who.Groups, strings.Join(missing, "\n")))
+			"user %q (groups=%q) is attempting to grant RBAC permissions not currently held:\n%s",
+			who.Username, who.Groups, strings.Join(missing, "\n")))
 	}
 	return nil
 }

@@ -33,7 +33,8 @@ func (a Action) Refusal(username string) string {
 	if a.Namespace != "" {
 		scope = fmt.Sprintf("in the namespace %q", a.Namespace)
 	}
-	return fmt.Sprintf("User %q cannot %s resource %q in API group %q %s", username, a.Verb, a.fullResource(), a.Group, scope)
+	return fmt.Sprintf("User %q cannot %s resource %q in API group %q %s",
+		username, a.Verb, a.fullResource(), a.Group, scope)
 }
 
 func (a Action) allowedBy(rule rbacv1.PolicyRule) bool {
@@ -42,31 +43,51 @@ func (a Action) allowedBy(rule rbacv1.PolicyRule) bool {
 	}
 	if a.Path != "" {
 		return has(rule.Verbs, a.Verb) && slices.ContainsFunc(rule.NonResourceURLs, func(pattern string) bool {
-			return pattern == a.Path || strings.HasSuffix(pattern, "*") && strings.HasPrefix(a.Path, strings.TrimRight(pattern, "*"))
+			return pattern == a.Path ||
+				strings.HasSuffix(pattern, "*") && strings.HasPrefix(a.Path, strings.TrimRight(pattern, "*"))
 		})
 	}
 	return has(rule.Verbs, a.Verb) && has(rule.APIGroups, a.Group) &&
-		(has(rule.Resources, a.fullResource()) || a.Subresource != "" && slices.Contains(rule.Resources, "*/"+a.Subresource)) &&
+		(has(rule.Resources, a.fullResource()) || a.Subresource != "" &&
+			slices.Contains(rule.Resources, "*/"+a.Subresource)) &&
 		(len(rule.ResourceNames) == 0 || slices.Contains(rule.ResourceNames, a.Name))
 }
 
 var (
 	all = []string{"*"}
-	// standardRoles are ClusterRoles that a real cluster starts with, and that a binding may name although they are not stored.
+	// standardRoles are ClusterRoles that a real cluster starts with, and that a binding may name
+	// although they are not stored.
 	standardRoles = map[string][]rbacv1.PolicyRule{
 		"cluster-admin": {{Verbs: all, APIGroups: all, Resources: all}, {Verbs: all, NonResourceURLs: all}},
 		// These are empty until a controller fills them, as on envtest.
 		"admin": nil, "edit": nil, "view": nil,
 		"system:auth-delegator": {
-			{Verbs: []string{"create"}, APIGroups: []string{"authentication.k8s.io"}, Resources: []string{"tokenreviews"}},
-			{Verbs: []string{"create"}, APIGroups: []string{"authorization.k8s.io"}, Resources: []string{"subjectaccessreviews"}},
+			{
+				Verbs: []string{"create"}, APIGroups: []string{"authentication.k8s.io"},
+				Resources: []string{"tokenreviews"},
+			},
+			{
+				Verbs: []string{"create"}, APIGroups: []string{"authorization.k8s.io"},
+				Resources: []string{"subjectaccessreviews"},
+			},
 		},
 	}
 	// commonRules are what every authenticated user may do.
 	commonRules = []rbacv1.PolicyRule{
-		{Verbs: []string{"create"}, APIGroups: []string{"authorization.k8s.io"}, Resources: []string{"selfsubjectaccessreviews", "selfsubjectrulesreviews"}},
-		{Verbs: []string{"create"}, APIGroups: []string{"authentication.k8s.io"}, Resources: []string{"selfsubjectreviews"}},
-		{Verbs: []string{"get"}, NonResourceURLs: []string{"/api", "/api/*", "/apis", "/apis/*", "/healthz", "/livez", "/openapi", "/openapi/*", "/readyz", "/version", "/version/"}},
+		{
+			Verbs: []string{"create"}, APIGroups: []string{"authorization.k8s.io"},
+			Resources: []string{"selfsubjectaccessreviews", "selfsubjectrulesreviews"},
+		},
+		{
+			Verbs: []string{"create"}, APIGroups: []string{"authentication.k8s.io"},
+			Resources: []string{"selfsubjectreviews"},
+		},
+		{
+			Verbs: []string{"get"}, NonResourceURLs: []string{
+				"/api", "/api/*", "/apis", "/apis/*", "/healthz", "/livez",
+				"/openapi", "/openapi/*", "/readyz", "/version", "/version/",
+			},
+		},
 	}
 )
 
@@ -75,7 +96,8 @@ type Authorizer struct{ Store *store.Store }
 
 // Allows reports whether a user may take an action.
 func (z Authorizer) Allows(who *authenticationv1.UserInfo, action Action) bool {
-	return slices.Contains(who.Groups, user.SystemPrivilegedGroup) || slices.ContainsFunc(z.Rules(who, action.Namespace), action.allowedBy)
+	return slices.Contains(who.Groups, user.SystemPrivilegedGroup) ||
+		slices.ContainsFunc(z.Rules(who, action.Namespace), action.allowedBy)
 }
 
 // Rules returns the rules that hold for a user in a namespace, or across the cluster if it is empty.
@@ -126,7 +148,8 @@ func names(subject rbacv1.Subject, namespace string, who *authenticationv1.UserI
 
 func (z Authorizer) role(ref rbacv1.RoleRef, namespace string) (rules []rbacv1.PolicyRule, found bool) {
 	if ref.Kind == "Role" {
-		if record := z.Store.Get(rbacv1.Resource("roles"), client.ObjectKey{Namespace: namespace, Name: ref.Name}); record != nil {
+		if record := z.Store.Get(rbacv1.Resource("roles"),
+			client.ObjectKey{Namespace: namespace, Name: ref.Name}); record != nil {
 			return record.Object.(*rbacv1.Role).Rules, true
 		}
 		return nil, false

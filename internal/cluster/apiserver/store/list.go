@@ -107,7 +107,9 @@ func (t *table) candidates(q *Query) (records []*Record, sorted bool) {
 		return records, false
 	}
 	all := t.ordered()
-	start := sort.Search(len(all), func(i int) bool { return q.After.Name == "" || compareKeys(all[i].record.Key, q.After) > 0 })
+	start := sort.Search(len(all), func(i int) bool {
+		return q.After.Name == "" || compareKeys(all[i].record.Key, q.After) > 0
+	})
 	for _, e := range all[start:] {
 		if q.Namespace == "" || e.record.Key.Namespace == q.Namespace {
 			records = append(records, e.record)

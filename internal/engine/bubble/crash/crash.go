@@ -72,7 +72,8 @@ func During(run string) (over func()) {
 }
 
 // read waits for the end of the process, and returns the run that was under way and the dump, if any.
-// Where a goroutine has crossed a bubble, it returns with that one's stack, so that the account is out before the process is gone.
+// Where a goroutine has crossed a bubble, it returns with that one's stack, so that the account is out
+// before the process is gone.
 func read(r io.Reader) (run, dump string) {
 	var text strings.Builder
 	lines := bufio.NewReader(r)

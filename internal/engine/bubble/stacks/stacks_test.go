@@ -21,7 +21,8 @@ func TestHeadersOfEachGoVersion(t *testing.T) {
 		{`goroutine 7 [runnable] {after: "synctest bubble 4"}:`, "runnable", 0, "", "synctest bubble 4"},
 	} {
 		g := Parse(c.header)[0]
-		if g.ID != 7 || g.State != c.state || g.Bubble != c.bubble || g.Label("run") != c.run || g.Label("after") != c.after {
+		if g.ID != 7 || g.State != c.state || g.Bubble != c.bubble ||
+			g.Label("run") != c.run || g.Label("after") != c.after {
 			t.Errorf("%s\nwas read as %+v, run %q, after %q", c.header, g, g.Label("run"), g.Label("after"))
 		}
 	}

@@ -62,24 +62,31 @@ func TestPlausibleEditsAreProposed(t *testing.T) {
 	_, all := proposals(t, Options{})
 	lines := spell(all)
 	for _, want := range []string{
-		"set spec.size 2", `set spec.mode "safe"`, "remove spec.mode", `set spec.code "AA-1"`, `set spec.image "app:1.10"`, "set spec.paused true",
-		"remove spec.groups[0]", `copy spec.groups[1]; set spec.groups[1].name "derived"`, "set spec.groups[0].count 0", "set spec.groups[0].count -1",
-		`set spec.tls {"days":30}; set spec.tls.strict true`, `set spec.image "app:seatrial-broken"`, `set spec.backupURL "http://127.0.0.1:0"`,
+		"set spec.size 2", `set spec.mode "safe"`, "remove spec.mode",
+		`set spec.code "AA-1"`, `set spec.image "app:1.10"`, "set spec.paused true",
+		"remove spec.groups[0]", `copy spec.groups[1]; set spec.groups[1].name "derived"`,
+		"set spec.groups[0].count 0", "set spec.groups[0].count -1",
+		`set spec.tls {"days":30}; set spec.tls.strict true`, `set spec.image "app:seatrial-broken"`,
+		`set spec.backupURL "http://127.0.0.1:0"`,
 	} {
 		if !slices.Contains(lines, want) {
 			t.Errorf("%s is not among:\n%s", want, strings.Join(lines, "\n"))
 		}
 	}
-	unwanted := regexp.MustCompile(`example\.com[":]|sink|database\.(host|port)|remove spec\.(database|size)$|size (0|1000000)`)
+	unwanted := regexp.MustCompile(
+		`example\.com[":]|sink|database\.(host|port)|remove spec\.(database|size)$|size (0|1000000)`)
 	if i := slices.IndexFunc(lines, unwanted.MatchString); i >= 0 {
 		t.Errorf("%s must not be proposed", lines[i])
 	}
 }
 
 func TestValuesComeFirstAndExcludedFieldsStay(t *testing.T) {
-	_, all := proposals(t, Options{Values: map[string][]any{"spec.groups.count": {7}}, Exclude: []string{"spec.mode", "spec.groups.name"}})
+	_, all := proposals(t, Options{
+		Values: map[string][]any{"spec.groups.count": {7}}, Exclude: []string{"spec.mode", "spec.groups.name"},
+	})
 	lines := spell(all)
-	if lines[0] != "set spec.groups[0].count 7" || slices.ContainsFunc(lines, regexp.MustCompile(`spec\.mode|remove spec\.groups(\[0\])?$`).MatchString) {
+	if lines[0] != "set spec.groups[0].count 7" ||
+		slices.ContainsFunc(lines, regexp.MustCompile(`spec\.mode|remove spec\.groups(\[0\])?$`).MatchString) {
 		t.Error(strings.Join(lines, "\n"))
 	}
 }
@@ -89,7 +96,8 @@ func TestEveryEditAppliesAndItsRootsUndoIt(t *testing.T) {
 	template := map[string]any{"spec": map[string]any{"containers": []any{map[string]any{"name": "app", "image": "app"}}}}
 	deployment := map[string]any{"spec": map[string]any{"template": template}}
 	builtin, fields := Propose(deployment, SchemaOf(reflect.TypeFor[appsv1.Deployment]()), Options{})
-	if !slices.Contains(fields, "spec.template.spec.tolerations") || strings.HasPrefix(builtin[0].Field, "spec.template.spec.volumes") {
+	if !slices.Contains(fields, "spec.template.spec.tolerations") ||
+		strings.HasPrefix(builtin[0].Field, "spec.template.spec.volumes") {
 		t.Errorf("want the Pod's fields, after the Deployment's own; got %s first of %d", builtin[0].Field, len(fields))
 	}
 	for i, p := range slices.Concat(all, builtin) {
@@ -113,8 +121,11 @@ func TestEveryEditAppliesAndItsRootsUndoIt(t *testing.T) {
 }
 
 func TestTheEditsOfASecretHoldNoValueAndSpareAddresses(t *testing.T) {
-	all, _ := ProposeEntries(map[string]any{"data": map[string]any{"password": "aHVudGVyMg==", "target": "aHR0cDovL21vY2s="}}, true, Options{})
-	if text := strings.Join(spell(all), "\n"); all[0].Edits[0].Op != trace.Alter || strings.Contains(text, "aHVudGVy") || strings.Contains(text, "target") {
+	all, _ := ProposeEntries(map[string]any{
+		"data": map[string]any{"password": "aHVudGVyMg==", "target": "aHR0cDovL21vY2s="},
+	}, true, Options{})
+	if text := strings.Join(spell(all), "\n"); all[0].Edits[0].Op != trace.Alter ||
+		strings.Contains(text, "aHVudGVy") || strings.Contains(text, "target") {
 		t.Error(text)
 	}
 }

@@ -13,7 +13,9 @@ import (
 func ProposeEntries(content map[string]any, encoded bool, o Options) (all []Proposal, fields []string) {
 	w, p := walker{Options: o}, place{path: []string{"data"}, field: "data"}
 	data, _ := content["data"].(map[string]any)
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(data)), func(key string) bool { return IsAddressEntry(key, data[key], encoded) })
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(data)), func(key string) bool {
+		return IsAddressEntry(key, data[key], encoded)
+	})
 	for _, key := range keys {
 		w.add(p.key(key), 0, false, trace.Edit{Op: trace.Alter, Path: p.key(key).path})
 	}
@@ -29,11 +31,13 @@ func ProposeEntries(content map[string]any, encoded bool, o Options) (all []Prop
 	return w.all, slices.Compact(w.fields)
 }
 
-// IsAddressEntry reports whether an entry of a Secret or ConfigMap is an address. A file that holds one among other things is not.
+// IsAddressEntry reports whether an entry of a Secret or ConfigMap is an address.
+// A file that holds one among other things is not.
 func IsAddressEntry(key string, value any, encoded bool) bool {
 	text, _ := value.(string)
 	if plain, err := base64.StdEncoding.DecodeString(text); encoded && err == nil {
 		text = string(plain)
 	}
-	return portName.MatchString(key) || addressName.MatchString(key) || !strings.ContainsAny(text, "\n{") && IsAddress(key, text)
+	return portName.MatchString(key) || addressName.MatchString(key) ||
+		!strings.ContainsAny(text, "\n{") && IsAddress(key, text)
 }

@@ -21,10 +21,14 @@ var encodedOtherwise = map[reflect.Type]Schema{
 	reflect.TypeFor[metav1.MicroTime]():   {},
 	reflect.TypeFor[metav1.Duration]():    {Type: "string", Format: "duration"},
 	reflect.TypeFor[[]byte]():             {Type: "string", Format: "byte"},
-	reflect.TypeFor[metav1.ObjectMeta]():  {Type: "object", Properties: map[string]Schema{"labels": textMap, "annotations": textMap}},
+	reflect.TypeFor[metav1.ObjectMeta](): {
+		Type: "object", Properties: map[string]Schema{"labels": textMap, "annotations": textMap},
+	},
 }
 
-var textMap = Schema{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Schema: &Schema{Type: "string"}}}
+var textMap = Schema{
+	Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Schema: &Schema{Type: "string"}},
+}
 
 // SchemaOf describes a Go type. A field that JSON never omits counts as required.
 func SchemaOf(t reflect.Type) *Schema { return schemaOf(t, map[reflect.Type]*Schema{}) }
@@ -50,7 +54,8 @@ func schemaOf(t reflect.Type, known map[reflect.Type]*Schema) *Schema {
 	case reflect.Slice:
 		s.Type, s.Items = "array", &apiextensionsv1.JSONSchemaPropsOrArray{Schema: schemaOf(t.Elem(), known)}
 	case reflect.Map:
-		s.Type, s.AdditionalProperties = "object", &apiextensionsv1.JSONSchemaPropsOrBool{Schema: schemaOf(t.Elem(), known)}
+		s.Type, s.AdditionalProperties = "object",
+			&apiextensionsv1.JSONSchemaPropsOrBool{Schema: schemaOf(t.Elem(), known)}
 	case reflect.Struct:
 		s.Type, s.Properties = "object", map[string]Schema{}
 		for field := range t.Fields() {

@@ -119,14 +119,17 @@ func isPosition(key string) bool {
 	return is
 }
 
-// Roots returns the paths of the smallest parts that hold all that the edits change. For an item of a list, that is the list.
+// Roots returns the paths of the smallest parts that hold all that the edits change.
+// For an item of a list, that is the list.
 func Roots(changes []trace.Edit) (roots [][]string) {
 	for _, e := range changes {
 		path := e.Path
 		if isPosition(path[len(path)-1]) {
 			path = path[:len(path)-1]
 		}
-		if !slices.ContainsFunc(roots, func(root []string) bool { return len(root) <= len(path) && slices.Equal(root, path[:len(root)]) }) {
+		if !slices.ContainsFunc(roots, func(root []string) bool {
+			return len(root) <= len(path) && slices.Equal(root, path[:len(root)])
+		}) {
 			roots = append(roots, path)
 		}
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// maxDepth is how many levels of absent fields are filled in, and maxItems how many items of one list or map are edited.
+	// maxDepth is how many levels of absent fields are filled in, and maxItems how many items of one
+	// list or map are edited.
 	maxDepth = 6
 	maxItems = 3
 	// borrowedRank puts the fields of an embedded Pod or Service behind the operator's own.
@@ -51,7 +52,8 @@ func Propose(content map[string]any, schema *Schema, o Options) (all []Proposal,
 		schema = guess(content)
 	}
 	for _, key := range slices.Sorted(maps.Keys(schema.Properties)) {
-		if inner := schema.Properties[key]; !slices.Contains([]string{"apiVersion", "kind", "metadata", "status", "stringData"}, key) {
+		if inner := schema.Properties[key]; !slices.Contains(
+			[]string{"apiVersion", "kind", "metadata", "status", "stringData"}, key) {
 			w.visit(place{path: []string{key}, field: key, name: key, required: key == "spec"}, &inner, content[key])
 		}
 	}
@@ -118,7 +120,8 @@ func (w *walker) removable(p place, value any) bool {
 var portName = regexp.MustCompile(`(?i)port$`)
 
 func (w *walker) visit(p place, s *Schema, value any) {
-	if s.Type == "" && !s.XIntOrString || s.Type == "object" && len(s.Properties) == 0 && s.AdditionalProperties == nil && value != nil {
+	if s.Type == "" && !s.XIntOrString ||
+		s.Type == "object" && len(s.Properties) == 0 && s.AdditionalProperties == nil && value != nil {
 		s = guess(value)
 	}
 	if _, isItem := position(p.path[len(p.path)-1]); !isItem || s.Type != "array" {
@@ -163,7 +166,9 @@ var borrowedMarks = [][2]string{
 }
 
 func isBorrowed(s *Schema) bool {
-	return slices.ContainsFunc(borrowedMarks, func(pair [2]string) bool { return s.Properties[pair[0]].Type != "" && s.Properties[pair[1]].Type != "" })
+	return slices.ContainsFunc(borrowedMarks, func(pair [2]string) bool {
+		return s.Properties[pair[0]].Type != "" && s.Properties[pair[1]].Type != ""
+	})
 }
 
 // scalar proposes new values for a field that is absent, or is no map or list.
@@ -240,7 +245,8 @@ func (w *walker) list(p place, s *Schema, items []any) {
 	}
 	end := p.item(strconv.Itoa(len(items))).path
 	if key := nameKey(s, items); key != "" { // a copy under another name is far likelier to work than a made-up item
-		w.add(p, 0, false, trace.Edit{Op: trace.Copy, Path: end, From: p.item("0").path}, Set(word, append(slices.Clip(end), key)...))
+		w.add(p, 0, false, trace.Edit{Op: trace.Copy, Path: end, From: p.item("0").path},
+			Set(word, append(slices.Clip(end), key)...))
 	} else if value := first(p.name, inner, 0); value != nil {
 		w.add(p, 0, false, Set(value, end...))
 	}
@@ -252,7 +258,8 @@ func (w *walker) list(p place, s *Schema, items []any) {
 // nameKey returns the field that tells the items of a list apart, or "".
 func nameKey(s *Schema, items []any) string {
 	item, _ := Get(items, "0").(map[string]any)
-	keys := slices.Concat(s.XListMapKeys, []string{"name"}, slices.DeleteFunc(slices.Sorted(maps.Keys(item)), func(key string) bool { return !strings.HasSuffix(key, "Name") }))
+	keys := slices.Concat(s.XListMapKeys, []string{"name"}, slices.DeleteFunc(slices.Sorted(maps.Keys(item)),
+		func(key string) bool { return !strings.HasSuffix(key, "Name") }))
 	for _, key := range keys {
 		if _, isText := item[key].(string); isText {
 			return key

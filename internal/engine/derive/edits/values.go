@@ -22,7 +22,8 @@ const (
 	maxCount = 16
 )
 
-// wellKnown holds a value for each field that many APIs take over from Pods, whose schemas alone give nothing that a server accepts.
+// wellKnown holds a value for each field that many APIs take over from Pods, whose schemas alone give nothing
+// that a server accepts.
 var wellKnown = map[string]string{
 	"resources":                 `{"requests":{"cpu":"0.5","memory":"1024Mi"},"limits":{"cpu":"1","memory":"2Gi"}}`,
 	"requests":                  `{"cpu":"0.5"}`,
@@ -85,7 +86,8 @@ func others(name string, s *Schema, now any) []any {
 	return slices.DeleteFunc(all, func(value any) bool {
 		again := seen[fmt.Sprint(value)]
 		seen[fmt.Sprint(value)] = true
-		return again || value == nil || !fits(s, value) || value != nowhere && holdsAddress(name, value) && len(s.Enum) == 0 && !isMadeUp(value)
+		return again || value == nil || !fits(s, value) ||
+			value != nowhere && holdsAddress(name, value) && len(s.Enum) == 0 && !isMadeUp(value)
 	})
 }
 
@@ -170,7 +172,8 @@ func texts(name string, s *Schema, now string) (all []any) {
 
 var lastNumber = regexp.MustCompile(`^(.*?)(\d{1,9})(\D*)$`)
 
-// Next returns another text: with its last number raised, which keeps a version, tag, quantity or duration valid, or else a plain word.
+// Next returns another text: with its last number raised, which keeps a version, tag, quantity or duration valid,
+// or else a plain word.
 func Next(text string) string {
 	parts := lastNumber.FindStringSubmatch(text)
 	if parts == nil || len(text) > 100 {

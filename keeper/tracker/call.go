@@ -18,16 +18,16 @@ const attempts = 8
 // records as that call read them, and the clusters it has reached.
 type call struct {
 	*Set
-	books     []*book // versions, oldest first, then the lifelong and revision records
+	records   []*openRecord // versions, oldest first, then the lifelong and revision records
 	strays    []record.Stray
 	clock     int64 // the highest stamp
 	clusters  map[string]target
 	leftovers []entry // of the complete dispatch that is under way
 	memory    *memory // nil without a cache
-	recalled  bool    // the books come from memory
+	recalled  bool    // the records come from memory
 
-	// These are among books, even while they are not stored.
-	current, lifelong, revisions *book
+	// These are among records, even while they are not stored.
+	current, lifelong, revisions *openRecord
 }
 
 // Batch runs do with a set whose calls share one reading of the records, and one
@@ -62,7 +62,7 @@ func (s *Set) write(ctx context.Context, verb string, do func(*call) error) erro
 			err = do(s.batch)
 		}
 		if err != nil {
-			s.batch.books = nil // they may no longer be as stored
+			s.batch.records = nil // they may no longer be as stored
 		}
 		return err
 	})
@@ -73,7 +73,7 @@ func (s *Set) write(ctx context.Context, verb string, do func(*call) error) erro
 }
 
 func (c *call) begin(ctx context.Context) error {
-	if c.books != nil {
+	if c.records != nil {
 		return nil
 	}
 	if err := c.recall(ctx); err != nil {
@@ -93,36 +93,36 @@ func (c *call) load(ctx context.Context) error {
 	if c.invalid != nil {
 		return c.invalid
 	}
-	records, strays, err := c.store.Load(ctx)
+	loaded, strays, err := c.store.Load(ctx)
 	if err != nil {
 		return err
 	}
-	books := make([]*book, len(records))
-	for i, r := range records {
-		if books[i], err = openBook(r); err != nil {
+	records := make([]*openRecord, len(loaded))
+	for i, r := range loaded {
+		if records[i], err = decodeRecord(r); err != nil {
 			return err
 		}
 	}
 	c.strays, c.recalled = strays, false
-	return c.arrange(books)
+	return c.arrange(records)
 }
 
-// stored returns the books that exist in the cluster.
-func (c *call) stored() []*book {
-	return slices.DeleteFunc(slices.Clone(c.books), func(b *book) bool { return !b.record.Stored() })
+// stored returns the records that exist in the cluster.
+func (c *call) stored() []*openRecord {
+	return slices.DeleteFunc(slices.Clone(c.records), func(b *openRecord) bool { return !b.record.Stored() })
 }
 
-// arrange takes the stored books, and refuses an owner that they have overtaken.
-func (c *call) arrange(books []*book) (err error) {
+// arrange takes the stored records, and refuses an owner that they have overtaken.
+func (c *call) arrange(records []*openRecord) (err error) {
 	defer func() {
 		if err != nil {
-			c.books = nil
+			c.records = nil
 		}
 	}()
-	c.books = books
+	c.records = records
 	var sequence, generation int64
 	var witnessed bool
-	for _, b := range books {
+	for _, b := range records {
 		if b.Sequence > sequence {
 			sequence, witnessed = b.Sequence, b.Witnessed
 		}
@@ -131,14 +131,14 @@ func (c *call) arrange(books []*book) (err error) {
 			c.clock = max(c.clock, e.Stamp, e.Since)
 		}
 	}
-	c.lifelong, c.revisions = c.book(cover{Role: lifelongRole}), c.book(cover{Role: revisionRole})
-	c.current = c.book(cover{
+	c.lifelong, c.revisions = c.recordFor(header{Role: lifelongRole}), c.recordFor(header{Role: revisionRole})
+	c.current = c.recordFor(header{
 		Role: versionRole, Version: c.scope.Version, Generation: c.owner.GetGeneration(),
 		Sequence: sequence + 1, Witnessed: witnessed,
 	})
 	// A record whose creation landed late may share its sequence with the next.
-	c.books = append(slices.DeleteFunc(c.books, func(b *book) bool { return b == c.current }), c.current)
-	slices.SortStableFunc(c.books, func(a, b *book) int {
+	c.records = append(slices.DeleteFunc(c.records, func(b *openRecord) bool { return b == c.current }), c.current)
+	slices.SortStableFunc(c.records, func(a, b *openRecord) int {
 		return cmp.Or(cmp.Compare(a.position(), b.position()), cmp.Compare(a.Generation, b.Generation))
 	})
 	switch {
@@ -152,23 +152,23 @@ func (c *call) arrange(books []*book) (err error) {
 	return nil
 }
 
-// book finds the record with a cover's name, or starts it.
-func (c *call) book(blank cover) *book {
+// recordFor finds the record with a header's name, or starts it.
+func (c *call) recordFor(blank header) *openRecord {
 	blank.Owner = c.store.Owner
 	name := blank.recordName()
-	if i := slices.IndexFunc(c.books, func(b *book) bool { return b.record.Name == name }); i >= 0 {
-		return c.books[i]
+	if i := slices.IndexFunc(c.records, func(b *openRecord) bool { return b.record.Name == name }); i >= 0 {
+		return c.records[i]
 	}
-	b := &book{cover: blank, entries: map[Ref]entry{}, record: &record.Record{Name: name}}
-	c.books = append(c.books, b)
+	b := &openRecord{header: blank, entries: map[Ref]entry{}, record: &record.Record{Name: name}}
+	c.records = append(c.records, b)
 	return b
 }
 
 // newest returns the entry that speaks for an object, and its record, which is
 // nil if none lists it. A later version always beats an earlier one; stamps
 // decide between a version and the lifelong record.
-func (c *call) newest(ref Ref) (newest entry, in *book) {
-	for _, b := range c.books {
+func (c *call) newest(ref Ref) (newest entry, in *openRecord) {
+	for _, b := range c.records {
 		if e, ok := b.entries[ref]; ok && (b.Role == versionRole || e.Stamp >= newest.Stamp) {
 			newest, in = e, b
 		}
@@ -179,7 +179,7 @@ func (c *call) newest(ref Ref) (newest entry, in *book) {
 // all returns the entry that speaks for each recorded object, in no order.
 func (c *call) all() []entry {
 	var entries []entry
-	for _, b := range c.books {
+	for _, b := range c.records {
 		for ref := range b.entries {
 			if e, in := c.newest(ref); in == b {
 				entries = append(entries, e)
@@ -192,7 +192,7 @@ func (c *call) all() []entry {
 // living returns the entries of the present version and the lifelong ones, sorted.
 func (c *call) living() []entry {
 	living := map[Ref]entry{}
-	for _, b := range []*book{c.lifelong, c.current} {
+	for _, b := range []*openRecord{c.lifelong, c.current} {
 		for ref := range b.entries {
 			if e, in := c.newest(ref); in == b {
 				living[ref] = e

@@ -75,7 +75,7 @@ func (c *collection) run(ctx context.Context) (progress Progress, err error) {
 	if err := c.prepare(ctx); err != nil {
 		return progress, err
 	}
-	removals := c.doomed()
+	removals := c.toRemove()
 	for _, r := range removals {
 		r.live, r.held = c.inquiry.read[r.Ref], c.awaitsSuccessor(r.entry)
 	}
@@ -85,8 +85,8 @@ func (c *collection) run(ctx context.Context) (progress Progress, err error) {
 			progress.Awaited = append(progress.Awaited, r.Ref)
 		}
 	}
-	unfinished := func(b *book) bool { return c.postponed(b) && !slices.ContainsFunc(removals, b.keepsAbandoned) }
-	progress.Done = err == nil && len(progress.Awaited) == 0 && !slices.ContainsFunc(c.books, unfinished)
+	unfinished := func(b *openRecord) bool { return c.postponed(b) && !slices.ContainsFunc(removals, b.keepsAbandoned) }
+	progress.Done = err == nil && len(progress.Awaited) == 0 && !slices.ContainsFunc(c.records, unfinished)
 	if err == nil && c.inquiry.witness != nil && progress.Done {
 		err = c.dismissWitness(ctx)
 	}
@@ -94,14 +94,14 @@ func (c *collection) run(ctx context.Context) (progress Progress, err error) {
 		err = c.keepWitness(ctx, false)
 	}
 	if progress.Done = progress.Done && err == nil; c.ending() || len(c.strays) > 0 {
-		c.books = nil // some have been swept, so a batch must read them again
+		c.records = nil // some have been swept, so a batch must read them again
 	}
 	return progress, err
 }
 
 // prepare records what is to go, and how.
 func (c *collection) prepare(ctx context.Context) (err error) {
-	if c.recalled && (slices.ContainsFunc(c.books, c.superseded) || len(c.doomed()) > 0) {
+	if c.recalled && (slices.ContainsFunc(c.records, c.superseded) || len(c.toRemove()) > 0) {
 		// Nothing is deleted on the word of a cache.
 		if err := c.load(ctx); err != nil {
 			return err
@@ -129,13 +129,13 @@ func (c *collection) prepare(ctx context.Context) (err error) {
 	})
 }
 
-func (c *call) superseded(b *book) bool {
+func (c *call) superseded(b *openRecord) bool {
 	return b.record.Stored() && (c.ending() || b.Role == versionRole && b != c.current)
 }
 
 // condemned reports whether a record's objects are to go. A record that is
 // still in use stays in use, even if someone has asked to delete it.
-func (c *call) condemned(b *book) bool { return c.superseded(b) && b.marked() }
+func (c *call) condemned(b *openRecord) bool { return c.superseded(b) && b.marked() }
 
 // rolledOut reports whether it is known what the owner still wants.
 func (c *collection) rolledOut() bool {
@@ -143,7 +143,7 @@ func (c *collection) rolledOut() bool {
 }
 
 // postponed reports whether a record is left for a later collection.
-func (c *collection) postponed(b *book) bool {
+func (c *collection) postponed(b *openRecord) bool {
 	return c.superseded(b) && (!c.rolledOut() || c.ending() || b.marked())
 }
 
@@ -151,7 +151,7 @@ func (c *collection) sweep(ctx context.Context, removals []*removal) error {
 	if err := c.commit(ctx, func() { c.forget(removals) }); err != nil {
 		return err
 	}
-	for _, b := range slices.Clone(c.books) {
+	for _, b := range slices.Clone(c.records) {
 		if !c.rolledOut() || !c.condemned(b) ||
 			slices.ContainsFunc(removals, func(r *removal) bool { return c.needs(b, r) }) {
 			continue
@@ -159,12 +159,12 @@ func (c *collection) sweep(ctx context.Context, removals []*removal) error {
 		if err := c.store.Sweep(ctx, b.record); err != nil {
 			return err
 		}
-		c.books = slices.DeleteFunc(c.books, func(other *book) bool { return other == b })
+		c.records = slices.DeleteFunc(c.records, func(other *openRecord) bool { return other == b })
 	}
 	var errs []error
 	for _, stray := range c.strays {
-		inUse := func(b *book) bool { return b.record.Name == stray.Record && !c.superseded(b) }
-		if stray.Outdated || c.ending() || !slices.ContainsFunc(c.books, inUse) {
+		inUse := func(b *openRecord) bool { return b.record.Name == stray.Record && !c.superseded(b) }
+		if stray.Outdated || c.ending() || !slices.ContainsFunc(c.records, inUse) {
 			errs = append(errs, c.store.Discard(ctx, stray))
 		}
 	}
@@ -173,18 +173,18 @@ func (c *collection) sweep(ctx context.Context, removals []*removal) error {
 
 // needs reports whether a removal keeps a record from being swept. A read-only
 // object may still bear our marks, so an older entry must not outlast its own.
-func (c *collection) needs(b *book, r *removal) bool {
+func (c *collection) needs(b *openRecord, r *removal) bool {
 	e, listed := b.entries[r.Ref]
-	writable := func(other *book) bool {
+	writable := func(other *openRecord) bool {
 		rival, ok := other.entries[r.Ref]
 		return ok && !rival.ReadOnly
 	}
 	return listed &&
-		(!r.done() || r.fate == abandoned || r.ReadOnly && e.ReadOnly && slices.ContainsFunc(c.books, writable))
+		(!r.done() || r.fate == abandoned || r.ReadOnly && e.ReadOnly && slices.ContainsFunc(c.records, writable))
 }
 
 // keepsAbandoned reports whether the record stays for an object that may not be read.
-func (b *book) keepsAbandoned(r *removal) bool {
+func (b *openRecord) keepsAbandoned(r *removal) bool {
 	_, listed := b.entries[r.Ref]
 	return listed && r.fate == abandoned
 }

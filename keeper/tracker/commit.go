@@ -9,7 +9,7 @@ import (
 )
 
 // put makes e the newest entry of its object, in b.
-func (c *call) put(b *book, e entry) {
+func (c *call) put(b *openRecord, e entry) {
 	old, in := c.newest(e.Ref)
 	if e.Stamp = old.Stamp; in == b && reflect.DeepEqual(old, e) {
 		return
@@ -44,7 +44,7 @@ func (c *call) commit(ctx context.Context, change func()) error {
 func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
 func (c *call) dropOvertaken() {
-	for _, b := range []*book{c.lifelong, c.current} {
+	for _, b := range []*openRecord{c.lifelong, c.current} {
 		for ref := range b.entries {
 			if _, in := c.newest(ref); in != b {
 				b.drop(ref)
@@ -54,13 +54,13 @@ func (c *call) dropOvertaken() {
 }
 
 func (c *call) flush(ctx context.Context) error {
-	if !c.ending() && slices.ContainsFunc(c.books, func(b *book) bool { return b.dirty && !b.record.Stored() }) {
+	if !c.ending() && slices.ContainsFunc(c.records, func(b *openRecord) bool { return b.dirty && !b.record.Stored() }) {
 		if err := c.verifyOwner(ctx, c.scope.Version != ""); err != nil {
 			return err
 		}
 	}
 	// The present version goes last: its confirmation vouches for the others.
-	others := slices.DeleteFunc(slices.Clone(c.books), func(b *book) bool { return b == c.current })
+	others := slices.DeleteFunc(slices.Clone(c.records), func(b *openRecord) bool { return b == c.current })
 	for _, b := range append(others, c.current) {
 		if !b.dirty || c.ending() && !b.record.Stored() { // a terminating owner starts no record
 			continue

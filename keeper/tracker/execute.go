@@ -116,7 +116,7 @@ func (c *call) execute(ctx context.Context, items []*item, finish func()) error 
 	return errors.Join(unblockErr, c.keepWitness(ctx, false), c.seal(ctx))
 }
 
-func (c *call) home(e entry) *book {
+func (c *call) home(e entry) *openRecord {
 	switch {
 	case e.Number > 0:
 		return c.revisions

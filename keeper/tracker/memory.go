@@ -33,8 +33,8 @@ type Cache interface {
 // memory is what a tracker with a cache keeps of an owner between calls. It
 // belongs to whoever has the owner's turn.
 type memory struct {
-	books []*book
-	seen  map[Ref]sighting
+	records []*openRecord
+	seen    map[Ref]sighting
 	// written is when an object was last created or changed.
 	written time.Time
 }
@@ -83,36 +83,36 @@ func (t *Tracker) takeMemory(owner types.UID) *memory {
 	return m
 }
 
-// remember keeps the call's books for the next, if they are as stored.
+// remember keeps the call's records for the next, if they are as stored.
 func (c *call) remember() {
 	if c.memory == nil || c.ending() {
 		return
 	}
-	if c.books != nil {
+	if c.records != nil {
 		maps.DeleteFunc(c.memory.seen, func(ref Ref, _ sighting) bool { _, in := c.newest(ref); return in == nil })
-		if len(c.strays) == 0 && !slices.ContainsFunc(c.books, func(b *book) bool { return b.dirty }) {
-			c.memory.books = c.stored()
+		if len(c.strays) == 0 && !slices.ContainsFunc(c.records, func(b *openRecord) bool { return b.dirty }) {
+			c.memory.records = c.stored()
 		}
 	}
-	if len(c.memory.books)+len(c.memory.seen) > 0 {
+	if len(c.memory.records)+len(c.memory.seen) > 0 {
 		c.tracker.mu.Lock()
 		defer c.tracker.mu.Unlock()
 		c.tracker.memories[c.store.Owner.UID] = c.memory
 	}
 }
 
-// recall gives the call its books: from memory if the cache shows exactly those,
+// recall gives the call its records: from memory if the cache shows exactly those,
 // and otherwise from the cluster.
 func (c *call) recall(ctx context.Context) error {
-	if c.books != nil {
+	if c.records != nil {
 		return nil
 	}
-	if c.memory == nil || len(c.memory.books) == 0 {
+	if c.memory == nil || len(c.memory.records) == 0 {
 		return c.load(ctx)
 	}
-	books, versions := c.memory.books, map[string]string{}
-	c.memory.books = nil
-	for _, b := range books {
+	records, versions := c.memory.records, map[string]string{}
+	c.memory.records = nil
+	for _, b := range records {
 		b.record.Versions(versions)
 	}
 	shown := func() bool { return maps.Equal(versions, c.tracker.options.Cache.RecordVersions(c.store.Owner.UID)) }
@@ -120,7 +120,7 @@ func (c *call) recall(ctx context.Context) error {
 		return c.load(ctx)
 	}
 	c.recalled = true
-	return c.arrange(books)
+	return c.arrange(records)
 }
 
 // cached returns the cache's copy of an item's object, and whether to go by it.

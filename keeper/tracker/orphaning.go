@@ -55,7 +55,7 @@ func (c *call) inquire(ctx context.Context) (found inquiry, err error) {
 		}
 	}
 	found.orphaned = slices.Contains(c.owner.GetFinalizers(), metav1.FinalizerOrphanDependents) ||
-		slices.ContainsFunc(c.books, func(b *book) bool { return b.Orphaned }) ||
+		slices.ContainsFunc(c.records, func(b *openRecord) bool { return b.Orphaned }) ||
 		found.witness != nil && !c.refersToOwner(found.witness)
 	if found.orphaned {
 		return found, nil

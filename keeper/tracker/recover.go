@@ -18,7 +18,7 @@ import (
 // bear the owner's mark. For a terminating owner they are known only within a Batch.
 func (s *Set) Recover(ctx context.Context, list func(client.MatchingLabels) ([]*unstructured.Unstructured, error)) error {
 	return s.write(ctx, "recover", func(c *call) error {
-		if slices.ContainsFunc(c.stored(), func(b *book) bool { return b.Role == versionRole }) {
+		if slices.ContainsFunc(c.stored(), func(b *openRecord) bool { return b.Role == versionRole }) {
 			return c.seal(ctx)
 		}
 		objects, err := list(client.MatchingLabels{marks.OwnerLabel: string(c.store.Owner.UID)})

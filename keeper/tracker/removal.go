@@ -134,7 +134,7 @@ func (c *call) occupancy(removals []*removal) map[Ref]fate {
 	for _, ref := range c.ownPlaces() {
 		fates[ref] = standing
 	}
-	for _, b := range c.books {
+	for _, b := range c.records {
 		for ref := range b.entries {
 			if e, _ := c.newest(ref); e.wanted() && !c.condemned(b) {
 				fates[ref] = standing
@@ -236,7 +236,7 @@ func (t target) delete(ctx context.Context, live *unstructured.Unstructured, orp
 // forget drops the entries of finished removals from the records that stay.
 func (c *call) forget(removals []*removal) {
 	for _, r := range removals {
-		for _, b := range []*book{c.current, c.lifelong, c.revisions} {
+		for _, b := range []*openRecord{c.current, c.lifelong, c.revisions} {
 			if e, ok := b.entries[r.Ref]; ok && r.done() && r.fate != abandoned && !e.wanted() && !c.condemned(b) {
 				b.drop(r.Ref)
 			}

@@ -91,7 +91,7 @@ func (c *collection) prune() {
 		return
 	}
 	declared, inUse := map[string]bool{}, map[string]bool{}
-	for _, b := range c.books {
+	for _, b := range c.records {
 		for ref := range b.entries {
 			// An object that is on its way out still uses its revision.
 			if e, _ := c.newest(ref); b != c.revisions {

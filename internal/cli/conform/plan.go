@@ -57,15 +57,19 @@ func Plan(base engine.Spec, in Inputs) ([]engine.Case, error) {
 	}
 	base = withObjects(base, prerequisites, in.Namespace)
 
+	samples, err := readSamples(cluster, in.Objects)
+	if err != nil {
+		return nil, err
+	}
 	var cases []engine.Case
-	for _, file := range in.Objects {
-		more, err := catalogue(base, cluster, in, file)
+	for _, s := range samples {
+		more, err := catalogue(base, cluster, in, s)
 		if err != nil {
 			return nil, err
 		}
 		if slices.ContainsFunc(cases, func(other engine.Case) bool { return other.Name == more[0].Name }) {
 			return nil, fmt.Errorf(
-				"%s: there is a sample of its kind already; give each a command and a --replay-dir of its own", file)
+				"%s: there is a sample of its kind already; give each a command and a --replay-dir of its own", s.file)
 		}
 		cases = append(cases, more...)
 	}
@@ -102,35 +106,14 @@ func withObjects(s engine.Spec, objects []*unstructured.Unstructured, namespace 
 	return s
 }
 
-// catalogue takes the sample's file to hold one custom resource and, it may be, what that needs.
-func catalogue(base engine.Spec, cluster *scenariofile.Cluster, in Inputs, file string) ([]engine.Case, error) {
-	objects, err := cluster.Objects(file)
+func catalogue(base engine.Spec, cluster *scenariofile.Cluster, in Inputs, s sample) ([]engine.Case, error) {
+	updates, err := scenariofile.ReadUpdates(s.object, cluster, in.Updates...)
 	if err != nil {
 		return nil, err
 	}
-	samples := objects
-	if len(objects) > 1 {
-		samples = slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool {
-			return !cluster.Custom(obj)
-		})
-	}
-	if len(samples) != 1 {
-		return nil,
-			fmt.Errorf("%s holds %d custom resources: leave the sample there, and give the others with --prerequisites",
-				file, len(samples))
-	}
-	sample := samples[0]
-	if sample.GetName() == "" {
-		return nil, fmt.Errorf("%s: the %s has no name", file, sample.GetKind())
-	}
-	updates, err := scenariofile.ReadUpdates(sample, cluster, in.Updates...)
-	if err != nil {
-		return nil, err
-	}
-	others := slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool { return obj == sample })
-	cases := engine.Catalogue(withObjects(base, others, sample.GetNamespace()), sample, drafts(updates)...)
+	cases := engine.Catalogue(withObjects(base, s.needs, s.object.GetNamespace()), s.object, drafts(updates)...)
 	for i := 0; i < len(cases) && len(in.Objects) > 1; i++ {
-		cases[i].Name += sampleMark + sample.GetKind()
+		cases[i].Name += sampleMark + s.object.GetKind()
 	}
 	return cases, nil
 }

@@ -72,7 +72,7 @@ type Operator struct {
 	log      *boundedLog
 	webhooks *webhooks
 
-	life   sync.Mutex
+	turn   sync.Mutex
 	closed context.Context
 	close  context.CancelFunc
 }
@@ -137,8 +137,8 @@ func (op *Operator) Webhooks() scheduler.Webhooks {
 // Close kills the program if it runs, and removes its files.
 func (op *Operator) Close() {
 	op.close()
-	op.life.Lock()
-	defer op.life.Unlock()
+	op.turn.Lock()
+	defer op.turn.Unlock()
 	os.RemoveAll(op.dir)
 }
 
@@ -151,8 +151,8 @@ func (op *Operator) Start(ctx context.Context, config *rest.Config) error {
 
 // StartAs is Start for another version of the program, which gets the same arguments and surroundings.
 func (op *Operator) StartAs(ctx context.Context, config *rest.Config, program string) error {
-	op.life.Lock()
-	defer op.life.Unlock()
+	op.turn.Lock()
+	defer op.turn.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(op.closed, cancel)()

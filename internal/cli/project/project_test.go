@@ -88,6 +88,33 @@ func TestTheLayoutOfAProjectIsFound(t *testing.T) {
 	g.Expect(FindSamples([]string{crds})).Error().To(MatchError(ContainSubstring("--object")))
 }
 
+func TestASampleIsFoundAmongDeeperExamples(t *testing.T) {
+	crds, _ := filepath.Abs("../../../fixtures/sample/crds")
+	const widget = "{apiVersion: sample.seatrial.dev/v1, kind: Widget, metadata: {name: w}}"
+	inFolderWith(t, map[string]string{
+		"docs/samples/gpu.yaml": widget, "examples/first/hello-world.yaml": widget, "examples/a/broken.yaml": "a: [",
+		"test/simple.yaml": widget, "vendor/samples/basic.yaml": widget,
+	})
+	NewWithT(t).Expect(FindSamples([]string{crds})).To(Equal(Samples{
+		Reconciled: []string{filepath.FromSlash("examples/first/hello-world.yaml")},
+	}))
+}
+
+func TestTheOperatorIsToldFromOtherPrograms(t *testing.T) {
+	client := []string{"k8s.io/client-go/util/workqueue"}
+	managed := append([]string{runtimeModule + "/pkg/manager"}, client...)
+	for want, imports := range map[string]map[string][]string{
+		"./a":                  {"./a": client, "./b": nil, "./clients/examples/c": managed},
+		"./server":             {"./server": managed, "./cmd/manager": client},
+		"./cmd/app":            {"./cmd/app": managed, "./cmd/app-controller": managed},
+		"./cmd/app-controller": {"./cmd/app-controller": managed, "./cmd/router": managed},
+	} {
+		NewWithT(t).Expect(chooseMain(imports, "app")).To(Equal(want))
+	}
+	NewWithT(t).Expect(chooseMain(map[string][]string{"./a": managed, "./b": managed}, "app")).Error().
+		To(MatchError(ContainSubstring("any of ./a, ./b")))
+}
+
 func TestOldLibrariesAreRefused(t *testing.T) {
 	using := func(module, version string) (string, error) {
 		return (&Program{packages: []goPackage{{Module: &goModule{Path: module, Version: version}}}}).runtimeRequirement()

@@ -53,8 +53,8 @@ func TestCascadePredictsWhatTheCollectorCanDo(t *testing.T) {
 	}
 }
 
-// brood creates a root with n descendants, each owned by the root or by the one before.
-func brood(b *bench, n int, deep bool) (root *corev1.ConfigMap) {
+// createTree creates a root with n descendants, each owned by the root or by the one before.
+func createTree(b *bench, n int, deep bool) (root *corev1.ConfigMap) {
 	var owner *corev1.ConfigMap
 	for i := range n + 1 {
 		cm := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: strconv.Itoa(i)}}
@@ -81,7 +81,7 @@ func TestCollectionTakesFewStepsForEachObject(t *testing.T) {
 	for _, policy := range policies {
 		for _, deep := range []bool{false, true} {
 			b, steps := newBench(t), 0
-			b.ok(b.c.Delete(t.Context(), brood(b, n, deep), client.PropagationPolicy(policy)))
+			b.ok(b.c.Delete(t.Context(), createTree(b, n, deep), client.PropagationPolicy(policy)))
 			b.run(func(int) int { return 0 }, func() { steps++ })
 			if left := len(list(b, &corev1.ConfigMapList{}).Items); left > 0 || steps > 2*n {
 				t.Errorf("%s, deep=%t: %d objects are left after %d steps", policy, deep, left, steps)
@@ -113,7 +113,7 @@ func BenchmarkCollect(b *testing.B) {
 					for b.Loop() {
 						b.StopTimer()
 						cluster := newBench(b)
-						root := brood(cluster, n, deep)
+						root := createTree(cluster, n, deep)
 						b.StartTimer()
 						cluster.ok(cluster.c.Delete(b.Context(), root, client.PropagationPolicy(policy)))
 						cluster.Controllers.Drain(b.Context())

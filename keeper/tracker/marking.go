@@ -12,7 +12,7 @@ func (c *collection) toMark(ctx context.Context) (names []string, err error) {
 	if c.options.SkipMark || !c.rolledOut() {
 		return nil, nil
 	}
-	for _, b := range c.books {
+	for _, b := range c.records {
 		if !c.superseded(b) || b.marked() {
 			continue
 		}
@@ -60,28 +60,28 @@ func (c *collection) awaitsSuccessor(leftover entry) bool {
 	})
 }
 
-// doomed returns the objects to let go of, each under its newest entry.
-func (c *collection) doomed() []*removal {
-	doomed := map[Ref]*removal{}
+// toRemove returns the objects to let go of, each under its newest entry.
+func (c *collection) toRemove() []*removal {
+	byRef := map[Ref]*removal{}
 	leftovers := c.rolledOut() && !c.options.SkipMark && !c.options.Passive
-	for _, b := range c.books {
+	for _, b := range c.records {
 		finalizing := c.rolledOut() && c.condemned(b)
 		for ref := range b.entries {
 			switch e, _ := c.newest(ref); {
 			case e.Deleted, e.Dropped && (leftovers || finalizing), finalizing && !c.inherited(ref):
-				doomed[ref] = &removal{entry: e}
+				byRef[ref] = &removal{entry: e}
 			}
 		}
 	}
-	removals := make([]*removal, 0, len(doomed))
-	for _, ref := range sortedRefs(doomed) {
-		removals = append(removals, doomed[ref])
+	removals := make([]*removal, 0, len(byRef))
+	for _, ref := range sortedRefs(byRef) {
+		removals = append(removals, byRef[ref])
 	}
 	return removals
 }
 
 func (c *collection) inherited(ref Ref) bool {
-	return slices.ContainsFunc(c.books, func(b *book) bool {
+	return slices.ContainsFunc(c.records, func(b *openRecord) bool {
 		_, listed := b.entries[ref]
 		return listed && !c.condemned(b)
 	})
@@ -100,7 +100,7 @@ func (c *collection) retain() {
 			c.put(c.lifelong, e)
 		}
 	}
-	for _, r := range c.doomed() {
+	for _, r := range c.toRemove() {
 		switch rules := c.scope.Policies.For(r.subject()); {
 		case r.Deleted:
 			continue

@@ -22,8 +22,8 @@ const (
 	revisionRole = "revisions"
 )
 
-// cover is all of a record's document but its entries.
-type cover struct {
+// header is all of a record's document but its entries.
+type header struct {
 	Owner marks.Holder `json:"owner"`
 	Role  string       `json:"role"`
 	// SecretUID is the UID of the Secret that the document was saved to. It shows
@@ -43,19 +43,19 @@ type cover struct {
 }
 
 type document struct {
-	cover
+	header
 	Entries []entry `json:"entries"`
 }
 
-// book is a record, opened.
-type book struct {
-	cover
+// An openRecord is a record whose document has been decoded.
+type openRecord struct {
+	header
 	entries map[Ref]entry
 	record  *record.Record
 	dirty   bool
 }
 
-func (c cover) recordName() string {
+func (c header) recordName() string {
 	suffix := c.Role
 	if c.Role == versionRole {
 		suffix = fmt.Sprint("g", c.Generation)
@@ -66,9 +66,9 @@ func (c cover) recordName() string {
 	return fmt.Sprintf("%s-%s-%s", c.Owner.Tracker, c.Owner.UID, suffix)
 }
 
-func (c cover) position() int64 { return cmp.Or(c.Sequence, math.MaxInt64) }
+func (c header) position() int64 { return cmp.Or(c.Sequence, math.MaxInt64) }
 
-func openBook(r *record.Record) (*book, error) {
+func decodeRecord(r *record.Record) (*openRecord, error) {
 	damaged := func(why string) error { return fmt.Errorf("record %s: %w: %s", r.Name, ErrDamaged, why) }
 	var doc document
 	// The decoder's own message may quote a manifest.
@@ -78,7 +78,7 @@ func openBook(r *record.Record) (*book, error) {
 	if !slices.Contains([]string{versionRole, lifelongRole, revisionRole}, doc.Role) || doc.recordName() != r.Name {
 		return nil, damaged("its body does not match its name")
 	}
-	b := &book{cover: doc.cover, entries: make(map[Ref]entry, len(doc.Entries)), record: r}
+	b := &openRecord{header: doc.header, entries: make(map[Ref]entry, len(doc.Entries)), record: r}
 	for _, e := range doc.Entries {
 		if _, twice := b.entries[e.Ref]; twice || e.Kind == "" || e.Version == "" || e.Name == "" {
 			return nil, damaged("an entry is incomplete or repeated")
@@ -88,17 +88,17 @@ func openBook(r *record.Record) (*book, error) {
 	return b, nil
 }
 
-func (b *book) encode() ([]byte, error) {
-	doc := document{cover: b.cover, Entries: make([]entry, 0, len(b.entries))}
+func (b *openRecord) encode() ([]byte, error) {
+	doc := document{header: b.header, Entries: make([]entry, 0, len(b.entries))}
 	for _, ref := range sortedRefs(b.entries) {
 		doc.Entries = append(doc.Entries, b.entries[ref])
 	}
 	return json.Marshal(doc)
 }
 
-func (b *book) marked() bool { return b.Marked || b.record.Terminating() }
+func (b *openRecord) marked() bool { return b.Marked || b.record.Terminating() }
 
-func (b *book) drop(ref Ref) {
+func (b *openRecord) drop(ref Ref) {
 	if _, ok := b.entries[ref]; ok {
 		delete(b.entries, ref)
 		b.dirty = true

@@ -3,12 +3,14 @@ package scenarios_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -60,6 +62,27 @@ func TestADerivedPanicIsSavedAcceptedAndTurnedOff(t *testing.T) {
 	wantPass(t, explore(t, s), "of 5 fields")
 	wantPass(t, explore(t, deriving(scenario(t, emptyHanded), 5)), "no stories were derived")
 	wantFailure(t, explore(t, deriving(s, 5, "edits")), `"edits" is not a kind of story`)
+}
+
+func TestAnEditThatIsRefusedOnCreationTooIsDropped(t *testing.T) {
+	crd := sample.CRD()
+	schema := crd.Spec.Versions[0].Schema.OpenAPIV3Schema
+	schema.XValidations = apiextensionsv1.ValidationRules{{Rule: fmt.Sprint("self.spec.size == ", widget.Spec.Size)}}
+	s := deriving(scenario(t, correct), 40, "edit")
+	s.Cluster = fixtures.Options{Scheme: sample.Scheme(), Objects: []client.Object{crd}}
+	wantPass(t, explore(t, s), "refused or impossible", "of 6 fields")
+}
+
+func TestShardsShareOutTheDerivedStories(t *testing.T) {
+	var found int
+	for _, shard := range []string{"0/2", "1/2"} {
+		s := deriving(scenario(t, emptyHanded), 40, "edit")
+		s.Search.Shard = shard
+		found += len(s.Evaluate(t.Context(), scenarios.Exploring).Findings)
+	}
+	if found != 1 {
+		t.Errorf("the shards have %d findings, and only one story has size 0", found)
+	}
 }
 
 func TestThePrintedStepsRepeatAStory(t *testing.T) {

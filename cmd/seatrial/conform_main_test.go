@@ -1,9 +1,12 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,26 +22,52 @@ func conformingMain(t *testing.T, replays string, flags ...string) (int, string)
 	return invoke(t.Context(), slices.Concat([]string{
 		"conform", "--backend=sim", "--main", projectDir + "/cmd", "--install",
 		projectDir + "/config/default", "--install", sampleCRDs,
-		"--object", projectDir + "/config/samples", "--replay-dir", replays, "--case=faults", "--runs=40",
+		"--object", projectDir + "/config/samples", "--replay-dir", replays, "--runs=40",
 	}, flags)...)
 }
 
 // The subtests share one build, and so one test.
 func TestConformRunsAnOperatorsOwnMain(t *testing.T) {
 	t.Parallel()
-	forgetful := []string{"--", "run", "--manner=forgetful"}
+	forgetful := []string{"--case=faults", "--", "run", "--manner=forgetful"}
 
 	t.Run("a sound one passes", func(t *testing.T) {
 		g, replays := NewWithT(t), t.TempDir()
-		status, output := conformingMain(t, replays, "--case=rbac", "--processes=2")
+		status, output := conformingMain(t, replays, "--case=faults", "--case=rbac", "--processes=2")
 		g.Expect(status).To(BeZero(), output)
 		g.Expect(output).To(And(ContainSubstring("Its arguments: run --quiet --manner=sound"),
 			MatchRegexp(`faults +passed +\d\d`)))
 		g.Expect(os.ReadDir(replays)).To(BeEmpty())
 	})
 
+	t.Run("flags choose the stories, and let advice fail", func(t *testing.T) {
+		g := NewWithT(t)
+		status, output := conformingMain(t, t.TempDir(), "--case=derived", "--derive=edit", "--exclude=spec.size")
+		g.Expect([]any{status, output}).To(ConsistOf(0, ContainSubstring("of 5 fields")))
+
+		status, output = conformingMain(t, t.TempDir(), "--case=derived", "--derive=rollout-held")
+		g.Expect([]any{status, output}).To(ConsistOf(0, ContainSubstring("check honest-status advises")))
+		g.Expect(output).NotTo(MatchRegexp(`user .* main.go:`), "Seatrial's steps have no line of the operator's")
+		status, output = conformingMain(t, t.TempDir(), "--case=derived", "--derive=rollout-held", "--strict")
+		g.Expect([]any{status, output}).To(ConsistOf(checkFailed, ContainSubstring("check honest-status failed")))
+	})
+
+	t.Run("a pipe reaches every process", func(t *testing.T) {
+		if runtime.GOOS == "windows" {
+			t.Skip("a pipe has no path")
+		}
+		g := NewWithT(t)
+		from, to, err := os.Pipe()
+		g.Expect(err).NotTo(HaveOccurred())
+		defer from.Close()
+		_, err = to.WriteString("spec: {size: 2}")
+		g.Expect(errors.Join(err, to.Close())).To(Succeed())
+		status, output := conformingMain(t, t.TempDir(), "--case=update", fmt.Sprint("--update=/dev/fd/", from.Fd()))
+		g.Expect([]any{status, output}).To(ConsistOf(0, MatchRegexp(`update +passed`)))
+	})
+
 	t.Run("an exit has its reason", func(t *testing.T) {
-		status, output := conformingMain(t, t.TempDir(), "--", "run", "--manner=broken")
+		status, output := conformingMain(t, t.TempDir(), "--case=faults", "--", "run", "--manner=broken")
 		NewWithT(t).Expect([]any{status, output}).To(ConsistOf(couldNotRun, And(
 			MatchRegexp(`exit status 3 at main.go:\d+`), ContainSubstring("the licence has run out"),
 			ContainSubstring("--real-clock"))))

@@ -10,16 +10,20 @@ import (
 
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/engine"
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/scenarios"
 )
 
 // applying returns a process that applies a ConfigMap for each Widget that it hears of, and tries for a
@@ -89,4 +93,35 @@ func TestAnOperatorThatWatchesLateGetsNoVerdict(t *testing.T) {
 	})
 	NewWithT(t).Expect([]any{result.Status, result.Text}).
 		To(ConsistOf(engine.Unjudged, ContainSubstring("raise --start-timeout")))
+}
+
+func TestARunThatWouldFailWaitsForALateRetry(t *testing.T) {
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "w"}}
+	patient := func(ctx context.Context, cfg *rest.Config) error {
+		c, err := client.NewWithWatch(cfg, client.Options{Scheme: sample.Scheme()})
+		if err != nil {
+			return err
+		}
+		events, err := c.Watch(ctx, &sample.WidgetList{})
+		if err != nil {
+			return err
+		}
+		for range events.ResultChan() {
+			for ctx.Err() == nil && client.IgnoreAlreadyExists(c.Create(ctx, config.DeepCopy())) != nil {
+				time.Sleep(1500 * time.Millisecond)
+			}
+		}
+		return nil
+	}
+	result := engine.Explore(t.Context(), engine.Spec{
+		Cluster:   backend.Options{Backend: backend.Sim, Scheme: sample.Scheme(), Objects: []client.Object{sample.CRD()}},
+		Processes: []scheduler.Process{{Name: "controller", Start: patient}},
+		Steps: []story.Draft{
+			story.Inject(faults.On(faults.Create, config).Times(1).ServerError()),
+			story.Create(sample.NewWidget("default", "w")),
+			story.Draft(scenarios.Expect(config, HaveField("Name", "w"))),
+		},
+		RealClock: true, Horizon: 200 * time.Millisecond, Once: true, Caller: engine.Caller{Unstored: true},
+	})
+	NewWithT(t).Expect(result.Status).To(Equal(engine.Passed), result.Text)
 }

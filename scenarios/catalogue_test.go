@@ -3,6 +3,7 @@ package scenarios_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -298,4 +299,19 @@ func TestAPlainControllerMayLeaveAForeignObjectAlone(t *testing.T) {
 	if wantPass(t, got); strings.Contains(got.Log, "not applicable") {
 		t.Error(got.Log)
 	}
+}
+
+func TestWorkThatTheSampleSchedulesIsNoLoop(t *testing.T) {
+	s := conformance(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		const period = 2 * time.Minute
+		now := time.Now()
+		backup := &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, fmt.Sprint("at-", now.Truncate(period).Unix()))}
+		return ctrl.Result{RequeueAfter: period}, client.IgnoreAlreadyExists(c.Create(ctx, backup))
+	})
+	s.MaxWrites = 20
+	wantFailure(t, runCase(t, s, "create"), "writes never stop", "from a timer")
+
+	scheduled := widget.DeepCopy()
+	scheduled.Spec.Data = map[string]string{"backupSchedule": "*/2 * * * *"}
+	wantPass(t, spy.Run(t, func(t spy.T) { s.Catalogue(scheduled)[0].Run(t) }), "not applicable", "has a schedule")
 }

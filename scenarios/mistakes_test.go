@@ -3,6 +3,7 @@ package scenarios_test
 import (
 	"context"
 	"errors"
+	"net"
 	"testing"
 	"time"
 
@@ -82,6 +83,13 @@ func TestAMistakeInTheScenarioIsNamed(t *testing.T) {
 				return ctrl.Result{}, c.Create(ctx, &unregistered{})
 			})
 		}, []string{"unregistered", "add the type to the cluster's Scheme"}},
+		"a system with no fake": {func(s *scenarios.Scenario) {
+			s.Setup = setup(1, func(context.Context, client.Client, *sample.Widget) (ctrl.Result, error) {
+				return ctrl.Result{}, &net.OpError{
+					Op: "dial", Net: "tcp", Err: &net.DNSError{Name: "db", Err: "no such host"},
+				}
+			})
+		}, []string{"could not be judged", "calls a system that is not part of the test", "lookup db"}},
 		"every reconcile fails": {func(s *scenarios.Scenario) {
 			s.Setup = setup(1, func(context.Context, client.Client, *sample.Widget) (ctrl.Result, error) {
 				return ctrl.Result{}, errors.New("IMAGE is not set")

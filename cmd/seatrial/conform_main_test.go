@@ -66,6 +66,12 @@ func TestConformRunsAnOperatorsOwnMain(t *testing.T) {
 		g.Expect([]any{status, output}).To(ConsistOf(0, MatchRegexp(`update +passed`)))
 	})
 
+	t.Run("one that calls into its Pods is judged without them", func(t *testing.T) {
+		status, output := conformingMain(t, t.TempDir(), "--case=faults",
+			"--case=rbac", "--", "run", "--manner=inquisitive")
+		NewWithT(t).Expect([]any{status, output}).To(ConsistOf(0, ContainSubstring("no Pod is started")))
+	})
+
 	t.Run("an exit has its reason", func(t *testing.T) {
 		status, output := conformingMain(t, t.TempDir(), "--case=faults", "--", "run", "--manner=broken")
 		NewWithT(t).Expect([]any{status, output}).To(ConsistOf(couldNotRun, And(

@@ -189,8 +189,8 @@ func (f *conformFlags) onRealClock(command, env []string) (func() *exec.Cmd, err
 	return func() *exec.Cmd { return exec.Command(self) }, err
 }
 
-// noNetwork sends the HTTP calls that would leave this machine to a port on which nothing can listen.
-var noNetwork = []string{"HTTP_PROXY=http://127.0.0.1:0", "HTTPS_PROXY=http://127.0.0.1:0", "NO_PROXY=127.0.0.1"}
+// noNetwork makes the HTTP calls fail that would leave this machine.
+var noNetwork = []string{"HTTP_PROXY=" + conform.NoProxy, "HTTPS_PROXY=" + conform.NoProxy, "NO_PROXY=127.0.0.1"}
 
 func onVirtualClock(
 	ctx context.Context, cmd *cobra.Command, program *project.Program, args, env []string,

@@ -60,19 +60,22 @@ func (c *catalogue) derived() Result {
 }
 
 // faults searches the object's life as written. The other cases have derived from it.
-func (c *catalogue) faults() Result { return c.asWritten(c.lifecycle()) }
+func (c *catalogue) faults() Result { return c.asWritten(c.lifecycle) }
 
 // upgrade has the earlier version create the object, and the one under test see to the rest of its life.
 func (c *catalogue) upgrade() Result {
-	handOver := []story.Draft{story.Create(c.object), scheduler.Upgrade(c.base.Processes[0], c.base.Overlap)}
-	spec := c.with(slices.Concat(handOver, c.updates, []story.Draft{story.Delete(c.object)})...)
-	spec.Processes = slices.Concat([]scheduler.Process{*spec.Earlier}, spec.Processes[1:])
-	return c.asWritten(spec)
+	return c.asWritten(func() Spec {
+		handOver := []story.Draft{story.Create(c.object), scheduler.Upgrade(c.base.Processes[0], c.base.Overlap)}
+		spec := c.with(slices.Concat(handOver, c.updates, []story.Draft{story.Delete(c.object)})...)
+		spec.Processes = slices.Concat([]scheduler.Process{*spec.Earlier}, spec.Processes[1:])
+		return spec
+	})
 }
 
-func (c *catalogue) asWritten(spec Spec) Result {
+// asWritten searches a story. It asks for that only after the creation, which may change the cluster's options.
+func (c *catalogue) asWritten(spec func() Spec) Result {
 	explore := func(*session) Result {
-		ses, err := c.open(spec)
+		ses, err := c.open(spec())
 		if err != nil {
 			return unjudged(err)
 		}

@@ -17,6 +17,14 @@ func (c *catalogue) rbac() Result {
 	if len(c.base.Cluster.RBAC) == 0 {
 		return inapplicable("no RBAC files were given")
 	}
+	if c.created == nil && !c.base.RealClock { // it decides whether Pods start
+		if err := c.playCreation(); err != nil {
+			return unjudged(err)
+		}
+	}
+	if c.followsSchedule() {
+		return inapplicable(neverRests)
+	}
 	ses, err := c.open(c.lifecycle())
 	if err != nil {
 		return unjudged(err)

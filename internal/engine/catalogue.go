@@ -2,6 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"maps"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +14,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
 
 // A Case is one entry of the conformance catalogue.
@@ -114,17 +118,16 @@ func (c *catalogue) open(s Spec) (*session, error) {
 func (c *catalogue) afterCreation(judge func(*session) Result) Result {
 	var err error
 	if c.created == nil {
-		spec := c.with(story.Create(c.object), story.Settle(), story.Settle())
-		spec.later = c.updates
-		if c.created, err = c.open(spec); err == nil {
-			c.reference = c.created.Reference()
-		}
+		err = c.playCreation()
 	} else {
 		c.created.counted, c.created.remarks = c.created.Summary().Runs(), nil
 		err = c.created.begin(c.ctx, c.base)
 	}
 	if err != nil {
 		return unjudged(err)
+	}
+	if c.followsSchedule() {
+		return inapplicable(neverRests)
 	}
 	if !c.reference.Passed() {
 		if result := c.created.settle(c.reference); result.Status != Passed { // its findings may be accepted
@@ -133,6 +136,36 @@ func (c *catalogue) afterCreation(judge func(*session) Result) Result {
 		c.created.remarks = nil
 	}
 	return judge(c.created)
+}
+
+// playCreation makes the runs that the cases share. Many operators call into their Pods once those are ready,
+// and no program runs in a Pod here. All cases then do without Pods, so that they judge what comes before.
+func (c *catalogue) playCreation() (err error) {
+	spec := c.with(story.Create(c.object), story.Settle(), story.Settle())
+	spec.later = c.updates
+	if c.created, err = c.open(spec); err != nil {
+		return err
+	}
+	if c.reference = c.created.Reference(); !errors.Is(c.reference.Err, trace.ErrOutside) || !c.base.Cluster.Workloads {
+		return nil
+	}
+	c.base.Cluster.Workloads, c.created = false, nil
+	c.base.caveat = "no Pod is started, and what the operator does once its Pods are ready is not checked, " +
+		"because it then calls a system that is not part of the test"
+	return c.playCreation()
+}
+
+const neverRests = "the sample has a schedule, so the operator rightly never rests. " +
+	"Test it with a scenario that has a short horizon, and advances the clock"
+
+// scheduleField fits the paths at which APIs keep a schedule.
+var scheduleField = regexp.MustCompile(`(?i)^spec\..*(schedule|cron)\w*$`)
+
+// followsSchedule reports whether the creation never ends because of a timer that the sample asks for.
+func (c *catalogue) followsSchedule() bool {
+	run := c.reference.Run
+	return run != nil && run.Violation != nil && run.Violation.Timed &&
+		slices.ContainsFunc(slices.Collect(maps.Keys(leaves.Of(c.object, nil))), scheduleField.MatchString)
 }
 
 // subject returns the key of the sample object in a run.

@@ -65,7 +65,8 @@ func open(ctx context.Context, spec Spec) (*session, error) {
 		s.cfg.Interrupted = func() error { return s.ctx.Err() }
 	}
 	s.Explorer = search.New(&scheduler.Runner{Config: s.cfg}, search.Scenario{
-		Steps: s.cfg.Steps, Waivers: spec.Waivers, Accepted: s.accepted, Workloads: s.cfg.Cluster.Workloads,
+		Steps: s.cfg.Steps, Waivers: spec.Waivers, Accepted: s.accepted,
+		Workloads: s.cfg.Cluster.Workloads || spec.caveat != "",
 	})
 	return s, s.derive()
 }
@@ -135,6 +136,9 @@ func (s *session) progress() func(search.Summary, []*search.Finding) {
 			plural.Count(len(summary.Histories), "distinct history"), plural.Count(len(found), "finding")))
 		for ; told < len(found); told++ {
 			sentence, _, _ := strings.Cut(s.describe(found[told].Result, "").Sentence(), "\n")
+			if found[told].Advice {
+				sentence = "advice: " + sentence
+			}
 			s.spec.Caller.Progress("  found: " + sentence)
 		}
 	}

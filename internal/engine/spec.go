@@ -54,6 +54,8 @@ type Spec struct {
 	// what the others need.
 	later []story.Draft
 	given int
+	// caveat, if not "", says what the verdict leaves out.
+	caveat string
 }
 
 // A Caller is what differs between a test and the command. The zero value works.

@@ -65,6 +65,9 @@ func (s *session) notes(searched bool) []string {
 // limits names the checks that cannot apply to the scenario's processes.
 func (s *session) limits() []string {
 	var limits []string
+	if s.spec.caveat != "" {
+		limits = append(limits, s.spec.caveat)
+	}
 	for _, p := range s.cfg.Processes {
 		if p.Start != nil && !s.spec.Caller.KnowsLimits {
 			limits = append(limits, "Seatrial does not own the queue of "+p.Name+", so "+scheduler.PlainLimits)

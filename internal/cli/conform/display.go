@@ -87,7 +87,7 @@ func (d *display) finish(r Result) {
 		for _, f := range r.Findings {
 			if sentence := headline(f); !d.told[sentence] {
 				d.told[sentence] = true
-				fmt.Fprintln(d.out, "  found:", sentence)
+				fmt.Fprintf(d.out, "  %s: %s\n", verdictOn(f), sentence)
 			}
 		}
 	})

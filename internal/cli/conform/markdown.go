@@ -32,11 +32,7 @@ func (rs Results) Markdown() ([]byte, error) {
 	}
 	found := rs.distinct()
 	for _, f := range found[:min(len(found), maxHistories)] {
-		verdict := "Advice: "
-		if f.Fails {
-			verdict = "Fails: "
-		}
-		details(verdict+headline(f), f.Text)
+		details(verdictOn(f)+": "+headline(f), f.Text)
 	}
 	if len(found) > maxHistories {
 		fmt.Fprintf(&out, "The job's log has %d more findings.\n\n", len(found)-maxHistories)

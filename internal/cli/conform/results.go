@@ -47,6 +47,13 @@ func headline(f engine.Finding) string {
 	return string(f.Check()) + ": " + line
 }
 
+func verdictOn(f engine.Finding) string {
+	if f.Fails {
+		return "Fails"
+	}
+	return "Advice"
+}
+
 // message says in full sentences why a case did not pass.
 func (r Result) message() string {
 	var lines []string

@@ -117,7 +117,7 @@ func TestATerminalShowsWhatIsRunning(t *testing.T) {
 	end()
 	NewWithT(t).Expect(screen.String()).
 		To(MatchRegexp(
-			`0 of 2 cases done, running faults\r +\r\[1/2\] create: failed .*\n  found: no-leaks.*\n.*1 of 2.*\r +\r$`))
+			`0 of 2 cases done, running faults\r +\r\[1/2\] create: failed .*\n  Fails: no-leaks.*\n.*1 of 2.*\r +\r$`))
 }
 
 func TestReportsKeepTextAsText(t *testing.T) {

@@ -73,6 +73,7 @@ func Main(main func()) {
 	}
 	commandLines := saveCommandLines()
 	initTesting()
+	refuseLookups()
 	ctrl.NewManager, ctrl.SetupSignalHandler, klog.OsExit = NewManager, SetupSignalHandler, Exit
 	open := func(log *os.File) (conform.Subject, error) {
 		captureOutput(log)

@@ -32,10 +32,16 @@ type conduct struct {
 	refused []*trace.Entry
 	// teardowns holds the owners that are terminating.
 	teardowns map[*objectHistory]*teardown
-	// peaks holds, for each id, the most objects that have lived at once. stale counts the
-	// stale reads of a kind since the controller was last told that it had created one.
+	// peaks holds, for each id, the most objects that have lived at once.
 	peaks map[string]peak
-	stale map[string]int
+	// awaited holds, for each kind, the object that the controller was last told that it had created.
+	awaited map[string]*wait
+}
+
+// A wait counts the reads in which a cache has missed a new object.
+type wait struct {
+	key   trace.Key
+	reads int
 }
 
 type repeatedWrite struct {
@@ -69,17 +75,18 @@ func newConduct() conduct {
 	return conduct{
 		streaks: map[repeatedWrite]streak{}, idle: map[*trace.Pass]*trace.Entry{},
 		teardowns: map[*objectHistory]*teardown{},
-		peaks:     map[string]peak{}, stale: map[string]int{},
+		peaks:     map[string]peak{}, awaited: map[string]*wait{},
 	}
 }
 
 func (l *ledger) noteConduct(e *trace.Entry, index int) {
 	c := &l.conduct
-	if n, counting := c.stale[e.Key.Kind]; counting && e.Stale != "" {
-		c.stale[e.Key.Kind] = n + 1
+	if w := c.awaited[e.Key.Kind]; w != nil && e.Stale != "" &&
+		!slices.ContainsFunc(e.Seen, func(seen trace.Object) bool { return seen.Key == w.key }) {
+		w.reads++
 	}
 	if e.Verb == trace.VerbProcess || e.Verb == trace.VerbRest {
-		clear(c.stale)
+		clear(c.awaited)
 	}
 	if len(e.Changes) > 0 { // a write for each of many events is no loop
 		clear(c.streaks)
@@ -142,10 +149,12 @@ func (l *ledger) noteBirth(it *objectHistory, index int) {
 		n = 1 // a name is never held twice, although a real cluster may tell of the new object before the old one's end
 	}
 	if n > c.peaks[it.id].n && !it.surplus {
-		c.peaks[it.id] = peak{n, it, c.stale[it.key.Kind] > waitingReads}
+		// A write that lands late was sent before those reads.
+		w := c.awaited[it.key.Kind]
+		c.peaks[it.id] = peak{n, it, w != nil && w.reads > waitingReads && !e.Late}
 	}
-	if delete(c.stale, it.key.Kind); e.Failure == "" {
-		c.stale[it.key.Kind] = 0
+	if delete(c.awaited, it.key.Kind); e.Failure == "" && !e.Late {
+		c.awaited[it.key.Kind] = &wait{key: it.key}
 	}
 	t := c.teardowns[it.owner]
 	if t == nil || !t.collected[it.id] || it.subject != it.owner || e.Pass.Subject.GetDeletionTimestamp() == nil {

@@ -145,6 +145,24 @@ func TestEachCheckFindsItsHarm(t *testing.T) {
 			trial{reference: onePod, run: twoPods(1, true)},
 			"advises no-duplicates duplicated: for a while there are 2 Pods",
 		},
+		"a duplicate after reads that show the first": {
+			trial{reference: onePod, run: func(b *builder) {
+				onePod(b)
+				for range 5 {
+					b.Get(generated(b, 1)).Last().Stale = "shows an old version"
+				}
+				b.Put(generated(b, 2), "", widget).Delete(generated(b, 2))
+			}},
+			"advises no-duplicates duplicated: for a while there are 2 Pods",
+		},
+		"a duplicate that lands late": {
+			trial{reference: onePod, run: func(b *builder) {
+				twoPods(5, false)(b)
+				b.Last().Late = true
+				b.Delete(generated(b, 2))
+			}},
+			"advises no-duplicates duplicated: for a while there are 2 Pods",
+		},
 		"a duplicate after a long wait": {
 			trial{reference: onePod, run: twoPods(5, true)},
 			"fails no-duplicates duplicated: for a while there are 2 Pods",

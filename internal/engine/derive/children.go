@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/derive/edits"
@@ -115,7 +116,7 @@ func (t *trial) tampered() {
 	if act.Do == trace.Update {
 		path := edits.Text(act.Edits[0].Path)
 		v.Harm, v.Rule, format = trace.Wrong, "an edit of a child is not undone", "%s is not put back"
-		v.Advice = v.Advice || path != "spec.replicas" && act.Object.Kind != "ConfigMap"
+		v.Advice = v.Advice || path != "spec.replicas" && act.Object.Kind != "ConfigMap" || t.madeForChild(act.Object)
 		deltas = keep(compare(t.before, t.end), func(d delta, diff leaves.Difference) bool {
 			return d.key().Kind == act.Object.Kind && leaves.Under(diff.Path, path) &&
 				!t.sample.unsteady[field{act.Object.Kind, diff.Path}]
@@ -129,6 +130,15 @@ func (t *trial) tampered() {
 	if !t.repairedByRestart(nil) {
 		t.inOneLine(v, deltas, format)
 	}
+}
+
+// madeForChild reports whether an object belongs to another than the user's objects. What an operator
+// makes for one of its Pods, say, is often made once and replaced with that Pod.
+func (t *trial) madeForChild(ref trace.Ref) bool {
+	owner := metav1.GetControllerOf(t.before.one(ref))
+	return owner != nil && !slices.ContainsFunc(t.before.all, func(o *object) bool {
+		return o.GetUID() == owner.UID && (o.birth == nil || o.madeBy(trace.User))
+	})
 }
 
 // asked reports whether a subject gives the number of replicas that a child has in the sample.

@@ -86,7 +86,7 @@ func (t *trial) general() {
 		switch {
 		case v.Entries <= t.before.Entries:
 			continue
-		case v.Check == trace.Converges && strings.Contains(v.Message, "from a timer"): // an edit may well set a period
+		case v.Timed: // an edit may well set a period
 			continue
 		case v.Check == trace.Converges &&
 			slices.ContainsFunc(t.story.Acts, func(a trace.Act) bool { return a.Do == trace.BreakPods }):

@@ -93,6 +93,7 @@ func (w *world) neverRests() {
 			v.Diffs = c.Diffs()
 		}
 		if took := time.Since(w.user.stepBegan); took > time.Duration(w.writes.total)*2*slowTime {
+			v.Timed = true
 			v.Message += "; they come from a timer, so if they are meant, set a Horizon shorter than its period, " +
 				"or waive those fields for converges"
 		} else if c.Old == nil {

@@ -22,7 +22,7 @@ func (t *transport) storeLater(timedOut *trace.Entry, chosen bool) inject.Postpo
 			Role: trace.Controller, Actor: timedOut.Actor, Pass: timedOut.Pass,
 			Site: timedOut.Site, Callers: timedOut.Callers,
 			Verb: timedOut.Verb, Key: timedOut.Key, Subresource: timedOut.Subresource,
-			Text: "the write that timed out arrives now",
+			Late: true, Text: "the write that timed out arrives now",
 		}
 		take := func(trace.Move) {
 			r.busy.Add(1)

@@ -43,6 +43,7 @@ func (rn *Runner) Run(req story.Request) *trace.Run {
 		rn.inTurn, req.Plan, req.Strategy = true, rec.Plan, nil
 		_, rec = rn.once(req)
 	}
+	endAtOutsideCall(rec)
 	if rn.inTurn {
 		rec.Notes = append(rec.Notes,
 			"reconciles run one at a time, because one sleeps while another waits for its mutex, "+

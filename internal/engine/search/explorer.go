@@ -19,7 +19,7 @@ type Scenario struct {
 	Waivers []checks.Waiver
 	// Accepted lists causes that need no confirming.
 	Accepted findings.Accepted
-	// Workloads says whether the stand-ins run.
+	// Workloads is set if it is no use to advise running the stand-ins.
 	Workloads bool
 }
 
@@ -226,5 +226,6 @@ func (x *Explorer) Reference() Result {
 
 // Inconclusive reports whether a run that could not be judged leaves the others worth making.
 func Inconclusive(err error) bool {
-	return errors.Is(err, trace.ErrImpossible) || errors.Is(err, trace.ErrRefused) || errors.Is(err, errNoReference)
+	return errors.Is(err, trace.ErrImpossible) || errors.Is(err, trace.ErrRefused) || errors.Is(err, errNoReference) ||
+		errors.Is(err, trace.ErrOutside)
 }

@@ -156,6 +156,8 @@ type Entry struct {
 	Failure string
 	// Refusal is the server's answer, if it refused a write in a way that a retry cannot change.
 	Refusal error
+	// Late marks the arrival of a write whose caller had given up on it.
+	Late bool
 	// Hooked marks a write that went through a webhook.
 	Hooked bool
 	// Stale says how a cached read differed from the cluster.

@@ -13,6 +13,8 @@ var (
 	ErrRefused = errors.New("was refused")
 	// ErrOutlived marks a run that used a client or cache of an earlier run.
 	ErrOutlived = errors.New("uses a client of an earlier run")
+	// ErrOutside marks a run in which a controller needs a system that the test does not have.
+	ErrOutside = errors.New("calls a system that is not part of the test")
 	// ErrBroken marks a process that cannot be tested at all, however long a run waits.
 	ErrBroken = errors.New("cannot be tested")
 )

@@ -49,6 +49,8 @@ type Violation struct {
 	// Harm says what sort of damage it is, and Recovers that the damage passes by itself.
 	Harm     Harm
 	Recovers bool
+	// Timed marks writes that never stop because a timer asks for them.
+	Timed bool
 	// Advice marks what is often intended, and so does not fail a test.
 	Advice bool
 	// Culprit is the controller's action that did the harm. It is nil where the harm is that it did not act.

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -64,6 +66,17 @@ func (c forgetful) Status() client.SubResourceWriter {
 	return client.NewDryRunClient(c.Client).Status()
 }
 
+// inquisitive asks its Pods how they are, once they are ready.
+type inquisitive struct{ client.Client }
+
+func (c inquisitive) Get(ctx context.Context, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+	err := c.Client.Get(ctx, key, obj, opts...)
+	if deployment, ok := obj.(*appsv1.Deployment); ok && deployment.Status.ReadyReplicas > 0 {
+		_, err = net.Dial("tcp", key.Name+".invalid:5432")
+	}
+	return err
+}
+
 func operate(ctx context.Context) error {
 	if greeting, err := os.ReadFile("/etc/widgets/greeting"); string(greeting) != os.Getenv("GREETING") || len(manners) != 1 {
 		log.Fatalf("the greeting is %q (%v), and the manners are %q", greeting, err, manners)
@@ -92,6 +105,8 @@ func operate(ctx context.Context) error {
 	switch manners[0] {
 	case "forgetful":
 		c = forgetful{c}
+	case "inquisitive":
+		c = inquisitive{c}
 	case "broken":
 		return fmt.Errorf("the licence has run out")
 	}

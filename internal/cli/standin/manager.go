@@ -84,14 +84,16 @@ func (m *processManager) Add(runnable manager.Runnable) error {
 	return nil
 }
 
-func (m *processManager) Start(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
+func (m *processManager) Start(wanted context.Context) error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(wanted))
 	defer cancel()
 	defer context.AfterFunc(m.ctx, cancel)()
 	// Goroutines that main has started go first, so that it is no matter of chance what they add in time.
 	time.Sleep(time.Millisecond)
 	started, announce := context.WithCancel(ctx)
 	defer announce()
+	// A manager that is stopped while it starts spins until its caches are filled, which would stop the virtual clock.
+	defer context.AfterFunc(wanted, func() { context.AfterFunc(started, cancel) })()
 	if err := m.Manager.Add(onceStarted(announce)); err != nil {
 		return err
 	}

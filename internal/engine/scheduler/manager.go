@@ -133,9 +133,8 @@ func (in *instance) own(c *hooks.Controller) {
 }
 
 // PlainLimits says what cannot be checked where the scheduler sees no reconciles.
-const PlainLimits = "cache-untouched does not apply, nor do the parts of converges (lasting errors other than " +
-	"refused writes) " +
-	"and finalizes (dropped finalizers) that need to see a reconcile"
+const PlainLimits = "cache-untouched does not apply, nor do the parts of converges " +
+	"(lasting errors other than refused writes) and finalizes (dropped finalizers) that need to see a reconcile"
 
 // A guardedRunnable reports a panic that would otherwise end the test binary.
 type guardedRunnable struct {

@@ -93,6 +93,15 @@ func operate(ctx context.Context) error {
 	if watcher, err = certwatcher.New("/certs/tls.crt", "/certs/tls.key"); err != nil {
 		return err
 	}
+	first, err := manager.New(config, manager.Options{})
+	if err != nil {
+		return err
+	}
+	stopped, stopFirst := context.WithCancel(ctx)
+	stopFirst()
+	if err := first.Start(stopped); err != nil {
+		return err
+	}
 	mgr, err := manager.New(config, manager.Options{Scheme: sample.Scheme(), LeaderElection: true, LeaderElectionID: "widgets"})
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
+	"k8s.io/client-go/util/retry"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -212,4 +213,18 @@ func TestAnObjectThatARelistHidesRaisesNoAlarm(t *testing.T) {
 	s := scenario(t, quiet, scenarios.Create(widget), scenarios.Delete(configOf(widget)))
 	s.Search.Runs = 200
 	wantPass(t, explore(t, s), "200 runs passed")
+}
+
+func TestRetryOnConflictHidesOnlyADeadlineThatWasSet(t *testing.T) {
+	retrying := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		return ctrl.Result{}, retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			return client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)}))
+		})
+	}
+	wantPass(t, explore(t, scenario(t, retrying)))
+	wantFailure(t, explore(t, scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Hour)
+		defer cancel()
+		return retrying(ctx, c, w)
+	})), "check same-outcome failed", "after a deadline on create ConfigMap")
 }

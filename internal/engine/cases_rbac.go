@@ -44,7 +44,7 @@ func (c *catalogue) rbac() Result {
 				"the operator's roles do not let it "+strings.Join(denied, ", ")),
 		}
 	})
-	if unused := c.unusedRights(); result.Passed() && len(unused) > 0 {
+	if unused := c.unusedRights(); result.Passed() && len(unused) > 0 && c.base.caveat == "" {
 		ses.remarks = append(ses.remarks, "granted and never used: "+strings.Join(unused, "; "))
 	}
 	return ses.settle(result)

@@ -64,29 +64,42 @@ type Frame struct {
 // maxFrames is how many of the user's frames are kept of a stack.
 const maxFrames = 8
 
-var stacks sync.Map // the hash of a stack's program counters, to its frames
+// A stack is what is kept of the frames of one.
+type stack struct {
+	users []Frame
+	// retried is set if a frame is in client-go's package retry.
+	retried bool
+}
+
+var stacks sync.Map // the hash of a stack's program counters, to its *stack
 
 // Callers returns the user's frames on the caller's stack, innermost first. The result is shared.
-func Callers() []Frame {
+func Callers() []Frame { return current().users }
+
+// Retried reports whether the caller runs under RetryOnConflict or OnError of client-go.
+func Retried() bool { return current().retried }
+
+func current() *stack {
 	var pcs [64]uintptr
-	n := runtime.Callers(2, pcs[:])
+	n := runtime.Callers(3, pcs[:])
 	var hash uint64
 	for _, pc := range pcs[:n] {
 		hash = (hash ^ uint64(pc)) * 0x9e3779b97f4a7c15
 		hash ^= hash >> 29
 	}
 	if known, ok := stacks.Load(hash); ok {
-		return known.([]Frame)
+		return known.(*stack)
 	}
-	var users []Frame
-	for frames, more := runtime.CallersFrames(slices.Clone(pcs[:n])), true; more && len(users) < maxFrames; {
+	s := &stack{}
+	for frames, more := runtime.CallersFrames(slices.Clone(pcs[:n])), true; more && len(s.users) < maxFrames; {
 		var frame runtime.Frame
 		if frame, more = frames.Next(); IsUser(frame.Function, frame.File) {
-			users = append(users, Frame{FunctionName(frame.Function), frame.File, frame.Line})
+			s.users = append(s.users, Frame{FunctionName(frame.Function), frame.File, frame.Line})
 		}
+		s.retried = s.retried || strings.HasPrefix(frame.Function, "k8s.io/client-go/util/retry.")
 	}
-	stacks.Store(hash, users)
-	return users
+	stacks.Store(hash, s)
+	return s
 }
 
 // Innermost returns the position of the first frame, or "" if there is none.

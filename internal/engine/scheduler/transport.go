@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,6 +92,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	a := in.callAction(p, trace.ClassCall, e)
 	a.call, a.faults = call, faultsOf(call, req)
+	// The retry helpers of client-go take a deadline for the end of their own wait, and return nil.
+	// An author who has set no deadline has no reason to guard against that.
+	if _, limited := req.Context().Deadline(); !limited && callsite.Retried() {
+		a.faults = slices.DeleteFunc(slices.Clone(a.faults), func(m trace.Move) bool { return m == trace.Deadline })
+	}
 	if key.Cluster != "" {
 		a.faults = append([]trace.Move{trace.Unreachable}, a.faults...)
 	}

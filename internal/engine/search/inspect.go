@@ -35,7 +35,8 @@ func (x *Explorer) inspect(run *trace.Run, passed bool) error {
 					"which finalizes leaves alone unless a tested controller added it", key, obj.GetFinalizers()))
 			}
 		}
-		if key, ok := unready(rest); ok && !x.Workloads {
+		key, ok := unready(rest)
+		if ok = ok && x.summary.Runs() == 0; ok && !x.Workloads { // a later run may only have another name for it
 			x.summary.note("the run rests with " + key.String() +
 				" never ready, so code that waits for it is not reached; set Cluster.Workloads to run it")
 		} else if ok {

@@ -72,6 +72,19 @@ func TestConformRunsAnOperatorsOwnMain(t *testing.T) {
 		NewWithT(t).Expect([]any{status, output}).To(ConsistOf(0, ContainSubstring("no Pod is started")))
 	})
 
+	t.Run("Jobs finish if asked to", func(t *testing.T) {
+		g, file := NewWithT(t), filepath.Join(t.TempDir(), "job.yaml")
+		g.Expect(os.WriteFile(file, []byte(`{explore: false, steps: [
+			{create: {apiVersion: sample.seatrial.dev/v1, kind: Widget, metadata: {name: w}}},
+			{create: {apiVersion: batch/v1, kind: Job, metadata: {name: j},
+				spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: app}]}}}}},
+			{expect: {object: Job/j, contains: {status: {succeeded: 1}}}}]}`), 0o600)).To(Succeed())
+		for jobs, want := range map[string]int{"succeed": 0, "run": checkFailed} {
+			status, output := conformingMain(t, t.TempDir(), "--scenario", file, "--case=job", "--jobs="+jobs)
+			g.Expect(status).To(Equal(want), output)
+		}
+	})
+
 	t.Run("an exit has its reason", func(t *testing.T) {
 		status, output := conformingMain(t, t.TempDir(), "--case=faults", "--", "run", "--manner=broken")
 		NewWithT(t).Expect([]any{status, output}).To(ConsistOf(couldNotRun, And(

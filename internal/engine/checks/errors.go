@@ -96,13 +96,13 @@ func (o *Outcome) uncured(index int) map[string]trace.Violation {
 		v := f.violation()
 		switch {
 		case apierrors.IsForbidden(f.Err) || f.Refused != nil && apierrors.IsForbidden(f.Refused.Refusal):
-			v.Message += "; grant that in the operator's roles, or expect the error with ExpectError"
+			v.Message += "; grant that in the operator's roles, or use ExpectError in a Go scenario"
 		case f.Refused != nil:
-			v.Message += "; retrying cannot help, so fix the write, or expect the error with ExpectError"
+			v.Message += "; retrying cannot help, so fix the write, or use ExpectError in a Go scenario"
 		default:
 			v.Advice = f.object == nil && f.Subject.Key.Name != "" ||
 				f.object != nil && slices.ContainsFunc(o.states[:index], well) && !o.upgraded(index)
-			v.Message += "; if that is meant, say so with ExpectError"
+			v.Message += "; if that is meant, accept the finding, or say so with ExpectError in a Go scenario"
 		}
 		found[id] = v
 	}

@@ -33,6 +33,10 @@ var standins = map[string]map[string]string{
 	"net":       {"Listen": "Listen"},
 	"net/http":  {"ListenAndServe": "Serve", "ListenAndServeTLS": "Serve"},
 
+	"github.com/fsnotify/fsnotify": {
+		"NewWatcher": "NewFileWatcher", "NewBufferedWatcher": "NewFileWatcher", "Watcher": "FileWatcher",
+	},
+
 	"github.com/spf13/pflag":           {"Parse": "ParsePflags"},
 	"k8s.io/client-go/rest":            {"InClusterConfig": "InClusterConfig"},
 	"k8s.io/client-go/tools/clientcmd": {"BuildConfigFromFlags": "BuildConfigFromFlags"},
@@ -130,8 +134,8 @@ func (r *rewriter) calls(imports map[string]string) {
 			if standin := standins[importOf(n.X, imports)][n.Sel.Name]; standin != "" {
 				r.replace(n.X.Pos(), n.X.End(), standinName)
 				r.replace(n.Sel.Pos(), n.Sel.End(), standin)
-				use := "var _ = %s.%s" // the import may have no other use left
-				if standin == "CertWatcher" {
+				use := "var _ = %s.%s"                                    // the import may have no other use left
+				if standin == "CertWatcher" || standin == "FileWatcher" { // these are types
 					use = "var _ *%s.%s"
 				}
 				r.ending = append(r.ending, fmt.Sprintf(use, n.X, n.Sel))

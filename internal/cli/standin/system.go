@@ -2,14 +2,12 @@ package standin
 
 import (
 	"context"
-	"crypto/tls"
 	"io/fs"
 	"net"
 	"net/http"
 	"os"
 	"slices"
 	"syscall"
-	"time"
 )
 
 // SetupSignalHandler stands in for controller-runtime's.
@@ -79,36 +77,3 @@ func (l idleListener) Accept() (net.Conn, error) {
 
 func (l idleListener) Close() error { l.close(); return nil }
 func (idleListener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
-
-// A CertWatcher stands in for controller-runtime's, which waits on the real file system.
-// No server asks it for a certificate.
-type CertWatcher struct{}
-
-// NewCertWatcher stands in for certwatcher.New.
-func NewCertWatcher(string, string) (*CertWatcher, error) { return &CertWatcher{}, nil }
-
-// Start waits for ctx to end.
-func (*CertWatcher) Start(ctx context.Context) error {
-	<-ctx.Done()
-	return nil
-}
-
-// GetCertificate returns an empty certificate.
-func (*CertWatcher) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	return &tls.Certificate{}, nil
-}
-
-// WithWatchInterval changes nothing.
-func (w *CertWatcher) WithWatchInterval(time.Duration) *CertWatcher { return w }
-
-// RegisterCallback never calls back.
-func (*CertWatcher) RegisterCallback(func(tls.Certificate)) {}
-
-// ReadCertificate reads nothing.
-func (*CertWatcher) ReadCertificate() error { return nil }
-
-// Watch returns at once.
-func (*CertWatcher) Watch() {}
-
-// NeedLeaderElection is false.
-func (*CertWatcher) NeedLeaderElection() bool { return false }

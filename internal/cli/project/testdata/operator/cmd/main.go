@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/fsnotify/fsnotify"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
@@ -93,6 +94,11 @@ func operate(ctx context.Context) error {
 	if watcher, err = certwatcher.New("/certs/tls.crt", "/certs/tls.key"); err != nil {
 		return err
 	}
+	files, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	defer files.Close()
 	first, err := manager.New(config, manager.Options{})
 	if err != nil {
 		return err

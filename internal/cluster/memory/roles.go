@@ -2,10 +2,12 @@ package memory
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -18,8 +20,35 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
 )
 
+// parsedGroups holds what parseGroup has returned, by a groupSource. Each run of a search loads the same files.
+var parsedGroups sync.Map
+
+type groupSource struct {
+	group  string
+	digest [sha256.Size]byte
+}
+
 // readGroup returns, typed, the objects of one API group in some files and folders.
 func readGroup(group, what string, paths []string) ([]client.Object, error) {
+	digest, err := manifest.Digest(paths...)
+	if err != nil {
+		return nil, err
+	}
+	parsed, known := parsedGroups.Load(groupSource{group, digest})
+	if !known {
+		if parsed, err = parseGroup(group, what, paths); err != nil {
+			return nil, err
+		}
+		parsedGroups.Store(groupSource{group, digest}, parsed)
+	}
+	var objects []client.Object
+	for _, obj := range parsed.([]client.Object) {
+		objects = append(objects, obj.DeepCopyObject().(client.Object))
+	}
+	return objects, nil
+}
+
+func parseGroup(group, what string, paths []string) ([]client.Object, error) {
 	all, err := manifest.Read(nil, paths...)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -38,6 +39,24 @@ func Read(fsys fs.FS, paths ...string) ([]*unstructured.Unstructured, error) {
 		}
 	}
 	return all, nil
+}
+
+// Digest returns a hash of all that [Read] would parse in the operating system's files, to keep what comes of it by.
+func Digest(paths ...string) (sum [sha256.Size]byte, err error) {
+	digest := sha256.New()
+	for _, p := range paths {
+		err := eachFile(nil, p, func(name string) error {
+			data, err := ReadFile(nil, name)
+			fmt.Fprintln(digest, p, len(data))
+			digest.Write(data)
+			return err
+		})
+		if err != nil {
+			return sum, err
+		}
+		fmt.Fprintln(digest, p)
+	}
+	return [sha256.Size]byte(digest.Sum(nil)), nil
 }
 
 // ReadFile returns the bytes of one file, refusing one past [MaxFileSize]. A

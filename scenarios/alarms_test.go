@@ -11,9 +11,11 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
@@ -25,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
@@ -227,4 +230,18 @@ func TestRetryOnConflictHidesOnlyADeadlineThatWasSet(t *testing.T) {
 		defer cancel()
 		return retrying(ctx, c, w)
 	})), "check same-outcome failed", "after a deadline on create ConfigMap")
+}
+
+func TestAClaimThatAPodUsesIsNotStuckOnTheController(t *testing.T) {
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "data"}}
+	claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	claim.Spec.Resources.Requests = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+	pod := fixtures.Pod("default", "user")
+	pod.Spec.Volumes = []corev1.Volume{{Name: "data"}}
+	pod.Spec.Volumes[0].PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
+	s := scenario(t, creating(func(*sample.Widget) client.Object { return claim.DeepCopy() }),
+		scenarios.Create(widget), scenarios.Create(pod), scenarios.Delete(claim),
+		scenarios.Expect(claim, HaveField("Finalizers", ConsistOf("kubernetes.io/pvc-protection"))))
+	s.Cluster.Workloads = true
+	wantPass(t, run(t, s))
 }

@@ -7,7 +7,6 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -73,7 +72,7 @@ type rewriter struct {
 // rewrite points a file at the stand-ins. It returns nil if there is nothing to change.
 // Names maps import paths to package names.
 func rewrite(name string, source []byte, names map[string]string) ([]byte, error) {
-	file, err := parser.ParseFile(token.NewFileSet(), name, source, 0)
+	file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ParseComments)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +80,7 @@ func rewrite(name string, source []byte, names map[string]string) ([]byte, error
 	imports := importsOf(file, names)
 	r.calls(imports)
 	r.main()
-	if slices.Contains(slices.Collect(maps.Values(imports)), "github.com/spf13/cobra") {
+	if !ast.IsGenerated(file) { // generated code keeps only what it has worked out
 		r.keepVariables()
 	}
 	if len(r.edits) == 0 && len(r.ending) == 0 {
@@ -167,8 +166,7 @@ func (r *rewriter) main() {
 	}
 }
 
-// keepVariables hands the file's package-level variables to the stand-ins, which reset the commands
-// among them at each start.
+// keepVariables hands the file's package-level variables to the stand-ins, which reset them at each start.
 func (r *rewriter) keepVariables() {
 	for _, decl := range r.file.Decls {
 		variables, ok := decl.(*ast.GenDecl)

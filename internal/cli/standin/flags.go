@@ -23,12 +23,6 @@ type savedCommand struct {
 	local, persistent []*pflag.Flag
 }
 
-// variables points at the package-level variables of the operator's files that import cobra.
-var variables []any
-
-// Keep is called by each such file.
-func Keep(pointers ...any) { variables = append(variables, pointers...) }
-
 func saveCommandLines() *commandLines {
 	c := &commandLines{pflags: flagsOf(pflag.CommandLine), commands: map[*cobra.Command]savedCommand{}}
 	flag.VisitAll(func(f *flag.Flag) { c.flags = append(c.flags, f) })

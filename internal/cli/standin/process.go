@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 
 	"k8s.io/client-go/rest"
@@ -72,6 +73,8 @@ func Main(main func()) {
 		os.Exit(2)
 	}
 	commandLines := saveCommandLines()
+	build, _ := debug.ReadBuildInfo() // the command builds in module mode
+	initial := takeSnapshot(build.Main.Path, variables)
 	initTesting()
 	refuseLookups()
 	ctrl.NewManager, ctrl.SetupSignalHandler, klog.OsExit = NewManager, SetupSignalHandler, Exit
@@ -81,6 +84,7 @@ func Main(main func()) {
 			host, _ := scheduler.HostOf(config)
 			latest.Store(&process{ctx: ctx, host: host, config: config, owner: bubble.Owner()})
 			output.begin()
+			initial.restore()
 			commandLines.restore()
 			http.DefaultServeMux = http.NewServeMux()
 			return call(ctx, main)

@@ -43,6 +43,11 @@ func (l *ledger) checkOwners(c trace.Change, e *trace.Entry, index int) {
 	}
 }
 
+// admissionFinalizers are put on new objects by the API server, and taken off by Kubernetes once those are not in use.
+var admissionFinalizers = []string{
+	"kubernetes.io/pvc-protection", "kubernetes.io/pv-protection", "kubernetes.io/vac-protection",
+}
+
 // checkFinalizers finds a write that drops a finalizer of which its reconcile knew nothing.
 func (l *ledger) checkFinalizers(c trace.Change, e *trace.Entry, index int) {
 	var before, after []string
@@ -60,7 +65,7 @@ func (l *ledger) checkFinalizers(c trace.Change, e *trace.Entry, index int) {
 		writer = e.Pass.Controller
 	}
 	for _, finalizer := range after {
-		if !slices.Contains(before, finalizer) {
+		if !slices.Contains(before, finalizer) && !slices.Contains(admissionFinalizers, finalizer) {
 			l.finalizers[finalizer] = writer
 		}
 	}

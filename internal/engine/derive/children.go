@@ -106,7 +106,8 @@ func holdsData(ref trace.Ref) bool {
 // tampered judges the deletion or edit of a child.
 func (t *trial) tampered() {
 	act := t.last()
-	if t.lastingError(holdsData(act.Object) && !t.Insist, "") {
+	// No controller can mend a key or a password that someone has spoilt.
+	if t.lastingError(holdsData(act.Object) && (!t.Insist || act.Do == trace.Update), "") {
 		return
 	}
 	v := trace.Violation{

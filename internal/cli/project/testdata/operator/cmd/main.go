@@ -34,6 +34,7 @@ import (
 var (
 	root    = &cobra.Command{Use: "operator", SilenceUsage: true}
 	manners []string
+	starts  int
 )
 
 func init() {
@@ -81,6 +82,9 @@ func (c inquisitive) Get(ctx context.Context, key client.ObjectKey, obj client.O
 func operate(ctx context.Context) error {
 	if greeting, err := os.ReadFile("/etc/widgets/greeting"); string(greeting) != os.Getenv("GREETING") || len(manners) != 1 {
 		log.Fatalf("the greeting is %q (%v), and the manners are %q", greeting, err, manners)
+	}
+	if starts++; starts > 1 {
+		log.Fatal("a variable has outlived its process")
 	}
 	metrics.Registry.MustRegister(prometheus.NewCounter(prometheus.CounterOpts{Name: "widget_syncs_total"}))
 	config, err := rest.InClusterConfig()

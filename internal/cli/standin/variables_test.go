@@ -1,0 +1,44 @@
+package standin
+
+import (
+	"sync"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+type registry struct {
+	mu      sync.Mutex
+	entries map[string]*registry
+	names   []string
+}
+
+func TestASnapshotPutsBackWhatIsTheOperatorsOwn(t *testing.T) {
+	var (
+		count  int
+		once   sync.Once
+		cache  = &sync.Map{}
+		inner  = &registry{names: []string{"a"}}
+		outer  = any(&registry{entries: map[string]*registry{"inner": inner}})
+		alias  = outer.(*registry).entries
+		scheme = runtime.NewScheme()
+	)
+	alias["loop"] = outer.(*registry)
+	s := takeSnapshot("github.com/seatrial-dev/seatrial", []any{&count, &once, &cache, &outer, &scheme})
+	for range 2 {
+		g, ran := NewWithT(t), false
+		once.Do(func() { ran = true })
+		_, cached := cache.LoadOrStore("key", "value")
+		g.Expect([]any{count, ran, cached, len(alias), inner.names}).To(Equal([]any{0, true, false, 2, []string{"a"}}))
+
+		count, alias["new"], inner.names[0] = 1, nil, "changed"
+		inner.names = append(inner.names, "b")
+		scheme.AddKnownTypeWithName(schema.GroupVersionKind{Version: "v1", Kind: "Unknown"}, &runtime.Unknown{})
+		inner.mu.Lock()
+		s.restore()
+		inner.mu.Unlock()
+		g.Expect(scheme.AllKnownTypes()).To(HaveLen(1))
+	}
+}

@@ -244,4 +244,7 @@ func TestAClaimThatAPodUsesIsNotStuckOnTheController(t *testing.T) {
 		scenarios.Expect(claim, HaveField("Finalizers", ConsistOf("kubernetes.io/pvc-protection"))))
 	s.Cluster.Workloads = true
 	wantPass(t, run(t, s))
+
+	s.Steps, s.Cluster.Objects = nil, []client.Object{pod}
+	wantPass(t, runCase(t, s, "repair-deleted"))
 }

@@ -315,3 +315,16 @@ func TestWorkThatTheSampleSchedulesIsNoLoop(t *testing.T) {
 	scheduled.Spec.Data = map[string]string{"backupSchedule": "*/2 * * * *"}
 	wantPass(t, spy.Run(t, func(t spy.T) { s.Catalogue(scheduled)[0].Run(t) }), "not applicable", "has a schedule")
 }
+
+func TestAChildThatBelongsToAChildNeedsNoRepair(t *testing.T) {
+	s := conformance(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		parent := &corev1.Secret{ObjectMeta: ownedBy(w, w.Namespace, w.Name)}
+		if _, err := ctrl.CreateOrUpdate(ctx, c, parent, func() error { return nil }); err != nil {
+			return ctrl.Result{}, err
+		}
+		config := &corev1.ConfigMap{ObjectMeta: configOf(w).ObjectMeta, Data: map[string]string{"made": "once"}}
+		return ctrl.Result{}, errors.Join(ctrl.SetControllerReference(parent, config, c.Scheme()),
+			client.IgnoreAlreadyExists(c.Create(ctx, config)))
+	})
+	wantPass(t, runCase(t, s, "repair-edited"), "advises", "is not put back")
+}

@@ -113,7 +113,9 @@ func (t *trial) tampered() {
 	v := trace.Violation{
 		Check: trace.SameOutcome, Harm: trace.Lost, Rule: "a deleted child is not made again", Advice: !t.Insist,
 	}
-	deltas, format := t.missing(t.before), "%s is missing"
+	// What is still there, such as a claim that a Pod uses, cannot be made again yet.
+	deltas := slices.DeleteFunc(t.missing(t.before), func(d delta) bool { return t.end.byUID(d.want.GetUID()) != nil })
+	format := "%s is missing"
 	if act.Do == trace.Update {
 		path := edits.Text(act.Edits[0].Path)
 		v.Harm, v.Rule, format = trace.Wrong, "an edit of a child is not undone", "%s is not put back"
@@ -137,9 +139,11 @@ func (t *trial) tampered() {
 // makes for one of its Pods, say, is often made once and replaced with that Pod.
 func (t *trial) madeForChild(ref trace.Ref) bool {
 	owner := metav1.GetControllerOf(t.before.one(ref))
-	return owner != nil && !slices.ContainsFunc(t.before.all, func(o *object) bool {
-		return o.GetUID() == owner.UID && (o.birth == nil || o.madeBy(trace.User))
-	})
+	if owner == nil {
+		return false
+	}
+	parent := t.before.byUID(owner.UID)
+	return parent == nil || parent.birth != nil && !parent.madeBy(trace.User)
 }
 
 // asked reports whether a subject gives the number of replicas that a child has in the sample.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/keeper/internal/fields"
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
+	"github.com/seatrial-dev/seatrial/keeper/internal/transient"
 	"github.com/seatrial-dev/seatrial/keeper/syncer"
 )
 
@@ -47,13 +48,8 @@ const cacheLag = 250 * time.Millisecond
 func (m *memory) await(ctx context.Context, caughtUp func() bool) bool {
 	for pause := time.Millisecond; !caughtUp(); pause *= 2 {
 		left := time.Until(m.written.Add(cacheLag))
-		if left <= 0 {
+		if left <= 0 || transient.Sleep(ctx, min(pause, left)) != nil {
 			return false
-		}
-		select {
-		case <-ctx.Done():
-			return false
-		case <-time.After(min(pause, left)):
 		}
 	}
 	return true

@@ -36,7 +36,8 @@ func (f *Failure) FirstDifference(b *trace.Run) string {
 // Parting names the first write since the first fault that only one of two runs makes: this one, which failed in
 // memory, or one of the same plan on a real cluster. Real clusters order much by chance, so only counts are compared.
 func (f *Failure) Parting(other *trace.Run) string {
-	here, there := writesSinceFault(f.Run), writesSinceFault(other)
+	failsAt := f.Run.History[max(f.Violations[0].Entries, 1)-1].Steps
+	here, there := writesSinceFault(f.Run, failsAt), writesSinceFault(other, failsAt)
 	missing, surplus := firstUnmatched(here, there), firstUnmatched(there, here)
 	say := func(e *trace.Entry, where, not string) string {
 		words := strings.TrimSpace(f.describe(e))
@@ -53,12 +54,12 @@ func (f *Failure) Parting(other *trace.Run) string {
 		"the cluster does"
 }
 
-// writesSinceFault returns the controller's writes that changed something, those to status last.
-// How often a status changes depends on timing, so it says the least.
-func writesSinceFault(run *trace.Run) []*trace.Entry {
-	first := slices.IndexFunc(run.History, func(e *trace.Entry) bool { return len(e.Moves) > 0 })
+// writesSinceFault returns the controller's writes that changed something up to the rest after a step, those to
+// status last. How often a status changes depends on timing, so it says the least.
+func writesSinceFault(run *trace.Run, lastStep int) []*trace.Entry {
+	first := slices.IndexFunc(run.History, func(e *trace.Entry) bool { return len(e.Moves) > 0 || e.Probing })
 	writes := slices.DeleteFunc(slices.Clone(run.History[max(first, 0):]), func(e *trace.Entry) bool {
-		return e.Role != trace.Controller || e.Probing || !e.IsWrite() || len(e.Changes) == 0
+		return e.Role != trace.Controller || e.Steps > lastStep || !e.IsWrite() || len(e.Changes) == 0
 	})
 	slices.SortStableFunc(writes, func(a, b *trace.Entry) int {
 		return cmp.Or(cmp.Compare(a.Steps, b.Steps),

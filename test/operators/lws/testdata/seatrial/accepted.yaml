@@ -78,3 +78,11 @@ accepted:
       - the story edit (LeaderWorkerSet metadata.labels)
       - the story edit (LeaderWorkerSet metadata.annotations)
     reason: "intended: the workers' StatefulSet is created once for each leader Pod, and never updated (pod_controller.go:188)"
+  - test: TestLeaderWorkerSet
+    check: same-outcome
+    harm: wrong
+    kind: StatefulSet
+    fields: [scaling restarts Pods]
+    after:
+      - the story edit (LeaderWorkerSet spec.leaderWorkerTemplate.size)
+    reason: "intended: each Pod is told the size of its group by an annotation (pod_controller.go:416), so a new size needs new Pods"

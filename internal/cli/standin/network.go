@@ -15,7 +15,7 @@ func refuseLookups() {
 		return
 	}
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
-		return nil, errors.New("Seatrial lets the operator look up no name")
+		return nil, errors.New("the test lets the operator look up no name")
 	}}
 	// The first lookup makes channels for all later ones, and those must belong to no run's virtual clock.
 	_, _ = net.LookupHost("first.invalid")

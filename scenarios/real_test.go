@@ -3,9 +3,14 @@
 package scenarios_test
 
 import (
+	"context"
+	"os"
+	"path/filepath"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/seatrial-dev/seatrial/faults"
 	_ "github.com/seatrial-dev/seatrial/fixtures/envtest"
@@ -35,4 +40,18 @@ func TestRealControlPlaneRunsTheCatalogue(t *testing.T) {
 	s := withRoles(t, conformance(t, conforming), ", update")
 	s.Cluster.Backend, s.Search.Runs = "envtest", 0
 	s.Conform(t, widget, resize(2))
+}
+
+func TestRealControlPlaneShowsThePanicOfAWebhook(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "webhook.yaml")
+	NewWithT(t).Expect(os.WriteFile(file, []byte(webhookConfig), 0o600)).To(Succeed())
+	s := scenario(t, nil)
+	s.Cluster.Backend, s.Cluster.Webhooks = "envtest", []string{file}
+	s.Setup = func(mgr ctrl.Manager) error {
+		panicking := func(context.Context, admission.Request) admission.Response { panic("no policy") }
+		hook := &admission.Webhook{Handler: admission.HandlerFunc(panicking)}
+		mgr.GetWebhookServer().Register("/mutate-sample-seatrial-dev-v1-widget", hook)
+		return setup(1, correct)(mgr)
+	}
+	wantFailure(t, run(t, s), "check no-panic failed", "no policy")
 }

@@ -55,5 +55,8 @@ func (w webhookRouter) RoundTrip(req *http.Request) (*http.Response, error) {
 	if server == nil {
 		return nil, errors.New("connection refused: no running controller serves " + req.URL.Path)
 	}
+	if why.entry == nil && !r.traits.Exact {
+		r.bubble.Mark("") // a real server's call comes on a goroutine of no run, whose panic would go unnoticed
+	}
 	return server.RoundTrip(req)
 }

@@ -178,6 +178,8 @@ func live[T client.Object](s *site, like T) T {
 // patch merges JSON into an object, as the given field manager.
 func (s *site) patch(manager string, obj client.Object, format string, args ...any) {
 	s.t.Helper()
+	// Events are named after the time, so what follows must not fall on the same instant of the virtual clock.
+	time.Sleep(100 * time.Microsecond)
 	kind := types.StrategicMergePatchType
 	if _, custom := obj.(*sample.Widget); custom {
 		kind = types.MergePatchType

@@ -16,12 +16,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/internal/testutil/spy"
@@ -299,6 +301,29 @@ func TestAPlainControllerMayLeaveAForeignObjectAlone(t *testing.T) {
 	if wantPass(t, got); strings.Contains(got.Log, "not applicable") {
 		t.Error(got.Log)
 	}
+}
+
+func TestAControllerOfTheChildsKindMayServeAForeignObject(t *testing.T) {
+	s := conformance(t, nil)
+	s.Setup = func(mgr ctrl.Manager) error {
+		stamp := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"served":"yes"}}}`))
+		serve := reconcile.AsReconciler(mgr.GetClient(), serving{mgr.GetClient(), stamp})
+		children := creating(func(w *sample.Widget) client.Object {
+			return &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)}
+		})
+		return errors.Join(setup(1, children)(mgr), ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}).Complete(serve))
+	}
+	wantPass(t, runCase(t, s, "foreign-object"), "1 played")
+}
+
+// serving patches every ConfigMap.
+type serving struct {
+	client.Client
+	patch client.Patch
+}
+
+func (s serving) Reconcile(ctx context.Context, config *corev1.ConfigMap) (ctrl.Result, error) {
+	return ctrl.Result{}, client.IgnoreNotFound(s.Patch(ctx, config, s.patch))
 }
 
 func TestWorkThatTheSampleSchedulesIsNoLoop(t *testing.T) {

@@ -67,6 +67,9 @@ func (t *trial) trespassed() {
 			if theirs == nil || e.Role != trace.Controller || c.Old == nil || c.Old.GetUID() != theirs.GetUID() {
 				continue
 			}
+			if e.Pass != nil && e.Pass.Subject.Key == c.Key || e.Pass == nil && e.Subresource == "status" {
+				continue // the operator is also the controller of that kind, and serves every object of it
+			}
 			v, verb := trace.Violation{
 				Check: trace.ValidOwners, Key: c.Key, Entries: i + 1, Harm: trace.Lost, Culprit: e, Advice: !t.Insist,
 			}, "overwrites"

@@ -29,6 +29,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 
@@ -225,11 +226,16 @@ func TestRetryOnConflictHidesOnlyADeadlineThatWasSet(t *testing.T) {
 		})
 	}
 	wantPass(t, explore(t, scenario(t, retrying)))
-	wantFailure(t, explore(t, scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+	got := explore(t, scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 		ctx, cancel := context.WithTimeout(ctx, time.Hour)
 		defer cancel()
 		return retrying(ctx, c, w)
-	})), "check same-outcome failed", "after a deadline on create ConfigMap")
+	}))
+	if versions.RetryHidesDeadlines {
+		wantFailure(t, got, "check same-outcome failed", "after a deadline on create ConfigMap")
+	} else {
+		wantPass(t, got)
+	}
 }
 
 func TestAClaimThatAPodUsesIsNotStuckOnTheController(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/callsite"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/inject"
+	"github.com/seatrial-dev/seatrial/internal/kube/versions"
 )
 
 var (
@@ -92,9 +93,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	a := in.callAction(p, trace.ClassCall, e)
 	a.call, a.faults = call, faultsOf(call, req)
-	// The retry helpers of client-go take a deadline for the end of their own wait, and return nil.
-	// An author who has set no deadline has no reason to guard against that.
-	if _, limited := req.Context().Deadline(); !limited && callsite.Retried() {
+	// An author who has set no deadline has no reason to guard against a library that hides one.
+	if _, limited := req.Context().Deadline(); !limited && versions.RetryHidesDeadlines && callsite.Retried() {
 		a.faults = slices.DeleteFunc(slices.Clone(a.faults), func(m trace.Move) bool { return m == trace.Deadline })
 	}
 	if key.Cluster != "" {

@@ -18,17 +18,20 @@ import (
 // If insist is set, the catalogue's rules fail where they would otherwise advise.
 func (c *catalogue) stories(none string, insist bool, kinds ...trace.StoryKind) Result {
 	return c.afterCreation(func(ses *session) Result {
-		if ses.options.Replay != "" {
-			ses.Deriver().Insist = insist
+		if ses.Deriver().Insist = insist; ses.options.Replay != "" {
 			return ses.replay(ses.options.Replay)
+		}
+		ses.Deriver().Kinds = kinds
+		ses.PrepareStories()
+		if caller := ses.spec.Caller; caller.Tasks != nil {
+			return unjudged(cmp.Or(ses.answer(caller.Tasks, caller.Answers), errHelper))
 		}
 		o := ses.searchOptions()
 		var err error
 		if ses.saved, o.Saved, err = ses.corpus(); err != nil {
 			return unjudged(err)
 		}
-		ses.Deriver().Kinds, ses.Deriver().Insist, o.Progress = kinds, insist, ses.progress()
-		outcome := ses.Tell(ses.ctx, o)
+		outcome := ses.withWorkers(o, ses.Tell)
 		if covered := ses.Summary().Derived; covered.Played == 0 && len(outcome.Findings) == 0 && ses.ctx.Err() == nil {
 			why := cmp.Or(covered.WhyDropped, none, "no such story can be derived")
 			return inapplicable(redact.Line(report.SecretsOf(ses.References()...).Hide(why)))

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/search"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
-	"github.com/seatrial-dev/seatrial/internal/kube/heap"
 	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
@@ -90,7 +88,7 @@ func (s *session) searchOptions() search.Options {
 
 func (s *session) explore() Result {
 	if caller := s.spec.Caller; caller.Tasks != nil {
-		return unjudged(cmp.Or(s.serve(caller.Tasks, caller.Answers), errors.New("this process only helps another")))
+		return unjudged(cmp.Or(s.serve(caller.Tasks, caller.Answers), errHelper))
 	}
 	if s.options.Replay != "" {
 		return s.replay(s.options.Replay)
@@ -100,11 +98,7 @@ func (s *session) explore() Result {
 	if s.saved, o.Saved, err = s.corpus(); err != nil {
 		return unjudged(err)
 	}
-	defer heap.Reserve()()
-	workers := &workers{session: s}
-	o.Progress, o.Recruit = s.progress(), workers.recruiter()
-	outcome := s.Explore(s.ctx, o)
-	workers.dismiss()
+	outcome := s.withWorkers(o, s.Explore)
 	if outcome.Left != "" && (s.ctx.Err() != nil || s.options.Duration > 0) {
 		s.remarks = append(s.remarks, "the search ended before it had tried "+outcome.Left)
 	}

@@ -33,10 +33,15 @@ func Serve(spec Spec, tasks io.Reader, answers io.Writer) error {
 }
 
 func (s *session) serve(tasks io.Reader, answers io.Writer) error {
-	defer heap.Reserve()()
 	if s.Prepare(s.options.Seed) != nil {
 		return nil // the process that started this one sees the same, and tells the user
 	}
+	return s.answer(tasks, answers)
+}
+
+// answer carries out tasks until there are no more.
+func (s *session) answer(tasks io.Reader, answers io.Writer) error {
+	defer heap.Reserve()()
 	for decoder := json.NewDecoder(tasks); ; {
 		var task search.Task
 		if decoder.Decode(&task) != nil { // the other process has finished, or died
@@ -50,6 +55,18 @@ func (s *session) serve(tasks io.Reader, answers io.Writer) error {
 			return err
 		}
 	}
+}
+
+// errHelper takes the place of the verdict in a worker.
+var errHelper = errors.New("this process only helps another")
+
+// withWorkers makes a search, in as many processes as are wanted.
+func (s *session) withWorkers(o search.Options, do func(context.Context, search.Options) search.Outcome) search.Outcome {
+	defer heap.Reserve()()
+	w := &workers{session: s}
+	defer w.dismiss()
+	o.Progress, o.Recruit = s.progress(), w.recruiter()
+	return do(s.ctx, o)
 }
 
 // workers are the other processes of a search.

@@ -49,10 +49,13 @@ func weight(history []*trace.Entry) (total int) {
 	return max(total, 1)
 }
 
-// Tell is [Explorer.Explore] for derived stories alone, after [Explorer.Reference] has passed.
+// PrepareStories is [Explorer.Prepare] for derived stories alone, after [Explorer.Reference] has passed.
+func (x *Explorer) PrepareStories() { x.base = cmp.Or(x.base, x.Reference().Run) }
+
+// Tell is [Explorer.Explore] for derived stories alone, after [Explorer.PrepareStories].
 func (x *Explorer) Tell(ctx context.Context, o Options) Outcome {
 	c := x.NewCollector(o)
-	if c.shrinking, x.base = ctx, cmp.Or(x.base, x.Reference().Run); o.Duration > 0 {
+	if c.shrinking = ctx; o.Duration > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, o.Duration)
 		defer cancel()

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1ac "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/rest"
@@ -53,7 +55,8 @@ func runCase(t *testing.T, name string, spec engine.Spec, start func(context.Con
 	spec.Cluster.Backend, spec.Cluster.Scheme, spec.Cluster.CRDs = backend.Sim,
 		sample.Scheme(), []string{"../../fixtures/sample/crds"}
 	spec.Processes = []scheduler.Process{{Name: "controller", Start: start}}
-	for _, c := range engine.Catalogue(spec, sample.NewWidget("default", "w")) {
+	widget := sample.NewWidget("default", "w")
+	for _, c := range engine.Catalogue(spec, widget, story.Update(widget, func(w *sample.Widget) { w.Spec.Size++ })) {
 		if c.Name == name {
 			return c.Run(t.Context(), name, engine.Caller{Unstored: true})
 		}
@@ -95,10 +98,13 @@ func TestAnOperatorThatWatchesLateGetsNoVerdict(t *testing.T) {
 		To(ConsistOf(engine.Unjudged, ContainSubstring("raise --start-timeout")))
 }
 
-func TestARunThatWouldFailWaitsForALateRetry(t *testing.T) {
-	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "w"}}
-	patient := func(ctx context.Context, cfg *rest.Config) error {
-		c, err := client.NewWithWatch(cfg, client.Options{Scheme: sample.Scheme()})
+// retryingLate returns a process that works on each Widget that it hears of, and after an error
+// waits for longer than the horizon.
+func retryingLate(
+	work func(context.Context, client.Client, *sample.Widget) error,
+) func(context.Context, *rest.Config) error {
+	return func(ctx context.Context, config *rest.Config) error {
+		c, err := client.NewWithWatch(config, client.Options{Scheme: sample.Scheme()})
 		if err != nil {
 			return err
 		}
@@ -106,13 +112,20 @@ func TestARunThatWouldFailWaitsForALateRetry(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		for range events.ResultChan() {
-			for ctx.Err() == nil && client.IgnoreAlreadyExists(c.Create(ctx, config.DeepCopy())) != nil {
-				time.Sleep(1500 * time.Millisecond)
+		for event := range events.ResultChan() {
+			for w, ok := event.Object.(*sample.Widget); ok && ctx.Err() == nil && work(ctx, c, w) != nil; {
+				time.Sleep(2500 * time.Millisecond)
 			}
 		}
 		return nil
 	}
+}
+
+func TestARunThatWouldFailWaitsForALateRetry(t *testing.T) {
+	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "w"}}
+	patient := retryingLate(func(ctx context.Context, c client.Client, _ *sample.Widget) error {
+		return client.IgnoreAlreadyExists(c.Create(ctx, config.DeepCopy()))
+	})
 	result := engine.Explore(t.Context(), engine.Spec{
 		Cluster:   backend.Options{Backend: backend.Sim, Scheme: sample.Scheme(), Objects: []client.Object{sample.CRD()}},
 		Processes: []scheduler.Process{{Name: "controller", Start: patient}},
@@ -121,7 +134,21 @@ func TestARunThatWouldFailWaitsForALateRetry(t *testing.T) {
 			story.Create(sample.NewWidget("default", "w")),
 			story.Draft(scenarios.Expect(config, HaveField("Name", "w"))),
 		},
-		RealClock: true, Horizon: 200 * time.Millisecond, Once: true, Caller: engine.Caller{Unstored: true},
+		RealClock: true, Horizon: 700 * time.Millisecond, Once: true, Caller: engine.Caller{Unstored: true},
 	})
+	NewWithT(t).Expect(result.Status).To(Equal(engine.Passed), result.Text)
+}
+
+func TestADerivedStoryWaitsForALateRetry(t *testing.T) {
+	observe := func(ctx context.Context, c client.Client, w *sample.Widget) error {
+		config := corev1ac.ConfigMap(w.Name, w.Namespace).WithData(map[string]string{"size": fmt.Sprint(w.Spec.Size)})
+		if err := c.Apply(ctx, config, client.FieldOwner("operator")); err != nil {
+			return err
+		}
+		patch := fmt.Appendf(nil, `{"status":{"observedGeneration":%d}}`, w.Generation)
+		return c.Status().Patch(ctx, w, client.RawPatch(types.MergePatchType, patch))
+	}
+	spec := engine.Spec{RealClock: true, Horizon: 700 * time.Millisecond}
+	result := runCase(t, "observed-generation", spec, retryingLate(observe))
 	NewWithT(t).Expect(result.Status).To(Equal(engine.Passed), result.Text)
 }

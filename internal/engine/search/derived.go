@@ -66,9 +66,14 @@ func (r storyRunner) Run(req story.Request) *trace.Run {
 }
 
 // pace gives the run of a story the search's short cuts, unless it is to be patient.
+// On a real clock, a patient run also waits for a late retry after every step.
 func (x *Explorer) pace(req story.Request, patient bool) story.Request {
-	if req = x.hurried(req); patient {
-		req.Patience, req.MaxWrites = 0, 0
+	if req = x.hurried(req); !patient {
+		return req
+	}
+	req.Patience, req.MaxWrites = 0, 0
+	for step := 0; !x.traits.Exact && step <= len(req.Plan.Story.Acts); step++ {
+		req.AwaitRequeue = append(req.AwaitRequeue, step)
 	}
 	return req
 }
@@ -80,7 +85,10 @@ func storyID(s *trace.Story) string {
 
 // play judges the run of a story without faults.
 func (x *Explorer) play(req story.Request, patient bool) (Result, derive.Verdict) {
-	run := x.run(x.pace(req, patient || req.Plan.Story.Kind == trace.StoryBackoff)) // a short cut would skip its retries
+	if req = x.pace(req, patient); req.Plan.Story.Kind == trace.StoryBackoff { // a short cut would skip its retries
+		req.Patience, req.MaxWrites = 0, 0
+	}
+	run := x.run(req)
 	verdict := x.derived.Judge(run, patient)
 	result := Result{Run: run, Violations: x.news(verdict.Violations), Err: verdict.Dropped, quoted: verdict.Controls}
 	if len(result.Violations) == 0 {
@@ -162,9 +170,8 @@ func (x *Explorer) tell(t Task, r *Report) {
 			result.Violations = nil
 		}
 		confirmed := slices.ContainsFunc(result.causes(), x.unconfirmed)
-		if confirmed &&
-			(result.Run.Hurried ||
-				slices.ContainsFunc(verdict.Controls, func(run *trace.Run) bool { return run.Hurried })) {
+		hurried := func(run *trace.Run) bool { return run.Hurried }
+		if confirmed && (!x.traits.Exact || result.Run.Hurried || slices.ContainsFunc(verdict.Controls, hurried)) {
 			result, verdict = x.play(req, true)
 		}
 		if i == 0 {

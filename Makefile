@@ -5,7 +5,7 @@ GOLANGCI_LINT ?= golangci-lint
 
 .PHONY: help demo test test-race test-install cross vet lint
 help: ## list the targets
-	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
+	@grep -hE '^[a-z/-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 22
 
 demo: ## find, shrink and replay a race in a small operator, then pass the fixed one
 	@sh hack/demo.sh

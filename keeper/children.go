@@ -54,7 +54,8 @@ func (c *Children) Add(objects ...client.Object) {
 // AddManifest is Add for objects with a cluster or a component.
 func (c *Children) AddManifest(manifests ...tracker.Manifest) {
 	for _, m := range manifests {
-		if m.Wave = cmp.Or(m.Wave, c.wave); reflect.ValueOf(m.Policy).IsZero() {
+		m.Wave = cmp.Or(m.Wave, c.wave)
+		if reflect.ValueOf(m.Policy).IsZero() {
 			m.Policy = c.policy
 		}
 		c.manifests = append(c.manifests, m)
@@ -82,7 +83,7 @@ func (c *Children) Set() *tracker.Set { return c.set }
 
 // Sync converges a child at once, through a callback that sees its stored state. That
 // suits values that are generated once, such as a password. The callback may run more
-// than once, and may return syncer.ErrIgnore to skip the child.
+// than once, and may return syncer.ErrIgnore to skip the child. Sync then returns nil, and no error.
 //
 // The child is owned as one that is added, and obeys the same policies. But it is not
 // removed if you stop syncing it: it stays until the owner is deleted.
@@ -94,7 +95,8 @@ func Sync[C client.Object](ctx context.Context, children *Children, obj C, mutat
 	if errors.Is(err, syncer.ErrIgnore) {
 		return stored, nil
 	}
-	if children.seen = append(children.seen, results...); err != nil {
+	children.seen = append(children.seen, results...)
+	if err != nil {
 		children.syncErr = err
 		return stored, err
 	}

@@ -11,12 +11,10 @@ import (
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/retry"
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
 )
-
-// maxNote is the API's limit on the length of an event's message.
-const maxNote = 1024
 
 // journal gathers what one reconcile does to children, so that a hundred of them cost
 // one event and not a hundred.
@@ -86,6 +84,6 @@ func (p *pass[T]) announce() {
 
 func emit(recorder events.EventRecorder, owner client.Object, eventType, reason, note string) {
 	if recorder != nil {
-		recorder.Eventf(owner, nil, eventType, reason, "Reconcile", "%s", clip(note, maxNote))
+		recorder.Eventf(owner, nil, eventType, reason, "Reconcile", "%s", object.Clip(note, object.MaxNote))
 	}
 }

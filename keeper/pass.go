@@ -38,7 +38,8 @@ func (p *pass[T]) run(ctx context.Context) (done bool, err error) {
 		Repair: true, Independent: true, Release: p.Collect.Release, Creator: p.Name,
 	}}
 	terminating := object.Terminating(p.owner)
-	if p.state.Paused = !terminating && p.owner.GetAnnotations()[PausedAnnotation] == "true"; p.state.Paused {
+	p.state.Paused = !terminating && p.owner.GetAnnotations()[PausedAnnotation] == "true"
+	if p.state.Paused {
 		return false, nil
 	}
 	var tidyErr error
@@ -50,7 +51,8 @@ func (p *pass[T]) run(ctx context.Context) (done bool, err error) {
 		scope = p.Scope(object.Copy(p.owner))
 	}
 	err = p.tracker.For(p.owner, scope).Batch(ctx, func(set *tracker.Set) (err error) {
-		if p.children.set = set; terminating {
+		p.children.set = set
+		if terminating {
 			p.state.Status = poller.Terminating
 			done, err = p.finalize(ctx)
 			return err
@@ -84,7 +86,8 @@ func (p *pass[T]) converge(ctx context.Context) error {
 	collect := p.Collect
 	collect.Unready = unready
 	progress, err := p.children.set.Collect(ctx, collect)
-	if p.state.Awaited = progress.Awaited; err != nil {
+	p.state.Awaited = progress.Awaited
+	if err != nil {
 		return err
 	}
 	if p.state.Status = poller.Aggregate(p.state.Children, poller.Current); p.state.Status == poller.Current &&

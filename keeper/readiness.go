@@ -54,7 +54,8 @@ func (p *pass[T]) judge(ctx context.Context) (unready []tracker.Ref, err error) 
 		if err != nil {
 			return nil, err
 		}
-		if p.state.Children = append(p.state.Children, report); report.Status != poller.Current {
+		p.state.Children = append(p.state.Children, report)
+		if report.Status != poller.Current {
 			unready = append(unready, child.Ref)
 		}
 	}

@@ -26,7 +26,7 @@ import (
 
 // PausedAnnotation has the keeper leave an owner's children alone, if it is
 // set to "true" on that owner. The owner can still be deleted.
-const PausedAnnotation = marks.Prefix + "paused"
+const PausedAnnotation = marks.PausedKey
 
 type reconciler[T client.Object] struct {
 	Options[T]

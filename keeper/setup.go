@@ -62,8 +62,10 @@ type Options[T client.Object] struct {
 	// IgnoreOrphaning sets Tracker.IgnoreOrphaning.
 	IgnoreOrphaning bool
 
+	// Setup supplies Tracker.Cache.
 	Tracker tracker.Options
-	// Collect.Grace defaults to a minute here. A negative one is none.
+	// Collect.Grace defaults to a minute here, and a negative one is none. The keeper sets Collect.Unready and
+	// Collect.SkipForbidden itself.
 	Collect    tracker.CollectOptions
 	Poller     poller.Options
 	Retry      retry.Options

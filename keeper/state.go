@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/poller"
 	"github.com/seatrial-dev/seatrial/keeper/retry"
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
@@ -85,10 +86,6 @@ func (s State) Condition() metav1.Condition {
 	for _, ref := range s.Awaited {
 		lines = append(lines, fmt.Sprintf("%s has yet to go", ref))
 	}
-	c.Message = clip(strings.Join(lines, "; "), maxMessage)
+	c.Message = object.Clip(strings.Join(lines, "; "), maxMessage)
 	return c
-}
-
-func clip(text string, length int) string {
-	return strings.ToValidUTF8(text[:min(len(text), length)], "")
 }

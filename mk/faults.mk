@@ -13,4 +13,4 @@ fuzz-inputs: ## Fuzz the readers of manifests, requests, wanted YAML, scenario f
 	go test ./matchers -run '^$$' -fuzz FuzzContainYAML $(FUZZFLAGS)
 	go test ./internal/cli/scenariofile -run '^$$' -fuzz FuzzDecode $(FUZZFLAGS)
 	go test ./keeper/tracker -run '^$$' -fuzz FuzzRecord $(FUZZFLAGS)
-	go test ./keeper/internal/merge -run '^$$' -fuzz FuzzParsePath $(FUZZFLAGS)
+	go test ./keeper/internal/fields -run '^$$' -fuzz FuzzParsePath $(FUZZFLAGS)

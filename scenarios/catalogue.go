@@ -35,7 +35,7 @@ func (s Scenario) Conform(t *testing.T, obj client.Object, updates ...Step) {
 //	}
 func (s Scenario) Catalogue(obj client.Object, updates ...Step) []Case {
 	var cases []Case
-	for _, c := range engine.Catalogue(s.spec(), obj, drafts(updates)...) {
+	for i, c := range engine.Catalogue(s.spec(), obj, drafts(updates)...) {
 		cases = append(cases, Case{c.Name, func(t T) {
 			t.Helper()
 			if _, isWorker := currentJob(); isWorker {
@@ -43,7 +43,11 @@ func (s Scenario) Catalogue(obj client.Object, updates ...Step) []Case {
 			}
 			ctx, stop := bounds(t)
 			defer stop()
-			conclude(t, c.Run(ctx, t.Name(), caller(t, 0)))
+			result := c.Run(ctx, t.Name(), caller(t, 0))
+			if i == 0 && result.Status == engine.Inapplicable { // all cases begin with the first, so none checks anything
+				result.Status, result.Text = engine.Unjudged, "no case applies: "+result.Text
+			}
+			conclude(t, result)
 		}})
 	}
 	return cases

@@ -336,9 +336,14 @@ func TestWorkThatTheSampleSchedulesIsNoLoop(t *testing.T) {
 	s.MaxWrites = 20
 	wantFailure(t, runCase(t, s, "create"), "writes never stop", "from a timer")
 
-	scheduled := widget.DeepCopy()
-	scheduled.Spec.Data = map[string]string{"backupSchedule": "*/2 * * * *"}
-	wantPass(t, spy.Run(t, func(t spy.T) { s.Catalogue(scheduled)[0].Run(t) }), "not applicable", "has a schedule")
+	run := func(field string, index int) spy.Result {
+		w := widget.DeepCopy()
+		w.Spec.Data = map[string]string{field: "*/2 * * * *"}
+		return spy.Run(t, func(t spy.T) { s.Catalogue(w)[index].Run(t) })
+	}
+	wantFailure(t, run("schedulerName", 0), "writes never stop")
+	wantFailure(t, run("backupSchedule", 0), "no case applies", "has a schedule")
+	wantPass(t, run("backupSchedule", 2), "not applicable", "has a schedule")
 }
 
 func TestAChildThatBelongsToAChildNeedsNoRepair(t *testing.T) {

@@ -190,7 +190,7 @@ func (f *conformFlags) onRealClock(command, env []string) (func() *exec.Cmd, err
 }
 
 // noNetwork makes the HTTP calls fail that would leave this machine.
-var noNetwork = []string{"HTTP_PROXY=" + conform.NoProxy, "HTTPS_PROXY=" + conform.NoProxy, "NO_PROXY=127.0.0.1"}
+var noNetwork = []string{"HTTP_PROXY=" + conform.DeadProxy, "HTTPS_PROXY=" + conform.DeadProxy, "NO_PROXY=127.0.0.1"}
 
 func onVirtualClock(
 	ctx context.Context, cmd *cobra.Command, program *project.Program, args, env []string,

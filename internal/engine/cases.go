@@ -18,7 +18,8 @@ import (
 // If insist is set, the catalogue's rules fail where they would otherwise advise.
 func (c *catalogue) stories(none string, insist bool, kinds ...trace.StoryKind) Result {
 	return c.afterCreation(func(ses *session) Result {
-		if ses.Deriver().Insist = insist; ses.options.Replay != "" {
+		ses.Deriver().Insist = insist
+		if ses.options.Replay != "" {
 			return ses.replay(ses.options.Replay)
 		}
 		ses.Deriver().Kinds = kinds

@@ -140,16 +140,20 @@ func (c *catalogue) afterCreation(judge func(*session) Result) Result {
 
 // playCreation makes the runs that the cases share. Many operators call into their Pods once those are ready,
 // and no program runs in a Pod here. All cases then do without Pods, so that they judge what comes before.
-func (c *catalogue) playCreation() (err error) {
+func (c *catalogue) playCreation() error {
 	spec := c.with(story.Create(c.object), story.Settle(), story.Settle())
 	spec.later = c.updates
-	if c.created, err = c.open(spec); err != nil {
+	created, err := c.open(spec)
+	if err != nil {
 		return err
 	}
-	if c.reference = c.created.Reference(); !errors.Is(c.reference.Err, trace.ErrOutside) || !c.base.Cluster.Workloads {
+	c.reference = created.Reference()
+	cluster := &c.base.Cluster
+	if !errors.Is(c.reference.Err, trace.ErrOutside) || !cluster.Workloads && !cluster.JobsSucceed {
+		c.created = created
 		return nil
 	}
-	c.base.Cluster.Workloads, c.created = false, nil
+	cluster.Workloads, cluster.JobsSucceed = false, false
 	c.base.caveat = "no Pod is started, and what the operator does once its Pods are ready is not checked, " +
 		"because it then calls a system that is not part of the test"
 	return c.playCreation()
@@ -159,7 +163,7 @@ const neverRests = "the sample has a schedule, so the operator rightly never res
 	"Test it with a scenario that has a short horizon, and advances the clock"
 
 // scheduleField fits the paths at which APIs keep a schedule.
-var scheduleField = regexp.MustCompile(`(?i)^spec\..*(schedule|cron)\w*$`)
+var scheduleField = regexp.MustCompile(`(?i)^spec\..*(schedules?|cron(tab|spec|expression)?)$`)
 
 // followsSchedule reports whether the creation never ends because of a timer that the sample asks for.
 func (c *catalogue) followsSchedule() bool {

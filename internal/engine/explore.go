@@ -64,7 +64,7 @@ func open(ctx context.Context, spec Spec) (*session, error) {
 	}
 	s.Explorer = search.New(&scheduler.Runner{Config: s.cfg}, search.Scenario{
 		Steps: s.cfg.Steps, Waivers: spec.Waivers, Accepted: s.accepted,
-		Workloads: s.cfg.Cluster.Workloads || spec.caveat != "",
+		SkipWorkloadAdvice: s.cfg.Cluster.Workloads || spec.caveat != "",
 	})
 	return s, s.derive()
 }

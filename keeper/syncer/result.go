@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
@@ -14,9 +13,6 @@ import (
 	"github.com/seatrial-dev/seatrial/keeper/internal/object"
 	"github.com/seatrial-dev/seatrial/keeper/retry"
 )
-
-// maxNote is the API's limit on the length of an event's message.
-const maxNote = 1024
 
 // Operation is what a sync did.
 type Operation int
@@ -117,7 +113,7 @@ func (s subject) report(ctx context.Context, o *Outcome, err error) error {
 		logger.Info("Synced", "operation", o.Operation.String(), "diff", o.Diff.String())
 	}
 	if s.recorder != nil && !object.IsNil(s.owner) {
-		note := strings.ToValidUTF8(o.Event.Message[:min(len(o.Event.Message), maxNote)], "")
+		note := object.Clip(o.Event.Message, object.MaxNote)
 		s.recorder.Eventf(s.owner, nil, o.Event.Type, o.Event.Reason, "Sync", "%s", note)
 	}
 	return err

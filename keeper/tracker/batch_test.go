@@ -12,6 +12,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/faults"
 	"github.com/seatrial-dev/seatrial/fixtures"
+	"github.com/seatrial-dev/seatrial/internal/kube/marks"
 	"github.com/seatrial-dev/seatrial/keeper/internal/testbed"
 	"github.com/seatrial-dev/seatrial/keeper/tracker"
 	"github.com/seatrial-dev/seatrial/keeper/tracker/policy"
@@ -115,4 +116,24 @@ func TestTidyWaitsUntilTheOwnerHasGone(t *testing.T) {
 	b.Patch(b.owner, `{"metadata":{"finalizers":null}}`)
 	b.Expect(tidy()).To(BeTrue())
 	b.Expect(b.records()).To(BeEmpty())
+}
+
+func TestALeftoverIsNotDeletedToMakeWayUnderRelease(t *testing.T) {
+	b := newBed(t)
+	old, next := fixtures.Service("default", "old", 80), fixtures.Service("default", "new", 80)
+	for _, service := range []*corev1.Service{old, next} {
+		service.Spec.Type, service.Spec.Ports[0].NodePort = corev1.ServiceTypeNodePort, 30001
+	}
+	b.rollOut(old)
+	b.nextGeneration()
+	b.Expect(b.dispatch(tracker.DispatchOptions{Complete: true, Release: true}, next)).
+		To(MatchError(ContainSubstring("already allocated")))
+	b.Expect(b.Exists(old)).To(BeTrue())
+}
+
+func TestADeclaredPauseReachesTheObject(t *testing.T) {
+	b, paused := newBed(t), cm("a")
+	paused.Annotations = map[string]string{marks.PausedKey: "true"}
+	b.rollOut(paused)
+	b.Expect(testbed.Live(b.Bed, paused).Annotations).To(HaveKeyWithValue(marks.PausedKey, "true"))
 }

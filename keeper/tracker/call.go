@@ -73,9 +73,6 @@ func (s *Set) write(ctx context.Context, verb string, do func(*call) error) erro
 }
 
 func (c *call) begin(ctx context.Context) error {
-	if c.records != nil {
-		return nil
-	}
 	if err := c.recall(ctx); err != nil {
 		return err
 	}

@@ -98,7 +98,8 @@ func (c *call) target(ctx context.Context, e entry) target {
 	}
 	t, ok := c.clusters[e.Cluster]
 	if !ok {
-		if t.client, t.err = c.Client(ctx, e.Cluster); c.isOwn(e.Cluster) {
+		t.client, t.err = c.Client(ctx, e.Cluster)
+		if c.isOwn(e.Cluster) {
 			t.reader = c.tracker.options.Reader
 		} else if t.err == nil {
 			t.reader = object.Uncached(t.client, nil)

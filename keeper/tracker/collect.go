@@ -93,7 +93,8 @@ func (c *collection) run(ctx context.Context) (progress Progress, err error) {
 	if err == nil && len(removals) > 0 {
 		err = c.keepWitness(ctx, false)
 	}
-	if progress.Done = progress.Done && err == nil; c.ending() || len(c.strays) > 0 {
+	progress.Done = progress.Done && err == nil
+	if c.ending() || len(c.strays) > 0 {
 		c.records = nil // some have been swept, so a batch must read them again
 	}
 	return progress, err

@@ -11,7 +11,8 @@ import (
 // put makes e the newest entry of its object, in b.
 func (c *call) put(b *openRecord, e entry) {
 	old, in := c.newest(e.Ref)
-	if e.Stamp = old.Stamp; in == b && reflect.DeepEqual(old, e) {
+	e.Stamp = old.Stamp
+	if in == b && reflect.DeepEqual(old, e) {
 		return
 	}
 	e.Stamp = c.clock + 1
@@ -84,7 +85,7 @@ func (c *call) flush(ctx context.Context) error {
 }
 
 // seal has each record note the UID of its Secret, which is not known before its
-// first save, and shed the finalizer of an earlier release.
+// first save, and shed the finalizer of an earlier keeper.
 func (c *call) seal(ctx context.Context) error {
 	return c.commit(ctx, func() {
 		for _, b := range c.stored() {

@@ -101,7 +101,8 @@ func (c *call) contentStays(it *item, cached bool) bool {
 	if slices.Contains(kept, "*") || it.repairing() && (!it.repairs || it.rules.NoRepair) {
 		return true
 	}
-	if it.intent = it.desired; len(kept) > 0 {
+	it.intent = it.desired
+	if len(kept) > 0 {
 		it.intent = it.desired.DeepCopy()
 	}
 	for _, path := range parsePaths(kept) {

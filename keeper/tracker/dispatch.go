@@ -150,7 +150,8 @@ func (c *call) recallEntry(it *item, keepManifest bool) error {
 		if err != nil {
 			return err
 		}
-		if it.hash = hash(manifest); keepManifest {
+		it.hash = hash(manifest)
+		if keepManifest {
 			it.Manifest = manifest
 		}
 	}
@@ -175,7 +176,7 @@ func (c *call) rollOut(ctx context.Context, items []*item, o DispatchOptions) er
 	if len(items) == 0 {
 		waves[0] = nil
 	}
-	if o.Complete {
+	if o.Complete && !o.Release { // what is only ever released must not be deleted to make way
 		c.leftovers = c.prunableBeyond(items)
 		defer func() { c.leftovers = nil }()
 	}

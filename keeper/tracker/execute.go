@@ -53,7 +53,8 @@ func (c *call) check(ctx context.Context, items []*item, dryRun bool) {
 	}
 	dryRun = dryRun && !refusals(items)
 	c.each(ctx, items, func(ctx context.Context, it *item) error {
-		if it.coming = coming; it.next == nil || !dryRun && it.action != recreate {
+		it.coming = coming
+		if it.next == nil || !dryRun && it.action != recreate {
 			return nil
 		}
 		return c.dryRun(ctx, it)
@@ -130,11 +131,13 @@ func (c *call) home(e entry) *openRecord {
 func (c *call) announce(it *item) {
 	creates := it.action == create || it.action == recreate
 	it.Pending, it.Gone = creates || it.action == await, false
-	if it.earlierDoubt = it.Doubt; creates {
+	it.earlierDoubt = it.Doubt
+	if creates {
 		it.Doubt = time.Now().Unix()
 	}
 	if it.Applied != it.hash || !it.controls {
-		if it.Applied = ""; it.Before == nil && len(it.rules.Update.RecreateOn) > 0 {
+		it.Applied = ""
+		if it.Before == nil && len(it.rules.Update.RecreateOn) > 0 {
 			it.Before = it.previous.Manifest
 		}
 	}

@@ -119,7 +119,8 @@ func (c *call) unblock(ctx context.Context, items []*item) error {
 		if err == nil {
 			err = c.finalize(ctx, removals, CollectOptions{})
 		}
-		if errs = append(errs, err); err == nil {
+		errs = append(errs, err)
+		if err == nil {
 			it.err = c.carryOut(ctx, it)
 		}
 	}

@@ -47,7 +47,7 @@ type inquiry struct {
 
 func (c *call) inquire(ctx context.Context) (found inquiry, err error) {
 	if !c.tracker.options.IgnoreOrphaning {
-		// Earlier releases gave every owner one, and noted that in no record.
+		// Earlier keepers gave every owner one, and noted that in no record.
 		blank := c.blankWitness()
 		found.witness, _, err = c.ownCluster().get(ctx, blank.GroupVersionKind(), client.ObjectKeyFromObject(blank))
 		if err != nil && !apierrors.IsForbidden(err) {

@@ -60,7 +60,7 @@ func (c *call) mayAdopt(it *item, held marks.Marks) error {
 		return fmt.Errorf("%w: %s %s with UID %s", ErrForeign, controller.Kind, controller.Name, controller.UID)
 	case it.lostItsMarks():
 		it.known = true
-	case it.edit != nil && it.live.GetAnnotations()[marks.SyncedKey] != "": // restored from an earlier release's backup
+	case it.edit != nil && it.live.GetAnnotations()[marks.SyncedKey] != "": // restored from a backup of an earlier keeper's
 	case !it.rules.TakeOver:
 		return ErrUnowned
 	}
@@ -74,7 +74,7 @@ func (it *item) lostItsMarks() bool {
 	if p.UID != "" {
 		return it.known || fields.WrittenBy(it.live, "kubectl-replace")
 	}
-	// Records of earlier releases have no UIDs, and nor has the fake client.
+	// Records of earlier keepers have no UIDs, and nor has the fake client.
 	return p.Kind != "" && p.wanted() && !p.Pending && !p.ReadOnly && !p.Gone
 }
 

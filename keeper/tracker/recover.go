@@ -49,6 +49,6 @@ func (c *call) recovered(obj *unstructured.Unstructured) (entry, bool) {
 	// For a terminating owner, a reference that should be there shows orphaning by its absence.
 	e.Referenced = c.refersToOwner(obj) || c.ending() && c.canRefer(e.Ref) && !e.stays() && !held.Shared
 	_, listed := c.newest(e.Ref)
-	// The marks of an earlier release do not say how long the object is to live.
+	// The marks of an earlier keeper do not say how long the object is to live.
 	return e, listed == nil && c.holds(obj) && marks.Outline(obj) == nil && obj.GetLabels()[record.TrackerLabel] == ""
 }

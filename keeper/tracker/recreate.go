@@ -80,7 +80,8 @@ func (c *call) deleteForRecreation(ctx context.Context, it *item) (err error) {
 	if it.live, _, err = it.target.get(ctx, it.kind(), it.key()); err != nil {
 		return err
 	}
-	if it.action = create; it.live != nil {
+	it.action = create
+	if it.live != nil {
 		it.action = await
 	}
 	return nil

@@ -74,7 +74,8 @@ func (c *call) finalize(ctx context.Context, removals []*removal, o CollectOptio
 		})
 		parallel(c.tracker.options.Parallelism, free, func(r *removal) {
 			inDoubt := o.Grace > 0 && time.Since(time.Unix(r.Doubt, 0)) <= o.Grace
-			if r.err = c.remove(ctx, r, within); inDoubt {
+			r.err = c.remove(ctx, r, within)
+			if inDoubt {
 				r.fate = awaited
 			} else if o.SkipForbidden && r.unreadable && apierrors.IsForbidden(r.err) && c.isOwn(r.Cluster) {
 				c.abandon(ctx, r)
@@ -103,7 +104,8 @@ func (c *call) finalize(ctx context.Context, removals []*removal, o CollectOptio
 
 // abandon stops waiting for an object that may not be read.
 func (c *call) abandon(ctx context.Context, r *removal) {
-	if r.err, r.fate = nil, abandoned; c.ending() && r.Referenced && !r.Release {
+	r.err, r.fate = nil, abandoned
+	if c.ending() && r.Referenced && !r.Release {
 		r.fate = standing // the garbage collector deletes it
 	} else {
 		c.tracker.note(ctx, r.Ref, Abandoned)
@@ -142,7 +144,8 @@ func (c *call) occupancy(removals []*removal) map[Ref]fate {
 		}
 	}
 	for _, r := range removals {
-		if fates[r.Ref] = r.fate; r.fate == abandoned {
+		fates[r.Ref] = r.fate
+		if r.fate == abandoned {
 			fates[r.Ref] = standing
 		}
 	}

@@ -58,7 +58,8 @@ func (c *call) revisionItem(ctx context.Context, component string, state json.Ra
 		Version: "v1", Component: Component{Name: component},
 	}}}
 	if history := c.history()[component]; len(history) > 0 {
-		if it.Number = history[0].Number; history[0].Ref != it.Ref {
+		it.Number = history[0].Number
+		if history[0].Ref != it.Ref {
 			it.Number++
 		}
 	}

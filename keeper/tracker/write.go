@@ -56,7 +56,7 @@ func (c *call) stakeClaim(ctx context.Context, it *item) error {
 		return nil
 	}
 	outline := marks.Outline(it.live)
-	arriving := outline != nil || it.previous.Edited // from an earlier release, or from Manifest.Edit
+	arriving := outline != nil || it.previous.Edited // from an earlier keeper, or from Manifest.Edit
 	it.claim = fields.Claim{
 		Manifest: it.next.Object, Live: it.live.Object, KeepEdits: it.rules.NoRepair,
 		Adopt: arriving || !fields.WrittenBy(shown, manager), Settled: !arriving && it.known,
@@ -108,7 +108,8 @@ func (c *call) perform(ctx context.Context, it *item) (err error) {
 		return err
 	}
 	stored, err := c.send(ctx, it, it.target.client)
-	if it.Doubt = it.earlierDoubt; err != nil {
+	it.Doubt = it.earlierDoubt
+	if err != nil {
 		if it.action == create && !refused(err) {
 			it.Doubt = time.Now().Unix()
 		}
@@ -119,8 +120,10 @@ func (c *call) perform(ctx context.Context, it *item) (err error) {
 	} else if stored.GetResourceVersion() != before.GetResourceVersion() {
 		it.operation = syncer.Updated
 	}
-	if it.live = stored; it.faithful && it.edit == nil {
-		if it.Echo, it.managers = "", (fields.Managers{}); !it.covered() {
+	it.live = stored
+	if it.faithful && it.edit == nil {
+		it.Echo, it.managers = "", (fields.Managers{})
+		if !it.covered() {
 			it.Echo = it.echo()
 		}
 	}

@@ -41,6 +41,13 @@ func (h *Host) relay(o memory.Options) *webhookRelay {
 	return h.webhooks
 }
 
+// Close ends the relay of webhook calls, if there is one.
+func (h *Host) Close() {
+	if h.webhooks != nil {
+		h.webhooks.server.Close()
+	}
+}
+
 func (r *webhookRelay) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	purpose, rest, _ := strings.Cut(strings.TrimPrefix(req.URL.Path, "/"), "/")
 	host, path, _ := strings.Cut(rest, "/")

@@ -26,8 +26,8 @@ const (
 	helpVariable = "SEATRIAL_CONFORM_HELP"
 )
 
-// NoProxy is the address of a proxy on whose port nothing can listen.
-const NoProxy = "http://127.0.0.1:0"
+// DeadProxy is the address of a proxy on whose port nothing can listen.
+const DeadProxy = "http://127.0.0.1:0"
 
 // A Job is all that the command tells the processes that run its cases.
 // They are copies of the command or, for a Go operator on the virtual clock, of that operator.

@@ -40,7 +40,7 @@ func readSamples(cluster *scenariofile.Cluster, files []string) ([]sample, error
 				}
 			}
 		}
-		samples[i].needs = distinct(samples[i].needs)
+		samples[i].needs = distinct(slices.Clone(samples[i].needs))
 	}
 	return samples, nil
 }

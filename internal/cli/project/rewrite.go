@@ -80,7 +80,7 @@ func rewrite(name string, source []byte, names map[string]string) ([]byte, error
 	imports := importsOf(file, names)
 	r.calls(imports)
 	r.main()
-	if !ast.IsGenerated(file) { // generated code keeps only what it has worked out
+	if !ast.IsGenerated(file) { // its variables only cache derived values, so they need no reset
 		r.keepVariables()
 	}
 	if len(r.edits) == 0 && len(r.ending) == 0 {

@@ -11,7 +11,7 @@ import (
 
 // refuseLookups keeps the clients that use no proxy from finding other machines, unless the user allows calls to those.
 func refuseLookups() {
-	if os.Getenv("HTTPS_PROXY") != conform.NoProxy {
+	if os.Getenv("HTTPS_PROXY") != conform.DeadProxy {
 		return
 	}
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {

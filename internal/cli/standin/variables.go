@@ -55,7 +55,7 @@ func (s *snapshot) save(v reflect.Value) {
 	v = reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem() // its field may be unexported
 	switch {
 	case slices.Contains(locks, v.Type()) || !s.first(v.Addr()):
-	case v.Kind() == reflect.Struct && s.owns(v.Type()):
+	case v.Kind() == reflect.Struct && s.owns(v.Type()), v.Type() == reflect.TypeFor[sync.Once](): // it holds a lock
 		for i := range v.NumField() {
 			s.save(v.Field(i))
 		}

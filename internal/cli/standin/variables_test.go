@@ -15,6 +15,12 @@ type registry struct {
 	names   []string
 }
 
+func TestASnapshotMayBePutBackDuringAOnce(t *testing.T) {
+	var once sync.Once
+	once.Do(takeSnapshot("example.com/operator", []any{&once}).restore)
+	once.Do(func() { t.Error("the function ran although the first one had returned") })
+}
+
 func TestASnapshotPutsBackWhatIsTheOperatorsOwn(t *testing.T) {
 	var (
 		count  int

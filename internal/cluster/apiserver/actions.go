@@ -42,7 +42,7 @@ func (s *Server) act(r *request, obj client.Object) (*store.Record, error) {
 // about returns a request of the server's own, made on behalf of r, about another object in its namespace.
 func (s *Server) about(r *request, record *store.Record, verb string) *request {
 	own := s.internalRequest(r.ctx, record.Resource, verb)
-	own.namespace, own.name, own.dryRun = record.Key.Namespace, record.Key.Name, r.dryRun
+	own.namespace, own.name, own.dryRun = record.Object.GetNamespace(), record.Object.GetName(), r.dryRun
 	return own
 }
 
@@ -139,6 +139,9 @@ func (s *Server) evict(r *request, eviction *policyv1.Eviction) error {
 	})
 	if err != nil {
 		return err
+	}
+	if p := options.Preconditions; p != nil && p.ResourceVersion != nil { // it held before the condition was set
+		p.ResourceVersion = new(record.Object.GetResourceVersion())
 	}
 	deletion := s.about(r, record, "delete")
 	deletion.admitted = true

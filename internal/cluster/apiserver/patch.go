@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/admit"
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/store"
 	"github.com/seatrial-dev/seatrial/internal/cluster/values"
 )
@@ -118,7 +119,7 @@ func applyJSONPatch(current, patch []byte) ([]byte, error) {
 		return nil, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
 			"The allowed maximum operations in a JSON patch is %d, got %d", maxPatchOperations, len(operations)))
 	}
-	patched, err := applyOperations(operations, current)
+	patched, err := admit.ApplyPatch(operations, current)
 	if err != nil {
 		return nil, apierrors.NewGenericServerResponse(http.StatusUnprocessableEntity,
 			"", schema.GroupResource{}, "", err.Error(), 0, false)
@@ -141,30 +142,6 @@ func applyStrategicPatch(current, patch []byte, shape client.Object) ([]byte, er
 			"", schema.GroupResource{}, "", err.Error(), 0, false)
 	}
 	return patched, err
-}
-
-// applyOperations applies a JSON patch, and stops at a copy that takes the
-// document past the size of a request: a few dozen copies can double it each time.
-// The library's own limit is a global variable that belongs to the program under test.
-func applyOperations(operations jsonpatch.Patch, document []byte) (_ []byte, err error) {
-	defer func() { // before v4.13, the library panics on an operation that lacks its value
-		if recover() != nil {
-			err = errors.New("the patch has an incomplete operation")
-		}
-	}()
-	for len(operations) > 0 {
-		n := 1 + slices.IndexFunc(operations, func(o jsonpatch.Operation) bool { return o.Kind() == "copy" })
-		if n == 0 {
-			n = len(operations)
-		}
-		if document, err = operations[:n].Apply(document); err != nil {
-			return nil, err
-		}
-		if operations = operations[n:]; len(document) > 2*maxBodySize {
-			return nil, errors.New("the patched object is too large")
-		}
-	}
-	return document, nil
 }
 
 // invalidPatch leaves out the patched object, which a real server quotes: it may be a Secret.

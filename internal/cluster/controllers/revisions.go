@@ -51,7 +51,7 @@ func (s *Set) record(ctx context.Context, w workload, template *corev1.PodTempla
 		next += history(revisions).latest().Revision
 	}
 	hash := digest(template)
-	name := w.GetName() + "-" + hash
+	name := cut(w.GetName(), len(hash)+1) + "-" + hash
 	switch i := slices.IndexFunc(revisions, func(r *appsv1.ControllerRevision) bool { return r.Name == name }); {
 	case i >= 0 && i == len(revisions)-1:
 		return revisions, nil

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -175,10 +176,8 @@ func (l *loader) owner(p *pending, ref metav1.OwnerReference) *pending {
 		return l.byUID[ref.UID]
 	}
 	kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
-	if owner := l.byName[identity{kind, p.given.GetNamespace(), ref.Name}]; owner != nil {
-		return owner
-	}
-	return l.byName[identity{kind, "", ref.Name}]
+	namespace := cmp.Or(p.given.GetNamespace(), metav1.NamespaceDefault)
+	return cmp.Or(l.byName[identity{kind, namespace, ref.Name}], l.byName[identity{kind, "", ref.Name}])
 }
 
 func (l *loader) ensureNamespace(name string) error {

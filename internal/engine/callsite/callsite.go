@@ -64,7 +64,7 @@ type Frame struct {
 // maxFrames is how many of the user's frames are kept of a stack.
 const maxFrames = 8
 
-// A stack is what is kept of the frames of one.
+// A stack holds what is cached about one call stack.
 type stack struct {
 	users []Frame
 	// retried is set if a frame is in client-go's package retry.

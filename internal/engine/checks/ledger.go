@@ -17,7 +17,7 @@ import (
 // collector is the name under which the garbage collector acts.
 const collector = "collector"
 
-// A deletion is the start of a life's end at the hands of a controller or the collector.
+// A deletion is the start of an object's end at the hands of a controller or the collector.
 type deletion struct {
 	key   trace.Key
 	entry *trace.Entry
@@ -35,7 +35,7 @@ type deletion struct {
 type ledger struct {
 	names     Names
 	histories map[types.UID]*objectHistory
-	// named holds the lives of each generated name, and latest the last life of each key.
+	// named holds the histories of each generated name, and latest the last history of each key.
 	named     map[string][]*objectHistory
 	latest    map[trace.Key]*objectHistory
 	living    map[string]int
@@ -261,7 +261,7 @@ func (l *ledger) halfMade(it *objectHistory) bool {
 	return true
 }
 
-// present returns the lives of the objects at a rest, in order of key.
+// present returns the histories of the objects at a rest, in order of key.
 func (l *ledger) present(rest *trace.Rest) []*objectHistory {
 	histories := make([]*objectHistory, 0, len(rest.Objects))
 	for _, key := range slices.SortedFunc(maps.Keys(rest.Objects), trace.Key.Compare) {

@@ -1,5 +1,5 @@
-// Package scheduler is the scheduler. It runs the user's controllers against the
-// in-memory cluster on a virtual clock, one action at a time.
+// Package scheduler makes one run of the user's controllers, on a virtual clock, a real clock or a real cluster.
+// On the virtual clock, it runs them against the in-memory cluster one action at a time.
 //
 // API calls, cached reads, watch events and the start of each reconcile park at
 // gates. When every goroutine is blocked, the scheduler sorts the possible actions

@@ -80,7 +80,7 @@ func (r *run) still() bool {
 		return false
 	}
 	var alive bool
-	for stirring := true; stirring; stirring = r.fleet.tend() {
+	for woken := true; woken; woken = r.fleet.tend() {
 		if r.unlocked(func() { alive = r.pace.wait() }); !alive || r.recorder.over {
 			return false
 		}

@@ -134,6 +134,9 @@ func (c chaos) Choose(o *trace.Offer) (trace.Choice, bool) {
 	if turns, ok := c.delayed[o]; ok {
 		return trace.Choice{Do: trace.Delay}, o.Passed < turns
 	}
+	if slices.Contains(o.Moves, trace.LateWrite) && c.IntN(8) == 0 { // it is seldom on offer
+		return trace.Choice{Do: trace.LateWrite}, true
+	}
 	if len(o.Moves) == 0 || c.IntN(8) > 0 {
 		return trace.Choice{}, false
 	}

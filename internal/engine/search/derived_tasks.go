@@ -55,13 +55,13 @@ func (x *Explorer) PrepareStories() { x.base = cmp.Or(x.base, x.Reference().Run)
 // Tell is [Explorer.Explore] for derived stories alone, after [Explorer.PrepareStories].
 func (x *Explorer) Tell(ctx context.Context, o Options) Outcome {
 	c := x.NewCollector(o)
-	if c.shrinking = ctx; o.Duration > 0 {
+	c.shrinking, x.summary.Derived = ctx, Derived{}
+	if x.derived.Insist { // a case of the catalogue is never cut short
+		o.Runs, o.Shard, o.Shards = maxStories*runsPerStory, 0, 1
+	} else if o.Duration > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, o.Duration)
 		defer cancel()
-	}
-	if x.summary.Derived = (Derived{}); x.derived.Insist { // a case of the catalogue is never cut short
-		o.Runs, o.Shard, o.Shards = maxStories*runsPerStory, 0, 1
 	}
 	x.work(ctx, newQueue(o, x.storyTasks(o), 0), c, o)
 	return c.Outcome()

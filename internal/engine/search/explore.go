@@ -73,7 +73,8 @@ func (x *Explorer) Explore(ctx context.Context, o Options) Outcome {
 		c.Add(*failure)
 		return c.Outcome()
 	}
-	if c.shrinking = ctx; o.Duration > 0 {
+	c.shrinking = ctx
+	if o.Duration > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, began.Add(o.Duration))
 		defer cancel()

@@ -19,8 +19,8 @@ type Scenario struct {
 	Waivers []checks.Waiver
 	// Accepted lists causes that need no confirming.
 	Accepted findings.Accepted
-	// Workloads is set if it is no use to advise running the stand-ins.
-	Workloads bool
+	// SkipWorkloadAdvice is set if it is no use to advise running the stand-ins.
+	SkipWorkloadAdvice bool
 }
 
 // An Explorer judges runs of one scenario. It is not safe for concurrent use.

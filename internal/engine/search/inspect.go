@@ -36,7 +36,8 @@ func (x *Explorer) inspect(run *trace.Run, passed bool) error {
 			}
 		}
 		key, ok := unready(rest)
-		if ok = ok && x.summary.Runs() == 0; ok && !x.Workloads { // a later run may only have another name for it
+		ok = ok && x.summary.Runs() == 0 // a later run may only have another name for it
+		if ok && !x.SkipWorkloadAdvice {
 			x.summary.note("the run rests with " + key.String() +
 				" never ready, so code that waits for it is not reached; set Cluster.Workloads to run it")
 		} else if ok {

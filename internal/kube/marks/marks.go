@@ -25,7 +25,10 @@ const (
 	retentionKey = Prefix + "retention"
 	releasedKey  = Prefix + "released-by"
 
-	// These two are no longer written. Objects of earlier releases have them.
+	// PausedKey is the user's to set, and so is no mark.
+	PausedKey = Prefix + "paused"
+
+	// These two are legacy marks, as the keeper of commit 1bf6076 wrote them. They are still read.
 	outlineKey = Prefix + "last-applied-fields"
 	SyncedKey  = Prefix + "synced-for"
 )
@@ -92,7 +95,7 @@ func (m Marks) Index(h Holder) int {
 func (m Marks) Write(obj metav1.Object) {
 	labels, annotations := obj.GetLabels(), obj.GetAnnotations()
 	if len(m.Holders) == 0 {
-		isMark := func(key, _ string) bool { return strings.HasPrefix(key, Prefix) }
+		isMark := func(key, _ string) bool { return strings.HasPrefix(key, Prefix) && key != PausedKey }
 		maps.DeleteFunc(labels, isMark)
 		maps.DeleteFunc(annotations, isMark)
 		if m.ReleasedBy != (Holder{}) {
@@ -115,7 +118,7 @@ func (m Marks) Write(obj metav1.Object) {
 	obj.SetAnnotations(nilIfEmpty(annotations))
 }
 
-// Outline returns the fields, with 0 for most values, that an earlier release last
+// Outline returns the fields, with 0 for most values, that an earlier keeper last
 // wrote to obj. It is nil if obj has no such mark, and empty if that is damaged.
 func Outline(obj metav1.Object) map[string]any {
 	const maxOutline = 16 << 20

@@ -6,6 +6,7 @@ package object
 import (
 	"fmt"
 	"reflect"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -114,7 +115,7 @@ func GuardedPatch[V any](read client.Object, before, after V) (client.Patch, err
 }
 
 // Graft makes in u the changes that lead from before to after, which are typed views
-// of it. So u keeps the fields that their Go type does not know.
+// of it. So u keeps the fields that their Go type does not know, except within a list that changed.
 func Graft[V any](u *unstructured.Unstructured, before, after V) error {
 	changes, err := difference(before, after)
 	if err != nil {
@@ -142,4 +143,12 @@ func difference[V any](before, after V) ([]byte, error) {
 		return nil, err
 	}
 	return jsonpatch.CreateMergePatch(from, to)
+}
+
+// MaxNote is the API's limit on the length of an event's message.
+const MaxNote = 1024
+
+// Clip cuts a text to at most that many bytes, between two characters.
+func Clip(text string, length int) string {
+	return strings.ToValidUTF8(text[:min(len(text), length)], "")
 }

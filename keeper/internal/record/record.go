@@ -25,7 +25,7 @@ const (
 	Format       = "1"
 	HeadType     = marks.Prefix + "record"
 	PartType     = marks.Prefix + "record-part"
-	Finalizer    = marks.Prefix + "record" // of earlier releases
+	Finalizer    = marks.Prefix + "record" // of earlier keepers
 	TrackerLabel = marks.Prefix + "tracker"
 	formatKey    = "format"
 	headerKey    = "header"
@@ -73,10 +73,10 @@ func (r *Record) Stored() bool { return r.head != nil }
 func (r *Record) UID() types.UID { return r.head.UID }
 
 // Terminating reports whether the record's Secret has been deleted, and is held
-// by the finalizer of an earlier release, which marked superseded records so.
+// by the finalizer of an earlier keeper, which marked superseded records so.
 func (r *Record) Terminating() bool { return r.head != nil && r.head.DeletionTimestamp != nil }
 
-// Outdated reports whether a save would remove the finalizer of an earlier release.
+// Outdated reports whether a save would remove the finalizer of an earlier keeper.
 func (r *Record) Outdated() bool {
 	return r.head != nil && !r.Terminating() && slices.Contains(r.head.Finalizers, Finalizer)
 }

@@ -173,7 +173,7 @@ func (c *Chain) patch(ctx context.Context, r *Request, v view, patch []byte) err
 	if err != nil {
 		return err
 	}
-	if data, err = operations.Apply(data); err != nil {
+	if data, err = ApplyPatch(operations, data); err != nil {
 		return err
 	}
 	patched, err := c.Decode(v.body, data)

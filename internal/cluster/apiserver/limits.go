@@ -5,11 +5,13 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/admit"
 )
 
 // The limits of a real server with a default etcd.
 const (
-	maxBodySize     = 3 << 20
+	maxBodySize     = admit.MaxRequest
 	maxObjectSize   = 3 << 19
 	tooLargeToStore = "etcdserver: request is too large"
 )

@@ -11,6 +11,7 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4" // as a real server: v5 refuses patches that v4 applies
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -87,9 +88,13 @@ func (r *request) patchJSON(
 			return nil, nil, invalidPatch(err)
 		}
 		copied := old.DeepCopyObject().(client.Object)
+		plain := kind == types.MergePatchType && len(duplicates) == 0 && !bytes.Contains(patch, []byte("null"))
+		if u, untyped := copied.(*unstructured.Unstructured); untyped && plain {
+			values.Merge(u.Object, changes)
+			return u, []byte("{}"), nil
+		}
 		if named, ok := values.Detach(contentOf(copied), changes); ok && changes != nil {
 			rest, document = copied, named
-			plain := kind == types.MergePatchType && len(duplicates) == 0 && !bytes.Contains(patch, []byte("null"))
 			if plain && r.body.Typed() && values.Overwrites(changes, named) {
 				return rest, patch, nil
 			}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/catalog"
@@ -139,6 +140,12 @@ func seal(resource *catalog.Resource, obj client.Object, canonical bool) *store.
 // unchanged reports whether next differs from old in nothing but the times of its managedFields.
 func unchanged(old, next *store.Record) bool {
 	before := old.Object
+	if u, ok := before.(*unstructured.Unstructured); ok { // whose managedFields are slow to read
+		after, _ := next.Object.(*unstructured.Unstructured)
+		if after != nil && !values.SameJSON(u.Object["status"], after.Object["status"]) {
+			return false
+		}
+	}
 	if next.Pending == nil {
 		entries, previous := next.Object.GetManagedFields(), before.GetManagedFields()
 		if old.Pending != nil {

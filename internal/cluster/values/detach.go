@@ -28,6 +28,18 @@ func Overwrites(patch, document map[string]any) bool {
 	return true
 }
 
+// Merge applies a merge patch without nulls to a decoded document, which then shares parts of the patch.
+func Merge(document, patch map[string]any) {
+	for name, change := range patch {
+		parts, isObject := document[name].(map[string]any)
+		if changes, merges := change.(map[string]any); merges && isObject && parts != nil {
+			Merge(parts, changes)
+		} else {
+			document[name] = change
+		}
+	}
+}
+
 func detach(v reflect.Value, patch map[string]any) (map[string]any, bool) {
 	if v.Kind() == reflect.Pointer {
 		v = v.Elem()

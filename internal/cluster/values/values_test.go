@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/randfill"
 
@@ -220,4 +221,24 @@ func TestPatchingWhatIsDetachedIsPatchingTheWhole(t *testing.T) {
 	})
 	NewWithT(t).Expect(applied).To(BeNumerically(">", 500))
 	NewWithT(t).Expect(overwritten).To(BeNumerically(">", 20))
+}
+
+func TestMergeIsAMergePatch(t *testing.T) {
+	var object func(depth int) *rapid.Generator[map[string]any]
+	object = func(depth int) *rapid.Generator[map[string]any] {
+		value := rapid.SampledFrom([]any{"a", 1.0, false, []any{}, []any{map[string]any{"x": "a"}}})
+		if depth > 0 {
+			value = rapid.OneOf(value, object(depth-1).AsAny())
+		}
+		return rapid.MapOf(rapid.SampledFrom([]string{"x", "y", "$z"}), value)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		g, document, patch := NewWithT(t), object(3).Draw(t, "document"), object(3).Draw(t, "patch")
+		before, _ := json.Marshal(document)
+		changes, _ := json.Marshal(patch)
+		want, err := jsonpatch.MergePatch(before, changes)
+		g.Expect(err).NotTo(HaveOccurred())
+		values.Merge(document, patch)
+		g.Expect(json.Marshal(document)).To(MatchJSON(want))
+	})
 }

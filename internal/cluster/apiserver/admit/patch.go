@@ -7,11 +7,11 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 )
 
-// maxPatched is twice the size of the largest request.
-const maxPatched = 6 << 20
+// MaxRequest is the size of the largest request.
+const MaxRequest = 3 << 20
 
 // ApplyPatch applies a JSON patch, and stops at a copy that takes the
-// document past the size of a request: a few dozen copies can double it each time.
+// document past twice the size of a request: a few dozen copies can double it each time.
 // The library's own limit is a global variable that belongs to the program under test.
 func ApplyPatch(operations jsonpatch.Patch, document []byte) (_ []byte, err error) {
 	defer func() { // before v4.13, the library panics on an operation that lacks its value
@@ -27,7 +27,7 @@ func ApplyPatch(operations jsonpatch.Patch, document []byte) (_ []byte, err erro
 		if document, err = operations[:n].Apply(document); err != nil {
 			return nil, err
 		}
-		if operations = operations[n:]; len(document) > maxPatched {
+		if operations = operations[n:]; len(document) > 2*MaxRequest {
 			return nil, errors.New("the patched object is too large")
 		}
 	}

@@ -3,6 +3,7 @@ package admit
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -86,7 +87,7 @@ type target struct {
 
 // match returns the version of the resource in which a target wants to see the request, or nil.
 func (c *Chain) match(r *Request, t target) *catalog.Resource {
-	if !c.selects(r, t) {
+	if !slices.ContainsFunc(t.rules, r.mayFit) || !c.selects(r, t) {
 		return nil
 	}
 	versions := []*catalog.Resource{r.Resource}
@@ -102,6 +103,13 @@ func (c *Chain) match(r *Request, t target) *catalog.Resource {
 		}
 	}
 	return nil
+}
+
+// mayFit quickly rules most rules out, by the resource's name, which is the same in all its versions.
+func (r *Request) mayFit(rule admissionregistrationv1.RuleWithOperations) bool {
+	return slices.ContainsFunc(rule.Resources, func(name string) bool {
+		return strings.HasPrefix(name, "*") || strings.HasPrefix(name, r.Resource.GroupResource().Resource)
+	})
 }
 
 func (c *Chain) selects(r *Request, t target) bool {

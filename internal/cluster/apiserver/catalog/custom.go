@@ -146,7 +146,14 @@ func (r *Resource) validate(obj, old map[string]any, statusOnly bool) (errs fiel
 			"some validation rules were not checked because the object was invalid; "+
 				"correct the existing errors to complete validation"))
 	}
+	w := writeOf(obj, old)
+	if c.passed.has(w) {
+		return errs
+	}
 	broken, _ := rules.Validate(ctx, nil, c.structural, obj, previous, celconfig.RuntimeCELCostBudget, options...)
+	if len(broken) == 0 {
+		c.passed.add(w)
+	}
 	return append(errs, sortByField(broken)...)
 }
 

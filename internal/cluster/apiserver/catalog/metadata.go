@@ -39,23 +39,83 @@ func coerceMetadata(obj map[string]any) (unknown []string, err error) {
 
 // plainMetadata reports whether a field is sure to come back from an ObjectMeta as it is.
 func plainMetadata(name string, value any) bool {
-	switch value := value.(type) {
-	case string:
-		if name == "creationTimestamp" {
-			parsed, err := time.Parse(time.RFC3339, value)
-			return err == nil && !parsed.IsZero() && parsed.UTC().Format(time.RFC3339) == value
-		}
-		return value != "" &&
-			slices.Contains([]string{"name", "namespace", "generateName", "uid", "resourceVersion"}, name)
-	case int64:
-		return value != 0 && name == "generation"
-	case map[string]any:
-		for _, item := range value {
-			if _, ok := item.(string); !ok {
-				return false
-			}
-		}
-		return len(value) > 0 && (name == "labels" || name == "annotations")
+	switch name {
+	case "name", "namespace", "generateName", "uid", "resourceVersion":
+		return isText(value)
+	case "creationTimestamp", "deletionTimestamp":
+		return isTime(value)
+	case "generation":
+		n, _ := value.(int64)
+		return n != 0
+	case "labels", "annotations":
+		return allFields(value, func(_ string, item any) bool { return is[string](item) })
+	case "finalizers":
+		return allItems(value, is[string])
+	case "ownerReferences":
+		return allItems(value, plainOwner)
+	case "managedFields":
+		return allItems(value, func(entry any) bool { return allFields(entry, plainInManagedFields) })
 	}
 	return false
+}
+
+func plainOwner(owner any) bool {
+	required := 0
+	return allFields(owner, func(name string, value any) bool {
+		switch name {
+		case "apiVersion", "kind", "name", "uid":
+			required++
+			return is[string](value)
+		case "controller", "blockOwnerDeletion":
+			return is[bool](value)
+		}
+		return false
+	}) && required == 4
+}
+
+func plainInManagedFields(name string, value any) bool {
+	switch name {
+	case "manager", "operation", "apiVersion", "fieldsType", "subresource":
+		return isText(value)
+	case "time":
+		return isTime(value)
+	case "fieldsV1":
+		return isFieldSet("", value)
+	}
+	return false
+}
+
+// isFieldSet reports whether a value is made of nothing but objects.
+func isFieldSet(_ string, value any) bool {
+	fields, _ := value.(map[string]any)
+	return fields != nil && (len(fields) == 0 || allFields(value, isFieldSet))
+}
+
+func is[T string | bool](value any) bool {
+	_, ok := value.(T)
+	return ok
+}
+
+func isText(value any) bool { return is[string](value) && value != "" }
+
+func isTime(value any) bool {
+	text, _ := value.(string)
+	parsed, err := time.Parse(time.RFC3339, text)
+	return err == nil && !parsed.IsZero() && parsed.UTC().Format(time.RFC3339) == text
+}
+
+// allFields reports whether a value is an object with some fields, all of which pass. allItems is the same for a list.
+func allFields(value any, passes func(name string, value any) bool) bool {
+	fields, _ := value.(map[string]any)
+	for name, field := range fields {
+		if !passes(name, field) {
+			return false
+		}
+	}
+	return len(fields) > 0
+}
+
+func allItems(value any, passes func(any) bool) bool {
+	items, _ := value.([]any)
+	return len(items) > 0 && !slices.ContainsFunc(items, func(item any) bool { return !passes(item) })
 }

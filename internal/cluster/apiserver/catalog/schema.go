@@ -26,6 +26,7 @@ type compiled struct {
 	// Most walks of an object look for one feature, so each gets the branches that have it.
 	defaults, embedded, lists *structuralschema.Structural
 	rules                     func() *cel.Validator // returns nil if the schema has none
+	passed                    passedWrites
 }
 
 // compile cannot fail, because validating a definition takes the same steps.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"testing"
@@ -68,22 +69,41 @@ func TestAScreenAgreesWithTheValidator(t *testing.T) {
 }
 
 func TestMetadataIsCoercedAsUpstreamDoes(t *testing.T) {
-	keys := []string{"name", "uid", "generation", "labels", "finalizers", "creationTimestamp", "other"}
+	keys := []string{"name", "uid", "generation", "labels", "finalizers", "creationTimestamp", "deletionTimestamp", "other"}
+	value := func(t *rapid.T) any {
+		return anyJSON(t, 1, keys, nil, "", "a", true, int64(0), int64(1),
+			"2020-01-01T00:00:00Z", "2020-01-01T00:00:00+01:00", "0001-01-01T00:00:00Z")
+	}
+	entries := map[string]map[string]any{
+		"ownerReferences": {"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "u", "controller": false},
+		"managedFields": {
+			"manager": "a", "time": "2020-01-01T00:00:00Z", "fieldsV1": map[string]any{"f:spec": map[string]any{}},
+		},
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		for _, key := range slices.Repeat(keys, 4) {
-			value := anyJSON(t, 1, keys, nil, "", "a", int64(0), int64(1),
-				"2020-01-01T00:00:00Z", "2020-01-01T00:00:00+01:00", "0001-01-01T00:00:00Z")
-			got := map[string]any{"metadata": map[string]any{"namespace": "default", key: value}}
-			want := runtime.DeepCopyJSON(got)
-			metadata, _, strays, refused := objectmeta.GetObjectMetaWithOptions(want,
-				objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
-			unknown, err := coerceMetadata(got)
-			if (err != nil) != (refused != nil) ||
-				err == nil &&
-					(objectmeta.SetObjectMeta(want, metadata) != nil ||
-						!reflect.DeepEqual(got, want) || !slices.Equal(unknown, strays)) {
-				t.Fatalf("got %v, %v, %v; want %v, %v, %v", got, unknown, err, want, strays, refused)
+			coercesAsUpstream(t, key, value(t))
+		}
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			for _, field := range append(slices.Sorted(maps.Keys(entries[key])), "other") {
+				entry := runtime.DeepCopyJSON(entries[key])
+				delete(entry, field)
+				coercesAsUpstream(t, key, []any{runtime.DeepCopyJSON(entry)})
+				entry[field] = value(t)
+				coercesAsUpstream(t, key, []any{entry})
 			}
 		}
 	})
+}
+
+func coercesAsUpstream(t *rapid.T, key string, value any) {
+	got := map[string]any{"metadata": map[string]any{"namespace": "default", key: value}}
+	want := runtime.DeepCopyJSON(got)
+	metadata, _, strays, refused := objectmeta.GetObjectMetaWithOptions(want,
+		objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	unknown, err := coerceMetadata(got)
+	if (err != nil) != (refused != nil) || err == nil &&
+		(objectmeta.SetObjectMeta(want, metadata) != nil || !reflect.DeepEqual(got, want) || !slices.Equal(unknown, strays)) {
+		t.Fatalf("got %v, %v, %v; want %v, %v, %v", got, unknown, err, want, strays, refused)
+	}
 }

@@ -96,17 +96,25 @@ type Authorizer struct{ Store *store.Store }
 
 // Allows reports whether a user may take an action.
 func (z Authorizer) Allows(who *authenticationv1.UserInfo, action Action) bool {
-	return slices.Contains(who.Groups, user.SystemPrivilegedGroup) ||
-		slices.ContainsFunc(z.Rules(who, action.Namespace), action.allowedBy)
+	if slices.Contains(who.Groups, user.SystemPrivilegedGroup) {
+		return true
+	}
+	return slices.ContainsFunc(z.grants(who, action.Namespace), func(rules []rbacv1.PolicyRule) bool {
+		return slices.ContainsFunc(rules, action.allowedBy)
+	})
 }
 
 // Rules returns the rules that hold for a user in a namespace, or across the cluster if it is empty.
 func (z Authorizer) Rules(who *authenticationv1.UserInfo, namespace string) []rbacv1.PolicyRule {
-	var rules []rbacv1.PolicyRule
+	return slices.Concat(z.grants(who, namespace)...)
+}
+
+// grants returns those rules role by role, without copying them.
+func (z Authorizer) grants(who *authenticationv1.UserInfo, namespace string) (rules [][]rbacv1.PolicyRule) {
 	grant := func(subjects []rbacv1.Subject, role rbacv1.RoleRef, namespace string) {
 		if slices.ContainsFunc(subjects, func(s rbacv1.Subject) bool { return names(s, namespace, who) }) {
 			granted, _ := z.role(role, namespace)
-			rules = append(rules, granted...)
+			rules = append(rules, granted)
 		}
 	}
 	bindings, _, _ := z.Store.List(rbacv1.Resource("clusterrolebindings"), store.Query{})
@@ -122,10 +130,10 @@ func (z Authorizer) Rules(who *authenticationv1.UserInfo, namespace string) []rb
 		}
 	}
 	if slices.Contains(who.Groups, user.SystemPrivilegedGroup) {
-		rules = append(rules, standardRoles["cluster-admin"]...)
+		rules = append(rules, standardRoles["cluster-admin"])
 	}
 	if slices.Contains(who.Groups, user.AllAuthenticated) {
-		rules = append(rules, commonRules...)
+		rules = append(rules, commonRules)
 	}
 	return rules
 }

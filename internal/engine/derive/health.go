@@ -113,6 +113,7 @@ var (
 		`(?i)pending|creating|provisioning|initiali|waiting|progress|fail|error|degraded|unhealthy|notready`)
 	endedPhase = regexp.MustCompile(
 		`(?i)^"(completed?|succeeded|finished|failed|done|expired|terminated|cancell?ed|aborted)"$`)
+	yes, no    = regexp.MustCompile(`(?i)^"?true"?$`), regexp.MustCompile(`(?i)^"?(false|unknown)"?$`)
 	phasePaths = []string{"status.phase", "status.state", "status.status"}
 )
 
@@ -123,11 +124,11 @@ func (o *object) claim() (c claim) {
 		"status.conditions[Ready].status", "status.conditions[Available].status", "status.ready",
 	}, phasePaths) {
 		value := fields[path]
-		if value == "" ||
-			slices.Contains(phasePaths, path) && !readyPhase.MatchString(value) && !unreadyPhase.MatchString(value) {
+		ready := readyPhase.MatchString(value) || yes.MatchString(value)
+		if !ready && !unreadyPhase.MatchString(value) && !no.MatchString(value) { // such as a count of ready Pods
 			continue
 		}
-		c.path, c.ready = path, value == `"True"` || value == "true" || readyPhase.MatchString(value)
+		c.path, c.ready = path, ready
 		if own := fields[strings.TrimSuffix(path, "status")+"observedGeneration"]; own != "" {
 			generation = own
 		}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,9 +15,6 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/loopback"
 	"github.com/seatrial-dev/seatrial/internal/kube/manifest"
 )
-
-// endSignals are the signals after which a command still cleans up.
-var endSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
 
 // clusterFlags describe the cluster of serve and exec.
 type clusterFlags struct {

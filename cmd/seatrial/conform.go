@@ -51,7 +51,7 @@ The exit status is 0 if it passed, 1 if a check failed, and 2 if there is no ver
   # An operator in another language, with a scenario of your own:
   seatrial conform --install deploy --object app.yaml --scenario scale.yaml -- python operator.py`,
 		RunE: func(cmd *cobra.Command, words []string) error {
-			ctx, cancel := signal.NotifyContext(cmd.Context(), endSignals...)
+			ctx, cancel := signal.NotifyContext(cmd.Context(), conform.EndSignals...)
 			defer cancel()
 			results, err := flags.run(ctx, cmd, words)
 			if _, unfit := errors.AsType[project.UnfitError](err); unfit {

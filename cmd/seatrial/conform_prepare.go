@@ -180,7 +180,7 @@ func (f *conformFlags) onRealClock(command, env []string) (func() *exec.Cmd, err
 		Command: command, Env: env, Namespace: f.job.Namespace, Certificate: certificate,
 		Webhooks: len(f.job.Cluster.Webhooks) > 0, WebhookPort: f.webhookPort,
 	}
-	trial, err := f.job.Program(nil) // it finds what is amiss before any case does
+	trial, err := f.job.Program() // it finds what is amiss before any case does
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/seatrial-dev/seatrial/internal/cli/conform"
 	"github.com/seatrial-dev/seatrial/internal/cli/dropin"
 	"github.com/seatrial-dev/seatrial/internal/cluster/memory"
 	"github.com/seatrial-dev/seatrial/internal/kube/atexit"
@@ -64,8 +65,8 @@ rm -rf "$1"`
 
 // execute runs a child beside a fresh cluster.
 func execute(child *exec.Cmd, flags *clusterFlags) error {
-	signals := make(chan os.Signal, len(endSignals))
-	signal.Notify(signals, endSignals...)
+	signals := make(chan os.Signal, len(conform.EndSignals))
+	signal.Notify(signals, conform.EndSignals...)
 	defer signal.Stop(signals)
 	dir, err := os.MkdirTemp("", "seatrial-")
 	if err != nil {

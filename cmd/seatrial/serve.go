@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	"github.com/seatrial-dev/seatrial/internal/cli/conform"
 	"github.com/seatrial-dev/seatrial/internal/kube/atexit"
 	"github.com/seatrial-dev/seatrial/internal/kube/loopback"
 )
@@ -34,7 +35,7 @@ when the command ends, unless something was added to it.`,
 			if kubeconfig == "" {
 				return errors.New("serve needs --kubeconfig FILE")
 			}
-			ctx, cancel := signal.NotifyContext(cmd.Context(), endSignals...)
+			ctx, cancel := signal.NotifyContext(cmd.Context(), conform.EndSignals...)
 			defer cancel()
 			if err := removeLeftover(ctx, kubeconfig); err != nil {
 				return err

@@ -86,8 +86,8 @@ func (c *catalogue) asWritten(spec func() Spec) Result {
 		ses.options.derives = false
 		return ses.explore()
 	}
-	// Where cases run side by side, another process judges the creation, and this case is the one that all wait for.
-	if caller := c.base.Caller; c.base.RealClock && (caller.Worker != nil || caller.Tasks != nil) {
+	// Where cases overlap, another judges the creation, and this case is the one that all wait for.
+	if c.overlaps() {
 		return explore(nil)
 	}
 	return c.afterCreation(explore)
@@ -95,6 +95,9 @@ func (c *catalogue) asWritten(spec func() Spec) Result {
 
 // onReference gives the verdict on the shared run of the creation, with further findings.
 func (c *catalogue) onReference(ses *session, found []trace.Violation) Result {
+	if c.overlaps() {
+		ses.counted = 0
+	}
 	return ses.settle(search.Result{Run: c.reference.Run, Violations: checks.Waive(found, c.base.Waivers)})
 }
 

@@ -24,10 +24,11 @@ type Case struct {
 	Run func(ctx context.Context, name string, caller Caller) Result
 }
 
-// Catalogue returns the cases that any operator should pass, for a sample object and steps that
-// update it. The spec's own steps come first in each. The cases share runs, so they must not run at the same time.
+// Catalogue returns the cases that any operator should pass, for a sample object and steps that update it. The
+// spec's own steps come first in each. The cases share runs, so they may run at the same time only if the spec's
+// pool lets runs overlap.
 func Catalogue(s Spec, obj client.Object, updates ...story.Draft) []Case {
-	c := &catalogue{base: s, object: story.Snapshot(obj), updates: updates}
+	c := &catalogue{base: s, object: story.Snapshot(obj), updates: updates, shared: &sharedRuns{}}
 	if c.object != nil && !inDefault(c.object.GetNamespace()) && len(s.Steps) == 0 {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: obj.GetNamespace()}}
 		if !slices.ContainsFunc(s.Cluster.Objects, func(o client.Object) bool {
@@ -37,24 +38,28 @@ func Catalogue(s Spec, obj client.Object, updates ...story.Draft) []Case {
 		}
 	}
 	var cases []Case
-	add := func(name string, run func() Result) {
+	add := func(name string, run func(*catalogue) Result) {
 		cases = append(cases, Case{name, func(ctx context.Context, name string, caller Caller) Result {
+			c := c
+			if c.overlaps() {
+				c = new(*c)
+			}
 			c.ctx, c.base.Name, c.base.Caller = ctx, name, caller
-			return run()
+			return run(c)
 		}})
 	}
-	add("create", c.create)
-	add("resync", c.resync)
-	add("ownership", c.ownership)
+	add("create", (*catalogue).create)
+	add("resync", (*catalogue).resync)
+	add("ownership", (*catalogue).ownership)
 	for _, named := range storyCases {
-		add(string(named.kind), func() Result { return c.stories(named.none, true, named.kind) })
+		add(string(named.kind), func(c *catalogue) Result { return c.stories(named.none, true, named.kind) })
 	}
-	add("derived", c.derived)
-	add("faults", c.faults)
+	add("derived", (*catalogue).derived)
+	add("faults", (*catalogue).faults)
 	if s.Earlier != nil {
-		add("upgrade", c.upgrade)
+		add("upgrade", (*catalogue).upgrade)
 	}
-	add("rbac", c.rbac)
+	add("rbac", (*catalogue).rbac)
 	return cases
 }
 
@@ -89,7 +94,14 @@ type catalogue struct {
 	reference search.Result
 	// explorers holds those of all the cases so far.
 	explorers []*search.Explorer
+	// shared is what cases have in common where they overlap, and so each have a catalogue of their own.
+	shared *sharedRuns
 }
+
+// sharedRuns holds the runs of the creation, with Pods and without, and those of the object's whole life.
+type sharedRuns struct{ withPods, withoutPods, life search.SharedRuns }
+
+func (c *catalogue) overlaps() bool { return c.base.Pool.Size() > 1 }
 
 // with returns the scenario of the prerequisites and then the steps.
 func (c *catalogue) with(steps ...story.Draft) Spec {
@@ -99,8 +111,10 @@ func (c *catalogue) with(steps ...story.Draft) Spec {
 }
 
 func (c *catalogue) lifecycle() Spec {
-	return c.with(slices.Concat([]story.Draft{story.Create(c.object)},
-		c.updates, []story.Draft{story.Delete(c.object)})...)
+	steps := slices.Concat([]story.Draft{story.Create(c.object)}, c.updates, []story.Draft{story.Delete(c.object)})
+	spec := c.with(steps...)
+	spec.shared = &c.shared.life
+	return spec
 }
 
 func (c *catalogue) open(s Spec) (*session, error) {
@@ -142,7 +156,10 @@ func (c *catalogue) afterCreation(judge func(*session) Result) Result {
 // and no program runs in a Pod here. All cases then do without Pods, so that they judge what comes before.
 func (c *catalogue) playCreation() error {
 	spec := c.with(story.Create(c.object), story.Settle(), story.Settle())
-	spec.later = c.updates
+	spec.later, spec.shared = c.updates, &c.shared.withPods
+	if c.base.caveat != "" {
+		spec.shared = &c.shared.withoutPods
+	}
 	created, err := c.open(spec)
 	if err != nil {
 		return err
@@ -150,7 +167,9 @@ func (c *catalogue) playCreation() error {
 	c.reference = created.Reference()
 	cluster := &c.base.Cluster
 	if !errors.Is(c.reference.Err, trace.ErrOutside) || !cluster.Workloads && !cluster.JobsSucceed {
-		c.created = created
+		if c.created = created; c.overlaps() { // the cases that judge these runs count them
+			created.counted = created.Summary().Runs()
+		}
 		return nil
 	}
 	cluster.Workloads, cluster.JobsSucceed = false, false

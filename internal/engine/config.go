@@ -29,7 +29,7 @@ func (s Spec) config() (scheduler.Config, error) {
 		env = scheduler.RealTime{}
 	}
 	cfg := scheduler.Config{
-		Cluster: cluster, Environment: env, Webhooks: s.Webhooks, Invariants: s.Invariants,
+		Cluster: cluster, Environment: env, Pool: s.Pool, Invariants: s.Invariants,
 		Reset: s.Reset, Outside: s.Outside, OlderView: s.OlderView, StallTimeout: s.StallTimeout,
 		RetryWait: s.RetryWait, Horizon: s.Horizon, MaxWrites: cmp.Or(s.MaxWrites, env.Traits().MaxWrites),
 	}

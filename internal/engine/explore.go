@@ -59,12 +59,12 @@ func open(ctx context.Context, spec Spec) (*session, error) {
 	if s.options.Replay == "" {
 		s.cfg.Without = s.options.without
 	}
-	if s.traits = s.cfg.Environment.Traits(); !s.traits.Exact { // elsewhere a run ends at once, and shrinking may go on
+	if s.traits = s.cfg.Traits(); !s.traits.Exact { // elsewhere a run ends at once, and shrinking may go on
 		s.cfg.Interrupted = func() error { return s.ctx.Err() }
 	}
 	s.Explorer = search.New(&scheduler.Runner{Config: s.cfg}, search.Scenario{
 		Steps: s.cfg.Steps, Waivers: spec.Waivers, Accepted: s.accepted,
-		SkipWorkloadAdvice: s.cfg.Cluster.Workloads || spec.caveat != "",
+		SkipWorkloadAdvice: s.cfg.Cluster.Workloads || spec.caveat != "", Shared: spec.shared,
 	})
 	return s, s.derive()
 }

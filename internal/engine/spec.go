@@ -8,6 +8,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/backend"
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/search"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
@@ -37,8 +38,8 @@ type Spec struct {
 	RealClock, OlderView  bool
 	// RetryWait is how long after a fault a failing run on a real clock waits for a retry. The default is 75 seconds.
 	RetryWait time.Duration
-	// Webhooks reaches the webhooks of a process that is not a manager of ours. It may be nil.
-	Webhooks scheduler.Webhooks
+	// Pool is set if the operator is a program of its own.
+	Pool *scheduler.Pool
 
 	// Earlier, if not nil, is the version of the main process that the catalogue's case "upgrade" starts with.
 	// Overlap is how long both run.
@@ -56,6 +57,8 @@ type Spec struct {
 	given int
 	// caveat, if not "", says what the verdict leaves out.
 	caveat string
+	// shared, if not nil, holds the runs that other sessions have made of the same steps.
+	shared *search.SharedRuns
 }
 
 // A Caller is what differs between a test and the command. The zero value works.

@@ -1,6 +1,7 @@
 package conform
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 )
 
 func (r *runner) portTaken() bool {
@@ -41,9 +43,9 @@ func (r *runner) disturbance(ctx context.Context) string {
 		if !result.Bad() || confirmed[sort] || ctx.Err() != nil || i > 0 && r.hopeless() {
 			continue
 		}
-		o := order{Case: r.names[i], Alone: true}
+		o := order{Case: r.names[i], Copies: 1}
 		if j := slices.IndexFunc(result.Findings, func(f engine.Finding) bool { return f.Fails }); j >= 0 {
-			o.Replay = result.Findings[j].File
+			o.Replay, o.RetryWait = result.Findings[j].File, r.longestRetry()
 		}
 		r.display.say("Running " + result.Name + " again with no other copy of the operator beside it.")
 		if r.play(ctx, l, o).Status != result.Status {
@@ -52,6 +54,22 @@ func (r *runner) disturbance(ctx context.Context) string {
 		confirmed[sort] = true
 	}
 	return ""
+}
+
+// longestRetry returns a wait that outlasts the operator's retries, or 0 if it is not known. The search for faults has
+// failed each of its calls, and waited in full wherever a retry was needed, so it has seen how long they take.
+func (r *runner) longestRetry() time.Duration {
+	var longest time.Duration
+	searched := false
+	for _, result := range r.results {
+		c := result.Coverage
+		longest = max(longest, c.Pause)
+		searched = searched || baseName(result.Name) == "faults" && c.SweepSize > 0 && c.Swept == c.SweepSize
+	}
+	if wait := 2*longest + time.Second; searched && wait < cmp.Or(r.job.RetryWait, scheduler.DefaultRetryWait) {
+		return wait
+	}
+	return 0
 }
 
 // forgetBad takes back the bad verdicts, with the replay files that this command has written for them.

@@ -3,11 +3,13 @@ package conform
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -75,8 +77,14 @@ func (j Job) file() string { return filepath.Join(j.Dir, "job.json") }
 // crowded is a file that exists once the operator has found a port taken.
 func (j Job) crowded() string { return filepath.Join(j.Dir, "crowded") }
 
-// logPattern fits the files that hold the operator's output, one for each process.
+// logPattern fits the files that hold the operator's output, one for each copy.
 const logPattern = "operator-*.log"
+
+// NewLog returns a file for the output of one copy of the operator. The names sort by age.
+func (j Job) NewLog() (*os.File, error) {
+	name := strings.Replace(logPattern, "*", fmt.Sprint(time.Now().UnixNano(), "-", os.Getpid()), 1)
+	return os.OpenFile(filepath.Join(j.Dir, name), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+}
 
 // Spec returns what the cases share, but for the operator.
 func (j Job) Spec() engine.Spec {

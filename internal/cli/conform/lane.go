@@ -9,13 +9,16 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"sync"
 	"time"
+
+	"github.com/seatrial-dev/seatrial/internal/engine"
 )
 
-// A lane runs one case after another.
+// A lane runs cases. It is safe for concurrent use.
 type lane interface {
-	// run returns the last reply. If ctx ends first, the lane can run no further case.
-	run(ctx context.Context, o order, news func(string)) reply
+	// run returns the verdict. If ctx ends first, the lane's other cases end too, and it can run no more.
+	run(ctx context.Context, o order, news func(string)) engine.Result
 	close()
 }
 
@@ -23,71 +26,115 @@ type lane interface {
 type processLane struct {
 	command func() *exec.Cmd
 
-	cmd       *exec.Cmd
-	orders    io.WriteCloser
-	replies   *bufio.Reader
-	complaint head
+	mu      sync.Mutex
+	process *process
 }
 
-func (l *processLane) start() error {
-	cmd := l.command()
-	l.complaint.Reset()
-	cmd.Stderr, cmd.WaitDelay = &l.complaint, time.Second // something that the operator has started may hold the pipe open
+// A process is one life of a lane.
+type process struct {
+	orders io.WriteCloser
+	// listeners maps each case that is running to the function that takes its replies.
+	listeners sync.Map
+	// ended is closed once the process has, and how then says in what way.
+	ended chan struct{}
+	how   string
+}
+
+func startProcess(cmd *exec.Cmd) (*process, error) {
+	var complaint head
+	cmd.Stderr, cmd.WaitDelay = &complaint, time.Second // something that the operator has started may hold the pipe open
 	orders, errIn := cmd.StdinPipe()
 	replies, errOut := cmd.StdoutPipe()
 	if err := errors.Join(errIn, errOut); err != nil {
-		return err
+		return nil, err
 	}
 	if err := cmd.Start(); err != nil {
-		return err
+		return nil, err
 	}
-	l.cmd, l.orders, l.replies = cmd, orders, bufio.NewReader(replies)
-	return nil
+	p := &process{orders: orders, ended: make(chan struct{})}
+	go func() {
+		defer close(p.ended)
+		p.listen(bufio.NewReader(replies))
+		orders.Close()
+		_, _ = io.Copy(io.Discard, replies)
+		_ = cmd.Wait() // ProcessState says how it ended
+		p.how = fmt.Sprintf("the process that ran the case ended (%s)\n%s", cmd.ProcessState, complaint.brief())
+	}()
+	return p, nil
 }
 
-func (l *processLane) run(ctx context.Context, o order, news func(string)) reply {
-	if l.cmd == nil {
-		if err := l.start(); err != nil {
-			return reply{Result: new(noVerdict(err.Error()))}
-		}
-	}
-	orders := l.orders
-	err := json.NewEncoder(orders).Encode(o)
-	defer context.AfterFunc(ctx, func() { orders.Close() })()
-	for err == nil {
-		var line []byte
+// listen hands the replies out, until they end or one cannot be read.
+func (p *process) listen(replies *bufio.Reader) {
+	for {
+		line, err := replies.ReadBytes('\n')
+		data, marked := bytes.CutPrefix(line, []byte(replyMark))
 		var r reply
-		if line, err = l.replies.ReadBytes('\n'); !bytes.HasPrefix(line, []byte(replyMark)) {
-			continue
+		if err != nil || marked && json.Unmarshal(data, &r) != nil {
+			return
 		}
-		if err = json.Unmarshal(line[len(replyMark):], &r); err == nil && r.Result != nil {
-			r.Result.Page = r.Page
-			return r
-		} else if err == nil {
+		if listener, ok := p.listeners.Load(r.Case); ok && marked {
+			listener.(func(reply))(r)
+		}
+	}
+}
+
+// send gives the order to the lane's process, which it starts if there is none.
+func (l *processLane) send(o order, listener func(reply)) (_ *process, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.process != nil {
+		select {
+		case <-l.process.ended:
+			l.process = nil
+		default:
+		}
+	}
+	if l.process == nil {
+		if l.process, err = startProcess(l.command()); err != nil {
+			return nil, err
+		}
+	}
+	l.process.listeners.Store(o.Case, listener)
+	_ = json.NewEncoder(l.process.orders).Encode(o) // if it fails the process ends, which says more
+	return l.process, nil
+}
+
+func (l *processLane) run(ctx context.Context, o order, news func(string)) engine.Result {
+	verdict := make(chan engine.Result, 1)
+	p, err := l.send(o, func(r reply) {
+		if r.Result == nil {
 			news(r.News)
+			return
 		}
+		r.Result.Page = r.Page
+		verdict <- *r.Result
+	})
+	if err != nil {
+		return noVerdict(err.Error())
 	}
-	cmd := l.cmd
-	l.close()
-	return reply{
-		Result: new(noVerdict(fmt.Sprintf("the process that ran the case ended (%s)\n%s",
-			cmd.ProcessState, l.complaint.brief()))),
+	defer context.AfterFunc(ctx, func() { p.orders.Close() })()
+	select {
+	case result := <-verdict:
+		return result
+	case <-p.ended:
 	}
+	if len(verdict) > 0 { // it came just before the end
+		return <-verdict
+	}
+	return noVerdict(p.how)
 }
 
 func (l *processLane) close() {
-	if l.cmd != nil {
-		l.orders.Close()
-		_, _ = io.Copy(io.Discard, l.replies)
-		_ = l.cmd.Wait() // ProcessState says how it ended
-		l.cmd = nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.process != nil {
+		l.process.orders.Close()
+		<-l.process.ended
 	}
 }
 
 // A head keeps the first megabytes of what is written to it.
 type head struct{ text []byte }
-
-func (h *head) Reset() { h.text = nil }
 
 func (h *head) Write(p []byte) (int, error) {
 	if len(h.text) < 8<<20 {

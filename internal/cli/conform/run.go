@@ -20,8 +20,8 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
-// realLanes is how many cases run at once on the real clock, where they mostly wait.
-const realLanes = 8
+// realCopies is how many copies of an operator run at once on the real clock, where they mostly wait.
+const realCopies = 16
 
 // Run runs the job's cases side by side, in processes that command gives, and tells progress how it goes.
 func (j Job) Run(ctx context.Context, command func() *exec.Cmd, progress io.Writer) (Results, error) {
@@ -34,15 +34,13 @@ func (j Job) Run(ctx context.Context, command func() *exec.Cmd, progress io.Writ
 	}
 	defer r.display.close()
 	switch {
-	case j.Operator == nil:
-	case j.Operator.HasFixedPort() || backend.Choose(j.Cluster.Backend) != backend.Sim || j.Search.Accept:
-		r.alone = true
-	default:
-		r.lanes = cmp.Or(j.Search.Processes, max(realLanes, r.lanes))
-		j.Search.Processes = max(r.lanes/2, 1) // for each long case
-	}
-	if r.alone || j.Search.Accept { // all cases accept into one file
+	case j.Search.Accept: // all cases accept into one file
 		r.lanes = 1
+	case j.Operator == nil:
+	case j.Operator.HasFixedPort() || backend.Choose(j.Cluster.Backend) != backend.Sim:
+		r.lanes = 1
+	default:
+		r.lanes = cmp.Or(j.Search.Processes, max(realCopies, r.lanes))
 	}
 	data, err := json.Marshal(j)
 	if err == nil {
@@ -70,9 +68,8 @@ type runner struct {
 	job     Job
 	display *display
 	newLane func() lane
-	lanes   int
-	// alone is set if only one copy of the operator may run at a time.
-	alone bool
+	// lanes is the number of processes or, on the real clock, of copies of the operator, which one process runs.
+	lanes int
 
 	began time.Time
 	names []string
@@ -93,7 +90,7 @@ func (r *runner) run(ctx context.Context, names []string) Results {
 		if why := r.disturbance(ctx); why != "" && ctx.Err() == nil {
 			r.display.say("Running the cases one at a time, because " + why + ".")
 			r.forgetBad()
-			r.alone, r.lanes = true, 1
+			r.lanes = 1
 			r.pass(ctx)
 		}
 	}
@@ -112,7 +109,7 @@ func (r *runner) run(ctx context.Context, names []string) Results {
 }
 
 // shared reports whether copies of the operator run side by side on this machine, where they can get in each other's way.
-func (r *runner) shared() bool { return r.job.Operator != nil && !r.alone && r.lanes > 1 }
+func (r *runner) shared() bool { return r.job.Operator != nil && r.lanes > 1 }
 
 // hopeless reports whether the first case has shown that no other can be judged.
 func (r *runner) hopeless() bool {
@@ -123,12 +120,16 @@ func (r *runner) hopeless() bool {
 func (r *runner) pass(parent context.Context) {
 	ctx, abandon := context.WithCancel(parent)
 	defer abandon()
+	lanes := make(chan lane, max(r.lanes, len(r.names)))
 	if r.shared() {
 		go r.watchPorts(ctx, abandon)
-	}
-	lanes := make(chan lane, r.lanes)
-	for range r.lanes {
-		lanes <- r.newLane()
+		for only := r.newLane(); len(lanes) < len(r.names); {
+			lanes <- only
+		}
+	} else {
+		for range r.lanes {
+			lanes <- r.newLane()
+		}
 	}
 	var running sync.WaitGroup
 	for _, i := range r.schedule() {
@@ -141,7 +142,7 @@ func (r *runner) pass(parent context.Context) {
 			break
 		}
 		running.Go(func() {
-			result := r.play(ctx, l, order{Case: r.names[i]})
+			result := r.play(ctx, l, order{Case: r.names[i], Copies: r.lanes})
 			if ctx.Err() == nil || parent.Err() != nil {
 				r.mu.Lock()
 				if r.results[i] = result; r.hopeless() {
@@ -154,7 +155,7 @@ func (r *runner) pass(parent context.Context) {
 		})
 	}
 	running.Wait()
-	for range r.lanes {
+	for range len(lanes) {
 		running.Go((<-lanes).close)
 	}
 	running.Wait()
@@ -182,14 +183,14 @@ func (r *runner) schedule() (todo []int) {
 
 func (r *runner) play(ctx context.Context, l lane, o order) Result {
 	r.mu.Lock()
-	o.Alone, o.Rights = o.Alone || r.alone, maps.Clone(r.rights)
+	o.Rights = maps.Clone(r.rights)
 	r.mu.Unlock()
 	result := Result{
 		Name: redact.Line(o.Case), Start: time.Since(r.began), Command: redact.Line(r.job.command(o.Case, "")),
 	}
 	defer r.display.begin(result.Name)()
-	last := l.run(ctx, o, func(line string) { r.display.say("  " + result.Name + ": " + line) })
-	result.Result, result.Duration = *last.Result, time.Since(r.began)-result.Start
+	result.Result = l.run(ctx, o, func(line string) { r.display.say("  " + result.Name + ": " + line) })
+	result.Duration = time.Since(r.began) - result.Start
 	if len(result.Findings) > 0 {
 		result.Command = redact.Line(r.job.command(o.Case, result.Findings[0].File))
 	}

@@ -36,8 +36,8 @@ func verdict(status engine.Status) engine.Result {
 // A fakeLane gives the verdicts of a function.
 type fakeLane func(context.Context, order) engine.Result
 
-func (l fakeLane) run(ctx context.Context, o order, _ func(string)) reply {
-	return reply{Result: new(l(ctx, o))}
+func (l fakeLane) run(ctx context.Context, o order, _ func(string)) engine.Result {
+	return l(ctx, o)
 }
 func (fakeLane) close() {}
 
@@ -96,7 +96,7 @@ func TestCopiesOfAnOperatorAreNotBlamedForEachOther(t *testing.T) {
 		job := Job{Operator: &operator.Options{}, Dir: t.TempDir()}
 		var lone atomic.Int32
 		results := runIn(t.Context(), job, 3, names, func(ctx context.Context, o order) engine.Result {
-			if o.Alone {
+			if o.Copies == 1 {
 				lone.Add(1)
 				return verdict(c.alone)
 			}

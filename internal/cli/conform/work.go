@@ -1,23 +1,21 @@
 package conform
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"syscall"
+	"time"
 
-	"k8s.io/client-go/rest"
-
-	"github.com/seatrial-dev/seatrial/internal/cli/operator"
 	"github.com/seatrial-dev/seatrial/internal/engine"
 	"github.com/seatrial-dev/seatrial/internal/engine/bubble/crash"
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
@@ -25,13 +23,16 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/redact"
 )
 
-// An order asks a process to run one case.
+// An order asks a process to run one case. It may be at work on others.
 type order struct {
 	Case string
 	// Replay, if not "", is a replay file to run in place of the case's search.
 	Replay string
-	// Alone forbids further processes, each of which would run a copy of the operator.
-	Alone bool
+	// RetryWait, if not 0, takes the place of the job's in that replay.
+	RetryWait time.Duration
+	// Copies is how many copies of an operator on the real clock may run at once. It is the same in all the
+	// orders that one process gets.
+	Copies int
 	// Rights are those that the operator has needed in other cases.
 	Rights map[trace.Right]bool
 }
@@ -41,38 +42,15 @@ const replyMark = "seatrial-reply: "
 
 // A reply is news of a case or, at its end, the verdict.
 type reply struct {
+	Case   string
 	News   string         `json:",omitempty"`
 	Result *engine.Result `json:",omitempty"`
 	// Page is the part of the result that its JSON leaves out.
 	Page []byte `json:",omitempty"`
 }
 
-// A Subject is the operator under test. Webhooks and Close may be nil.
-type Subject struct {
-	Start    func(context.Context, *rest.Config) error
-	Webhooks scheduler.Webhooks
-	Close    func()
-	// Earlier starts the earlier version, if the job has one.
-	Earlier func(context.Context, *rest.Config) error
-}
-
-// Program opens the subject of a job that has an Operator.
-func (j Job) Program(log *os.File) (Subject, error) {
-	options := *j.Operator
-	options.PortTaken = func() { _ = os.WriteFile(j.crowded(), nil, 0o600) } // or else the failure is tried again alone
-	if j.KeepLog && log != nil {
-		options.Log = log
-	}
-	op, err := operator.New(options)
-	if err != nil {
-		return Subject{}, err
-	}
-	return j.withEarlier(op, options)
-}
-
 // Work does what standard input asks, until that ends, and returns an exit status.
-// Open gets a file for the operator's output.
-func (j Job) Work(open func(log *os.File) (Subject, error)) int {
+func (j Job) Work(open func() (Subject, error)) int {
 	// Open may redirect these two, and the monitor of crashes must have the real one.
 	replies, complaints := new(*os.Stdout), new(*os.Stderr)
 	crash.During("")()
@@ -83,18 +61,12 @@ func (j Job) Work(open func(log *os.File) (Subject, error)) int {
 	return 0
 }
 
-func (j Job) work(open func(*os.File) (Subject, error), replies io.Writer) error {
-	ctx, stop := signal.NotifyContext(context.Background(),
-		os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+func (j Job) work(open func() (Subject, error), replies io.Writer) error {
+	ctx, stop := signal.NotifyContext(context.Background(), EndSignals...)
 	defer stop()
 	// A reply to a command that has gone must not prevent the clean-up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	log, err := os.OpenFile(filepath.Join(j.Dir, strings.Replace(logPattern, "*", strconv.Itoa(os.Getpid()), 1)),
-		os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	subject, err := open(log)
+	subject, err := open()
 	if err != nil {
 		return err
 	}
@@ -102,71 +74,86 @@ func (j Job) work(open func(*os.File) (Subject, error), replies io.Writer) error
 		defer subject.Close()
 	}
 	w := &worker{Job: j, base: j.Spec(), replies: replies}
-	w.base.Processes, w.base.Webhooks = []scheduler.Process{{Name: "controller", Start: subject.Start}}, subject.Webhooks
+	w.base.Processes = []scheduler.Process{{Name: "controller", Start: subject.Start}}
 	if w.base.Earlier != nil {
 		w.base.Earlier.Start = subject.Earlier
 	}
-	if w.cases, err = Plan(w.base, j.Inputs); err != nil {
-		return err
-	}
 	if name := os.Getenv(helpVariable); name != "" {
-		play(ctx, named(w.cases, name), engine.Caller{Tasks: os.Stdin, Answers: replies})
+		play(ctx, w.plan(order{Case: name}), engine.Caller{Tasks: os.Stdin, Answers: replies})
 		return nil
 	}
-	orders := make(chan order)
-	go func() {
-		defer close(orders)
-		defer stop() // the command has gone, or wants no more
-		for decoder := json.NewDecoder(os.Stdin); ; {
-			var o order
-			if decoder.Decode(&o) != nil {
-				return
-			}
-			orders <- o
+	var running sync.WaitGroup
+	for decoder := json.NewDecoder(os.Stdin); ; {
+		var o order
+		if decoder.Decode(&o) != nil { // the command has gone, or wants no more
+			stop()
+			running.Wait()
+			return nil
 		}
-	}()
-	for o := range orders {
-		result := w.carryOut(ctx, o)
-		w.send(reply{Result: &result, Page: result.Page})
+		c := w.plan(o)
+		running.Go(func() {
+			result := play(ctx, c, w.caller(ctx, o))
+			w.send(reply{Case: o.Case, Result: &result, Page: result.Page})
+		})
 	}
-	return nil
 }
+
+// EndSignals are those with which a user or a CI system ends the command.
+var EndSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
 
 // A worker is a process that runs cases for the command.
 type worker struct {
 	Job
-	base    engine.Spec
-	cases   []engine.Case
+	base engine.Spec
+	// cases are planned for the first order, and share their runs.
+	cases []engine.Case
+
+	sending sync.Mutex
 	replies io.Writer
 }
 
 func (w *worker) send(r reply) {
 	data, err := json.Marshal(r)
-	if err != nil {
-		data, _ = json.Marshal(reply{Result: new(noVerdict("internal error: " + err.Error()))}) // it holds only text
+	if err != nil { // this holds only text
+		data, _ = json.Marshal(reply{Case: r.Case, Result: new(noVerdict("internal error: " + err.Error()))})
 	}
+	w.sending.Lock()
+	defer w.sending.Unlock()
 	fmt.Fprintf(w.replies, "\n%s%s\n", replyMark, data)
 }
 
-func (w *worker) carryOut(ctx context.Context, o order) engine.Result {
-	cases := w.cases
-	if o.Replay != "" {
-		spec, inputs := w.base, w.Inputs
-		spec.Search.Replay, inputs.Only = o.Replay, []string{o.Case}
-		var err error
-		if cases, err = Plan(spec, inputs); err != nil {
-			return noVerdict(err.Error())
-		}
+// plan returns the case of an order.
+func (w *worker) plan(o order) engine.Case {
+	spec, inputs, cases := w.base, w.Inputs, w.cases
+	if w.Operator != nil {
+		spec.Pool = scheduler.NewPool(o.Copies)
 	}
+	var err error
+	if o.Replay != "" {
+		spec.Search.Replay, inputs.Only = o.Replay, []string{o.Case}
+		spec.RetryWait = cmp.Or(o.RetryWait, spec.RetryWait)
+		cases, err = Plan(spec, inputs)
+	} else if cases == nil {
+		w.cases, err = Plan(spec, inputs)
+		cases = w.cases
+	}
+	if i := slices.IndexFunc(cases, func(c engine.Case) bool { return c.Name == o.Case }); i >= 0 {
+		return cases[i]
+	}
+	err = cmp.Or(err, errors.New("the case has gone from its file since the command began"))
+	return engine.Case{Run: func(context.Context, string, engine.Caller) engine.Result { return noVerdict(err.Error()) }}
+}
+
+func (w *worker) caller(ctx context.Context, o order) engine.Caller {
 	caller := engine.Caller{
 		Command:  func(replayFile string, _ uint64) string { return w.command(o.Case, replayFile) },
-		Progress: func(line string) { w.send(reply{News: line}) },
+		Progress: func(line string) { w.send(reply{Case: o.Case, News: line}) },
 		YAML:     true, KnowsLimits: true, AcceptWith: "--accept", Rights: o.Rights,
 	}
-	if !o.Alone && isLong(o.Case) {
+	if w.Operator == nil && isLong(o.Case) {
 		caller.Worker = func() (*exec.Cmd, error) { return w.helper(ctx, o.Case) }
 	}
-	return play(ctx, named(cases, o.Case), caller)
+	return caller
 }
 
 // helper returns the command for a copy of this process that helps with the search of a case.
@@ -185,16 +172,6 @@ func (w *worker) helper(ctx context.Context, name string) (*exec.Cmd, error) {
 
 // firstArgs are the arguments of this process, which an operator's main may change.
 var firstArgs = slices.Clone(os.Args[1:])
-
-// named returns a case that the command has found in the same plan.
-func named(cases []engine.Case, name string) engine.Case {
-	if i := slices.IndexFunc(cases, func(c engine.Case) bool { return c.Name == name }); i >= 0 {
-		return cases[i]
-	}
-	return engine.Case{Run: func(context.Context, string, engine.Caller) engine.Result {
-		return noVerdict("the case has gone from its file since the command began")
-	}}
-}
 
 // play returns the case's verdict. It outlives a panic, so that the operator is still stopped.
 func play(ctx context.Context, c engine.Case, caller engine.Caller) (result engine.Result) {

@@ -126,14 +126,6 @@ func (op *Operator) certs() string {
 	return filepath.Join(op.temp(), "k8s-webhook-server", "serving-certs")
 }
 
-// Webhooks returns the way to the program's webhook server, or nil if it has none.
-func (op *Operator) Webhooks() scheduler.Webhooks {
-	if op.webhooks == nil {
-		return nil
-	}
-	return op.webhooks
-}
-
 // Close kills the program if it runs, and removes its files.
 func (op *Operator) Close() {
 	op.close()
@@ -142,15 +134,10 @@ func (op *Operator) Close() {
 	os.RemoveAll(op.dir)
 }
 
-// Start runs the program against the cluster of config until ctx ends, and then
-// kills it and its children at once. If it exits by itself, even with status 0,
+// Start runs a version of the program against the cluster of config until ctx ends, and
+// then kills it and its children at once. If it exits by itself, even with status 0,
 // that is an error, which has the end of its output.
-func (op *Operator) Start(ctx context.Context, config *rest.Config) error {
-	return op.StartAs(ctx, config, op.options.Command[0])
-}
-
-// StartAs is Start for another version of the program, which gets the same arguments and surroundings.
-func (op *Operator) StartAs(ctx context.Context, config *rest.Config, program string) error {
+func (op *Operator) Start(ctx context.Context, config *rest.Config, program string) error {
 	op.turn.Lock()
 	defer op.turn.Unlock()
 	ctx, cancel := context.WithCancel(ctx)
@@ -168,11 +155,12 @@ func (op *Operator) StartAs(ctx context.Context, config *rest.Config, program st
 	if err := proxy.WriteKubeconfig(op.kubeconfig(), op.options.Namespace); err != nil {
 		return err
 	}
-	if op.webhooks != nil {
-		defer op.webhooks.watch(ctx)()
-	}
 	host, scheduled := scheduler.HostOf(config)
-	return op.run(ctx, program, func(line string) {
+	if op.webhooks != nil && scheduled {
+		defer op.webhooks.watch(ctx)()
+		host.Serve(op.webhooks)
+	}
+	used, err := op.run(ctx, program, func(line string) {
 		if op.options.PortTaken != nil && portTaken.MatchString(line) {
 			op.options.PortTaken()
 		}
@@ -180,12 +168,17 @@ func (op *Operator) StartAs(ctx context.Context, config *rest.Config, program st
 			host.Log(line)
 		}
 	})
+	if scheduled {
+		host.Used(used)
+	}
+	return err
 }
 
 // portTaken fits how the common runtimes and systems say so.
 var portTaken = regexp.MustCompile(`(?i)address (already )?in use|EADDRINUSE|only one usage of each socket address`)
 
-func (op *Operator) run(ctx context.Context, program string, onLine func(string)) error {
+// run also returns the processor time that the program has used.
+func (op *Operator) run(ctx context.Context, program string, onLine func(string)) (time.Duration, error) {
 	// Linux ties the child's life to the thread that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -209,12 +202,13 @@ func (op *Operator) run(ctx context.Context, program string, onLine func(string)
 
 	fmt.Fprintf(op.log, "--- seatrial starts the operator at %s\n", time.Now().Format(time.RFC3339Nano))
 	if err := child.Start(); err != nil {
-		return err
+		return 0, err
 	}
 	_ = child.Wait()             // ProcessState says how it ended
 	_ = killGroup(child.Process) // it fails if nothing is left
+	used := child.ProcessState.UserTime() + child.ProcessState.SystemTime()
 	if ctx.Err() != nil {
-		return nil
+		return used, nil
 	}
-	return fmt.Errorf("%s%s", child.ProcessState, output)
+	return used, fmt.Errorf("%s%s", child.ProcessState, output)
 }

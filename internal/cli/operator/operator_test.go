@@ -43,7 +43,7 @@ func TestOnlyOurClusterIsInReach(t *testing.T) {
 	}
 	op := shell(t,
 		`env | grep theirs; grep -c 127.0.0.1 <"$1"; cmp "$1" "$KUBECONFIG"; cmp "$1" ~/.kube/config; cat ~/tool; echo " $KEPT"; ls "$2"`, "{kubeconfig}", "{webhook-certs}")
-	g.Expect(op.Start(t.Context(), nowhere)).
+	g.Expect(op.Start(t.Context(), nowhere, "sh")).
 		To(MatchError("exit status 0; its output ends:\n1\nthe user's kept\ntls.crt\ntls.key"))
 
 	op.Close()
@@ -63,7 +63,7 @@ func TestNoProcessIsLeft(t *testing.T) {
 			op, ended := shell(t, script, pids), make(chan error)
 			ctx, crash := context.WithCancel(t.Context())
 			defer crash()
-			go func() { ended <- op.Start(ctx, nowhere) }()
+			go func() { ended <- op.Start(ctx, nowhere, "sh") }()
 			g.Eventually(pids, time.Minute).Should(BeARegularFile())
 
 			map[string]func(){"crash": crash, "close": op.Close, "exit": func() {}}[name]()

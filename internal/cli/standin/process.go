@@ -78,7 +78,11 @@ func Main(main func()) {
 	initTesting()
 	refuseLookups()
 	ctrl.NewManager, ctrl.SetupSignalHandler, klog.OsExit = NewManager, SetupSignalHandler, Exit
-	open := func(log *os.File) (conform.Subject, error) {
+	open := func() (conform.Subject, error) {
+		log, err := job.NewLog()
+		if err != nil {
+			return conform.Subject{}, err
+		}
 		captureOutput(log)
 		return conform.Subject{Start: func(ctx context.Context, config *rest.Config) error {
 			host, _ := scheduler.HostOf(config)

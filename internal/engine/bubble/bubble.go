@@ -30,6 +30,9 @@ type Options struct {
 	StallTimeout time.Duration
 	// OnPanic is told of each panic that a Kubernetes library recovers. The goroutine then ends.
 	OnPanic func(value any)
+	// Overlaps lets a run on the real clock go on beside others. No code under test may then run in this
+	// process, since the run gets no generators of its own, and is told of no panic.
+	Overlaps bool
 }
 
 // A Bubble is the view from inside.
@@ -75,6 +78,9 @@ func Run(opts Options, f func(*Bubble)) error {
 // RunReal is [Run] without a virtual clock, and so without a watchdog. A profiler label takes
 // the bubble's place in telling which goroutines are the run's. Wait must not be called.
 func RunReal(opts Options, f func(*Bubble)) error {
+	if opts.Overlaps {
+		return (&Bubble{opts: opts}).enterReal(f)
+	}
 	if err := selfTest(); err != nil {
 		return err
 	}
@@ -135,7 +141,9 @@ func (b *Bubble) enterVirtual(f func(*Bubble)) error {
 
 func (b *Bubble) enterReal(f func(*Bubble)) error {
 	b.real = true
-	active.Store(b)
+	if !b.opts.Overlaps {
+		active.Store(b)
+	}
 	done := make(chan error, 1)
 	go func() {
 		defer func() {

@@ -46,7 +46,7 @@ func current() *Bubble {
 		if run, _ := realLabels.Load(ownLabels()); run == b.number {
 			return b
 		}
-	case b.contains(stacks.Self()):
+	case Owner() != nil || b.contains(stacks.Self()): // the first is much quicker
 		return b
 	}
 	return nil

@@ -45,6 +45,8 @@ type clock struct {
 	epoch        int
 	// advanceTo is the earliest end of the next rest.
 	advanceTo time.Time
+	// waitedInFull is set if, since the last change, a real-clock run has waited as long as any would.
+	waitedInFull bool
 	// lockedReconciles is set if a mutex stopped the clock while several reconciles were under way.
 	lockedReconciles bool
 	// spin counts the actions since the last change or wait.
@@ -56,7 +58,7 @@ type clock struct {
 // noteActivity notes that something happened, so that rest is a whole horizon away again.
 func (ck *clock) noteActivity() {
 	ck.epoch++
-	ck.spin, ck.background = 0, 0
+	ck.spin, ck.background, ck.waitedInFull = 0, 0, false
 	ck.lastActivity = time.Now()
 	ck.deadline = later(ck.lastActivity.Add(ck.pace.horizon()), ck.advanceTo)
 }

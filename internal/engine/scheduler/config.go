@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -20,8 +19,8 @@ type Config struct {
 	Further []FurtherCluster
 	// Environment is the clock and the kind of cluster.
 	Environment Environment
-	// Webhooks reaches the webhooks of a process that is not a manager of ours. It may be nil.
-	Webhooks   Webhooks
+	// Pool is set if the operator is a program of its own, so that no code under test runs in this process.
+	Pool       *Pool
 	Processes  []Process
 	Steps      []story.Step
 	Invariants []story.Invariant
@@ -56,11 +55,4 @@ type Process struct {
 	Options  func() manager.Options
 	Start    func(context.Context, *rest.Config) error
 	Replicas int
-}
-
-// Webhooks reaches a webhook server in another process.
-type Webhooks interface {
-	http.RoundTripper
-	// Up reports whether the server accepts connections now.
-	Up() bool
 }

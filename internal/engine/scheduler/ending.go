@@ -65,6 +65,9 @@ func (f *fleet) kill(in *instance) {
 		return a.instance == in
 	})
 	maps.DeleteFunc(f.passes, func(_ uint64, p *pass) bool { return p.instance == in })
+	// A manager stops its runnables one group after another. One that needs the process's context to wake it,
+	// and then finds its own still alive, would wait for ever, and keep the whole run in memory.
+	in.endLife()
 	in.cancel()
 	if !f.recorder.over {
 		f.pace.died(in)

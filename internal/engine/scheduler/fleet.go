@@ -71,11 +71,12 @@ type place struct {
 // An instance is one life of a process, from start to crash.
 type instance struct {
 	*place
-	run     *run
-	ctx     context.Context
-	cancel  context.CancelFunc
-	dead    atomic.Bool
-	refused atomic.Int32
+	run *run
+	// ctx ends when it is told to shut down, and life only when it is killed.
+	ctx, life       context.Context
+	cancel, endLife context.CancelFunc
+	dead            atomic.Bool
+	refused         atomic.Int32
 	// connected is set by its first request for a resource.
 	connected atomic.Bool
 	began     time.Time
@@ -87,6 +88,8 @@ type instance struct {
 	handling    handling
 	webhooks    *backend.WebhookServer
 	shared      sharedObjects
+	// outsideWebhooks takes the place of webhooks for a program of its own.
+	outsideWebhooks Webhooks
 	// problems holds why a kind cannot be watched.
 	problems map[string]error
 	// relisting holds the kinds whose watch has expired, with the version of the first event that was lost.
@@ -162,6 +165,7 @@ func (f *fleet) start(p *place) {
 	}
 	in.ctx, in.cancel = context.WithCancel(
 		inject.WithInterceptor(logr.NewContext(f.pace.forProcess(f.ctx), in.logger()), in.point))
+	in.life, in.endLife = context.WithCancel(context.WithoutCancel(in.ctx))
 	p.instance = in
 	if !f.recorder.probing {
 		f.clock.noteActivity()

@@ -60,7 +60,7 @@ func (in *instance) adapt(o manager.Options) manager.Options {
 		o.LeaderElectionNamespace = r.cluster.namespace
 	}
 	o.LeaderElectionConfig = nil
-	o.BaseContext = func() context.Context { return context.WithoutCancel(in.ctx) }
+	o.BaseContext = func() context.Context { return in.life }
 	if o.MapperProvider == nil {
 		o.MapperProvider = func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return in.newMapper(), nil }
 	}

@@ -1,15 +1,11 @@
 package scheduler
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
@@ -92,60 +88,6 @@ func (r *run) still() bool {
 	r.user.thaw()
 	r.agenda.arrange()
 	return !r.recorder.over
-}
-
-// rest records the state at rest.
-func (r *run) rest() *trace.Rest {
-	rest := &trace.Rest{
-		Steps: r.user.next, At: time.Since(r.began), Disturbed: r.scripted.disturbed() || r.fleet.overlaps(),
-		Objects: maps.Clone(r.world.live),
-	}
-	if r.user.unsettled {
-		r.recorder.record(&trace.Entry{Role: trace.Harness, Verb: trace.VerbRest})
-	}
-	rest.Entries, rest.Probed = len(r.recorder.rec.History), len(r.recorder.rec.History)
-	for in := range r.fleet.instances() {
-		for _, log := range in.controllers {
-			for _, p := range log.latest {
-				if p.Err != nil {
-					rest.Failing = append(rest.Failing, p)
-				}
-				if p.Requeue > 0 {
-					rest.Polling = append(rest.Polling, p)
-				}
-			}
-		}
-		r.fleet.checkCache(in)
-		if err := in.problem(); err != nil && !rest.Disturbed {
-			r.recorder.fail(err)
-		}
-	}
-	for _, passes := range [][]*trace.Pass{rest.Failing, rest.Polling} {
-		slices.SortFunc(passes, func(a, b *trace.Pass) int {
-			return cmp.Or(cmp.Compare(a.Controller, b.Controller), cmp.Compare(a.Request.String(), b.Request.String()))
-		})
-	}
-	if r.cfg.Outside != nil {
-		if err := r.consult(func() error { rest.Outside = maps.Clone(r.cfg.Outside()); return nil }); err != nil {
-			r.recorder.fail(wrap("Outside", err))
-		}
-	}
-	if !rest.Disturbed {
-		rest.Ended = len(r.recorder.rec.Plan.Choices) > 0 && slices.ContainsFunc(r.cfg.Ends, r.reached)
-		r.world.checkInvariants(true)
-	}
-	if r.recorder.rec.Err == nil {
-		r.recorder.rec.Rests = append(r.recorder.rec.Rests, rest)
-	}
-	return rest
-}
-
-// reached reports whether the cluster is at one of the scenario's legal ends.
-func (r *run) reached(end func(context.Context, story.Env) bool) (is bool) {
-	if err := r.consult(func() error { is = end(r.ctx, env{r}); return nil }); err != nil {
-		r.recorder.fail(wrap("a legal end", err))
-	}
-	return is
 }
 
 // disturbRest lets the strategy break a process at rest, and reports whether it did.

@@ -15,6 +15,9 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/inject"
 )
 
+// DefaultRetryWait outlasts the minute after which operators commonly try again.
+const DefaultRetryWait = 75 * time.Second
+
 const (
 	// realHaste divides the horizon of a real-clock run that a patient one will confirm if it fails.
 	realHaste = 12
@@ -22,8 +25,8 @@ const (
 	syncTime = 300 * time.Millisecond
 	// linger is how long a real-clock run keeps a delayed action back after all else has gone quiet.
 	linger = 60 * time.Millisecond
-	// longRequeue outlasts the minute after which operators commonly try again.
-	longRequeue = 75 * time.Second
+	// recheck is how often a run that waits in full looks whether it still has to.
+	recheck = 250 * time.Millisecond
 	// busyLimit is how long the scheduler waits for one action before it takes others.
 	busyLimit    = 500 * time.Millisecond
 	pollInterval = 25 * time.Millisecond
@@ -74,9 +77,9 @@ func (p realPace) horizon() time.Duration {
 	r := p.run
 	r.recorder.hurry()
 	// Before the first step there is little to wait for but the start, which is awaited by itself.
-	if r.req.Patience < story.FullPatience ||
+	if r.req.Patience < story.FullPatience && (!r.req.LongLastRest || r.user.next < len(r.user.steps)) ||
 		r.user.next == 0 && len(r.user.steps) > 0 && len(r.cfg.Cluster.Objects) == 0 {
-		return min(max(r.cfg.Horizon/realHaste, 2*r.req.Pause), r.cfg.Horizon)
+		return min(max(r.traits.ShortRest, 2*r.req.Pause), r.cfg.Horizon)
 	}
 	return r.cfg.Horizon
 }
@@ -110,11 +113,11 @@ func (p realPace) appendWakes(moments []time.Time, now time.Time) []time.Time {
 			moments = append(moments, due)
 		}
 	}
-	if p.awaitsRetry(now) {
-		p.expect(pollInterval) // a queue's timer fires only before the deadline
-	}
 	if p.awaited(now) {
-		moments = append(moments, now.Add(pollInterval))
+		return append(moments, now.Add(pollInterval))
+	}
+	if len(moments) == 0 && !now.Before(p.run.clock.deadline) {
+		p.waitInFull(now)
 	}
 	return moments
 }
@@ -130,6 +133,7 @@ func (p realPace) awaited(now time.Time) bool {
 				r.recorder.fail(fmt.Errorf("%s %w: it %s within %v of its start; if it is only slow, "+
 					"raise --start-timeout (StallTimeout in a Go scenario)", in.name, trace.ErrBroken, lack, limit))
 			}
+			r.clock.lastActivity = now // what every run waits for is no pause to allow for
 			return true
 		}
 		slow = slow || len(in.relisting)+len(in.unwatched) > 0
@@ -169,15 +173,25 @@ func (p realPace) lacks(in *instance) string {
 	return "did not list or watch " + kind + ", or any other custom kind,"
 }
 
-// awaitsRetry reports whether the run was asked to wait for a retry after this step, and one may still come.
-func (p realPace) awaitsRetry(now time.Time) bool {
+// waitInFull puts a rest off a little, if the run is to wait in full there and has not yet done so.
+func (p realPace) waitInFull(now time.Time) {
 	r := p.run
-	if !slices.Contains(r.req.AwaitRequeue, r.user.next) ||
-		r.scripted.disturbed() || r.recorder.probing || !r.fleet.mayRequeue() {
-		return false
+	if r.scripted.disturbed() || r.recorder.probing {
+		return
 	}
-	setback := trace.LastSetback(r.recorder.rec.History)
-	return setback != nil && now.Sub(r.began) < setback.At+cmp.Or(r.cfg.RetryWait, longRequeue)
+	fails := r.wouldFail()
+	if !fails && !slices.Contains(r.req.Awaits, r.user.next) {
+		return
+	}
+	end := r.clock.lastActivity.Add(r.cfg.Horizon)
+	if setback := trace.LastSetback(r.recorder.rec.History); setback != nil && r.fleet.mayRequeue() {
+		end = later(end, r.began.Add(setback.At+cmp.Or(r.cfg.RetryWait, DefaultRetryWait)))
+	}
+	if r.clock.waitedInFull = !now.Before(end); !r.clock.waitedInFull {
+		p.expect(min(end.Sub(now), recheck)) // a queue's timer fires only before the deadline
+	} else if fails { // nothing after this rest is judged, so further faults would only have to be shrunk away
+		r.req.Strategy = trace.Follow(nil)
+	}
 }
 
 // died deletes a dead leader's leases, which spares a real-clock run the wait for them to run out.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
-// A Runner makes the runs of one scenario. It is not safe for concurrent use.
+// A Runner makes the runs of one scenario. It is safe for concurrent use if its traits say that runs overlap.
 type Runner struct {
 	Config
 	locks atomic.Bool
@@ -24,13 +25,18 @@ type Runner struct {
 	inTurn bool
 	// present is the real time of the first run.
 	present time.Time
+	first   sync.Once
 }
 
 // running is the run under way in this process, or nil.
 var running atomic.Pointer[run]
 
-// Traits says what the runner's environment can do.
-func (rn *Runner) Traits() trace.Traits { return rn.Environment.Traits() }
+// Traits says what the runs can do.
+func (c *Config) Traits() trace.Traits {
+	t := c.Environment.Traits()
+	t.Overlap, t.ShortRest = c.Pool.Size(), c.Horizon/realHaste
+	return t
+}
 
 // Run makes one run. It always returns, whatever the controllers do.
 //
@@ -53,10 +59,9 @@ func (rn *Runner) Run(req story.Request) *trace.Run {
 }
 
 func (rn *Runner) once(req story.Request) (*run, *trace.Run) {
-	if rn.present.IsZero() {
-		rn.present = time.Now().Round(0)
-		quietLibraries()
-	}
+	rn.first.Do(func() { rn.present = time.Now().Round(0) })
+	quietLibraries()
+	defer rn.Pool.enter()()
 	r := newRun(&rn.Config, req)
 	leave, err := ambient.Enter()
 	if err != nil {
@@ -68,7 +73,7 @@ func (rn *Runner) once(req story.Request) (*run, *trace.Run) {
 	defer running.CompareAndSwap(r, nil)
 	lingering, err := rn.Environment.enter(bubble.Options{
 		Label: cmp.Or(req.Label, "a run without faults"), Seed: req.Plan.Seed,
-		Locks: &rn.locks, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered,
+		Locks: &rn.locks, StallTimeout: rn.StallTimeout, OnPanic: r.libraryRecovered, Overlaps: r.traits.Overlap > 1,
 	}, r.execute)
 	if errors.Is(err, bubble.ErrLeaked) {
 		r.recorder.note(
@@ -109,7 +114,7 @@ func newRun(cfg *Config, req story.Request) *run {
 	}
 	rec := &trace.Run{Plan: req.Plan, Salt: req.Salt, Rights: map[trace.Right]bool{}, Renewed: map[trace.Key][]string{}}
 	rec.Plan.Choices = nil
-	c := &common{cfg: cfg, traits: cfg.Environment.Traits(), req: req}
+	c := &common{cfg: cfg, traits: cfg.Traits(), req: req}
 	r := &run{common: c}
 	r.recorder = recorder{
 		common: c, scripted: &r.scripted, user: &r.user,

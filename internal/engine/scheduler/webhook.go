@@ -9,14 +9,26 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
+// Webhooks reaches a webhook server in another process.
+type Webhooks interface {
+	http.RoundTripper
+	// Up reports whether the server accepts connections now.
+	Up() bool
+}
+
+// Serve sends the cluster's webhook calls to a server in another process, for as long as this one lives.
+func (h Host) Serve(server Webhooks) {
+	h.instance.run.locked(func() { h.instance.outsideWebhooks = server })
+}
+
 // hasWebhooks reports whether writes may need a running controller to admit them.
 func (w *world) hasWebhooks() bool {
-	return w.webhookConfigs > 0 || len(w.cfg.Cluster.Webhooks) > 0 && w.cfg.Webhooks != nil
+	return w.webhookConfigs > 0 || len(w.cfg.Cluster.Webhooks) > 0 && w.cfg.Pool != nil
 }
 
 func (f *fleet) servesWebhooks() bool {
 	for in := range f.instances() {
-		if in.hooksUp() && !in.stopping() || f.cfg.Webhooks != nil && f.cfg.Webhooks.Up() {
+		if in.hooksUp() && !in.stopping() || in.outsideWebhooks != nil && in.outsideWebhooks.Up() {
 			return true
 		}
 	}
@@ -42,8 +54,8 @@ func (w webhookRouter) RoundTrip(req *http.Request) (*http.Response, error) {
 			}
 		}
 		for in := range r.fleet.instances() {
-			if r.cfg.Webhooks != nil {
-				server = r.cfg.Webhooks
+			if in.outsideWebhooks != nil {
+				server = in.outsideWebhooks
 			} else if server == nil && in.hooksUp() {
 				if handler, pattern := in.webhooks.WebhookMux().Handler(req); pattern != "" {
 					server = memory.Serving(handler)

@@ -114,7 +114,7 @@ func (c *Collector) examine(t Task, s Sighting) {
 	}
 	result, seen := s.result, s.Confirmed && s.result.Run != nil
 	for i := 0; !seen && (i == 0 || s.Confirmed && i < 4*repeats); i++ {
-		result, seen = x.try(story.Request{Plan: s.Plan}, nil).showing(s.Occurrence)
+		result, seen = x.try(story.Request{Plan: s.Plan}).showing(s.Occurrence)
 	}
 	if !seen {
 		if s.Confirmed && !slices.ContainsFunc(c.found, func(f *Finding) bool { return f.Shows(s.Occurrence) }) {
@@ -139,9 +139,9 @@ func (c *Collector) repeat(f *Finding) {
 	o, plan := f.occurrence(), f.Run.Plan
 	for i := 0; i < repeats && c.x.traits.Exact && (i == 0 || len(f.Run.History) < longRun/2); i++ {
 		// On a real clock a patient run has already repeated it.
-		again := c.x.glance(story.Request{Plan: plan, Logs: true}, nil)
+		again := c.x.glance(story.Request{Plan: plan, Logs: true})
 		if _, same := again.showing(o); !same {
-			again = c.x.try(story.Request{Plan: plan, Logs: true}, nil)
+			again = c.x.try(story.Request{Plan: plan, Logs: true})
 		}
 		if cause, same := again.showing(o); same {
 			f.Result = cause

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
@@ -25,6 +26,8 @@ type Summary struct {
 	Sites   map[string]map[trace.Move]int
 	Notes   []string `json:",omitempty"`
 	Derived Derived  `json:",omitzero"`
+	// Pause is the longest silence that a change by a controller ended, such as its wait before a retry.
+	Pause time.Duration `json:",omitempty"`
 	// Rights holds the rights that the controllers needed.
 	Rights map[trace.Right]bool `json:",omitempty"`
 }
@@ -38,6 +41,7 @@ func (s *Summary) Merge(other Summary) {
 	s.Passed, s.Failed, s.Unjudged, s.Swept = s.Passed+other.Passed, s.Failed+
 		other.Failed, s.Unjudged+other.Unjudged, s.Swept+other.Swept
 	s.WhyUnjudged, s.SweepSize = cmp.Or(s.WhyUnjudged, other.WhyUnjudged), max(s.SweepSize, other.SweepSize)
+	s.Pause = max(s.Pause, other.Pause)
 	s.Derived.merge(other.Derived)
 	maps.Copy(s.Histories, other.Histories)
 	maps.Copy(s.Rights, other.Rights)
@@ -77,6 +81,7 @@ func (s *Summary) note(text string) {
 func (s *Summary) cover(result Result) {
 	s.init()
 	maps.Copy(s.Rights, result.Run.Rights)
+	s.Pause = max(s.Pause, result.Run.Pause)
 	switch {
 	case result.Passed():
 		s.Passed++

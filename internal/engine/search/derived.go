@@ -73,7 +73,7 @@ func (x *Explorer) pace(req story.Request, patient bool) story.Request {
 	}
 	req.Patience, req.MaxWrites = 0, 0
 	for step := 0; !x.traits.Exact && step <= len(req.Plan.Story.Acts); step++ {
-		req.AwaitRequeue = append(req.AwaitRequeue, step)
+		req.Awaits = append(req.Awaits, step)
 	}
 	return req
 }
@@ -104,7 +104,7 @@ func (x *Explorer) glanceDerived(req story.Request) Result {
 		return result
 	}
 	own := x.explorerOf(req.Plan.Story)
-	return x.underFaults(own, own.glance(req, nil))
+	return x.underFaults(own, own.glance(req))
 }
 
 func (x *Explorer) confirmDerived(req story.Request, suspect Result) Result {
@@ -113,7 +113,7 @@ func (x *Explorer) confirmDerived(req story.Request, suspect Result) Result {
 		return suspect
 	case len(suspect.Run.Plan.Choices) > 0:
 		own := x.explorerOf(req.Plan.Story)
-		return x.underFaults(own, own.discountChance(req, own.confirm(req, suspect, nil)))
+		return x.underFaults(own, own.discountChance(req, own.confirm(req, suspect)))
 	}
 	result, _ := x.play(story.Request{Plan: suspect.Run.Plan, Logs: req.Logs}, true)
 	return result
@@ -125,6 +125,7 @@ func (x *Explorer) explorerOf(s *trace.Story) *Explorer {
 	if d.explorers[storyID(s)] == nil {
 		scenario := x.Scenario
 		scenario.Steps, _ = d.Compile(s) // its runs fail with the same error
+		scenario.Shared = nil
 		own := New(storyRunner{d.runner, d, s}, scenario)
 		own.sites, own.acts, own.pause, own.salted = x.sites, true, x.pause, x.salted
 		d.explorers[storyID(s)] = own
@@ -172,6 +173,9 @@ func (x *Explorer) tell(t Task, r *Report) {
 		confirmed := slices.ContainsFunc(result.causes(), x.unconfirmed)
 		hurried := func(run *trace.Run) bool { return run.Hurried }
 		if confirmed && (!x.traits.Exact || result.Run.Hurried || slices.ContainsFunc(verdict.Controls, hurried)) {
+			for _, control := range verdict.Controls {
+				x.begin(x.pace(story.Request{Plan: control.Plan}, true))
+			}
 			result, verdict = x.play(req, true)
 		}
 		if i == 0 {

@@ -104,6 +104,10 @@ func (x *Explorer) work(ctx context.Context, queue *queue, c *Collector, o Optio
 			}
 		}
 	}
+	for range min(x.traits.Overlap-1, queue.length()) {
+		twin := x.twin()
+		workers.Go(func() { queue.serve(ctx, twin) })
+	}
 	var spent time.Duration
 	for made := 0; ctx.Err() == nil && !c.done(); made++ {
 		if o.Progress != nil {

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"slices"
@@ -21,12 +22,17 @@ type Scenario struct {
 	Accepted findings.Accepted
 	// SkipWorkloadAdvice is set if it is no use to advise running the stand-ins.
 	SkipWorkloadAdvice bool
+	// Shared may hold the runs of other explorers of the same steps.
+	Shared *SharedRuns
 }
 
 // An Explorer judges runs of one scenario. It is not safe for concurrent use.
 type Explorer struct {
 	Scenario
-	runner story.Runner
+	// runner also plays derived stories, which plain does not.
+	runner, plain story.Runner
+	// asked counts the requests for each shared run.
+	asked  map[string]int
 	traits trace.Traits
 	names  checks.Names
 	sites  *callsite.Locator
@@ -56,7 +62,11 @@ type Explorer struct {
 
 // New returns an explorer that has made no run yet.
 func New(runner story.Runner, s Scenario) *Explorer {
-	return &Explorer{Scenario: s, runner: runner, traits: runner.Traits(), references: map[int]*referenceSet{}}
+	s.Shared = cmp.Or(s.Shared, &SharedRuns{})
+	return &Explorer{
+		Scenario: s, runner: runner, plain: runner, traits: runner.Traits(),
+		references: map[int]*referenceSet{}, asked: map[string]int{},
+	}
 }
 
 // A Result is the verdict on one run.
@@ -78,6 +88,12 @@ func (r Result) clean() bool { return r.Err == nil && len(r.Violations) == 0 }
 
 // complete reports whether the run reached its end, whatever it broke on the way.
 func (r Result) complete() bool { return r.Err == nil && r.Run.Err == nil && r.Run.Violation == nil }
+
+// brokenAfter returns how many steps had been taken when the run broke its first check.
+func (r Result) brokenAfter() int {
+	history := r.Run.History
+	return history[max(min(r.Violations[0].Entries, len(history)), 1)-1].Steps
+}
 
 // causes divides the result by the causes of its violations.
 func (r Result) causes() []Result {
@@ -109,6 +125,9 @@ func (x *Explorer) Summary() Summary { return x.summary }
 
 // run makes a run, and names the lines of its calls. The first run shows which code is a shared helper.
 func (x *Explorer) run(req story.Request) *trace.Run {
+	if x.overlaps() { // the operator is a program of its own, whose lines cannot be seen
+		return x.runOrShare(req)
+	}
 	if req.Salt == 0 && (x.salted || req.Reference) {
 		req.Salt = salts.Add(1)
 	}
@@ -153,12 +172,7 @@ func (x *Explorer) Once(seed uint64, refine Refinement) Result {
 
 // single makes a run of the steps as written, and judges it by itself.
 func (x *Explorer) single(req story.Request, refine Refinement) Result {
-	// The first run on a real clock is patient, and shows how long the controller takes.
-	if req.Reference = true; x.traits.Exact && x.patience > 0 {
-		req.Patience = min(2*x.patience, story.FullPatience)
-	} else if !x.traits.Exact && x.pause != nil {
-		req.Patience, req.Pause = realPatience, *x.pause
-	}
+	req = x.asReference(req)
 	verdict := func(run *trace.Run) Result {
 		result := x.result(run, checks.Verdict(checks.Digest(run, x.names), nil, x.waive), refine)
 		if result.complete() {
@@ -173,6 +187,21 @@ func (x *Explorer) single(req story.Request, refine Refinement) Result {
 		x.pause = new(result.Run.Pause)
 	}
 	return result
+}
+
+// asReference fills in how long a run of the steps as written waits.
+// The first run on a real clock is patient, and shows how long the controller takes.
+func (x *Explorer) asReference(req story.Request) story.Request {
+	if !x.traits.Exact && x.pause == nil {
+		x.measurePause()
+	}
+	req.Reference = true
+	if x.traits.Exact && x.patience > 0 {
+		req.Patience = min(2*x.patience, story.FullPatience)
+	} else if !x.traits.Exact && x.pause != nil {
+		req.Patience, req.Pause = realPatience, *x.pause
+	}
+	return req
 }
 
 // Inherit takes over what another explorer has learnt of the same controller: that it acts
@@ -192,7 +221,7 @@ func (x *Explorer) result(run *trace.Run, found []trace.Violation, refine Refine
 // Try makes one run with the controller's log kept, judges it in full, and counts it as one of the search's.
 // A nil strategy follows the plan.
 func (x *Explorer) Try(plan trace.Plan, strategy trace.Strategy) Result {
-	result := x.try(story.Request{Plan: plan, Strategy: strategy, Logs: true}, nil)
+	result := x.try(story.Request{Plan: plan, Strategy: strategy, Logs: true})
 	x.summary.cover(result)
 	return result
 }
@@ -210,7 +239,7 @@ func (x *Explorer) Replay(file trace.File) Result {
 		}
 	}
 	req := story.Request{Plan: file.Plan, Logs: true}
-	result := x.try(req, nil)
+	result := x.try(req)
 	x.summary.cover(result)
 	return result
 }

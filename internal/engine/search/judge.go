@@ -33,37 +33,37 @@ func (x *Explorer) hurried(req story.Request) story.Request {
 }
 
 // glance makes a run and gives the quick verdict on it.
-func (x *Explorer) glance(req story.Request, refine Refinement) Result {
+func (x *Explorer) glance(req story.Request) Result {
 	if req.Plan.Story != nil && x.derived != nil {
 		return x.glanceDerived(req)
 	}
 	if set, failure := x.referencesFor(req.Plan.Order); set == nil {
 		return failure
 	}
-	return x.judge(req, x.run(x.hurried(req)), quick, refine)
+	return x.judge(req, x.run(x.hurried(req)), quick)
 }
 
 // try makes a run and gives the full verdict on it.
-func (x *Explorer) try(req story.Request, refine Refinement) Result {
-	return x.confirm(req, x.glance(req, refine), refine)
+func (x *Explorer) try(req story.Request) Result {
+	return x.confirm(req, x.glance(x.waiting(req)))
 }
 
 // confirm turns a quick verdict into a full one.
-func (x *Explorer) confirm(req story.Request, suspect Result, refine Refinement) Result {
+func (x *Explorer) confirm(req story.Request, suspect Result) Result {
 	if req.Plan.Story != nil && x.derived != nil {
 		return x.confirmDerived(req, suspect)
 	}
 	if suspect.clean() || x.references[req.Plan.Order] == nil {
 		return suspect
 	}
-	verdict := func(run *trace.Run) Result { return x.discountTimers(req, x.judge(req, run, full, refine)) }
-	return x.patiently(x.hurried(req), verdict(suspect.Run), verdict)
+	verdict := func(run *trace.Run) Result { return x.discountTimers(req, x.judge(req, run, full)) }
+	return x.patiently(x.waiting(x.hurried(req)), verdict(suspect.Run), verdict)
 }
 
 // withoutShortCuts takes the verdict on a run.
 // If that run failed after short cuts, the verdict is that of a run without them.
 func (x *Explorer) withoutShortCuts(req story.Request, result Result, verdict func(*trace.Run) Result) Result {
-	if result.Passed() || !result.Run.Hurried || errors.Is(result.Err, trace.ErrBroken) {
+	if result.Passed() || !result.hasty() || errors.Is(result.Err, trace.ErrBroken) {
 		return result
 	}
 	req.Plan, req.Strategy, req.Patience, req.MaxWrites = result.Run.Plan, nil, 0, 0
@@ -71,26 +71,25 @@ func (x *Explorer) withoutShortCuts(req story.Request, result Result, verdict fu
 	if patient.Passed() {
 		x.learn(patient.Run)
 	}
-	if slices.EqualFunc(result.causes(), patient.causes(), func(a, b Result) bool {
-		return a.occurrence().Symptom.Like(b.occurrence().Symptom)
-	}) &&
-		len(result.Violations) > 0 {
+	alike := func(a, b Result) bool { return a.occurrence().Symptom.Like(b.occurrence().Symptom) }
+	if x.traits.Exact && len(result.Violations) > 0 && slices.EqualFunc(result.causes(), patient.causes(), alike) {
 		return result // its history is the shorter
 	}
 	return patient
 }
 
 // judge widens the references step by step, since each step costs runs and most verdicts need none.
-func (x *Explorer) judge(req story.Request, run *trace.Run, d depth, refine Refinement) Result {
+func (x *Explorer) judge(req story.Request, run *trace.Run, d depth) Result {
 	set, outcome := x.references[req.Plan.Order], checks.Digest(run, x.names)
-	result := x.result(run, checks.Verdict(outcome, set.plain, x.news), refine)
+	result := x.result(run, checks.Verdict(outcome, set.plain, x.news), nil)
 	for _, w := range []width{races, many, timing} {
 		// On a real clock, more references cost more than the patient run that comes first.
-		if len(result.Violations) == 0 || w == timing && d == quick || w > races && !x.traits.Exact && run.Hurried {
+		if len(result.Violations) == 0 || w == timing && d == quick ||
+			w > races && !x.traits.Exact && (d == quick || result.hasty()) {
 			break
 		}
 		refs, err := x.covering(set, run, w)
-		if result = x.result(run, checks.Verdict(outcome, refs, x.news), refine); err != nil && result.Passed() {
+		if result = x.result(run, checks.Verdict(outcome, refs, x.news), nil); err != nil && result.Passed() {
 			return Result{Run: run, Err: err}
 		}
 	}
@@ -117,12 +116,12 @@ func (x *Explorer) discountChance(req story.Request, result Result) Result {
 	o := result.causes()[0].occurrence()
 	steady := o.Provocations[0] != findings.NoFault
 	for i := 1; i < repeats && steady; i++ {
-		_, steady = x.glance(story.Request{Plan: result.Run.Plan}, nil).showing(o)
+		_, steady = x.glance(story.Request{Plan: result.Run.Plan}).showing(o)
 	}
 	if steady || x.deepen(set, exhaustiveReferences) != nil {
 		return result
 	}
-	return x.judge(req, result.Run, full, nil)
+	return x.judge(req, result.Run, full)
 }
 
 // probeSpan covers a probe, and the poll that a controller may have been about to make.

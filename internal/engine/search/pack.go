@@ -90,7 +90,7 @@ func unsettled(t Task, result Result) []Task {
 			return result.Run.Plan.Has(part.Plan.Choices[0])
 		})
 	}
-	broken := result.Run.History[max(result.Violations[0].Entries, 1)-1].Steps
+	broken := result.brokenAfter()
 	parts := slices.SortedFunc(slices.Values(t.Parts), func(a, b Task) int {
 		return cmp.Compare(a.Plan.Choices[0].After, b.Plan.Choices[0].After)
 	})

@@ -8,6 +8,49 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 )
 
+// waiting lets a run of the written story on a real clock wait in full at a rest that would break a check, and only
+// there. The controller may be slow, or have put its retry off, and one run then does the work of three.
+func (x *Explorer) waiting(req story.Request) story.Request {
+	if x.traits.Exact || req.Plan.Story != nil {
+		return req
+	}
+	req.Fails = func(run *trace.Run) bool {
+		if len(run.Raced) > 0 { // its references would take runs of their own
+			return false
+		}
+		found := checks.Verdict(checks.Digest(run, x.names), x.references[req.Plan.Order].plain, x.news)
+		return slices.ContainsFunc(Result{Run: run, Violations: found}.causes(), func(cause Result) bool {
+			v := cause.Violations[0]
+			return !v.Advice && v.Entries == len(run.History) && v.Check != trace.NoWrongDelete && x.unfamiliar(cause)
+		})
+	}
+	return req
+}
+
+// awaited reports whether the run has waited in full at the rest where it breaks its first check.
+func (r Result) awaited() bool {
+	return len(r.Violations) > 0 && slices.ContainsFunc(r.Run.Rests, func(rest *trace.Rest) bool {
+		return rest.Awaited && rest.Entries == r.Violations[0].Entries
+	})
+}
+
+// hasty reports whether the result may be due to a rest that was cut short.
+func (r Result) hasty() bool { return r.Run.Hurried && !r.awaited() }
+
+// unjudged returns, for a run on a real clock that carries a fault after each step, a task for the faults
+// after the rest at which it failed. A finding, even an accepted one, must not hide what they would show.
+func (x *Explorer) unjudged(t Task, result Result) []Task {
+	if x.traits.Exact || t.saved != 0 || !checks.Fails(result.Violations) {
+		return nil
+	}
+	broken, plan := result.brokenAfter(), t.Plan
+	plan.Choices = slices.DeleteFunc(slices.Clone(plan.Choices), func(c trace.Choice) bool { return c.After <= broken })
+	if len(plan.Choices) == 0 || len(plan.Choices) == len(t.Plan.Choices) {
+		return nil
+	}
+	return []Task{{Plan: plan}}
+}
+
 // patiently takes the verdict on a run, and gives one that owes nothing to waiting too little.
 func (x *Explorer) patiently(req story.Request, result Result, verdict func(*trace.Run) Result) Result {
 	result = x.withoutShortCuts(req, result, verdict)
@@ -16,17 +59,17 @@ func (x *Explorer) patiently(req story.Request, result Result, verdict func(*tra
 	}
 	// The controller may only have put its retry off.
 	// The run waits for that where it has failed, and if it then fails elsewhere, everywhere.
-	req.Strategy, req.Patience, req.MaxWrites, req.AwaitRequeue = nil, 0, 0, nil
+	req.Strategy, req.Patience, req.MaxWrites, req.Awaits = nil, 0, 0, nil
 	for {
 		step, curable := mayBeEarly(result)
 		switch {
-		case !curable || slices.Contains(req.AwaitRequeue, step):
+		case !curable || slices.Contains(req.Awaits, step):
 			return result
-		case req.AwaitRequeue == nil && !result.Violations[0].Fatal:
-			req.AwaitRequeue = []int{step}
+		case req.Awaits == nil && !result.Violations[0].Fatal:
+			req.Awaits = []int{step}
 		default:
 			for i := range max(len(x.Steps), len(req.Steps), step) + 1 {
-				req.AwaitRequeue = append(req.AwaitRequeue, i)
+				req.Awaits = append(req.Awaits, i)
 			}
 		}
 		req.Plan = result.Run.Plan
@@ -36,7 +79,7 @@ func (x *Explorer) patiently(req story.Request, result Result, verdict func(*tra
 
 // mayBeEarly reports whether a late retry could put right what a run fails on, and after which step it fails.
 func mayBeEarly(result Result) (step int, curable bool) {
-	if !checks.Fails(result.Violations) {
+	if !checks.Fails(result.Violations) || result.awaited() {
 		return 0, false
 	}
 	v := result.Violations[0]
@@ -45,7 +88,7 @@ func mayBeEarly(result Result) (step int, curable bool) {
 		v.Check == trace.NoWrongDelete || trace.LastSetback(history) == nil {
 		return 0, false
 	}
-	return history[len(history)-1].Steps, true
+	return result.brokenAfter(), true
 }
 
 // shrinkOnRealClock shrinks by quick verdicts, and then confirms the outcome once, since that can take minutes.
@@ -54,7 +97,7 @@ func (s *shrinker) shrinkOnRealClock() Result {
 	if s.shrink(); s.best.Run == failure.Run {
 		return failure
 	}
-	if best, ok := s.x.confirm(story.Request{Plan: s.best.Run.Plan}, s.best, nil).showing(s.wanted); ok {
+	if best, ok := s.x.try(story.Request{Plan: s.best.Run.Plan}).showing(s.wanted); ok {
 		return best
 	}
 	return failure

@@ -76,6 +76,11 @@ func (x *Explorer) referencesFor(order int) (*referenceSet, Result) {
 		return set, Result{}
 	}
 	var results [2]Result
+	if x.overlaps() {
+		if second := x.asReference(story.Request{Plan: x.referencePlan(order, 1)}); x.pause != nil {
+			x.begin(second)
+		}
+	}
 	for n := range results {
 		results[n] = x.single(story.Request{Plan: x.referencePlan(order, n), Logs: true}, nil)
 		if order == 0 {
@@ -226,6 +231,7 @@ func (x *Explorer) deepen(set *referenceSet, wanted int) error {
 	if set.deep = true; !x.traits.Exact {
 		alike, wanted = nil, 2
 		clear(set.stopped)
+		x.begin(story.Request{Plan: x.referencePlan(set.order, 1), Reference: true})
 	}
 	for len(alike) < wanted {
 		run := x.run(x.unhurried(set, story.Request{Plan: x.referencePlan(set.order, len(alike)), Reference: true}))

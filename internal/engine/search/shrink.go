@@ -42,7 +42,7 @@ func (x *Explorer) Shrink(ctx context.Context, failure Result) Result {
 		return s.best
 	}
 	// Quick verdicts can lead to a plan that only a timer makes fail.
-	if best, ok := x.confirm(story.Request{Plan: s.best.Run.Plan}, s.best, nil).showing(s.wanted); ok {
+	if best, ok := x.confirm(story.Request{Plan: s.best.Run.Plan}, s.best).showing(s.wanted); ok {
 		return best
 	}
 	s.best, s.depth = failure, full
@@ -97,9 +97,9 @@ func (s *shrinker) attempt(edit func(*trace.Plan)) bool {
 	}
 	s.runs++
 	req := story.Request{Plan: plan}
-	result := s.x.glance(req, nil)
+	result := s.x.glance(req)
 	if s.depth == full {
-		result = s.x.confirm(req, result, nil)
+		result = s.x.confirm(req, result)
 	}
 	result, same := result.showing(s.wanted)
 	if !same || cost(result.Run.Plan) >= cost(s.best.Run.Plan) {

@@ -167,11 +167,11 @@ func (a action) singles(move trace.Move) (all []single) {
 
 // shortSweep is the sweep for a real clock. It gives each distinct write its main faults, and each kind
 // a late event. What follows one step is judged at its own rest, so a run carries one fault after every step.
+// It carries only one outage, each of whose failures the controller may take a minute to get over.
 func shortSweep(base *trace.Run) []Task {
 	var tasks []Task
-	placed := map[int]int{}
 	for _, o := range base.Offers {
-		moves := []trace.Move{trace.LostReply, trace.CrashAfter, trace.Conflict, trace.ServerError}
+		moves := []trace.Move{trace.ServerError, trace.LostReply, trace.CrashAfter, trace.Conflict}
 		if o.Class == trace.ClassEvent && len(o.Rivals) > 1 {
 			moves = []trace.Move{trace.Delay}
 		}
@@ -179,17 +179,19 @@ func shortSweep(base *trace.Run) []Task {
 			if o.Skip > 0 || o.Class == trace.ClassList || !slices.Contains(o.Moves, move) {
 				continue
 			}
-			if placed[o.After] == len(tasks) {
-				tasks = append(tasks, Task{Plan: trace.Plan{Seed: base.Plan.Seed}})
-			}
-			plan := &tasks[placed[o.After]].Plan
+			choices := []trace.Choice{{Do: move, Point: o.Point}}
 			if move == trace.ServerError {
-				plan.Choices = append(plan.Choices, outage(o.Point)...)
-			} else {
-				plan.Choices = append(plan.Choices, trace.Choice{Do: move, Point: o.Point})
+				choices = outage(o.Point)
 			}
-			tasks[placed[o.After]].Covers++
-			placed[o.After]++
+			i := slices.IndexFunc(tasks, func(t Task) bool {
+				return !slices.ContainsFunc(t.Plan.Choices, func(c trace.Choice) bool {
+					return c.After == o.After || c.Do == trace.ServerError && move == trace.ServerError
+				})
+			})
+			if i < 0 {
+				i, tasks = len(tasks), append(tasks, Task{Plan: trace.Plan{Seed: base.Plan.Seed}})
+			}
+			tasks[i].Plan.Choices, tasks[i].Covers = append(tasks[i].Plan.Choices, choices...), tasks[i].Covers+1
 		}
 	}
 	return tasks

@@ -67,7 +67,7 @@ func (x *Explorer) Prepare(seed uint64) *Result {
 		return &failure
 	}
 	req := story.Request{Plan: trace.Plan{Seed: seed, Probe: trace.ProbeReconcile}, Logs: true}
-	result := x.discountChance(req, x.try(req, nil))
+	result := x.discountChance(req, x.try(req))
 	x.summary.cover(result)
 	if x.base = result.Run; !result.complete() {
 		return &result
@@ -97,10 +97,10 @@ func (x *Explorer) carryOut(t Task, r *Report) {
 	} else {
 		req.Strategy = strategyOf(t)
 	}
-	result := x.glance(req, nil)
+	result := x.glance(x.waiting(req))
 	again := unsettled(t, result)
 	defer func() {
-		for _, part := range append(again, outlasting(t, result)...) {
+		for _, part := range slices.Concat(again, outlasting(t, result), x.unjudged(t, result)) {
 			if r.Err == "" {
 				x.carryOut(part, r)
 			}
@@ -111,7 +111,7 @@ func (x *Explorer) carryOut(t Task, r *Report) {
 	}
 	familiar := len(result.Violations) > 0 && !slices.ContainsFunc(result.causes(), x.unfamiliar)
 	if !familiar {
-		result = x.discountChance(req, x.confirm(req, result, nil))
+		result = x.discountChance(req, x.confirm(req, result))
 	}
 	r.Summary.cover(result)
 	if result.Err != nil && !Inconclusive(result.Err) {

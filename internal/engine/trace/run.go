@@ -230,6 +230,8 @@ type Rest struct {
 	Final bool
 	// Disturbed marks a rest during which the scenario itself held or failed calls.
 	Disturbed bool
+	// Awaited marks a rest on a real clock for which the run has waited in full, since it breaks a check.
+	Awaited bool
 	// Ended marks a rest in a state that the scenario has declared a legal end.
 	Ended   bool
 	Objects map[Key]client.Object

@@ -35,4 +35,8 @@ type Traits struct {
 	MaxWrites int
 	// MaxSpan is the longest time that one step may let pass.
 	MaxSpan time.Duration
+	// ShortRest is the least silence that a hurried run on a real clock takes for rest.
+	ShortRest time.Duration
+	// Overlap is how many runs may be under way at once.
+	Overlap int
 }

@@ -1,0 +1,111 @@
+package engine_test
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/runtime"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/fixtures/sample"
+	"github.com/seatrial-dev/seatrial/internal/backend"
+	"github.com/seatrial-dev/seatrial/internal/engine"
+	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/engine/trace"
+)
+
+// A program stands for an operator in another process. It keeps a ConfigMap and a Secret for each Widget.
+type program struct {
+	// retry is how long it waits after an error. With 0 it never tries again.
+	retry time.Duration
+	runs  atomic.Int32
+}
+
+func (p *program) start(ctx context.Context, config *rest.Config) error {
+	c, err := client.NewWithWatch(config, client.Options{Scheme: sample.Scheme()})
+	if err != nil {
+		return err
+	}
+	events, err := c.Watch(ctx, &sample.WidgetList{})
+	if err != nil {
+		return err
+	}
+	for event := range events.ResultChan() {
+		w, ok := event.Object.(*sample.Widget)
+		for ok && event.Type != "DELETED" && ctx.Err() == nil && p.apply(ctx, c, w) != nil && p.retry > 0 {
+			time.Sleep(p.retry)
+		}
+	}
+	return nil
+}
+
+// apply writes the ConfigMap for a Widget of size 1, and the Secret for any other.
+func (p *program) apply(ctx context.Context, c client.Client, w *sample.Widget) error {
+	var child runtime.ApplyConfiguration = corev1ac.Secret(w.Name, w.Namespace)
+	if w.Spec.Size == 1 {
+		child = corev1ac.ConfigMap(w.Name, w.Namespace)
+	}
+	return c.Apply(ctx, child, client.FieldOwner("operator"))
+}
+
+func (p *program) spec() engine.Spec {
+	return engine.Spec{
+		Cluster:   backend.Options{Backend: backend.Sim, Scheme: sample.Scheme(), Objects: []client.Object{sample.CRD()}},
+		Processes: []scheduler.Process{{Name: "controller", Start: p.start}},
+		RealClock: true, Pool: scheduler.NewPool(8), Horizon: time.Second, RetryWait: 3 * time.Second,
+		Caller: engine.Caller{Unstored: true}, Reset: func() { p.runs.Add(1) },
+	}
+}
+
+// resize explores a Widget's creation and growth under server errors.
+func (p *program) resize(t *testing.T) engine.Result {
+	w, spec := sample.NewWidget("default", "w"), p.spec()
+	w.Spec.Size = 1
+	spec.Steps = []story.Draft{story.Create(w), story.Update(w, func(w *sample.Widget) { w.Spec.Size = 2 })}
+	spec.Search = engine.Search{Derive: []string{"off"}, Without: []string{string(trace.CrashAfter)}}
+	return engine.Explore(t.Context(), spec)
+}
+
+func TestCasesThatOverlapShareTheRunsOfTheCreation(t *testing.T) {
+	t.Parallel()
+	g, p := NewWithT(t), &program{retry: time.Millisecond}
+	var cases sync.WaitGroup
+	for _, c := range engine.Catalogue(p.spec(), sample.NewWidget("default", "w")) {
+		for i := 0; i < 4 && c.Name == "create"; i++ {
+			cases.Go(func() {
+				result := c.Run(t.Context(), c.Name, engine.Caller{Unstored: true})
+				g.Expect([]any{result.Status, result.Runs}).To(Equal([]any{engine.Passed, 2}), result.Text)
+			})
+		}
+	}
+	cases.Wait()
+	g.Expect(p.runs.Load()).To(BeEquivalentTo(2))
+}
+
+func TestARunWaitsForALateRetryWithoutBeingMadeAgain(t *testing.T) {
+	t.Parallel()
+	g, p := NewWithT(t), &program{retry: 1500 * time.Millisecond}
+	result := p.resize(t)
+	g.Expect(result.Status).To(Equal(engine.Passed), result.Text)
+	g.Expect(result.Coverage.Swept).To(BeNumerically(">=", 4))
+	const measuring, late = 2, 2 // one run measures the pause after each step, and one has each write retried late
+	g.Expect(p.runs.Load()).To(BeNumerically("<", result.Runs+measuring+late))
+}
+
+func TestAFailureAfterOneStepHidesNoFaultAfterTheNext(t *testing.T) {
+	t.Parallel()
+	result := (&program{}).resize(t)
+	var kinds []string
+	for _, f := range result.Findings {
+		kinds = append(kinds, f.Causes[0].Kind)
+		NewWithT(t).Expect(f.Plan.Choices).To(HaveLen(1))
+	}
+	NewWithT(t).Expect(kinds).To(ConsistOf("ConfigMap", "Secret"), result.Text)
+}

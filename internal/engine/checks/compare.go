@@ -44,27 +44,39 @@ func duplicates(s *state, refs []*state) []trace.Violation {
 				most = max(most, len(other.children))
 			}
 		}
-		if most == 0 || len(b.children) <= most {
+		children, hidden := b.children, len(b.children) <= most
+		if hidden { // a sibling that is missing may make up for a second copy of a unique child
+			children, most = doubled(b.children, s, refs), 1
+		}
+		if most == 0 || len(children) <= most {
 			continue
 		}
 		var names []string
-		for _, child := range b.children {
+		for _, child := range children {
 			names = append(names, child.key.Name)
 		}
-		extra := oneTooMany(b.children, s, refs)
-		found = append(found, trace.Violation{
+		extra, count := oneTooMany(children, s, refs), plural.Count(len(children), f.kind)
+		v := trace.Violation{
 			Check: trace.NoDuplicates, Key: extra.key, Harm: trace.Duplicated, Culprit: extra.birth,
-			Message: fmt.Sprintf("%s has %s, and at most %d without faults",
-				b.owner, plural.Count(len(b.children), f.kind), most),
-			Diffs: []leaves.Difference{
-				{
-					Want: plural.Count(most, f.kind),
-					Got:  plural.Count(len(names), f.kind) + ": " + strings.Join(names, ", "),
-				},
-			},
-		})
+			Diffs: []leaves.Difference{{Want: plural.Count(most, f.kind), Got: count + ": " + strings.Join(names, ", ")}},
+		}
+		if hidden {
+			count += " like " + extra.key.Name
+		}
+		v.Message = fmt.Sprintf("%s has %s, and at most %d without faults", b.owner, count, most)
+		found = append(found, v)
 	}
 	return found
+}
+
+// doubled returns the children that are all like one which is unique in every reference, if there are several such.
+func doubled(children []*objectHistory, s *state, refs []*state) []*objectHistory {
+	for _, it := range children {
+		if s.count(it.id) > 1 && !slices.ContainsFunc(refs, func(ref *state) bool { return ref.count(it.id) != 1 }) {
+			return slices.DeleteFunc(slices.Clone(children), func(other *objectHistory) bool { return other.id != it.id })
+		}
+	}
+	return nil
 }
 
 // oneTooMany returns the child to blame: the youngest of those whose like is rarer in every reference.
@@ -180,7 +192,7 @@ func replaced(id string, before, after *state) int {
 	}
 	kept := 0
 	for _, old := range before.groups[id].objects {
-		if id == outsideKind ||
+		if id == trace.OutsideKind ||
 			slices.ContainsFunc(after.groups[id].objects, func(now observed) bool {
 				return now.objectHistory == old.objectHistory
 			}) {

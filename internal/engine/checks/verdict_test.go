@@ -141,6 +141,16 @@ func TestEachCheckFindsItsHarm(t *testing.T) {
 			trial{reference: onePod, run: twoPods(0, false)},
 			"fails no-duplicates duplicated: Widget default/w has 2 Pods",
 		},
+		"a duplicate that a missing sibling makes up for": {
+			trial{
+				reference: func(b *builder) {
+					onePod(b)
+					b.Put(generated(b, 2), "metadata: {labels: {role: worker}}", widget)
+				},
+				run: twoPods(0, false),
+			},
+			"fails no-duplicates duplicated: Widget default/w has 2 Pods",
+		},
 		"a passing duplicate": {
 			trial{reference: onePod, run: twoPods(1, true)},
 			"advises no-duplicates duplicated: for a while there are 2 Pods",

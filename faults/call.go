@@ -79,8 +79,9 @@ type Record struct {
 	Call
 	// Fault names what was injected, such as "timeout-stored". Several are joined by +. It is empty for none.
 	Fault string
-	// Err is what the caller got. It is nil while the call is in flight.
-	Err error
+	// Err is what the caller got. It is nil while the call is InFlight, and so has not returned.
+	Err      error
+	InFlight bool
 }
 
 // String gives the call and its fault, as in "update Deployment default/web status [conflict]".

@@ -58,7 +58,7 @@ func (in *Injector) Fired(rule Rule) int { return in.core.Fired(rule.spec()) }
 func (in *Injector) Calls() []Record {
 	var calls []Record
 	for _, r := range in.core.Records() {
-		calls = append(calls, Record{Call(r.Call), r.Fault, r.Err})
+		calls = append(calls, Record{Call(r.Call), r.Fault, r.Err, r.InFlight})
 	}
 	return calls
 }

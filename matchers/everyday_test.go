@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/onsi/gomega/format"
@@ -202,6 +203,20 @@ func TestWrites(t *testing.T) {
 		},
 		row{matchers.HaveWrites(), in, "fail: to be none"},
 	)
+}
+
+func TestAWriteThatIsHeldHasNotBeenWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		gate, obj := faults.NewGate(), configMap("c", "")
+		in := faults.New(t, faults.On(faults.Create, nil).Hold(gate))
+		go func() { _ = in.Client(fakeWith()).Create(t.Context(), obj.DeepCopy()) }()
+		synctest.Wait()
+		check(t, row{matchers.HaveWritten(faults.Create, obj), in, "fail:"},
+			row{matchers.HaveWritten(faults.Create, obj).Attempted(), in, "pass:"})
+		gate.Release()
+		synctest.Wait()
+		check(t, row{matchers.HaveWritten(faults.Create, obj), in, "pass:"})
+	})
 }
 
 // all has one of each matcher but those of errors, for which nil is a value.

@@ -50,14 +50,14 @@ func (m *WriteMatcher) Times(n int) *WriteMatcher {
 	return m
 }
 
-// Attempted counts failed writes and dry runs too.
+// Attempted also counts failed writes, dry runs and writes that have not returned.
 func (m *WriteMatcher) Attempted() *WriteMatcher {
 	m.attempted = true
 	return m
 }
 
 func (m *WriteMatcher) selects(r faults.Record) bool {
-	tookEffect := !r.DryRun && (r.Err == nil || strings.Contains(r.Fault, string(inject.Stored)))
+	tookEffect := !r.DryRun && !r.InFlight && (r.Err == nil || strings.Contains(r.Fault, string(inject.Stored)))
 	return r.Verb&m.verbs != 0 && m.target.Matches((*inject.Call)(&r.Call)) &&
 		(m.subresource == nil || *m.subresource == r.Subresource) && (m.attempted || tookEffect)
 }

@@ -108,6 +108,18 @@ func TestAConformingControllerPassesEveryCase(t *testing.T) {
 	}
 }
 
+func TestADurationCutsNoCaseShort(t *testing.T) {
+	s := conformance(t, conforming)
+	s.Search.Runs, s.Search.Duration = 0, time.Nanosecond
+	wantPass(t, runCase(t, s, "update"), "1 played")
+}
+
+func TestABadUpdateIsNamedInEveryCase(t *testing.T) {
+	for _, c := range conformance(t, conforming).Catalogue(widget, scenarios.Create(nil))[:2] {
+		wantFailure(t, spy.Run(t, func(t spy.T) { c.Run(t) }), "step 1")
+	}
+}
+
 func TestEachCaseFailsAControllerThatBreaksIt(t *testing.T) {
 	once := func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
 		if len(w.Status.Conditions) > 0 {

@@ -67,9 +67,11 @@ func TestConformRunsAnOperatorsOwnMain(t *testing.T) {
 	})
 
 	t.Run("one that calls into its Pods is judged without them", func(t *testing.T) {
-		status, output := conformingMain(t, t.TempDir(), "--case=faults",
-			"--case=rbac", "--", "run", "--manner=inquisitive")
-		NewWithT(t).Expect([]any{status, output}).To(ConsistOf(0, ContainSubstring("no Pod is started")))
+		for _, jobs := range []string{"--jobs=run", "--jobs=succeed"} {
+			status, output := conformingMain(t, t.TempDir(), "--case=faults", "--case=rbac", jobs,
+				"--", "run", "--manner=inquisitive")
+			NewWithT(t).Expect([]any{status, output}).To(ConsistOf(0, ContainSubstring("no Pod is started")), jobs)
+		}
 	})
 
 	t.Run("Jobs finish if asked to", func(t *testing.T) {

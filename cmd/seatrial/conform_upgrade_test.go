@@ -26,3 +26,16 @@ func TestConformUpgradesFromAnEarlierBinary(t *testing.T) {
 	status, output = conforming(t, []string{"sound"}, "--object", widgetFile, "--upgrade-from", earlier+"-missing")
 	g.Expect([]any{status, output}).To(ConsistOf(couldNotRun, ContainSubstring("--upgrade-from needs the binary")))
 }
+
+func TestTwoVersionsMayOverlapUnlessTheyNeedOnePort(t *testing.T) {
+	t.Parallel()
+	g := NewWithT(t)
+	earlier := fileWith(t, "earlier", fmt.Sprintf("#!/bin/sh\nexec %s %s sound\n", shellescape.Quote(os.Args[0]), asOperator))
+	g.Expect(os.Chmod(earlier, 0o700)).To(Succeed())
+	flags := []string{"--object", widgetFile, "--case=upgrade", "--upgrade-from", earlier, "--upgrade-overlap=1s"}
+	status, output := conforming(t, []string{"sound"}, append(flags, "--runs=3", "--horizon=1s")...)
+	g.Expect(status).To(BeZero(), output)
+
+	status, output = conforming(t, []string{"sound"}, append(flags, "--webhook-port=9443")...)
+	g.Expect([]any{status, output}).To(ConsistOf(couldNotRun, ContainSubstring("leave out --upgrade-overlap")))
+}

@@ -106,8 +106,7 @@ func (c *catalogue) create() Result {
 		run := c.reference.Run
 		var found []trace.Violation
 		for _, p := range run.Rests[len(run.Rests)-1].Failing {
-			message := fmt.Sprintf("%s keeps failing to reconcile %s: %v", p.Controller, p.Request, p.Err)
-			found = append(found, violation(run, trace.Converges, trace.Stuck, p.Subject.Key, message))
+			found = append(found, violation(run, trace.Converges, trace.Stuck, p.Subject.Key, p.KeepsFailing()))
 		}
 		if len(found) == 0 && !slices.ContainsFunc(c.sinceCreation(), func(e *trace.Entry) bool {
 			return len(e.Changes) > 0 || e.Verb == trace.VerbCall

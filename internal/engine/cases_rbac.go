@@ -33,7 +33,7 @@ func (c *catalogue) rbac() Result {
 		var denied []string
 		for right, isDenied := range run.Rights {
 			if isDenied {
-				denied = append(denied, describeRight(right))
+				denied = append(denied, right.String())
 			}
 		}
 		if slices.Sort(denied); len(denied) == 0 {
@@ -48,10 +48,6 @@ func (c *catalogue) rbac() Result {
 		ses.remarks = append(ses.remarks, "granted and never used: "+strings.Join(unused, "; "))
 	}
 	return ses.settle(result)
-}
-
-func describeRight(r trace.Right) string {
-	return strings.TrimSpace(r.Verb + " " + strings.TrimSuffix(r.Resource+"."+r.Group, "."))
 }
 
 func (c *catalogue) unusedRights() []string {
@@ -72,7 +68,7 @@ func (c *catalogue) unusedRights() []string {
 	for _, rule := range boundRules(objects) {
 		for _, group := range rule.APIGroups {
 			for _, resource := range rule.Resources {
-				name := describeRight(trace.Right{Group: group, Resource: resource})
+				name := trace.Right{Group: group, Resource: resource}.String()
 				for _, verb := range rule.Verbs {
 					_, needed := used[trace.Right{Verb: verb, Group: group, Resource: resource}]
 					// A watch that streams its first list falls back to a plain one.

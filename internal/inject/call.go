@@ -128,8 +128,9 @@ type Record struct {
 	Call
 	// Fault names the faults injected, joined by +. It is empty for none.
 	Fault string
-	// Err is what the caller got. It is nil while the call is in flight.
-	Err error
+	// Err is what the caller got. It is nil while the call is InFlight, and so has not returned.
+	Err      error
+	InFlight bool
 }
 
 // String gives the call and its fault. It leaves Err out, since the API server

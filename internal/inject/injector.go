@@ -127,9 +127,9 @@ func (in *Injector) handle(ctx context.Context, call *Call, ex exchange, unread 
 	} else {
 		err = ex.send(ctx)
 	}
-	if err != nil && entry != nil {
+	if entry != nil {
 		in.mu.Lock()
-		entry.Err = err
+		entry.Err, entry.InFlight = err, false
 		in.mu.Unlock()
 	}
 	return err

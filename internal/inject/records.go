@@ -26,7 +26,7 @@ func (in *Injector) record(call *Call, unread bodyGetter) *logEntry {
 		in.log = append(in.log, make([]logEntry, 0, logBlock))
 	}
 	block := &in.log[len(in.log)-1]
-	*block = append(*block, logEntry{Record{Call: *call}, unread})
+	*block = append(*block, logEntry{Record{Call: *call, InFlight: true}, unread})
 	return &(*block)[len(*block)-1]
 }
 

@@ -84,9 +84,9 @@ func (c *call) flush(ctx context.Context) error {
 	return nil
 }
 
-// seal has each record note the UID of its Secret, which is not known before its
+// noteSecretUIDs has each record note the UID of its Secret, which is not known before its
 // first save, and shed the finalizer of an earlier keeper.
-func (c *call) seal(ctx context.Context) error {
+func (c *call) noteSecretUIDs(ctx context.Context) error {
 	return c.commit(ctx, func() {
 		for _, b := range c.stored() {
 			b.dirty = b.dirty || !c.ending() && b.SecretUID != b.record.UID() || b.record.Outdated()

@@ -71,7 +71,7 @@ func (c *call) decideChange(it *item, cached bool) (err error) {
 			return err
 		}
 	case !c.contentStays(it, cached):
-		it.action, it.next, it.faithful = apply, c.stamped(it, it.intent), true
+		it.action, it.next, it.asDeclared = apply, c.stamped(it, it.intent), true
 		if it.rules.Update.Replace {
 			it.action, it.next = replace, c.stamped(it, it.replacement())
 		}
@@ -113,16 +113,16 @@ func (c *call) contentStays(it *item, cached bool) bool {
 	if !it.unchanged() || marks.Outline(it.live) != nil {
 		return false
 	}
-	if it.faithful = c.seenFaithful(it); it.faithful {
+	if it.asDeclared = c.seenAsDeclared(it); it.asDeclared {
 		return true
 	}
 	it.managers = fields.ManagersOf(it.live, c.tracker.options.Name)
 	if cached && !it.managers.Known() {
 		return false // only the cluster can tell
 	}
-	it.faithful = (it.covered() || it.Echo != "" && it.Echo == it.echo()) &&
+	it.asDeclared = (it.covered() || it.Echo != "" && it.Echo == it.echo()) &&
 		(it.rules.Update.Replace || !it.managers.Stray(it.intent.Object))
-	return it.faithful
+	return it.asDeclared
 }
 
 // covered reports whether the live object plainly has what the manifest asks for.

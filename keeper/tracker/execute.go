@@ -114,7 +114,7 @@ func (c *call) execute(ctx context.Context, items []*item, finish func()) error 
 	if err := c.commit(ctx, func() { record(); finish() }); err != nil {
 		return err
 	}
-	return errors.Join(unblockErr, c.keepWitness(ctx, false), c.seal(ctx))
+	return errors.Join(unblockErr, c.keepWitness(ctx, false), c.noteSecretUIDs(ctx))
 }
 
 func (c *call) home(e entry) *openRecord {

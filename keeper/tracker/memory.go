@@ -60,9 +60,9 @@ type sighting struct {
 	uid        types.UID
 	generation int64
 	version    string
-	// faithful is the fingerprint of a state that had not drifted. It saves looking
+	// asDeclared is the fingerprint of a state that had not drifted. It saves looking
 	// at managed fields again, which a cache may not even have.
-	faithful string
+	asDeclared string
 }
 
 func (t *Tracker) takeMemory(owner types.UID) *memory {
@@ -139,15 +139,15 @@ func (c *call) cached(ctx context.Context, it *item) (*unstructured.Unstructured
 		return nil, false
 	}
 	if _, untyped := obj.(runtime.Unstructured); !untyped &&
-		last.faithful != "" && last.version == obj.GetResourceVersion() {
+		last.asDeclared != "" && last.version == obj.GetResourceVersion() {
 		obj.SetManagedFields(nil) // they have been judged, and cost more to convert than all the rest
 	}
 	u, err := object.Unstructured(obj, it.kind())
 	return u, err == nil
 }
 
-func (c *call) seenFaithful(it *item) bool {
-	return c.memory != nil && c.memory.seen[it.Ref].faithful == it.fingerprint()
+func (c *call) seenAsDeclared(it *item) bool {
+	return c.memory != nil && c.memory.seen[it.Ref].asDeclared == it.fingerprint()
 }
 
 // sight must not be called concurrently.
@@ -156,8 +156,8 @@ func (c *call) sight(it *item) {
 		return
 	}
 	s := sighting{uid: it.live.GetUID(), generation: it.live.GetGeneration(), version: it.live.GetResourceVersion()}
-	if it.faithful {
-		s.faithful = it.fingerprint()
+	if it.asDeclared {
+		s.asDeclared = it.fingerprint()
 	}
 	c.memory.seen[it.Ref] = s
 	if it.operation != syncer.Unchanged {

@@ -104,20 +104,20 @@ func (c *call) blankWitness() *unstructured.Unstructured {
 	return u
 }
 
-// keepWitness gives the owner a witness for as long as it needs one. With hopeful
+// keepWitness gives the owner a witness for as long as it needs one. With beforeCreates
 // it counts on the objects that are about to be created. It never mends a witness,
 // since our copy of the owner may not show yet that it is being deleted.
-func (c *call) keepWitness(ctx context.Context, hopeful bool) error {
+func (c *call) keepWitness(ctx context.Context, beforeCreates bool) error {
 	if c.ending() || c.tracker.options.IgnoreOrphaning {
 		return nil
 	}
 	var exposed, covered bool
 	for _, e := range c.all() {
 		exposed = exposed || !e.Referenced && e.Number == 0 && !e.ReadOnly && !e.Gone && !e.stays()
-		covered = covered || e.Referenced && (hopeful || !e.Pending)
+		covered = covered || e.Referenced && (beforeCreates || !e.Pending)
 	}
 	needed := exposed && !covered
-	if needed == c.current.Witnessed || hopeful && !needed {
+	if needed == c.current.Witnessed || beforeCreates && !needed {
 		return nil
 	}
 	var err error
@@ -130,7 +130,7 @@ func (c *call) keepWitness(ctx context.Context, hopeful bool) error {
 		return err
 	}
 	c.current.Witnessed, c.current.dirty = needed, true
-	if hopeful {
+	if beforeCreates {
 		return nil // a commit follows
 	}
 	return c.commit(ctx, func() { c.current.Witnessed, c.current.dirty = needed, true })

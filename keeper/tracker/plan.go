@@ -68,7 +68,7 @@ type plan struct {
 	joins      bool        // the object does not bear the owner's mark yet
 	inherits   bool        // it comes from a namesake of the owner
 	known      bool        // it is the very object that the records speak of
-	faithful   bool        // its content is, or is about to be, as declared
+	asDeclared bool        // its content is, or is about to be, as declared
 	// intent is the manifest, with the live values that a policy keeps.
 	intent   *unstructured.Unstructured
 	managers fields.Managers
@@ -169,7 +169,7 @@ func (c *call) decide(it *item, live *unstructured.Unstructured, cached bool) (e
 	case (live == nil || going) && it.staysDeleted():
 		it.action = skip
 	case live == nil:
-		it.action, it.controls, it.faithful = create, true, true
+		it.action, it.controls, it.asDeclared = create, true, true
 		it.marks = it.ownMarks(marks.Marks{Holders: []marks.Holder{c.store.Owner}})
 		it.intent = it.desired
 		it.next, err = c.newObject(it)

@@ -19,7 +19,7 @@ import (
 func (s *Set) Recover(ctx context.Context, list func(client.MatchingLabels) ([]*unstructured.Unstructured, error)) error {
 	return s.write(ctx, "recover", func(c *call) error {
 		if slices.ContainsFunc(c.stored(), func(b *openRecord) bool { return b.Role == versionRole }) {
-			return c.seal(ctx)
+			return c.noteSecretUIDs(ctx)
 		}
 		objects, err := list(client.MatchingLabels{marks.OwnerLabel: string(c.store.Owner.UID)})
 		if err != nil {

@@ -157,7 +157,7 @@ func (c *call) inherit(ctx context.Context, predecessor *call) error {
 			return err
 		}
 	}
-	return c.seal(ctx)
+	return c.noteSecretUIDs(ctx)
 }
 
 // succeed puts the owner in the place of its predecessor, in marks and references.

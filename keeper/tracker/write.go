@@ -121,7 +121,7 @@ func (c *call) perform(ctx context.Context, it *item) (err error) {
 		it.operation = syncer.Updated
 	}
 	it.live = stored
-	if it.faithful && it.edit == nil {
+	if it.asDeclared && it.edit == nil {
 		it.Echo, it.managers = "", (fields.Managers{})
 		if !it.covered() {
 			it.Echo = it.echo()

@@ -40,7 +40,7 @@ func readSamples(cluster *scenariofile.Cluster, files []string) ([]sample, error
 				}
 			}
 		}
-		samples[i].needs = distinct(slices.Clone(samples[i].needs))
+		samples[i].needs = distinct(samples[i].needs)
 	}
 	return samples, nil
 }
@@ -81,7 +81,7 @@ func mentions(value any, name string) bool {
 // distinct drops the repeats of objects that several files hold.
 func distinct(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
 	seen := map[[3]string]bool{}
-	return slices.DeleteFunc(objects, func(obj *unstructured.Unstructured) bool {
+	return slices.DeleteFunc(slices.Clone(objects), func(obj *unstructured.Unstructured) bool {
 		id := [3]string{obj.GetKind(), obj.GetNamespace(), obj.GetName()}
 		repeated := seen[id]
 		seen[id] = true

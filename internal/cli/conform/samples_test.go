@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/seatrial-dev/seatrial/internal/cli/scenariofile"
 )
@@ -37,4 +38,10 @@ func TestASampleGetsTheSamplesThatItNames(t *testing.T) {
 	g.Expect(needs).To(Equal(map[string][]string{
 		"backup": {"login", "server", "database"}, "database": {"login", "server"}, "server": {"login"},
 	}))
+}
+
+func TestRepeatsAreDroppedFromACopy(t *testing.T) {
+	obj := &unstructured.Unstructured{}
+	objects := []*unstructured.Unstructured{obj, obj}
+	NewWithT(t).Expect([]any{distinct(objects), objects}).To(HaveExactElements(HaveLen(1), HaveEach(BeIdenticalTo(obj))))
 }

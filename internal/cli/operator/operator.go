@@ -72,6 +72,7 @@ type Operator struct {
 	log      *boundedLog
 	webhooks *webhooks
 
+	// turn is held for the length of a life.
 	turn   sync.Mutex
 	closed context.Context
 	close  context.CancelFunc

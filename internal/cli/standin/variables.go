@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -55,6 +56,8 @@ func (s *snapshot) save(v reflect.Value) {
 	v = reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem() // its field may be unexported
 	switch {
 	case slices.Contains(locks, v.Type()) || !s.first(v.Addr()):
+	case v.Type() == reflect.TypeFor[sync.Map]():
+		s.saveSyncMap(v.Addr().Interface().(*sync.Map))
 	case v.Kind() == reflect.Struct && s.owns(v.Type()), v.Type() == reflect.TypeFor[sync.Once](): // it holds a lock
 		for i := range v.NumField() {
 			s.save(v.Field(i))
@@ -96,6 +99,20 @@ func (s *snapshot) saveEntries(m reflect.Value) {
 		m.Clear()
 		for i, key := range keys {
 			m.SetMapIndex(key, values[i])
+		}
+	})
+}
+
+// saveSyncMap goes through the map's methods, since it holds locks, and a copy of it shares its entries.
+func (s *snapshot) saveSyncMap(m *sync.Map) {
+	entries := maps.Collect(m.Range)
+	for _, value := range entries {
+		s.follow(reflect.ValueOf(value))
+	}
+	s.undo = append(s.undo, func() {
+		m.Clear()
+		for key, value := range entries {
+			m.Store(key, value)
 		}
 	})
 }

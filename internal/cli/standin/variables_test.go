@@ -31,13 +31,16 @@ func TestASnapshotPutsBackWhatIsTheOperatorsOwn(t *testing.T) {
 		alias  = outer.(*registry).entries
 		scheme = runtime.NewScheme()
 	)
+	cache.Store("initial", "value")
 	alias["loop"] = outer.(*registry)
 	s := takeSnapshot("github.com/seatrial-dev/seatrial", []any{&count, &once, &cache, &outer, &scheme})
 	for range 2 {
 		g, ran := NewWithT(t), false
 		once.Do(func() { ran = true })
 		_, cached := cache.LoadOrStore("key", "value")
-		g.Expect([]any{count, ran, cached, len(alias), inner.names}).To(Equal([]any{0, true, false, 2, []string{"a"}}))
+		_, kept := cache.LoadAndDelete("initial")
+		g.Expect([]any{count, ran, cached, kept, len(alias), inner.names}).
+			To(Equal([]any{0, true, false, true, 2, []string{"a"}}))
 
 		count, alias["new"], inner.names[0] = 1, nil, "changed"
 		inner.names = append(inner.names, "b")

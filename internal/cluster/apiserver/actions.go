@@ -80,7 +80,7 @@ func (s *Server) bind(r *request, binding *corev1.Binding) error {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
 		}
 		setPodCondition(pod, corev1.PodCondition{Type: corev1.PodScheduled})
-		return s.restate(r, old, pod)
+		return s.storeDerived(r, old, pod)
 	})
 	return err
 }
@@ -135,7 +135,7 @@ func (s *Server) evict(r *request, eviction *policyv1.Eviction) error {
 		setPodCondition(pod, corev1.PodCondition{
 			Type: corev1.DisruptionTarget, Reason: "EvictionByEvictionAPI", Message: "Eviction API: evicting",
 		})
-		return s.restate(r, old, pod)
+		return s.storeDerived(r, old, pod)
 	})
 	if err != nil {
 		return err
@@ -194,7 +194,7 @@ func (s *Server) spendBudget(r *request, pod *corev1.Pod) error {
 			ObservedGeneration: status.ObservedGeneration, LastTransitionTime: now(),
 		})
 	}
-	_, err := s.restate(r, covering[0], budget)
+	_, err := s.storeDerived(r, covering[0], budget)
 	return err
 }
 

@@ -114,7 +114,7 @@ func template(resource *catalog.Resource, obj client.Object) (*store.Record, err
 	if err := r.validateCreate(obj); err != nil {
 		return nil, err
 	}
-	return seal(resource, obj, false), nil
+	return newRecord(resource, obj, false), nil
 }
 
 type preparedDefinition struct {

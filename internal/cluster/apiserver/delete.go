@@ -59,7 +59,7 @@ func (s *Server) delete(r *request, options *metav1.DeleteOptions) (record *stor
 		if mayLinger {
 			obj.SetFinalizers(finalizers)
 			if held := terminate(obj, graceful); held || graceful {
-				if old, err = s.restate(r, old, obj); err != nil || held || *options.GracePeriodSeconds > 0 {
+				if old, err = s.storeDerived(r, old, obj); err != nil || held || *options.GracePeriodSeconds > 0 {
 					return old, err
 				}
 			}

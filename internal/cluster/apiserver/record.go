@@ -74,7 +74,7 @@ func (s *Server) save(
 	if stored != r.resource || old == nil && stored.Definition != nil && stored.Has("status") {
 		stored.Default(obj)
 	}
-	next = seal(stored, obj, r.canonical && stored == r.resource)
+	next = newRecord(stored, obj, r.canonical && stored == r.resource)
 	if stored == r.resource {
 		sent = next.Object
 	}
@@ -103,9 +103,9 @@ func history(old *store.Record, write *managed.Write, obj client.Object) (*manag
 	return old.Pending.Then(write, old.Size, packed)
 }
 
-// restate stores obj, which the server itself has derived from old's object.
-func (s *Server) restate(r *request, old *store.Record, obj client.Object) (*store.Record, error) {
-	next := seal(old.Resource, obj, true)
+// storeDerived stores obj, which the server itself has derived from old's object.
+func (s *Server) storeDerived(r *request, old *store.Record, obj client.Object) (*store.Record, error) {
+	next := newRecord(old.Resource, obj, true)
 	next.Pending = old.Pending
 	return s.commit(r, old, next)
 }
@@ -126,9 +126,9 @@ func (s *Server) commit(r *request, old, next *store.Record) (*store.Record, err
 	return next, nil
 }
 
-// seal returns a record of obj as it would come back from storage, which drops
+// newRecord returns a record of obj as it would come back from storage, which drops
 // empty lists and fractions of seconds. A canonical object has none to drop.
-func seal(resource *catalog.Resource, obj client.Object, canonical bool) *store.Record {
+func newRecord(resource *catalog.Resource, obj client.Object, canonical bool) *store.Record {
 	if resource.Typed() && !canonical {
 		obj = values.Stored(obj)
 		obj.GetObjectKind().SetGroupVersionKind(resource.Kind)

@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A policy that ignores failures has Pods retried without end. After this many in all,
-// each waits as long as the longest delay of the real controller.
+// A policy that ignores failures, or a limit that is very high, has Pods retried without end. After promptIgnored
+// failures that are ignored, or promptRetries in all, each waits as long as the longest delay of the real controller.
 const (
-	promptRetries = 10
-	retryDelay    = 10 * time.Minute
+	promptIgnored, promptRetries = 10, 50
+	retryDelay                   = 10 * time.Minute
 )
 
 func (s *Set) syncJob(ctx context.Context, job *batchv1.Job) error {
@@ -34,7 +34,7 @@ func (s *Set) syncJob(ctx context.Context, job *batchv1.Job) error {
 	}
 	won, lost := s.endedPodsOf(job, pods)
 	running, status := filter(pods, active), tally(job, pods, won, lost)
-	if deadline := judge(job, &status, running, lost); !deadline.IsZero() {
+	if deadline := decideJob(job, &status, running, lost); !deadline.IsZero() {
 		s.revisit(jobKind, job, deadline)
 	}
 
@@ -51,14 +51,14 @@ func (s *Set) syncJob(ctx context.Context, job *batchv1.Job) error {
 	if waitsForEnd(job) && want > status.Active {
 		want = max(status.Active, want-*status.Terminating)
 	}
-	if ignored := len(lost) - int(status.Failed); ignored > promptRetries {
+	if len(lost)-int(status.Failed) > promptIgnored || len(lost) > promptRetries {
 		if retry := lost[len(lost)-1].CreationTimestamp.Add(retryDelay); time.Now().Before(retry) {
 			want = min(want, status.Active)
 			s.revisit(jobKind, job, retry)
 		}
 	}
 	if verdict == nil || verdict.Type != batchv1.JobFailureTarget {
-		s.excuse(job, surplus(running, int(want)))
+		s.noteStopped(job, surplus(running, int(want)))
 	}
 	taken := slices.Concat(running, won)
 	err = s.resize(ctx, running, int(want), func() *corev1.Pod {
@@ -83,8 +83,8 @@ func (s *Set) syncJob(ctx context.Context, job *batchv1.Job) error {
 	return errors.Join(err, setStatus(ctx, s, job, &job.Status, status))
 }
 
-// excuse notes that a Job itself stops some Pods, which then are no failures.
-func (s *Set) excuse(job *batchv1.Job, pods []*corev1.Pod) {
+// noteStopped notes that a Job itself stops some Pods, which then are no failures.
+func (s *Set) noteStopped(job *batchv1.Job, pods []*corev1.Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, pod := range pods {
@@ -109,9 +109,9 @@ func tally(job *batchv1.Job, pods, won, lost []*corev1.Pod) batchv1.JobStatus {
 	return status
 }
 
-// judge sets the conditions that decide a Job, and returns its deadline while
+// decideJob sets the conditions that decide a Job, and returns its deadline while
 // it is undecided.
-func judge(job *batchv1.Job, status *batchv1.JobStatus, running, lost []*corev1.Pod) (deadline time.Time) {
+func decideJob(job *batchv1.Job, status *batchv1.JobStatus, running, lost []*corev1.Pod) (deadline time.Time) {
 	spec := &job.Spec
 	if jobCondition(status, batchv1.JobSuccessCriteriaMet, batchv1.JobFailureTarget) != nil {
 		return time.Time{}

@@ -73,7 +73,7 @@ func (s *Set) unmet(namespace string, needs []need) string {
 		if ptr.Deref(n.optional, false) || n.kind == configMapKind && n.name == "kube-root-ca.crt" {
 			continue
 		}
-		obj, exists := s.indexed[shelf{n.kind, namespace}][n.name]
+		obj, exists := s.indexed[kindInNamespace{n.kind, namespace}][n.name]
 		if !exists {
 			return fmt.Sprintf("%s %q not found", strings.ToLower(n.kind.Kind), n.name)
 		}

@@ -109,7 +109,7 @@ func (s *Set) observePod(c change) {
 	})
 	// A Deployment that recreates its Pods waits for the last old one to end.
 	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil && c.updated == nil {
-		if rs, ok := s.indexed[shelf{replicaSetKind, pod.GetNamespace()}][ref.Name]; ok {
+		if rs, ok := s.indexed[kindInNamespace{replicaSetKind, pod.GetNamespace()}][ref.Name]; ok {
 			s.wakeOwners(change{old: rs, updated: rs})
 		}
 	}
@@ -133,7 +133,7 @@ func (s *Set) wakeOwners(c change, adopters ...schema.GroupVersionKind) {
 		}
 		if ref := metav1.GetControllerOfNoCopy(state); ref != nil {
 			kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
-			if _, exists := s.indexed[shelf{kind, state.GetNamespace()}][ref.Name]; exists {
+			if _, exists := s.indexed[kindInNamespace{kind, state.GetNamespace()}][ref.Name]; exists {
 				s.wake(kind, state.GetNamespace(), ref.Name)
 			}
 		} else if c.old == nil || c.updated == nil || !maps.Equal(c.old.GetLabels(), c.updated.GetLabels()) ||

@@ -47,7 +47,7 @@ type Set struct {
 	stranded map[Task]ownership.Object // dependents of kinds that are not served
 	closing  map[string]*closingNamespace
 	running  Task
-	indexed  map[shelf]map[string]client.Object // the kinds that are woken by others
+	indexed  map[kindInNamespace]map[string]client.Object // the kinds that are woken by others
 	fates    map[target]Fate
 	broken   []string                // the texts that crash a Pod whose spec holds one
 	evicted  map[types.UID]bool      // the Pods that the kubelet is to evict
@@ -67,7 +67,7 @@ func New(c client.Client, o Options) *Set {
 		failures: map[Task]int{},
 		stranded: map[Task]ownership.Object{},
 		closing:  map[string]*closingNamespace{},
-		indexed:  map[shelf]map[string]client.Object{},
+		indexed:  map[kindInNamespace]map[string]client.Object{},
 		fates:    map[target]Fate{},
 		evicted:  map[types.UID]bool{},
 		ended:    map[types.UID]endedPods{},

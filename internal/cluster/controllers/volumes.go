@@ -85,7 +85,7 @@ func (s *Set) volumeFor(ctx context.Context, claim *corev1.PersistentVolumeClaim
 		return ref != nil && ref.Namespace == claim.Namespace &&
 			ref.Name == claim.Name && (ref.UID == "" || ref.UID == claim.UID)
 	}
-	className := ptr.Deref(claim.Spec.StorageClassName, "")
+	className := kinds.StorageClassOf(claim)
 	free := func(v corev1.PersistentVolume) bool {
 		return v.Spec.ClaimRef == nil && !terminating(&v) && v.Spec.StorageClassName == className &&
 			(claim.Spec.VolumeName == "" || claim.Spec.VolumeName == v.Name) &&

@@ -98,14 +98,13 @@ func (s *Set) revisit(kind schema.GroupVersionKind, obj client.Object, at time.T
 	s.enqueueAt(taskFor(controller, kind, obj.GetNamespace(), obj.GetName()), w, at)
 }
 
-// A shelf is the objects of one kind in one namespace.
-type shelf struct {
+type kindInNamespace struct {
 	kind      schema.GroupVersionKind
 	namespace string
 }
 
 func (s *Set) index(c change) {
-	at := shelf{c.kind, c.last().GetNamespace()}
+	at := kindInNamespace{c.kind, c.last().GetNamespace()}
 	if c.updated == nil {
 		if delete(s.indexed[at], c.old.GetName()); len(s.indexed[at]) == 0 {
 			delete(s.indexed, at)
@@ -118,10 +117,10 @@ func (s *Set) index(c change) {
 	s.indexed[at][c.updated.GetName()] = c.updated
 }
 
-// wakeAll wakes the stand-ins of the objects on a shelf that pass a test.
+// wakeAll wakes the stand-ins of the objects of a kind in a namespace that pass a test.
 func (s *Set) wakeAll(kind schema.GroupVersionKind, namespace string, test func(client.Object) bool) {
 	var names []string
-	for name, obj := range s.indexed[shelf{kind, namespace}] {
+	for name, obj := range s.indexed[kindInNamespace{kind, namespace}] {
 		if test(obj) {
 			names = append(names, name)
 		}

@@ -3,6 +3,7 @@ package controllers_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -128,6 +129,13 @@ func TestAPartitionKeepsTheOldRevision(t *testing.T) {
 	g.Expect(status.CurrentRevision).NotTo(Equal(status.UpdateRevision))
 }
 
+func TestAWorkloadWithTheLongestNameGetsARevision(t *testing.T) {
+	g, b := NewWithT(t), newBench(t)
+	b.create(strings.Replace(workload("DaemonSet", ""), "{name: a}", "{name: "+strings.Repeat("a", 253)+"}", 1))
+	b.rest()
+	g.Expect(list(b, &appsv1.ControllerRevisionList{}).Items).To(HaveLen(1))
+}
+
 func TestClaimsFollowTheRetentionPolicy(t *testing.T) {
 	for policy, want := range map[string][2]int{
 		"{}": {2, 2}, "{whenScaled: Delete}": {1, 1}, "{whenDeleted: Delete}": {2, 0},
@@ -164,6 +172,15 @@ func TestAClaimWaitsForItsConsumerAndGrows(t *testing.T) {
 	g.Expect(get(b, "a", &corev1.PersistentVolumeClaim{}).Status.Capacity.Storage().String()).To(Equal("2Gi"))
 }
 
+func TestAClaimMayNameItsClassInAnAnnotation(t *testing.T) {
+	g, b := NewWithT(t), newBench(t)
+	b.create(`{apiVersion: v1, kind: PersistentVolumeClaim,
+		metadata: {name: a, annotations: {volume.beta.kubernetes.io/storage-class: fast}},
+		spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
+	b.rest()
+	g.Expect(list(b, &corev1.PersistentVolumeList{}).Items).To(ConsistOf(HaveField("Spec.StorageClassName", "fast")))
+}
+
 func TestAJobEndsAsDirected(t *testing.T) {
 	for _, c := range []struct {
 		restart, spec     string
@@ -193,16 +210,21 @@ func TestAJobEndsAsDirected(t *testing.T) {
 	}
 }
 
-func TestAJobThatIgnoresItsFailuresSlowsDown(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g, b := NewWithT(t), newBench(t)
-		b.direct(b.create(job("Never",
-			"podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: In, values: [1]}}]}")), controllers.Fail)
-		b.rest()
-		before := len(b.pods())
-		b.pass(10 * time.Minute)
-		g.Expect(b.pods()).To(HaveLen(before + 1))
-	})
+func TestAJobThatNeverGivesUpSlowsDown(t *testing.T) {
+	for _, spec := range []string{
+		"podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: In, values: [1]}}]}",
+		"backoffLimit: 1000000",
+		"completionMode: Indexed, completions: 1, backoffLimitPerIndex: 1000000",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			g, b := NewWithT(t), newBench(t)
+			b.direct(b.create(job("Never", spec)), controllers.Fail)
+			b.rest()
+			before := len(b.pods())
+			b.pass(10 * time.Minute)
+			g.Expect(b.pods()).To(HaveLen(before+1), spec)
+		})
+	}
 }
 
 func TestAPodEndsInSteps(t *testing.T) {

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -209,4 +210,9 @@ func (r *report) volume(v *corev1.PersistentVolume) {
 	if !choice.taken && spec.FlexVolume == nil {
 		r.required(specPath, "must specify a volume type")
 	}
+}
+
+// StorageClassOf returns the class that a claim asks for, in its spec or in the older annotation.
+func StorageClassOf(claim *corev1.PersistentVolumeClaim) string {
+	return cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
 }

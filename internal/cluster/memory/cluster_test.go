@@ -45,6 +45,19 @@ func TestInitialObjectsKeepStatusAndOwners(t *testing.T) {
 	g.Expect(c.Get(ctx, client.ObjectKeyFromObject(child), child)).To(MatchError(apierrors.IsNotFound, "not found"))
 }
 
+func TestAnInitialObjectWithNoNamespaceFindsItsOwnerInDefault(t *testing.T) {
+	g, owner := NewWithT(t), sample.NewWidget("default", "owner")
+	child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+		Name:            "child",
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "sample.seatrial.dev/v1", Kind: "Widget", Name: "owner"}},
+	}}
+	cluster, err := memory.New(memory.Options{Scheme: sample.Scheme(), Objects: []client.Object{child, owner, sample.CRD()}})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(cluster.Client().Get(t.Context(), client.ObjectKeyFromObject(owner), owner)).To(Succeed())
+	g.Expect(cluster.Client().Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "child"}, child)).To(Succeed())
+	g.Expect(child.OwnerReferences).To(ConsistOf(HaveField("UID", owner.UID)))
+}
+
 func TestInitialObjectsThatCannotBeRightAreRefused(t *testing.T) {
 	for text, complaint := range map[string]string{
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {k: v}}`:                                                   `unknown field "dta"`,

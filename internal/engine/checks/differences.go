@@ -55,7 +55,7 @@ func (r *References) differences(s *state, surplus []trace.Violation) []trace.Vi
 				}
 			}
 			switch {
-			case id == outsideKind && len(counted) > 0:
+			case id == trace.OutsideKind && len(counted) > 0:
 				counted[0].Diffs = diffs
 			case onlyCosmetic:
 				report(object.key, trace.Cosmetic, object.key.String()+" "+predicate, diffs...)

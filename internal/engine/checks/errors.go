@@ -51,10 +51,7 @@ func (l *ledger) failures(rest *trace.Rest, present []*objectHistory) map[string
 }
 
 func (f failure) violation() trace.Violation {
-	v := trace.Violation{
-		Check: trace.Converges, Key: f.Subject.Key, Harm: trace.Stuck,
-		Message: fmt.Sprintf("%s keeps failing to reconcile %s: %v", f.Controller, f.Request, f.Err),
-	}
+	v := trace.Violation{Check: trace.Converges, Key: f.Subject.Key, Harm: trace.Stuck, Message: f.KeepsFailing()}
 	if f.object != nil {
 		v.Key = f.object.key
 	}

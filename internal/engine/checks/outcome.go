@@ -125,7 +125,7 @@ func (l *ledger) digest(rest *trace.Rest) *state {
 		l.addToFamily(s, it)
 	}
 	if rest.Outside != nil {
-		s.groups[outsideKind] = l.outsideGroup(rest.Outside)
+		s.groups[trace.OutsideKind] = l.outsideGroup(rest.Outside)
 	}
 	return s
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/kube/plural"
 )
 
-// outsideKind is the kind under which the observed state of other systems is compared.
-const outsideKind = "Outside"
-
 // outside follows what other systems hold, and for which objects.
 type outside struct {
 	// entries is nil until the first rest.
@@ -88,7 +85,7 @@ func (l *ledger) outsideLeaks(rest *trace.Rest, present []*objectHistory) (found
 			continue
 		}
 		found = append(found, trace.Violation{
-			Check: trace.NoLeaks, Key: trace.Key{Kind: outsideKind}, Harm: trace.Leaked, Culprit: entry.by,
+			Check: trace.NoLeaks, Key: trace.Key{Kind: trace.OutsideKind}, Harm: trace.Leaked, Culprit: entry.by,
 			Message: fmt.Sprintf("an outside system still holds %q, which outlives %s", name, entry.makers[0].key),
 			Diffs:   []leaves.Difference{{Path: leaves.Join("state", name), Got: strconv.Quote(rest.Outside[name])}},
 		})
@@ -114,12 +111,12 @@ func (l *ledger) usedOutside(name string, entry *outsideEntry, present []*object
 
 // outsideGroup presents the state of other systems as one object.
 func (l *ledger) outsideGroup(state map[string]string) *group {
-	key, fields := trace.Key{Kind: outsideKind}, leaves.Map{}
+	key, fields := trace.Key{Kind: trace.OutsideKind}, leaves.Map{}
 	for name, value := range state {
 		fields[leaves.Join("state", l.rewrite(name))] = strconv.Quote(l.rewrite(value))
 	}
 	return &group{
-		key: key, name: outsideKind,
+		key: key, name: trace.OutsideKind,
 		objects: []observed{{objectHistory: &objectHistory{key: key, birth: l.outside.latest}, fields: fields}},
 	}
 }
@@ -133,7 +130,7 @@ func outsideCount(s *state, refs []*state) []trace.Violation {
 	for _, ref := range refs {
 		least, most = min(least, len(ref.Outside)), max(most, len(ref.Outside))
 	}
-	v := trace.Violation{Check: trace.SameOutcome, Key: trace.Key{Kind: outsideKind}}
+	v := trace.Violation{Check: trace.SameOutcome, Key: trace.Key{Kind: trace.OutsideKind}}
 	switch {
 	case got > most:
 		v.Harm, v.Message = trace.Duplicated, fmt.Sprintf("Outside has %s, and at most %d without faults",

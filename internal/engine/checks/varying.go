@@ -150,7 +150,7 @@ func (r *References) linksAt(steps int) []link {
 		}
 	}
 	var links []link
-	for _, whole := range append(slices.Clone(parts), field{outsideKind, "state"}) {
+	for _, whole := range append(slices.Clone(parts), field{trace.OutsideKind, "state"}) {
 		text := whole.in(states[0])
 		for _, part := range parts {
 			l := link{part, whole}

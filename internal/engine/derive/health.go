@@ -31,10 +31,7 @@ type failure struct {
 // failures returns the errors that last at a rest.
 func (s *state) failures() (all []failure) {
 	for _, p := range s.Failing {
-		f := failure{
-			err: p.Err, pass: p, refused: p.Refused,
-			text: fmt.Sprintf("%s keeps failing to reconcile %s: %v", p.Controller, p.Request, p.Err),
-		}
+		f := failure{err: p.Err, pass: p, refused: p.Refused, text: p.KeepsFailing()}
 		f.pending = !f.terminal() && !s.recent(p)
 		all = append(all, f)
 	}

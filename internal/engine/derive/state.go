@@ -13,7 +13,7 @@ import (
 )
 
 // outside is the key under which the state of other systems is compared.
-var outside = trace.Key{Kind: "Outside"}
+var outside = trace.Key{Kind: trace.OutsideKind}
 
 // An object is one that exists at a rest.
 type object struct {

@@ -33,7 +33,7 @@ func (rc *recorder) noteLasting(call inject.Call, right trace.Right, code int, b
 	default:
 		return
 	}
-	calls := lastingPrefix + right.Verb + " " + strings.TrimSuffix(right.Resource+"."+right.Group, ".")
+	calls := lastingPrefix + right.String()
 	if call.Namespace != "" {
 		calls += " in the namespace " + call.Namespace
 	}

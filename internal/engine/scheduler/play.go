@@ -44,7 +44,7 @@ func (r *run) play() {
 			if err := r.scripted.heal(); err != nil {
 				r.recorder.fail(err)
 			}
-			if rest.Final = !rest.Disturbed; rest.Final {
+			if rest.Final = !rest.Disturbed; rest.Final || r.fleet.overlaps() { // no step is left to end an overlap
 				return
 			}
 			r.clock.noteActivity()

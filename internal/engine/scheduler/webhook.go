@@ -54,7 +54,7 @@ func (w webhookRouter) RoundTrip(req *http.Request) (*http.Response, error) {
 			}
 		}
 		for in := range r.fleet.instances() {
-			if in.outsideWebhooks != nil {
+			if in.outsideWebhooks != nil && (server == nil || in.outsideWebhooks.Up()) {
 				server = in.outsideWebhooks
 			} else if server == nil && in.hooksUp() {
 				if handler, pattern := in.webhooks.WebhookMux().Handler(req); pattern != "" {

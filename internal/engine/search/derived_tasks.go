@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/derive"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
@@ -54,16 +55,12 @@ func (x *Explorer) PrepareStories() { x.base = cmp.Or(x.base, x.Reference().Run)
 
 // Tell is [Explorer.Explore] for derived stories alone, after [Explorer.PrepareStories].
 func (x *Explorer) Tell(ctx context.Context, o Options) Outcome {
-	c := x.NewCollector(o)
-	c.shrinking, x.summary.Derived = ctx, Derived{}
 	if x.derived.Insist { // a case of the catalogue is never cut short
-		o.Runs, o.Shard, o.Shards = maxStories*runsPerStory, 0, 1
-	} else if o.Duration > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, o.Duration)
-		defer cancel()
+		o.Runs, o.Duration, o.Shard, o.Shards = maxStories*runsPerStory, 0, 0, 1
 	}
-	x.work(ctx, newQueue(o, x.storyTasks(o), 0), c, o)
+	began, c := time.Now(), x.NewCollector(o)
+	x.summary.Derived = Derived{}
+	x.work(ctx, began, newQueue(o, x.storyTasks(o), 0), c)
 	return c.Outcome()
 }
 

@@ -73,14 +73,8 @@ func (x *Explorer) Explore(ctx context.Context, o Options) Outcome {
 		c.Add(*failure)
 		return c.Outcome()
 	}
-	c.shrinking = ctx
-	if o.Duration > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, began.Add(o.Duration))
-		defer cancel()
-	}
 	queue := x.tasks(o)
-	x.work(ctx, queue, c, o)
+	x.work(ctx, began, queue, c)
 	if s := x.summary; c.stopped == nil && s.Unjudged > s.Runs() {
 		c.stopped = &Result{
 			Err: fmt.Errorf("%d of %d runs could not be judged; the first: %s",
@@ -95,7 +89,15 @@ func (x *Explorer) Explore(ctx context.Context, o Options) Outcome {
 }
 
 // work carries out the tasks, here and in any workers, and hands their reports to c in order.
-func (x *Explorer) work(ctx context.Context, queue *queue, c *Collector, o Options) {
+// The search's duration counts from began, and does not cut shrinking short.
+func (x *Explorer) work(ctx context.Context, began time.Time, queue *queue, c *Collector) {
+	o := c.options
+	c.shrinking = ctx
+	if o.Duration > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, began.Add(o.Duration))
+		defer cancel()
+	}
 	var workers sync.WaitGroup
 	collect := func() {
 		for t, r := range queue.finished() {
@@ -125,9 +127,9 @@ func (x *Explorer) work(ctx context.Context, queue *queue, c *Collector, o Optio
 				break
 			}
 		}
-		began := time.Now()
+		start := time.Now()
 		queue.finish(t, x.Do(t))
-		spent += time.Since(began)
+		spent += time.Since(start)
 		collect()
 	}
 	queue.close()

@@ -2,7 +2,9 @@ package trace
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,6 +21,9 @@ type Key struct {
 	// Cluster names a further cluster. It is empty for the first.
 	Cluster string
 }
+
+// OutsideKind is the kind under which the state of other systems is compared.
+const OutsideKind = "Outside"
 
 // KeyOf returns the key of an object of the given kind.
 func KeyOf(kind schema.GroupKind, obj client.Object) Key {
@@ -107,6 +112,11 @@ type Pass struct {
 	Requeue time.Duration
 	// Done is false for a pass that a crash or the end of the run cut short.
 	Done bool
+}
+
+// KeepsFailing says that the pass's error lasts.
+func (p *Pass) KeepsFailing() string {
+	return fmt.Sprintf("%s keeps failing to reconcile %s: %v", p.Controller, p.Request, p.Err)
 }
 
 // A Role says who acted.
@@ -287,4 +297,9 @@ type Run struct {
 // A Right is a verb on a resource, as roles grant them.
 type Right struct {
 	Verb, Group, Resource string
+}
+
+// String returns the right as in "create deployments.apps". The verb may be empty.
+func (r Right) String() string {
+	return strings.TrimSpace(r.Verb + " " + strings.TrimSuffix(r.Resource+"."+r.Group, "."))
 }

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/cluster/kinds"
 	"github.com/seatrial-dev/seatrial/internal/cluster/values"
 )
 
@@ -54,8 +55,7 @@ func (c *Chain) CheckResize(obj, old client.Object) error {
 		claim.Spec.Resources.Requests.Storage().Cmp(*before.Spec.Resources.Requests.Storage()) <= 0 {
 		return nil
 	}
-	name := cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, ""))
-	class := c.Store.Get(storagev1.Resource("storageclasses"), client.ObjectKey{Name: name})
+	class := c.Store.Get(storagev1.Resource("storageclasses"), client.ObjectKey{Name: kinds.StorageClassOf(claim)})
 	if class == nil || !ptr.Deref(class.Object.(*storagev1.StorageClass).AllowVolumeExpansion, false) {
 		return errors.New("only dynamically provisioned pvc can be resized and the storageclass that provisions the " +
 			"pvc must support resize")

@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +11,8 @@ import (
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/seatrial-dev/seatrial/internal/cluster/kinds"
 )
 
 // usage returns what an object takes of everything that a ResourceQuota can limit.
@@ -40,7 +41,7 @@ func usage(kind schema.GroupResource, obj client.Object) corev1.ResourceList {
 			count("services.loadbalancers", 1)
 		}
 	case *corev1.PersistentVolumeClaim:
-		class := cmp.Or(obj.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(obj.Spec.StorageClassName, ""))
+		class := kinds.StorageClassOf(obj)
 		for _, prefix := range []string{"", class + ".storageclass.storage.k8s.io/"} {
 			count(prefix+kind.Resource, 1)
 			used[corev1.ResourceName(prefix)+

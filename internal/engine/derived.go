@@ -41,7 +41,7 @@ func (s *session) derive() error {
 	cfg.Invariants = nil // they were written for the scenario's own story
 	s.Derive(&scheduler.Runner{Config: cfg}, derive.Config{
 		Options: derive.Options{Kinds: s.options.kinds, Values: s.options.Values, Exclude: s.options.Exclude},
-		Steps:   slices.Concat(cfg.Steps, later), Given: len(given),
+		Steps:   slices.Concat(cfg.Steps, later), Given: len(given), Updates: len(later),
 		Cluster: cfg.Cluster, Waivers: s.spec.Waivers, Traits: s.traits,
 	})
 	return err

@@ -209,6 +209,8 @@ func (d *Deriver) changes(act trace.Act) string {
 			parts = append(parts, fmt.Sprintf("copy %s to %s", edits.Text(e.From), path))
 		case e.Op == trace.Reset && d.resolve(act)[i].Op == trace.Remove:
 			parts = append(parts, "remove "+path)
+		case e.Op == trace.Reset && e.Step > len(d.Steps)-d.Updates:
+			parts = append(parts, "set "+path+" as the update does")
 		case e.Op == trace.Reset && e.Step != 0:
 			parts = append(parts, fmt.Sprintf("set %s as step %d does", path, e.Step))
 		case e.Op == trace.Reset:

@@ -26,8 +26,9 @@ type Options struct {
 type Config struct {
 	Options
 	Steps []story.Step
-	// Given counts the first steps that only make what the others need.
-	Given   int
+	// Given counts the first steps that only make what the others need, and Updates the last, which
+	// the user has given to the catalogue and knows by no number.
+	Given, Updates int
 	Cluster memory.Options
 	Waivers []checks.Waiver
 	Traits  trace.Traits

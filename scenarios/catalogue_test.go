@@ -323,7 +323,8 @@ func TestAControllerOfTheChildsKindMayServeAForeignObject(t *testing.T) {
 		children := creating(func(w *sample.Widget) client.Object {
 			return &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, w.Name)}
 		})
-		return errors.Join(setup(1, children)(mgr), ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}).Complete(serve))
+		return errors.Join(setup(1, children)(mgr),
+			ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}).Complete(serve))
 	}
 	wantPass(t, runCase(t, s, "foreign-object"), "1 played")
 }

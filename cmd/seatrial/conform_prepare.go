@@ -129,7 +129,8 @@ func (f *conformFlags) survey(ctx context.Context, cmd *cobra.Command, isGo bool
 
 // reserved fits the settings of a container that mean something else on this machine, or could lead to another cluster.
 var reserved = regexp.MustCompile(
-	`(?i)^(PATH|HOME|USERPROFILE|TMPDIR|KUBECONFIG|KUBERNETES_(SERVICE_\w+|PORT\w*|MASTER)|GOMAXPROCS|GOMEMLIMIT|\w+_PROXY)=`)
+	`(?i)^(PATH|HOME|USERPROFILE|TMPDIR|KUBECONFIG|KUBERNETES_(SERVICE_\w+|PORT\w*|MASTER)|` +
+		`GOMAXPROCS|GOMEMLIMIT|\w+_PROXY)=`)
 
 // environment returns the operator's further variables.
 func (f *conformFlags) environment(c install.Container) ([]string, error) {

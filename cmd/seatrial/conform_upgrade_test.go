@@ -30,7 +30,8 @@ func TestConformUpgradesFromAnEarlierBinary(t *testing.T) {
 func TestTwoVersionsMayOverlapUnlessTheyNeedOnePort(t *testing.T) {
 	t.Parallel()
 	g := NewWithT(t)
-	earlier := fileWith(t, "earlier", fmt.Sprintf("#!/bin/sh\nexec %s %s sound\n", shellescape.Quote(os.Args[0]), asOperator))
+	earlier := fileWith(t, "earlier",
+		fmt.Sprintf("#!/bin/sh\nexec %s %s sound\n", shellescape.Quote(os.Args[0]), asOperator))
 	g.Expect(os.Chmod(earlier, 0o700)).To(Succeed())
 	flags := []string{"--object", widgetFile, "--case=upgrade", "--upgrade-from", earlier, "--upgrade-overlap=1s"}
 	status, output := conforming(t, []string{"sound"}, append(flags, "--runs=3", "--horizon=1s")...)

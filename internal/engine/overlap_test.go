@@ -2,12 +2,14 @@ package engine_test
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/rest"
@@ -26,6 +28,8 @@ type program struct {
 	// retry is how long it waits after an error. With 0 it never tries again.
 	retry time.Duration
 	runs  atomic.Int32
+	// apply, if not nil, writes the child in place of [applyChild].
+	apply func(context.Context, client.Client, *sample.Widget) error
 }
 
 func (p *program) start(ctx context.Context, config *rest.Config) error {
@@ -37,17 +41,21 @@ func (p *program) start(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
+	apply := p.apply
+	if apply == nil {
+		apply = applyChild
+	}
 	for event := range events.ResultChan() {
 		w, ok := event.Object.(*sample.Widget)
-		for ok && event.Type != "DELETED" && ctx.Err() == nil && p.apply(ctx, c, w) != nil && p.retry > 0 {
+		for ok && event.Type != "DELETED" && ctx.Err() == nil && apply(ctx, c, w) != nil && p.retry > 0 {
 			time.Sleep(p.retry)
 		}
 	}
 	return nil
 }
 
-// apply writes the ConfigMap for a Widget of size 1, and the Secret for any other.
-func (p *program) apply(ctx context.Context, c client.Client, w *sample.Widget) error {
+// applyChild writes the ConfigMap for a Widget of size 1, and the Secret for any other.
+func applyChild(ctx context.Context, c client.Client, w *sample.Widget) error {
 	var child runtime.ApplyConfiguration = corev1ac.Secret(w.Name, w.Namespace)
 	if w.Spec.Size == 1 {
 		child = corev1ac.ConfigMap(w.Name, w.Namespace)
@@ -108,4 +116,26 @@ func TestAFailureAfterOneStepHidesNoFaultAfterTheNext(t *testing.T) {
 		NewWithT(t).Expect(f.Plan.Choices).To(HaveLen(1))
 	}
 	NewWithT(t).Expect(kinds).To(ConsistOf("ConfigMap", "Secret"), result.Text)
+}
+
+func TestADifferenceThatLaterReferencesExplainHidesNoFaultAfterIt(t *testing.T) {
+	t.Parallel()
+	var changed atomic.Bool // stands for a change in the world between the first references and the later ones
+	p := &program{retry: time.Millisecond, apply: func(ctx context.Context, c client.Client, w *sample.Widget) error {
+		if w.Spec.Size != 1 {
+			err := applyChild(ctx, c, w)
+			if err != nil && c.Get(ctx, client.ObjectKeyFromObject(w), &corev1.Secret{}) == nil {
+				// The bug shows only after a lost reply, which shares a run with the ConfigMap's.
+				return c.Apply(ctx, corev1ac.Secret("second", w.Namespace), client.FieldOwner("operator"))
+			}
+			return err
+		}
+		child := corev1ac.ConfigMap(w.Name, w.Namespace).WithData(map[string]string{"new": fmt.Sprint(changed.Load())})
+		err := c.Apply(ctx, child, client.FieldOwner("operator"))
+		changed.CompareAndSwap(false, err != nil)
+		return err
+	}}
+	g, result := NewWithT(t), p.resize(t)
+	g.Expect(result.Findings).To(HaveLen(1), result.Text)
+	g.Expect(result.Findings[0].Causes[0].Kind).To(Equal("Secret"))
 }

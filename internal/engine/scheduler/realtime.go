@@ -189,7 +189,8 @@ func (p realPace) waitInFull(now time.Time) {
 	}
 	if r.clock.waitedInFull = !now.Before(end); !r.clock.waitedInFull {
 		p.expect(min(end.Sub(now), recheck)) // a queue's timer fires only before the deadline
-	} else if fails { // nothing after this rest is judged, so further faults would only have to be shrunk away
+	} else if fails && len(r.recorder.rec.Plan.Choices) > 0 {
+		// Further faults would only have to be shrunk away. The search gives them a run of their own.
 		r.req.Strategy = trace.Follow(nil)
 	}
 }

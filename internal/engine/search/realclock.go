@@ -1,6 +1,7 @@
 package search
 
 import (
+	"math"
 	"slices"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
@@ -37,14 +38,29 @@ func (r Result) awaited() bool {
 // hasty reports whether the result may be due to a rest that was cut short.
 func (r Result) hasty() bool { return r.Run.Hurried && !r.awaited() }
 
+// judgedUntil returns the step after which a run on a real clock has failed, or has waited in full because it seemed to.
+// The run takes no fault after such a wait, even if more references then show that nothing was wrong.
+func (r Result) judgedUntil() int {
+	step := math.MaxInt
+	if checks.Fails(r.Violations) {
+		step = r.brokenAfter()
+	}
+	if r.Run != nil {
+		if i := slices.IndexFunc(r.Run.Rests, func(rest *trace.Rest) bool { return rest.Awaited }); i >= 0 {
+			step = min(step, r.Run.Rests[i].Steps)
+		}
+	}
+	return step
+}
+
 // unjudged returns, for a run on a real clock that carries a fault after each step, a task for the faults
-// after the rest at which it failed. A finding, even an accepted one, must not hide what they would show.
-func (x *Explorer) unjudged(t Task, result Result) []Task {
-	if x.traits.Exact || t.saved != 0 || !checks.Fails(result.Violations) {
+// after the last step that was judged. A finding, even an accepted one, must not hide what they would show.
+func (x *Explorer) unjudged(t Task, last int) []Task {
+	if x.traits.Exact || t.saved != 0 {
 		return nil
 	}
-	broken, plan := result.brokenAfter(), t.Plan
-	plan.Choices = slices.DeleteFunc(slices.Clone(plan.Choices), func(c trace.Choice) bool { return c.After <= broken })
+	plan := t.Plan
+	plan.Choices = slices.DeleteFunc(slices.Clone(plan.Choices), func(c trace.Choice) bool { return c.After <= last })
 	if len(plan.Choices) == 0 || len(plan.Choices) == len(t.Plan.Choices) {
 		return nil
 	}

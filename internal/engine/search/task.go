@@ -98,9 +98,10 @@ func (x *Explorer) carryOut(t Task, r *Report) {
 		req.Strategy = strategyOf(t)
 	}
 	result := x.glance(x.waiting(req))
-	again := unsettled(t, result)
+	again, judged := unsettled(t, result), result.judgedUntil()
 	defer func() {
-		for _, part := range slices.Concat(again, outlasting(t, result), x.unjudged(t, result)) {
+		later := x.unjudged(t, min(judged, result.judgedUntil()))
+		for _, part := range slices.Concat(again, outlasting(t, result), later) {
 			if r.Err == "" {
 				x.carryOut(part, r)
 			}

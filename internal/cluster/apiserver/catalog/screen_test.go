@@ -103,7 +103,8 @@ func coercesAsUpstream(t *rapid.T, key string, value any) {
 		objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	unknown, err := coerceMetadata(got)
 	if (err != nil) != (refused != nil) || err == nil &&
-		(objectmeta.SetObjectMeta(want, metadata) != nil || !reflect.DeepEqual(got, want) || !slices.Equal(unknown, strays)) {
+		(objectmeta.SetObjectMeta(want, metadata) != nil || !reflect.DeepEqual(got, want) ||
+			!slices.Equal(unknown, strays)) {
 		t.Fatalf("got %v, %v, %v; want %v, %v, %v", got, unknown, err, want, strays, refused)
 	}
 }

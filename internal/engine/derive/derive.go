@@ -29,9 +29,9 @@ type Config struct {
 	// Given counts the first steps that only make what the others need, and Updates the last, which
 	// the user has given to the catalogue and knows by no number.
 	Given, Updates int
-	Cluster memory.Options
-	Waivers []checks.Waiver
-	Traits  trace.Traits
+	Cluster        memory.Options
+	Waivers        []checks.Waiver
+	Traits         trace.Traits
 }
 
 // A Player makes the run of a plan. Unless it is patient, it may cut rests short.

@@ -17,6 +17,7 @@ import (
 // stories gives the verdict on the derived stories of some kinds. None says why there may be no such story.
 // If insist is set, the catalogue's rules fail where they would otherwise advise.
 func (c *catalogue) stories(none string, insist bool, kinds ...trace.StoryKind) Result {
+	c.base.tells = true
 	return c.afterCreation(func(ses *session) Result {
 		ses.Deriver().Insist = insist
 		if ses.options.Replay != "" {

@@ -64,7 +64,7 @@ func open(ctx context.Context, spec Spec) (*session, error) {
 	}
 	s.Explorer = search.New(&scheduler.Runner{Config: s.cfg}, search.Scenario{
 		Steps: s.cfg.Steps, Waivers: spec.Waivers, Accepted: s.accepted,
-		SkipWorkloadAdvice: s.cfg.Cluster.Workloads || spec.caveat != "", Shared: spec.shared,
+		SkipWorkloadAdvice: s.cfg.Cluster.Workloads || spec.caveat != "", Shared: spec.shared, Tells: spec.tells,
 	})
 	return s, s.derive()
 }

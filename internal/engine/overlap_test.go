@@ -139,3 +139,17 @@ func TestADifferenceThatLaterReferencesExplainHidesNoFaultAfterIt(t *testing.T) 
 	g.Expect(result.Findings).To(HaveLen(1), result.Text)
 	g.Expect(result.Findings[0].Causes[0].Kind).To(Equal("Secret"))
 }
+
+func TestTheRunsThatAStoryBeginsEarlyAreThoseThatItNeeds(t *testing.T) {
+	t.Parallel()
+	g, p, w := NewWithT(t), &program{retry: time.Millisecond}, sample.NewWidget("default", "w")
+	grow := story.Update(w, func(w *sample.Widget) { w.Spec.Size = 2 })
+	for _, c := range engine.Catalogue(p.spec(), w, grow) {
+		if c.Name == string(trace.StoryDeleteOrphan) {
+			result := c.Run(t.Context(), c.Name, engine.Caller{Unstored: true})
+			g.Expect(result.Status).To(Equal(engine.Passed), result.Text)
+		}
+	}
+	const references, samples, stories = 2, 2, 1
+	g.Expect(p.runs.Load()).To(BeEquivalentTo(references + samples + stories))
+}

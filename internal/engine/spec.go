@@ -59,6 +59,8 @@ type Spec struct {
 	caveat string
 	// shared, if not nil, holds the runs that other sessions have made of the same steps.
 	shared *search.SharedRuns
+	// tells is set if the session is opened for its derived stories.
+	tells bool
 }
 
 // A Caller is what differs between a test and the command. The zero value works.

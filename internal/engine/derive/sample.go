@@ -40,23 +40,46 @@ type sample struct {
 // A field is a path in the objects of a kind. The path "" stands for their existence.
 type field struct{ kind, path string }
 
+// sampleActs returns the steps that the sample takes, and how many are upgrades.
+// Those come first, so that the stories test the latest version.
+func sampleActs(steps []story.Step) (acts []trace.Act, upgrades int) {
+	for i, step := range steps {
+		if act := (trace.Act{Do: trace.TakeStep, Step: i + 1}); step.Upgrades {
+			acts = slices.Insert(acts, upgrades, act)
+			upgrades++
+		} else if step.Timing == story.Races ||
+			step.Timing == story.Rested && (step.Span > 0 || step.Target != trace.Key{}) {
+			acts = append(acts, act)
+		}
+	}
+	return acts, upgrades
+}
+
+func samplePlan(acts []trace.Act) trace.Plan {
+	return trace.Plan{Seed: 1, Story: &trace.Story{Acts: acts}}
+}
+
+// repeatPlan plays the start of the sample again, to show what varies between runs and over a restart.
+func (d *Deriver) repeatPlan(lead []trace.Act) trace.Plan {
+	return trace.Plan{
+		Seed: 2, Slow: d.Traits.Exact, Probe: trace.ProbeRestart, ProbeAfter: len(lead), Story: &trace.Story{Acts: lead},
+	}
+}
+
+// SamplePlans returns the plans that [Deriver.Survey] will play if the objects are healthy before the updates.
+func (d *Deriver) SamplePlans() []trace.Plan {
+	all, _ := sampleActs(d.Steps)
+	lead, _ := sampleActs(d.Steps[:len(d.Steps)-d.Updates])
+	return []trace.Plan{samplePlan(all), d.repeatPlan(lead)}
+}
+
 func (d *Deriver) sampled() *sample {
 	if d.sample != nil {
 		return d.sample
 	}
-	s := &sample{unsteady: map[field]bool{}}
+	acts, upgrades := sampleActs(d.Steps)
+	s := &sample{acts: acts, unsteady: map[field]bool{}, run: d.play(samplePlan(acts), false)}
 	d.sample = s
-	upgrades := 0 // they come first, so that the stories test the latest version
-	for i, step := range d.Steps {
-		if act := (trace.Act{Do: trace.TakeStep, Step: i + 1}); step.Upgrades {
-			s.acts = slices.Insert(s.acts, upgrades, act)
-			upgrades++
-		} else if step.Timing == story.Races ||
-			step.Timing == story.Rested && (step.Span > 0 || step.Target != trace.Key{}) {
-			s.acts = append(s.acts, act)
-		}
-	}
-	s.run = d.play(trace.Plan{Seed: 1, Story: &trace.Story{Acts: s.acts}}, false)
 	first := min(max(s.cut(), upgrades), len(s.acts))
 	for n := first; n <= len(s.acts); n++ {
 		if at := stateAt(s.run, n); at != nil && (n == first || s.broken+s.unready != "") {
@@ -70,10 +93,7 @@ func (d *Deriver) sampled() *sample {
 		s.state = nil
 		return s
 	}
-	other := d.play(trace.Plan{
-		Seed: 2, Slow: d.Traits.Exact, Probe: trace.ProbeRestart,
-		ProbeAfter: len(s.lead), Story: &trace.Story{Acts: s.lead},
-	}, false)
+	other := d.play(d.repeatPlan(s.lead), false)
 	s.names = checks.LearnNames(s.run, other)
 	if again := stateAt(other, len(s.lead)); again != nil {
 		for _, delta := range slices.Concat(compare(s.state, again), statuses(s.state, again), restarted(again)) {

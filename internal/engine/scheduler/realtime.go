@@ -77,7 +77,7 @@ func (p realPace) horizon() time.Duration {
 	r := p.run
 	r.recorder.hurry()
 	// Before the first step there is little to wait for but the start, which is awaited by itself.
-	if r.req.Patience < story.FullPatience && (!r.req.LongLastRest || r.user.next < len(r.user.steps)) ||
+	if r.req.Patience < story.FullPatience && len(r.user.steps)-r.user.next >= r.req.LongRests ||
 		r.user.next == 0 && len(r.user.steps) > 0 && len(r.cfg.Cluster.Objects) == 0 {
 		return min(max(r.traits.ShortRest, 2*r.req.Pause), r.cfg.Horizon)
 	}

@@ -85,8 +85,11 @@ func storyID(s *trace.Story) string {
 
 // play judges the run of a story without faults.
 func (x *Explorer) play(req story.Request, patient bool) (Result, derive.Verdict) {
-	if req = x.pace(req, patient); req.Plan.Story.Kind == trace.StoryBackoff { // a short cut would skip its retries
-		req.Patience, req.MaxWrites = 0, 0
+	req = x.pace(req, patient)
+	if s := req.Plan.Story; s.Kind == trace.StoryBackoff { // a short cut would skip its retries
+		if req.MaxWrites, req.LongRests = 0, len(s.Acts)-s.Lead-1; x.traits.Exact {
+			req.Patience = 0
+		}
 	}
 	run := x.run(req)
 	verdict := x.derived.Judge(run, patient)

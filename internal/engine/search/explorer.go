@@ -24,6 +24,8 @@ type Scenario struct {
 	SkipWorkloadAdvice bool
 	// Shared may hold the runs of other explorers of the same steps.
 	Shared *SharedRuns
+	// Tells is set if derived stories will follow the references.
+	Tells bool
 }
 
 // An Explorer judges runs of one scenario. It is not safe for concurrent use.

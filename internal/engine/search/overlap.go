@@ -63,6 +63,15 @@ func (x *Explorer) begin(req story.Request) {
 	}
 }
 
+// beginSample starts the runs that all derived stories wait for, beside the second reference.
+func (x *Explorer) beginSample() {
+	if x.Tells && x.derived != nil {
+		for _, plan := range x.derived.SamplePlans() {
+			x.begin(x.pace(story.Request{Plan: plan}, false))
+		}
+	}
+}
+
 // measurePause takes the place of the patient first run, if runs overlap. That run waits a whole horizon after one step
 // and then after the next, where these each wait after one. They prove nothing if one has hurried past a pause.
 func (x *Explorer) measurePause() {
@@ -71,7 +80,7 @@ func (x *Explorer) measurePause() {
 		if step.Timing != story.Observes {
 			each = append(each, story.Request{
 				Plan: x.referencePlan(0, 0), Steps: x.Steps[:i+1], Reference: true,
-				Patience: realPatience, LongLastRest: true,
+				Patience: realPatience, LongRests: 1,
 			})
 		}
 	}

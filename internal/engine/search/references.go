@@ -94,7 +94,9 @@ func (x *Explorer) referencesFor(order int) (*referenceSet, Result) {
 		if !results[n].complete() {
 			return nil, results[n]
 		}
-		x.learn(results[n].Run)
+		if x.learn(results[n].Run); n == 0 {
+			x.beginSample()
+		}
 	}
 	if x.names == nil {
 		x.names = checks.LearnNames(results[0].Run, results[1].Run)

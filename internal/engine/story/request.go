@@ -20,8 +20,8 @@ type Request struct {
 	// Pause is the longest that the controllers are known to wait before a change.
 	// A real-clock run that is short of full patience waits twice that.
 	Pause time.Duration
-	// MaxWrites tightens the config's bound.
-	MaxWrites int
+	// MaxWrites tightens the config's bound. Requests that differ only in it may share a run.
+	MaxWrites int `json:"-"`
 	// Reference marks a run whose steps must all be possible as written.
 	Reference bool
 	// Stopped, if not nil, replaces the timing of the steps: the controllers are
@@ -33,8 +33,8 @@ type Request struct {
 	// Fails, if not nil, reports whether the last rest of a run breaks a check. A real-clock run asks it
 	// before it rests, and waits in full for as long as the answer is yes.
 	Fails func(*trace.Run) bool `json:"-"`
-	// LongLastRest gives the last rest of a hurried run on a real clock a whole horizon.
-	LongLastRest bool
+	// LongRests is how many of the last rests of a hurried run on a real clock get a whole horizon.
+	LongRests int
 	// RestUntil holds, for some counts of steps, the time since the start before which their rest does not end.
 	RestUntil map[int]time.Duration
 	// Steps, if not nil, replace the scenario's.

@@ -161,7 +161,12 @@ func (op *Operator) Start(ctx context.Context, config *rest.Config, program stri
 		defer op.webhooks.watch(ctx)()
 		host.Serve(op.webhooks)
 	}
-	used, err := op.run(ctx, program, func(line string) {
+	started := func(pid int) {
+		if scheduled {
+			host.Observe(func() bool { return computes(pid) })
+		}
+	}
+	used, err := op.run(ctx, program, started, func(line string) {
 		if op.options.PortTaken != nil && portTaken.MatchString(line) {
 			op.options.PortTaken()
 		}
@@ -179,7 +184,9 @@ func (op *Operator) Start(ctx context.Context, config *rest.Config, program stri
 var portTaken = regexp.MustCompile(`(?i)address (already )?in use|EADDRINUSE|only one usage of each socket address`)
 
 // run also returns the processor time that the program has used.
-func (op *Operator) run(ctx context.Context, program string, onLine func(string)) (time.Duration, error) {
+func (op *Operator) run(
+	ctx context.Context, program string, onStart func(pid int), onLine func(string),
+) (time.Duration, error) {
 	// Linux ties the child's life to the thread that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -205,6 +212,7 @@ func (op *Operator) run(ctx context.Context, program string, onLine func(string)
 	if err := child.Start(); err != nil {
 		return 0, err
 	}
+	onStart(child.Process.Pid)
 	_ = child.Wait()             // ProcessState says how it ended
 	_ = killGroup(child.Process) // it fails if nothing is left
 	used := child.ProcessState.UserTime() + child.ProcessState.SystemTime()

@@ -80,6 +80,8 @@ type instance struct {
 	// connected is set by its first request for a resource.
 	connected atomic.Bool
 	began     time.Time
+	// computes, if not nil, reports whether a program of its own is using a processor or waiting for one.
+	computes func() bool
 
 	scheme *runtime.Scheme
 	// controllers has a log for each controller, and queues a queue for each that has the standard type of request.

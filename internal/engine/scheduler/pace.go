@@ -29,7 +29,7 @@ type pace interface {
 	maxSpin() int
 	// backOff is how long a process stays down after it has exited that many times.
 	backOff(exits int) time.Duration
-	// afterCall lets the time pass that an API call takes.
+	// afterCall allows for the time that an API call, and the work after it, may take.
 	afterCall()
 	// lingers puts a delayed action off once more although nothing else can run, and reports whether it did.
 	lingers(a *action, now time.Time) bool

@@ -7,8 +7,8 @@ import (
 )
 
 // A Pool lets the runs of an operator that is a program of its own overlap. Such runs mostly wait, but the
-// program's start keeps a processor busy, and a copy that is starved would seem to be at rest. So runs begin
-// no faster than the processors can start them.
+// program's start keeps a processor busy, and a copy that is starved would start too late or seem to be at rest.
+// So runs begin no faster than the processors can start them.
 type Pool struct {
 	places chan struct{}
 

@@ -92,7 +92,6 @@ func (realPace) forProcess(ctx context.Context) context.Context { return ctx }
 
 func (realPace) maxSpin() int              { return 2000 }
 func (realPace) backOff(int) time.Duration { return 0 }
-func (realPace) afterCall()                {}
 
 func (p realPace) lingers(a *action, now time.Time) bool {
 	if a.lingered == p.run.agenda.turn {
@@ -116,7 +115,7 @@ func (p realPace) appendWakes(moments []time.Time, now time.Time) []time.Time {
 	if p.awaited(now) {
 		return append(moments, now.Add(pollInterval))
 	}
-	if len(moments) == 0 && !now.Before(p.run.clock.deadline) {
+	if moments = p.appendWorkCheck(moments, now); len(moments) == 0 && !now.Before(p.run.clock.deadline) {
 		p.waitInFull(now)
 	}
 	return moments

@@ -28,8 +28,7 @@ type conduct struct {
 	// streaks counts the idle writes since anything last changed, and idle holds the latest of each pass.
 	streaks map[repeatedWrite]streak
 	idle    map[*trace.Pass]*trace.Entry
-	// refused holds the refused writes outside any reconcile that nothing has made up for.
-	refused []*trace.Entry
+	refused trace.Refusals
 	// teardowns holds the owners that are terminating.
 	teardowns map[*objectHistory]*teardown
 	// peaks holds, for each id, the most objects that have lived at once.
@@ -91,19 +90,9 @@ func (l *ledger) noteConduct(e *trace.Entry, index int) {
 	if len(e.Changes) > 0 { // a write for each of many events is no loop
 		clear(c.streaks)
 	}
-	if e.Role == trace.User && len(e.Changes) > 0 {
-		c.refused = nil
-	}
+	c.refused.Note(e)
 	if e.Role != trace.Controller || !e.IsWrite() || len(e.Injected) > 0 {
 		return
-	}
-	if e.Pass == nil {
-		c.refused = slices.DeleteFunc(c.refused, func(refused *trace.Entry) bool {
-			return e.Key == refused.Key && e.Refusal != nil || e.Failure == "" && e.MakesUpFor(refused)
-		})
-		if e.Refusal != nil {
-			c.refused = append(c.refused, e)
-		}
 	}
 	write := repeatedWrite{actor: e.Actor, key: e.Key}
 	if e.Pass != nil {

@@ -36,7 +36,7 @@ func (l *ledger) failures(rest *trace.Rest, present []*objectHistory) map[string
 		}
 		add(f)
 	}
-	for _, e := range l.conduct.refused {
+	for _, e := range l.conduct.refused.Lasting {
 		f := failure{Pass: &trace.Pass{Controller: e.Actor, Err: e.Refusal, Refused: e}}
 		f.Request.Namespace, f.Request.Name = e.Key.Namespace, e.Key.Name
 		for _, it := range present { // the user's youngest object is the likeliest to have prompted it

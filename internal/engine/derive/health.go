@@ -35,24 +35,19 @@ func (s *state) failures() (all []failure) {
 		f.pending = !f.terminal() && !s.recent(p)
 		all = append(all, f)
 	}
-	var refused []*trace.Entry
+	var ours trace.Refusals
+	var builtin []*trace.Entry
 	for _, e := range s.chapter {
-		switch {
-		case e.Role == trace.Builtin:
-			refused = slices.DeleteFunc(refused, func(r *trace.Entry) bool {
-				return r.Actor == e.Actor && r.Text == e.Text
-			})
-			if strings.Contains(e.Failure, " is invalid: ") {
-				refused = append(refused, e)
-			}
-		case e.Role != trace.Controller || e.Pass != nil:
-		case e.Refusal != nil:
-			refused = append(refused, e)
-		case e.IsWrite() && e.Failure == "":
-			refused = slices.DeleteFunc(refused, e.MakesUpFor)
+		ours.Note(e)
+		if e.Role != trace.Builtin {
+			continue
+		}
+		builtin = slices.DeleteFunc(builtin, func(r *trace.Entry) bool { return r.Actor == e.Actor && r.Text == e.Text })
+		if strings.Contains(e.Failure, " is invalid: ") {
+			builtin = append(builtin, e)
 		}
 	}
-	for _, e := range refused {
+	for _, e := range slices.Concat(ours.Lasting, builtin) {
 		f := failure{
 			err: e.Refusal, refused: e, text: fmt.Sprintf("the %s of %s is refused: %v", e.Verb, e.Key, e.Refusal),
 		}

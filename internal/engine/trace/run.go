@@ -190,16 +190,6 @@ func (e *Entry) IsWrite() bool {
 		slices.Contains([]string{"create", "update", "patch", "apply", "delete", "deletecollection"}, e.Verb)
 }
 
-// MakesUpFor reports whether e, a write that succeeded, is to the object of a refused one.
-// A refused create may have left its name to the server.
-func (e *Entry) MakesUpFor(refused *Entry) bool {
-	if refused.Verb == "create" && len(e.Changes) > 0 && e.Changes[0].New != nil &&
-		e.Changes[0].New.GetGenerateName() == refused.Key.Name {
-		return e.Key.GroupKind() == refused.Key.GroupKind() && e.Key.Cluster == refused.Key.Cluster
-	}
-	return e.Key == refused.Key && (e.Subresource == refused.Subresource || e.Verb == "delete")
-}
-
 // Functions returns the user's function that acted, and then any shared helpers through which it did.
 func (e *Entry) Functions() []string {
 	if e == nil || len(e.Callers) == 0 {

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -10,10 +11,12 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
 	"github.com/seatrial-dev/seatrial/internal/backend"
@@ -152,4 +155,30 @@ func TestTheRunsThatAStoryBeginsEarlyAreThoseThatItNeeds(t *testing.T) {
 	}
 	const references, samples, stories = 2, 2, 1
 	g.Expect(p.runs.Load()).To(BeEquivalentTo(references + samples + stories))
+}
+
+// The time counts as a value that varies only if the runs without faults have seen different seconds.
+func TestTheTimeOfDayIsNoFindingThoughRunsOverlap(t *testing.T) {
+	t.Parallel()
+	p := &program{retry: time.Millisecond, apply: func(ctx context.Context, c client.Client, w *sample.Widget) error {
+		child := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name}}
+		_, err := controllerutil.CreateOrUpdate(ctx, c, child, func() error {
+			since := cmp.Or(child.Data["since"], fmt.Sprint(time.Now().Unix()))
+			child.Data = map[string]string{"since": since, "size": fmt.Sprint(w.Spec.Size)}
+			return controllerutil.SetControllerReference(w, child, c.Scheme())
+		})
+		return err
+	}}
+	w, spec := sample.NewWidget("default", "w"), p.spec()
+	spec.Search.Runs = 5
+	for _, c := range engine.Catalogue(spec, w, story.Update(w, func(w *sample.Widget) { w.Spec.Size++ })) {
+		if c.Name == "faults" || c.Name == string(trace.StoryUpdate) {
+			t.Run(c.Name, func(t *testing.T) {
+				t.Parallel()
+				result := c.Run(t.Context(), c.Name, engine.Caller{Unstored: true})
+				NewWithT(t).Expect([]any{result.Status, result.Findings}).
+					To(HaveExactElements(engine.Passed, BeEmpty()), result.Text)
+			})
+		}
+	}
 }

@@ -55,10 +55,6 @@ func sampleActs(steps []story.Step) (acts []trace.Act, upgrades int) {
 	return acts, upgrades
 }
 
-func samplePlan(acts []trace.Act) trace.Plan {
-	return trace.Plan{Seed: 1, Story: &trace.Story{Acts: acts}}
-}
-
 // repeatPlan plays the start of the sample again, to show what varies between runs and over a restart.
 func (d *Deriver) repeatPlan(lead []trace.Act) trace.Plan {
 	return trace.Plan{
@@ -66,11 +62,10 @@ func (d *Deriver) repeatPlan(lead []trace.Act) trace.Plan {
 	}
 }
 
-// SamplePlans returns the plans that [Deriver.Survey] will play if the objects are healthy before the updates.
-func (d *Deriver) SamplePlans() []trace.Plan {
-	all, _ := sampleActs(d.Steps)
-	lead, _ := sampleActs(d.Steps[:len(d.Steps)-d.Updates])
-	return []trace.Plan{samplePlan(all), d.repeatPlan(lead)}
+// SamplePlan returns the first plan that [Deriver.Survey] will play.
+func (d *Deriver) SamplePlan() trace.Plan {
+	acts, _ := sampleActs(d.Steps)
+	return trace.Plan{Seed: 1, Story: &trace.Story{Acts: acts}}
 }
 
 func (d *Deriver) sampled() *sample {
@@ -78,7 +73,7 @@ func (d *Deriver) sampled() *sample {
 		return d.sample
 	}
 	acts, upgrades := sampleActs(d.Steps)
-	s := &sample{acts: acts, unsteady: map[field]bool{}, run: d.play(samplePlan(acts), false)}
+	s := &sample{acts: acts, unsteady: map[field]bool{}, run: d.play(d.SamplePlan(), false)}
 	d.sample = s
 	first := min(max(s.cut(), upgrades), len(s.acts))
 	for n := first; n <= len(s.acts); n++ {
@@ -93,6 +88,7 @@ func (d *Deriver) sampled() *sample {
 		s.state = nil
 		return s
 	}
+	s.run.Outlast()
 	other := d.play(d.repeatPlan(s.lead), false)
 	s.names = checks.LearnNames(s.run, other)
 	if again := stateAt(other, len(s.lead)); again != nil {

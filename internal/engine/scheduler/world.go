@@ -83,6 +83,9 @@ func (w *world) observe(ctx context.Context, change trace.Change, version uint64
 		why.entry = w.recorder.last()
 	}
 	why.entry.Changes = append(why.entry.Changes, change)
+	if !w.traits.Exact {
+		w.recorder.rec.LastChange = time.Now()
+	}
 	w.signal()
 	if why.entry.Role == trace.Harness && w.recorder.probing || w.leavesAtRest(change, why) {
 		return

@@ -195,7 +195,9 @@ func (x *Explorer) single(req story.Request, refine Refinement) Result {
 // The first run on a real clock is patient, and shows how long the controller takes.
 func (x *Explorer) asReference(req story.Request) story.Request {
 	if !x.traits.Exact && x.pause == nil {
-		x.measurePause()
+		if first, ok := x.measurePause(); ok && reflect.DeepEqual(first.Plan, req.Plan) {
+			return first
+		}
 	}
 	req.Reference = true
 	if x.traits.Exact && x.patience > 0 {

@@ -63,18 +63,17 @@ func (x *Explorer) begin(req story.Request) {
 	}
 }
 
-// beginSample starts the runs that all derived stories wait for, beside the second reference.
+// beginSample starts the first run that all derived stories wait for, beside the second reference.
 func (x *Explorer) beginSample() {
 	if x.Tells && x.derived != nil {
-		for _, plan := range x.derived.SamplePlans() {
-			x.begin(x.pace(story.Request{Plan: plan}, false))
-		}
+		x.begin(x.pace(story.Request{Plan: x.derived.SamplePlan()}, false))
 	}
 }
 
 // measurePause takes the place of the patient first run, if runs overlap. That run waits a whole horizon after one step
 // and then after the next, where these each wait after one. They prove nothing if one has hurried past a pause.
-func (x *Explorer) measurePause() {
+// Otherwise it returns the request of the last, which has all the steps and serves as the first reference.
+func (x *Explorer) measurePause() (first story.Request, ok bool) {
 	var each []story.Request
 	for i, step := range x.Steps {
 		if step.Timing != story.Observes {
@@ -85,19 +84,23 @@ func (x *Explorer) measurePause() {
 		}
 	}
 	if !x.overlaps() || len(each) < 2 {
-		return
+		return first, false
 	}
+	last := &each[len(each)-1]
+	last.Steps, last.LongRests = x.Steps, 1+len(x.Steps)-len(last.Steps)
 	for _, req := range each {
 		x.begin(req)
 	}
 	var longest time.Duration
 	for _, req := range each {
-		run := x.run(req)
+		made, _ := x.shared(req)
+		run := made()
 		if longest = max(longest, run.Pause); run.Err != nil || run.Violation != nil || longest >= x.traits.ShortRest {
-			return
+			return first, false
 		}
 	}
 	x.pause = &longest
+	return *last, true
 }
 
 // A twin is a worker in this process. It shares the first runs with the explorer that it helps, and so makes none.

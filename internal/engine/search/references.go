@@ -76,11 +76,6 @@ func (x *Explorer) referencesFor(order int) (*referenceSet, Result) {
 		return set, Result{}
 	}
 	var results [2]Result
-	if x.overlaps() {
-		if second := x.asReference(story.Request{Plan: x.referencePlan(order, 1)}); x.pause != nil {
-			x.begin(second)
-		}
-	}
 	for n := range results {
 		results[n] = x.single(story.Request{Plan: x.referencePlan(order, n), Logs: true}, nil)
 		if order == 0 {
@@ -96,6 +91,7 @@ func (x *Explorer) referencesFor(order int) (*referenceSet, Result) {
 		}
 		if x.learn(results[n].Run); n == 0 {
 			x.beginSample()
+			results[n].Run.Outlast()
 		}
 	}
 	if x.names == nil {
@@ -233,7 +229,6 @@ func (x *Explorer) deepen(set *referenceSet, wanted int) error {
 	if set.deep = true; !x.traits.Exact {
 		alike, wanted = nil, 2
 		clear(set.stopped)
-		x.begin(story.Request{Plan: x.referencePlan(set.order, 1), Reference: true})
 	}
 	for len(alike) < wanted {
 		run := x.run(x.unhurried(set, story.Request{Plan: x.referencePlan(set.order, len(alike)), Reference: true}))
@@ -241,6 +236,7 @@ func (x *Explorer) deepen(set *referenceSet, wanted int) error {
 			return fmt.Errorf("in one of the runs without faults: %w", run.Err)
 		}
 		alike = append(alike, checks.Digest(run, x.names))
+		run.Outlast()
 	}
 	set.alike, set.plain = alike, checks.NewReferences(alike)
 	clear(set.covering)

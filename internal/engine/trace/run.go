@@ -278,11 +278,17 @@ type Run struct {
 	Patience int
 	// Pause is the longest silence after a user step that a change by a controller ended.
 	Pause time.Duration
+	// LastChange is the time of its latest change, if it was made on a real clock.
+	LastChange time.Time
 	// Writes is how near the run came to its bound on the changes between two user steps.
 	Writes int
 	// Notes are things that the user should know about a run that passed.
 	Notes []string
 }
+
+// Outlast waits until no new run can share a second with this one. Two runs that do would agree on the time of day,
+// which would then pass for a value that every run must have.
+func (r *Run) Outlast() { time.Sleep(time.Until(r.LastChange.Add(time.Second))) }
 
 // A Right is a verb on a resource, as roles grant them.
 type Right struct {

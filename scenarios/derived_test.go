@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -122,5 +123,18 @@ func TestNoSecretValueGetsIntoADerivedFinding(t *testing.T) {
 	if all := got.Text + string(got.Page) + string(file); strings.Contains(all, password) ||
 		strings.Contains(all, "Y29ycmVjdC1ob3Jz") {
 		t.Error(all)
+	}
+}
+
+// The step and the judge of a story must mean the same child, although others of its kind come first by name.
+func TestAChildWithAGeneratedNameIsNotTakenForAnotherObject(t *testing.T) {
+	bystander := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "a"}}
+	s := deriving(scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		child := &corev1.ConfigMap{ObjectMeta: ownedBy(w, w.Namespace, "of-"+string(w.UID))}
+		return ctrl.Result{}, client.IgnoreAlreadyExists(c.Create(ctx, child))
+	}, scenarios.Create(bystander), scenarios.Create(widget)), 12, "other-party")
+	got := s.Evaluate(t.Context(), scenarios.Exploring)
+	if text := got.Text + strings.Join(got.Notes, "\n"); len(got.Findings) > 0 || !strings.Contains(text, "2 played") {
+		t.Error(text)
 	}
 }

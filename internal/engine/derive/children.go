@@ -107,7 +107,8 @@ func holdsData(ref trace.Ref) bool {
 func (t *trial) tampered() {
 	act := t.last()
 	// No controller can mend a key or a password that someone has spoilt.
-	if t.lastingError(holdsData(act.Object) && (!t.Insist || act.Do == trace.Update), "") {
+	if t.lastingError(holdsData(act.Object) && (!t.Insist || act.Do == trace.Update), "") ||
+		t.before.one(act.Object) == nil { // the step has waited for a child that came after the rest
 		return
 	}
 	v := trace.Violation{

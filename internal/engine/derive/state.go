@@ -6,8 +6,11 @@ import (
 	"strconv"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/seatrial-dev/seatrial/internal/engine/story"
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
 )
@@ -107,28 +110,29 @@ func (s *state) byUID(uid types.UID) *object {
 	return nil
 }
 
-// find returns the objects that a reference can mean.
-func (s *state) find(ref trace.Ref) (found []*object) {
+// one returns the object that a step would take a reference to mean, or nil.
+func (s *state) one(ref trace.Ref) (found *object) {
 	for _, o := range s.all {
 		here := o.Key.Namespace == ref.Namespace || ref.Namespace == "" && o.Key.Namespace == s.run.Namespace
-		labelled := true
-		for key, value := range ref.Labels {
-			labelled = labelled && o.GetLabels()[key] == value
-		}
-		if o.Key.GroupKind() == kindOf(ref).GroupKind() && o.Key.Cluster == "" && here &&
-			(ref.Name == o.Key.Name || ref.Name == "" && labelled) {
-			found = append(found, o)
+		switch {
+		case o.Key.GroupKind() != kindOf(ref).GroupKind() || o.Key.Cluster != "" || !here:
+		case ref.Owner == nil && ref.Name == o.Key.Name:
+			return o
+		case ref.Owner == nil || o.GetDeletionTimestamp() != nil || !s.descends(o, *ref.Owner, story.MaxDescent):
+		case !labels.SelectorFromSet(ref.Labels).Matches(labels.Set(o.GetLabels())):
+		case found == nil || o.GetCreationTimestamp().Time.Before(found.GetCreationTimestamp().Time):
+			found = o
 		}
 	}
 	return found
 }
 
-// one returns the first object that a reference can mean, or nil.
-func (s *state) one(ref trace.Ref) *object {
-	if found := s.find(ref); len(found) > 0 {
-		return found[0]
-	}
-	return nil
+func (s *state) descends(o *object, ancestor trace.Ref, depth int) bool {
+	return depth > 0 && slices.ContainsFunc(o.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+		owner := s.byUID(ref.UID)
+		return owner != nil &&
+			(ref.Kind == ancestor.Kind && ref.Name == ancestor.Name || s.descends(owner, ancestor, depth-1))
+	})
 }
 
 // A delta is how one object differs between two states. Want or got is nil if only the other state has it.

@@ -23,6 +23,9 @@ import (
 // childAnnotation holds the ancestor of an object that [Child] made.
 const childAnnotation = "seatrial.dev/child-of"
 
+// MaxDescent is how many owners may stand between a [Child] and its ancestor, the ancestor included.
+const MaxDescent = 8
+
 type ancestor struct{ Kind, Name string }
 
 // Child stands for an object whose name is not known beforehand, as the target of a step.
@@ -153,7 +156,7 @@ func (t Target) findChild(ctx context.Context, c client.Client, namespace string
 		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 	})
 	for _, item := range list.Items {
-		if item.DeletionTimestamp == nil && t.descends(ctx, c, &item, 8) {
+		if item.DeletionTimestamp == nil && t.descends(ctx, c, &item, MaxDescent) {
 			return item.Name, nil
 		}
 	}

@@ -18,6 +18,8 @@ const (
 	standInState allowance = "stand-in-state"
 	// A token or a time that a timer keeps renewing is different at any two moments.
 	renewedValue allowance = "renewed-value"
+	// A value that changes only in its digits may be a time, which two steps within one second leave as it is.
+	sameSecond allowance = "same-second"
 	// A controller that missed a step may rightly lack what that step would have left behind, or have it at any stage.
 	missedStep allowance = "missed-step"
 	// A controller may refuse a jump between two specs, such as over a version, if a condition says so.

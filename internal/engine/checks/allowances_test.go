@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -37,6 +38,13 @@ func valueCases() map[allowance]allowanceCase {
 		return func(b *builder) {
 			withChild("data: {token: " + value + ", other: " + other + "}")(b)
 			b.Run().Renewed[tracetest.Key(child)] = []string{"data.token"}
+		}
+	}
+	// The resize comes that long after the child is written, and leaves it with the time at that second.
+	stamped := func(after time.Duration, second int) story {
+		return func(b *builder) {
+			stamp := func(second int) string { return fmt.Sprintf("data: {at: 'Tue, 05 Jan 09:0%d:0%d'}", b.N, second) }
+			resized(created(b).Put(child, stamp(0), widget).Wait(after-tracetest.RestTime)).Put(child, stamp(second))
 		}
 	}
 	deployment := func(fields string) story {
@@ -90,6 +98,9 @@ func valueCases() map[allowance]allowanceCase {
 			deployment("spec: {replicas: 2}"),
 		},
 		renewedValue: {trial{reference: token("a", "a"), run: token("b", "a")}, token("a", "b")},
+		sameSecond: {
+			trial{reference: stamped(2*time.Second, 2), run: stamped(200*time.Millisecond, 0)}, stamped(2*time.Second, 0),
+		},
 		missedStep: {
 			trial{reference: volumes(true, "a", "b"), raced: volumes(false, "a"), run: volumes(false, "a")},
 			volumes(false),

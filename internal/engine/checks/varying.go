@@ -4,9 +4,11 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/trace"
 	"github.com/seatrial-dev/seatrial/internal/kube/leaves"
@@ -109,7 +111,7 @@ func (r *References) unrenewed(before, s *state) (found []trace.Violation) {
 			if !slices.ContainsFunc(spans, func(span [2]*state) bool {
 				changed, present := changes(span)
 				return !changed || !present
-			}) {
+			}) && !sameSecond.forgives(before.justWrote(id) && onlyDigitsVary(a, path)) {
 				found = append(found, trace.Violation{
 					Check: trace.SameOutcome, Key: s.groups[id].key, Harm: trace.Wrong,
 					Message: fmt.Sprintf("%s keeps its old %s, which is renewed without faults", s.groups[id].key, path),
@@ -119,6 +121,21 @@ func (r *References) unrenewed(before, s *state) (found []trace.Violation) {
 		}
 	}
 	return found
+}
+
+// justWrote reports whether the one object with an id was written less than a second before the rest.
+// Only a short rest on a real clock ends that soon.
+func (s *state) justWrote(id string) bool {
+	object, _ := s.only(id)
+	last := object.versions[len(object.versions)-1].by
+	return last != nil && s.At-last.At < time.Second
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+func onlyDigitsVary(a *agreement, path string) bool {
+	form := func(o observed) string { return digits.ReplaceAllString(decoded(o, path), "0") }
+	return !slices.ContainsFunc(a.samples, func(o observed) bool { return form(o) != form(a.samples[0]) })
 }
 
 // A field is one path of the one object with an id. The path "state" of Outside stands for all its keys.

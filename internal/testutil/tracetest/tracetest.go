@@ -230,11 +230,14 @@ func (b *Builder) Call(name, value string) *Builder {
 	return b
 }
 
+// RestTime is how long a rest takes.
+const RestTime = 20 * time.Minute
+
 // Rest brings the run to rest.
 func (b *Builder) Rest() *Builder {
 	b.end()
 	b.actor = trace.Entry{Role: trace.Harness}
-	b.Wait(20*time.Minute).add(trace.VerbRest, trace.Key{})
+	b.Wait(RestTime).add(trace.VerbRest, trace.Key{})
 	n := len(b.run.History)
 	rest := &trace.Rest{
 		Steps: b.steps, At: b.now, Entries: n, Probed: n, Objects: maps.Clone(b.live), Outside: maps.Clone(b.outside),

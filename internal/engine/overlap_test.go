@@ -3,6 +3,7 @@ package engine_test
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -181,4 +182,16 @@ func TestTheTimeOfDayIsNoFindingThoughRunsOverlap(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestNoRunWaitsForARetryThatCouldNotHelp(t *testing.T) {
+	t.Parallel()
+	p := &program{retry: time.Millisecond, apply: func(ctx context.Context, c client.Client, w *sample.Widget) error {
+		login := corev1ac.Secret(w.Name, w.Namespace).WithStringData(map[string]string{"password": rand.Text()})
+		return c.Apply(ctx, login, client.FieldOwner("operator"))
+	}}
+	spec := p.spec()
+	spec.Steps, spec.RetryWait = []story.Draft{story.Create(sample.NewWidget("default", "w"))}, time.Hour
+	spec.Search = engine.Search{Derive: []string{"off"}}
+	NewWithT(t).Expect(engine.Explore(t.Context(), spec).Text).To(ContainSubstring("is overwritten with a new one"))
 }

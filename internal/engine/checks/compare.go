@@ -109,7 +109,7 @@ func (r *References) wrongDeletes(s *state, refs []*state) []trace.Violation {
 			by = at(d.entry)
 		}
 		found = append(found, trace.Violation{
-			Check: trace.NoWrongDelete, Key: d.key, Harm: trace.Lost, Culprit: d.entry,
+			Check: trace.NoWrongDelete, Key: d.key, Harm: trace.Lost, Irreversible: true, Culprit: d.entry,
 			Message: fmt.Sprintf("%s is deleted%s while it is still wanted", d.key, by),
 			Diffs: []leaves.Difference{
 				{Want: plural.Count(mostTotal, "deletion"), Got: plural.Count(total, "deletion")},

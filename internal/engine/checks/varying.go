@@ -79,7 +79,7 @@ func (r *References) overwritten(s *state) (found []trace.Violation) {
 				continue
 			}
 			found = append(found, trace.Violation{
-				Check: trace.SameOutcome, Key: object.key, Harm: trace.Lost,
+				Check: trace.SameOutcome, Key: object.key, Harm: trace.Lost, Irreversible: true,
 				Culprit: last.by, Advice: !last.rested && !last.blind,
 				Message: fmt.Sprintf("the generated value in %s of %s is overwritten with a new one%s",
 					path, object.key, at(last.by)),

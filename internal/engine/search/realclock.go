@@ -22,7 +22,7 @@ func (x *Explorer) waiting(req story.Request) story.Request {
 		found := checks.Verdict(checks.Digest(run, x.names), x.references[req.Plan.Order].plain, x.news)
 		return slices.ContainsFunc(Result{Run: run, Violations: found}.causes(), func(cause Result) bool {
 			v := cause.Violations[0]
-			return !v.Advice && v.Entries == len(run.History) && v.Check != trace.NoWrongDelete && x.unfamiliar(cause)
+			return !v.Advice && v.Entries == len(run.History) && !v.Irreversible && x.unfamiliar(cause)
 		})
 	}
 	return req
@@ -101,7 +101,7 @@ func mayBeEarly(result Result) (step int, curable bool) {
 	v := result.Violations[0]
 	history := result.Run.History[:min(v.Entries, len(result.Run.History))]
 	if v.Fatal && v.Check != trace.Expect && v.Check != trace.Invariant ||
-		v.Check == trace.NoWrongDelete || trace.LastSetback(history) == nil {
+		v.Irreversible || trace.LastSetback(history) == nil {
 		return 0, false
 	}
 	return result.brokenAfter(), true

@@ -49,6 +49,8 @@ type Violation struct {
 	// Harm says what sort of damage it is, and Recovers that the damage passes by itself.
 	Harm     Harm
 	Recovers bool
+	// Irreversible marks a deletion or an overwrite, which no late retry could take back.
+	Irreversible bool
 	// Timed marks writes that never stop because a timer asks for them.
 	Timed bool
 	// Advice marks what is often intended, and so does not fail a test.

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/seatrial-dev/seatrial/fixtures"
 	"github.com/seatrial-dev/seatrial/fixtures/sample"
@@ -135,6 +136,31 @@ func TestAChildWithAGeneratedNameIsNotTakenForAnotherObject(t *testing.T) {
 	}, scenarios.Create(bystander), scenarios.Create(widget)), 12, "other-party")
 	got := s.Evaluate(t.Context(), scenarios.Exploring)
 	if text := got.Text + strings.Join(got.Notes, "\n"); len(got.Findings) > 0 || !strings.Contains(text, "2 played") {
+		t.Error(text)
+	}
+}
+
+func TestAChildThatGoesWithItsNamespaceWasNotCollected(t *testing.T) {
+	const finalizer = "example.com/namespace"
+	s := deriving(scenario(t, func(ctx context.Context, c client.Client, w *sample.Widget) (ctrl.Result, error) {
+		own := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "own"}}
+		if w.DeletionTimestamp != nil {
+			if err := c.Delete(ctx, own); client.IgnoreNotFound(err) != nil || !controllerutil.RemoveFinalizer(w, finalizer) {
+				return ctrl.Result{}, client.IgnoreNotFound(err)
+			}
+			return ctrl.Result{}, client.IgnoreNotFound(c.Update(ctx, w))
+		}
+		if controllerutil.AddFinalizer(w, finalizer) {
+			return ctrl.Result{}, c.Update(ctx, w)
+		}
+		return ctrl.Result{}, errors.Join(client.IgnoreAlreadyExists(c.Create(ctx, own)),
+			client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ConfigMap{ObjectMeta: ownedBy(w, own.Name, w.Name)})))
+	}, scenarios.Create(sample.NewWidget("", "app"))), 4, "delete-orphan")
+	crd := sample.CRD()
+	crd.Spec.Scope = apiextensionsv1.ClusterScoped
+	s.Cluster = fixtures.Options{Scheme: sample.Scheme(), Objects: []client.Object{crd}}
+	got := s.Evaluate(t.Context(), scenarios.Exploring)
+	if text := got.Text + strings.Join(got.Notes, "\n"); len(got.Findings) > 0 || !strings.Contains(text, "1 played") {
 		t.Error(text)
 	}
 }

@@ -79,7 +79,12 @@ func (t *trial) deleted() {
 }
 
 // collected reports whether the collector deleted a direct child of one of the user's objects.
+// One whose namespace has been deleted would have gone anyway.
 func (t *trial) collected(o *object) bool {
+	if namespace := (trace.Key{Kind: "Namespace", Name: o.Key.Namespace}); t.before.get(namespace) != nil &&
+		t.end.get(namespace) == nil {
+		return false
+	}
 	owner := metav1.GetControllerOf(o)
 	return owner != nil && t.before.byUID(owner.UID) != nil && t.before.byUID(owner.UID).madeBy(trace.User) &&
 		slices.ContainsFunc(t.run.History[t.before.Entries:], func(e *trace.Entry) bool {

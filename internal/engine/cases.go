@@ -34,7 +34,8 @@ func (c *catalogue) stories(none string, insist bool, kinds ...trace.StoryKind) 
 			return unjudged(err)
 		}
 		outcome := ses.withWorkers(o, ses.Tell)
-		if covered := ses.Summary().Derived; covered.Played == 0 && len(outcome.Findings) == 0 && ses.ctx.Err() == nil {
+		covered := ses.Summary().Derived
+		if covered.Played == 0 && len(outcome.Findings) == 0 && outcome.Stopped == nil && ses.ctx.Err() == nil {
 			why := cmp.Or(covered.WhyDropped, none, "no such story can be derived")
 			return inapplicable(redact.Line(report.SecretsOf(ses.References()...).Hide(why)))
 		}

@@ -130,7 +130,7 @@ func (p realPace) awaited(now time.Time) bool {
 		if lack := p.lacks(in); lack != "" {
 			if now.Sub(in.began) > limit {
 				r.recorder.fail(fmt.Errorf("%s %w: it %s within %v of its start; if it is only slow, "+
-					"raise --start-timeout (StallTimeout in a Go scenario)", in.name, trace.ErrBroken, lack, limit))
+					"raise --start-timeout (StallTimeout in a Go scenario)", in.name, trace.ErrNotStarted, lack, limit))
 			}
 			r.clock.lastActivity = now // what every run waits for is no pause to allow for
 			return true

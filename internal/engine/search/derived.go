@@ -2,6 +2,7 @@ package search
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/seatrial-dev/seatrial/internal/engine/checks"
@@ -180,6 +181,11 @@ func (x *Explorer) tell(t Task, r *Report) {
 				x.begin(x.pace(story.Request{Plan: control.Plan}, true))
 			}
 			result, verdict = x.play(req, true)
+		}
+		if errors.Is(result.Err, trace.ErrNotStarted) { // that is not the story's doing
+			r.Summary.cover(result)
+			r.Err, r.stopped = result.Err.Error(), result
+			return
 		}
 		if i == 0 {
 			d.fertile[storyID(req.Plan.Story)] = isFertile(verdict)

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -17,6 +18,8 @@ var (
 	ErrOutside = errors.New("calls a system that is not part of the test")
 	// ErrBroken marks a process that cannot be tested at all, however long a run waits.
 	ErrBroken = errors.New("cannot be tested")
+	// ErrNotStarted is the ErrBroken of a process that has not begun its work in time.
+	ErrNotStarted = fmt.Errorf("%w", ErrBroken)
 )
 
 // Traits say what the runs of an environment can do, and what they cost.

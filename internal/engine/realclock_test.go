@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +26,7 @@ import (
 	"github.com/seatrial-dev/seatrial/internal/engine"
 	"github.com/seatrial-dev/seatrial/internal/engine/scheduler"
 	"github.com/seatrial-dev/seatrial/internal/engine/story"
+	"github.com/seatrial-dev/seatrial/internal/inject"
 	"github.com/seatrial-dev/seatrial/scenarios"
 )
 
@@ -151,4 +153,63 @@ func TestADerivedStoryWaitsForALateRetry(t *testing.T) {
 	spec := engine.Spec{RealClock: true, Horizon: 700 * time.Millisecond}
 	result := runCase(t, "observed-generation", spec, retryingLate(observe))
 	NewWithT(t).Expect(result.Status).To(Equal(engine.Passed), result.Text)
+}
+
+type start = func(context.Context, *rest.Config) error
+
+// proxied has a process reach the cluster as a program of its own does.
+func proxied(process start) start {
+	return func(ctx context.Context, config *rest.Config) error {
+		proxy, err := inject.NewProxy(config, func(rt http.RoundTripper) http.RoundTripper { return rt })
+		if err != nil {
+			return err
+		}
+		defer proxy.Close()
+		return process(ctx, proxy.Config())
+	}
+}
+
+// electing returns a program that begins to work once it has made its lease, which it never renews or takes over.
+func electing(lease client.Object) start {
+	return proxied(func(ctx context.Context, config *rest.Config) error {
+		c, err := client.New(config, client.Options{})
+		if err != nil {
+			return err
+		}
+		if c.Create(ctx, lease.DeepCopyObject().(client.Object)) != nil {
+			<-ctx.Done()
+			return nil
+		}
+		return (&program{retry: time.Millisecond}).start(ctx, config)
+	})
+}
+
+func TestAProgramsCreateKeepsTheNameThatReplayFilesGiveIt(t *testing.T) {
+	t.Parallel()
+	p := &program{apply: func(ctx context.Context, c client.Client, w *sample.Widget) error {
+		return c.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name}})
+	}}
+	g, spec := NewWithT(t), p.spec()
+	spec.Processes[0].Start, spec.Steps = proxied(p.start), []story.Draft{story.Create(sample.NewWidget("default", "w"))}
+	spec.Search = engine.Search{Derive: []string{"off"}, StopAtFirst: true}
+	result := engine.Explore(t.Context(), spec)
+	g.Expect(result.Findings).To(HaveLen(1), result.Text)
+	g.Expect(result.Findings[0].Plan.Choices).To(ConsistOf(HaveField("Name", "create ConfigMap in default")))
+	g.Expect(result.Text).To(ContainSubstring("create ConfigMap default/w"))
+}
+
+func TestALeaseThatWasNeverRenewedGoesWithItsHolder(t *testing.T) {
+	t.Parallel()
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "leader"}}
+	result := runCase(t, "resync", engine.Spec{RealClock: true, Horizon: 700 * time.Millisecond}, electing(lease))
+	NewWithT(t).Expect(result.Status).To(Equal(engine.Passed), result.Text)
+}
+
+func TestAStoryInWhichTheOperatorRestartsTooSlowlyGetsNoVerdict(t *testing.T) {
+	t.Parallel()
+	lock := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "leader"}}
+	spec := engine.Spec{RealClock: true, Horizon: 700 * time.Millisecond, StallTimeout: 3 * time.Second}
+	result := runCase(t, "update", spec, electing(lock))
+	NewWithT(t).Expect([]any{result.Status, result.Text}).
+		To(HaveExactElements(engine.Unjudged, ContainSubstring("raise --start-timeout")))
 }

@@ -30,8 +30,8 @@ type roundTrip struct {
 	err      error
 }
 
-// rewindable makes sure that the body can be read more than once.
-func rewindable(req *http.Request) (*http.Request, error) {
+// Rewindable makes sure that the body can be read more than once.
+func Rewindable(req *http.Request) (*http.Request, error) {
 	if req.Body == nil || req.Body == http.NoBody || req.GetBody != nil {
 		return req, nil
 	}

@@ -28,7 +28,7 @@ type transport struct {
 func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	req, err := rewindable(req)
+	req, err := Rewindable(req)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (t *transport) discover(ex *roundTrip) string {
 // RoundTrip applies the rules to a request that [Describe] gave call for. It
 // leaves the events of a watch to [Injector.Event].
 func (in *Injector) RoundTrip(call Call, req *http.Request, next http.RoundTripper) (*http.Response, error) {
-	req, err := rewindable(req)
+	req, err := Rewindable(req)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (in *Injector) RoundTrip(call Call, req *http.Request, next http.RoundTripp
 // and headers of the real server. With [StoredLater], next is called after
 // Delay on another goroutine, or by the context's [Postponer].
 func (f Fault) RoundTrip(call Call, req *http.Request, next http.RoundTripper) (*http.Response, error) {
-	req, err := rewindable(req)
+	req, err := Rewindable(req)
 	if err != nil {
 		return nil, err
 	}

@@ -54,6 +54,11 @@ type transport struct {
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	growStack()
 	in, r := t.instance, t.instance.run
+	proxied := req.GetBody == nil
+	req, err := inject.Rewindable(req)
+	if err != nil {
+		return nil, err
+	}
 	call, isResource := inject.Describe(req)
 	if isResource && call.Kind == "" {
 		kind, _ := t.cluster.client.RESTMapper().
@@ -91,7 +96,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.renew(req, call, e)
 	}
 
+	if proxied && call.Verb == inject.Create && call.Subresource == "" {
+		e.Key.Name = "" // replay files know the creates of a program by their kind and namespace
+	}
 	a := in.callAction(p, trace.ClassCall, e)
+	e.Key = key
 	a.call, a.faults = call, faultsOf(call, req)
 	// An author who has set no deadline has no reason to guard against a library that hides one.
 	if _, limited := req.Context().Deadline(); !limited && versions.RetryHidesDeadlines && callsite.Retried() {

@@ -146,6 +146,9 @@ func (t *transport) perform(
 		if !r.recorder.over && e.IsWrite() && len(e.Injected) == 0 {
 			p.wrote(e, refusal)
 		}
+		if refusal != nil && p == nil { // only a whole horizon shows whether it gives up
+			r.pace.expect(time.Until(r.clock.lastActivity.Add(r.cfg.Horizon)))
+		}
 	})
 	return resp, err
 }

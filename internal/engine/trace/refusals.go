@@ -28,7 +28,8 @@ func (r *Refusals) Note(e *Entry) {
 	}
 	if e.Role == Controller && e.Pass == nil && e.IsWrite() {
 		r.end(func(refused *Entry) bool {
-			return e.Key == refused.Key && e.Refusal != nil || e.Failure == "" && e.MakesUpFor(refused)
+			return e.Key == refused.Key && e.Refusal != nil ||
+				e.Failure == "" && (e.MakesUpFor(refused) || e.renames(refused))
 		})
 		if e.Refusal != nil && r.races(e) {
 			r.raced = append(r.raced, e)
@@ -56,6 +57,14 @@ func (r *Refusals) races(e *Entry) bool {
 	return slices.Contains(r.removed, e.Key.namespace()) && !slices.ContainsFunc(r.raced, func(earlier *Entry) bool {
 		return earlier.Key == e.Key && e.At-earlier.At >= raceTime
 	})
+}
+
+// renames reports whether e may be a refused create again, under another name that the controller has drawn at random.
+// Such names are as long as each other. If the refused one was for another object, its next attempt counts anew.
+func (e *Entry) renames(refused *Entry) bool {
+	same := e.Key
+	same.Name = refused.Key.Name
+	return e.Verb == "create" && refused.Verb == "create" && same == refused.Key && len(e.Key.Name) == len(same.Name)
 }
 
 func (r *Refusals) end(over func(refused *Entry) bool) {

@@ -9,7 +9,8 @@ import (
 )
 
 func TestARefusalLastsWhileTheWriteHasAReason(t *testing.T) {
-	child, sibling := Key{Kind: "Secret", Namespace: "team", Name: "a"}, Key{Kind: "Secret", Namespace: "team", Name: "b"}
+	secret := func(name string) Key { return Key{Kind: "Secret", Namespace: "team", Name: name} }
+	child, sibling := secret("db-x7k2"), secret("db-login")
 	namespace, elsewhere := Key{Kind: "Namespace", Name: "team"}, Key{Kind: "Namespace", Name: "team", Cluster: "other"}
 	refused := func(verb string) *Entry {
 		return &Entry{Role: Controller, Verb: verb, Key: child, Failure: "no", Refusal: errors.New("no")}
@@ -29,21 +30,22 @@ func TestARefusalLastsWhileTheWriteHasAReason(t *testing.T) {
 		history []*Entry
 		lasting int
 	}{
-		"it is repeated":                    {[]*Entry{refused("create"), refused("create")}, 1},
-		"it then succeeds":                  {[]*Entry{refused("create"), made(Controller, child)}, 0},
-		"another write succeeds":            {[]*Entry{refused("create"), made(Controller, sibling)}, 1},
-		"the user changes something":        {[]*Entry{refused("create"), made(User, sibling)}, 0},
-		"the object goes":                   {[]*Entry{refused("patch"), removed(child)}, 0},
-		"the object that had its name goes": {[]*Entry{refused("create"), removed(child)}, 1},
-		"another object goes":               {[]*Entry{refused("patch"), removed(sibling)}, 1},
-		"the namespace goes":                {[]*Entry{refused("create"), removed(namespace)}, 0},
-		"the namespace has just gone":       {[]*Entry{removed(namespace), refused("create")}, 0},
-		"it is the first since then":        {[]*Entry{removed(namespace), again(time.Minute)}, 0},
-		"it is soon given up":               {[]*Entry{removed(namespace), again(0), again(raceTime / 2)}, 0},
-		"it is not given up":                {[]*Entry{removed(namespace), again(0), again(raceTime / 2), again(raceTime)}, 1},
-		"that of another cluster has gone":  {[]*Entry{removed(elsewhere), refused("create")}, 1},
-		"the namespace is back":             {[]*Entry{removed(namespace), made(Controller, namespace), refused("create")}, 1},
-		"it went before the user's change":  {[]*Entry{removed(namespace), made(User, sibling), refused("create")}, 1},
+		"it is repeated":                     {[]*Entry{refused("create"), refused("create")}, 1},
+		"it then succeeds":                   {[]*Entry{refused("create"), made(Controller, child)}, 0},
+		"it succeeds with a new random name": {[]*Entry{refused("create"), made(Controller, secret("db-9q4m"))}, 0},
+		"another write succeeds":             {[]*Entry{refused("create"), made(Controller, sibling)}, 1},
+		"the user changes something":         {[]*Entry{refused("create"), made(User, sibling)}, 0},
+		"the object goes":                    {[]*Entry{refused("patch"), removed(child)}, 0},
+		"the object that had its name goes":  {[]*Entry{refused("create"), removed(child)}, 1},
+		"another object goes":                {[]*Entry{refused("patch"), removed(sibling)}, 1},
+		"the namespace goes":                 {[]*Entry{refused("create"), removed(namespace)}, 0},
+		"the namespace has just gone":        {[]*Entry{removed(namespace), refused("create")}, 0},
+		"it is the first since then":         {[]*Entry{removed(namespace), again(time.Minute)}, 0},
+		"it is soon given up":                {[]*Entry{removed(namespace), again(0), again(raceTime / 2)}, 0},
+		"it is not given up":                 {[]*Entry{removed(namespace), again(0), again(raceTime / 2), again(raceTime)}, 1},
+		"that of another cluster has gone":   {[]*Entry{removed(elsewhere), refused("create")}, 1},
+		"the namespace is back":              {[]*Entry{removed(namespace), made(Controller, namespace), refused("create")}, 1},
+		"it went before the user's change":   {[]*Entry{removed(namespace), made(User, sibling), refused("create")}, 1},
 	} {
 		var r Refusals
 		for _, e := range c.history {

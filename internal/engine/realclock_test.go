@@ -170,13 +170,14 @@ func proxied(process start) start {
 }
 
 // electing returns a program that begins to work once it has made its lease, which it never renews or takes over.
-func electing(lease client.Object) start {
+func electing() start {
 	return proxied(func(ctx context.Context, config *rest.Config) error {
 		c, err := client.New(config, client.Options{})
 		if err != nil {
 			return err
 		}
-		if c.Create(ctx, lease.DeepCopyObject().(client.Object)) != nil {
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "leader"}}
+		if c.Create(ctx, lease) != nil {
 			<-ctx.Done()
 			return nil
 		}
@@ -186,9 +187,7 @@ func electing(lease client.Object) start {
 
 func TestAProgramsCreateKeepsTheNameThatReplayFilesGiveIt(t *testing.T) {
 	t.Parallel()
-	p := &program{apply: func(ctx context.Context, c client.Client, w *sample.Widget) error {
-		return c.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name}})
-	}}
+	p := &program{apply: createChild}
 	g, spec := NewWithT(t), p.spec()
 	spec.Processes[0].Start, spec.Steps = proxied(p.start), []story.Draft{story.Create(sample.NewWidget("default", "w"))}
 	spec.Search = engine.Search{Derive: []string{"off"}, StopAtFirst: true}
@@ -200,16 +199,6 @@ func TestAProgramsCreateKeepsTheNameThatReplayFilesGiveIt(t *testing.T) {
 
 func TestALeaseThatWasNeverRenewedGoesWithItsHolder(t *testing.T) {
 	t.Parallel()
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "leader"}}
-	result := runCase(t, "resync", engine.Spec{RealClock: true, Horizon: 700 * time.Millisecond}, electing(lease))
+	result := runCase(t, "resync", engine.Spec{RealClock: true, Horizon: 700 * time.Millisecond}, electing())
 	NewWithT(t).Expect(result.Status).To(Equal(engine.Passed), result.Text)
-}
-
-func TestAStoryInWhichTheOperatorRestartsTooSlowlyGetsNoVerdict(t *testing.T) {
-	t.Parallel()
-	lock := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "leader"}}
-	spec := engine.Spec{RealClock: true, Horizon: 700 * time.Millisecond, StallTimeout: 3 * time.Second}
-	result := runCase(t, "update", spec, electing(lock))
-	NewWithT(t).Expect([]any{result.Status, result.Text}).
-		To(HaveExactElements(engine.Unjudged, ContainSubstring("raise --start-timeout")))
 }

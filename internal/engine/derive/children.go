@@ -106,9 +106,12 @@ func holdsData(ref trace.Ref) bool {
 // tampered judges the deletion or edit of a child.
 func (t *trial) tampered() {
 	act := t.last()
+	if t.before.one(act.Object) == nil {
+		t.Dropped = fmt.Errorf("the story %w: %s came only after the rest", trace.ErrImpossible, describe(act.Object))
+		return
+	}
 	// No controller can mend a key or a password that someone has spoilt.
-	if t.lastingError(holdsData(act.Object) && (!t.Insist || act.Do == trace.Update), "") ||
-		t.before.one(act.Object) == nil { // the step has waited for a child that came after the rest
+	if t.lastingError(holdsData(act.Object) && (!t.Insist || act.Do == trace.Update), "") {
 		return
 	}
 	v := trace.Violation{

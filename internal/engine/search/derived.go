@@ -20,15 +20,25 @@ type derivation struct {
 	fertile map[string]bool
 	// explorers holds a search of its own for each story that gets faults.
 	explorers map[string]*Explorer
+	// unstarted is a run of a story, of a control or of the sample in which a process did not begin its work in time.
+	// That is no story's doing, and leaves the stories without a verdict.
+	unstarted *Result
 }
 
 // Derive lets the explorer play derived stories. The runner must make runs of the steps that a request gives.
 func (x *Explorer) Derive(runner story.Runner, c derive.Config) {
 	d := &derivation{runner: runner, fertile: map[string]bool{}, explorers: map[string]*Explorer{}}
 	d.Deriver = derive.New(c, func(plan trace.Plan, patient bool) *trace.Run {
-		return x.run(x.pace(story.Request{Plan: plan}, patient))
+		return d.watchStart(x.run(x.pace(story.Request{Plan: plan}, patient)))
 	})
 	x.derived, x.runner = d, storyRunner{x.runner, d, nil}
+}
+
+func (d *derivation) watchStart(run *trace.Run) *trace.Run {
+	if d.unstarted == nil && errors.Is(run.Err, trace.ErrNotStarted) {
+		d.unstarted = &Result{Run: run, Err: run.Err}
+	}
+	return run
 }
 
 // Deriver returns what derives the stories, or nil.
@@ -92,7 +102,7 @@ func (x *Explorer) play(req story.Request, patient bool) (Result, derive.Verdict
 			req.Patience = 0
 		}
 	}
-	run := x.run(req)
+	run := x.derived.watchStart(x.run(req))
 	verdict := x.derived.Judge(run, patient)
 	result := Result{Run: run, Violations: x.news(verdict.Violations), Err: verdict.Dropped, quoted: verdict.Controls}
 	if len(result.Violations) == 0 {
@@ -174,7 +184,9 @@ func (x *Explorer) tell(t Task, r *Report) {
 		if !wanted {
 			result.Violations = nil
 		}
-		confirmed := slices.ContainsFunc(result.causes(), x.unconfirmed)
+		// On a real clock, a step may be impossible only because the rest before it was too short.
+		early := wanted && !x.traits.Exact && result.Run.Hurried && errors.Is(result.Err, trace.ErrImpossible)
+		confirmed := early || slices.ContainsFunc(result.causes(), x.unconfirmed)
 		hurried := func(run *trace.Run) bool { return run.Hurried }
 		if confirmed && (!x.traits.Exact || result.Run.Hurried || slices.ContainsFunc(verdict.Controls, hurried)) {
 			for _, control := range verdict.Controls {
@@ -182,9 +194,8 @@ func (x *Explorer) tell(t Task, r *Report) {
 			}
 			result, verdict = x.play(req, true)
 		}
-		if errors.Is(result.Err, trace.ErrNotStarted) { // that is not the story's doing
-			r.Summary.cover(result)
-			r.Err, r.stopped = result.Err.Error(), result
+		if d.unstarted != nil {
+			r.Err, r.stopped = d.unstarted.Err.Error(), *d.unstarted
 			return
 		}
 		if i == 0 {

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -93,6 +94,9 @@ func (x *Explorer) Explore(ctx context.Context, o Options) Outcome {
 func (x *Explorer) work(ctx context.Context, began time.Time, queue *queue, c *Collector) {
 	o := c.options
 	c.shrinking = ctx
+	if x.derived != nil { // the stories have been listed from the sample's runs
+		c.stopped = cmp.Or(c.stopped, x.derived.unstarted)
+	}
 	if o.Duration > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadline(ctx, began.Add(o.Duration))

@@ -124,6 +124,7 @@ func retryingLate(
 }
 
 func TestARunThatWouldFailWaitsForALateRetry(t *testing.T) {
+	t.Parallel()
 	config := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "w"}}
 	patient := retryingLate(func(ctx context.Context, c client.Client, _ *sample.Widget) error {
 		return client.IgnoreAlreadyExists(c.Create(ctx, config.DeepCopy()))
@@ -142,6 +143,7 @@ func TestARunThatWouldFailWaitsForALateRetry(t *testing.T) {
 }
 
 func TestADerivedStoryWaitsForALateRetry(t *testing.T) {
+	t.Parallel()
 	observe := func(ctx context.Context, c client.Client, w *sample.Widget) error {
 		config := corev1ac.ConfigMap(w.Name, w.Namespace).WithData(map[string]string{"size": fmt.Sprint(w.Spec.Size)})
 		if err := c.Apply(ctx, config, client.FieldOwner("operator")); err != nil {
@@ -153,6 +155,11 @@ func TestADerivedStoryWaitsForALateRetry(t *testing.T) {
 	spec := engine.Spec{RealClock: true, Horizon: 700 * time.Millisecond}
 	result := runCase(t, "observed-generation", spec, retryingLate(observe))
 	NewWithT(t).Expect(result.Status).To(Equal(engine.Passed), result.Text)
+}
+
+// overlapping returns the settings of a program whose runs need not wait for those of other tests.
+func overlapping(horizon time.Duration) engine.Spec {
+	return engine.Spec{RealClock: true, Pool: scheduler.NewPool(8), Horizon: horizon}
 }
 
 type start = func(context.Context, *rest.Config) error
@@ -199,6 +206,6 @@ func TestAProgramsCreateKeepsTheNameThatReplayFilesGiveIt(t *testing.T) {
 
 func TestALeaseThatWasNeverRenewedGoesWithItsHolder(t *testing.T) {
 	t.Parallel()
-	result := runCase(t, "resync", engine.Spec{RealClock: true, Horizon: 700 * time.Millisecond}, electing())
+	result := runCase(t, "resync", overlapping(700*time.Millisecond), electing())
 	NewWithT(t).Expect(result.Status).To(Equal(engine.Passed), result.Text)
 }

@@ -26,7 +26,7 @@ func createChild(ctx context.Context, c client.Client, w *sample.Widget) error {
 // repairing gives the verdict on a program that does not watch its child. Before comes before each of its starts.
 func repairing(t *testing.T, p *program, before func(ctx context.Context)) engine.Result {
 	spec := engine.Spec{
-		RealClock: true, Horizon: time.Second, StallTimeout: 3 * time.Second, Reset: func() { p.runs.Add(1) },
+		RealClock: true, Horizon: time.Second, StallTimeout: 2 * time.Second, Reset: func() { p.runs.Add(1) },
 	}
 	return runCase(t, "repair-deleted", spec, func(ctx context.Context, config *rest.Config) error {
 		before(ctx)
@@ -69,8 +69,7 @@ func TestOnlyWritesThatGoOnIntoADeletedNamespaceFail(t *testing.T) {
 	for want, attempts := range map[engine.Status]int{engine.Passed: 1, engine.Failed: 1000} {
 		t.Run(string(want), func(t *testing.T) {
 			t.Parallel()
-			result := runCase(t, "delete-namespace", engine.Spec{RealClock: true, Horizon: 2 * time.Second},
-				writingAfterDeletion(attempts))
+			result := runCase(t, "delete-namespace", overlapping(2*time.Second), writingAfterDeletion(attempts))
 			NewWithT(t).Expect(result.Status).To(Equal(want), result.Text)
 		})
 	}

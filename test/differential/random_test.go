@@ -97,7 +97,7 @@ func TestRandomRequests(t *testing.T) {
 					rapid.SliceOfN(randomRequest(resource), 8, 20).Draw(rt, "requests")...)
 
 				here := simulate(t, false, "case-0000", requests)
-				there := inOneSecond(rt, func() []string { return play(plane.Config, newNamespace(), requests) })
+				there := inOneSecond(rt, func() []string { return play(plane.Config, newNamespace(), requests, func() {}) })
 				if difference := mismatch(requests, there, here); difference != "" {
 					rt.Fatalf("%s\nin the case\n%s", difference, strings.Join(requests, "\n"))
 				}

@@ -61,7 +61,7 @@ func TestRecordings(t *testing.T) {
 			group.SetLimit(12)
 			for i, c := range cases {
 				group.Go(func() error {
-					answers[i] = script{c.name, play(plane.Config, newNamespace(), c.lines)}
+					answers[i] = script{c.name, play(plane.Config, newNamespace(), c.lines, func() {})}
 					return nil
 				})
 			}

@@ -15,12 +15,13 @@ func newCluster(workloads bool) *memory.Cluster {
 	return must(memory.New(memory.Options{CRDs: []string{crds}, Workloads: workloads, ManagedFields: true}))
 }
 
-// simulate plays requests on a new in-memory cluster, where waiting is free.
+// simulate plays requests on a new in-memory cluster, where waiting is free. The built-in controllers
+// come to rest before each request, so that no answer depends on a race with them.
 func simulate(t *testing.T, workloads bool, namespace string, requests []string) (answers []string) {
 	synctest.Test(t, func(*testing.T) {
 		cluster := newCluster(workloads)
 		defer cluster.Start()()
-		answers = play(cluster.Config(), namespace, requests)
+		answers = play(cluster.Config(), namespace, requests, synctest.Wait)
 	})
 	return answers
 }

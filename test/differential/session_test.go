@@ -40,13 +40,14 @@ type reply struct {
 	body     []byte
 }
 
-// play runs requests in a new namespace, and returns one answer for each.
-func play(config *rest.Config, namespace string, requests []string) []string {
+// play runs requests in a new namespace, and returns one answer for each. It calls before ahead of each.
+func play(config *rest.Config, namespace string, requests []string, before func()) []string {
 	s := newSession(config, namespace)
 	text := strings.Join(requests, "\n")
 	s.script, s.managers = text, strings.Contains(text, "apply ") || strings.Contains(text, "fieldManager")
 	answers := make([]string, len(requests))
 	for i, request := range requests {
+		before()
 		answers[i] = s.step(request)
 	}
 	return answers

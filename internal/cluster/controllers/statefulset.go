@@ -64,7 +64,24 @@ func (s *Set) syncStatefulSet(ctx context.Context, set *appsv1.StatefulSet) erro
 			}))
 	}
 	s.revisit(statefulSetKind, set, m.available.next)
-	return errors.Join(err, setStatus(ctx, s, set, &set.Status, status))
+	return errors.Join(err, s.setMembersStatus(ctx, set, status))
+}
+
+// setMembersStatus writes a status even if the set has been edited meanwhile, as the real controller does.
+// Nothing else records the current revision, so a later step could not work it out again.
+func (s *Set) setMembersStatus(ctx context.Context, set *appsv1.StatefulSet, status appsv1.StatefulSetStatus) error {
+	refusal := setStatus(ctx, s, set, &set.Status, status)
+	if !apierrors.IsConflict(refusal) {
+		return refusal
+	}
+	edited := &appsv1.StatefulSet{}
+	if err := s.client.Get(ctx, client.ObjectKeyFromObject(set), edited); err != nil || edited.UID != set.UID {
+		return client.IgnoreNotFound(err)
+	}
+	if edited.ResourceVersion == set.ResourceVersion { // the conflict was a webhook's
+		return refusal
+	}
+	return s.setMembersStatus(ctx, edited, status)
 }
 
 func (m *members) status() appsv1.StatefulSetStatus {

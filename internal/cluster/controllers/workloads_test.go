@@ -1,6 +1,7 @@
 package controllers_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/controllers"
 )
@@ -127,6 +129,33 @@ func TestAPartitionKeepsTheOldRevision(t *testing.T) {
 	g.Expect(b.pods()).To(HaveExactElements(image("old"), image("new")))
 	status := get(b, "a", &appsv1.StatefulSet{}).Status
 	g.Expect(status.CurrentRevision).NotTo(Equal(status.UpdateRevision))
+}
+
+func TestAStatefulSetThatIsEditedDuringItsFirstStepKeepsItsFirstRevision(t *testing.T) {
+	g, b := NewWithT(t), newBench(t)
+	set := b.create(workload("StatefulSet", ""))
+	b.direct(set, controllers.Hold)
+	interrupted := controllers.New(editAfterPod{b.c, func() { b.patch(set, newImage) }},
+		controllers.Options{Workloads: true})
+	interrupted.Observe(set.GroupVersionKind(), nil, get(b, "a", &appsv1.StatefulSet{}))
+	b.ok(interrupted.Run(t.Context(), interrupted.Pending()[0]))
+	b.rest()
+	first := get(b, "a-0", &corev1.Pod{}).Labels[appsv1.ControllerRevisionHashLabelKey]
+	g.Expect(get(b, "a", &appsv1.StatefulSet{}).Status).To(And(
+		HaveField("CurrentRevision", first), HaveField("UpdateRevision", Not(Equal(first)))))
+}
+
+// editAfterPod calls edit whenever it has created a Pod.
+type editAfterPod struct {
+	client.Client
+	edit func()
+}
+
+func (c editAfterPod) Create(ctx context.Context, obj client.Object, options ...client.CreateOption) error {
+	if _, ok := obj.(*corev1.Pod); ok {
+		defer c.edit()
+	}
+	return c.Client.Create(ctx, obj, options...)
 }
 
 func TestAWorkloadWithTheLongestNameGetsARevision(t *testing.T) {

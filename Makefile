@@ -10,8 +10,9 @@ help: ## list the targets
 demo: ## find, shrink and replay a race in a small operator, then pass the fixed one
 	@sh hack/demo.sh
 
+# The slowest package is named first, so that the others run beside it.
 test: ## run every test that needs only Go
-	$(GO) test ./...
+	$(GO) test ./scenarios ./...
 
 test-race: ## run the tests of concurrency and determinism under the race detector
 	$(GO) test -race ./internal/engine/scheduler ./internal/engine/bubble ./internal/cluster/apiserver/... ./internal/cluster/memory ./internal/cluster/values ./faults ./fixtures

@@ -21,6 +21,7 @@ import (
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/catalog"
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/cluster/values"
 )
 
 const asMetadata, asMetadataList, asTable = "PartialObjectMetadata", "PartialObjectMetadataList", "Table"
@@ -220,7 +221,7 @@ func (e *encoder) many(p *page) (_ []byte, err error) {
 func jsonOf(value any) ([]byte, error) {
 	switch obj := value.(type) {
 	case *unstructured.Unstructured:
-		value = obj.Object
+		return values.JSON(obj.Object)
 	case client.Object:
 		value = catalog.AsJSON(obj)
 	}

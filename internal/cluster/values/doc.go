@@ -1,4 +1,4 @@
-// Package values copies, compares and takes apart the Go structs of API objects.
+// Package values copies, compares and takes apart the Go structs of API objects, and encodes unstructured ones.
 //
 // It gives the results of encoding an object and decoding it again without
 // doing either: what a type needs is worked out once, and strings are shared.

@@ -14,11 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission/plugin/cel"
 	webhookerrors "k8s.io/apiserver/pkg/admission/plugin/webhook/errors"
 	"k8s.io/utils/ptr"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/apiserver/store"
+	"github.com/seatrial-dev/seatrial/internal/cluster/values"
 )
 
 // A hook is a webhook of either sort: a validating one has a subset of these fields.
@@ -136,7 +139,13 @@ func (c *Chain) review(ctx context.Context, v view, h *hook, mutates bool) (*adm
 		},
 		Request: v.request(),
 	}
-	review.Request.UID, review.Request.Object.Object, review.Request.OldObject.Object = c.Caller.NewUID(), v.object, v.old
+	object, errNew := encode(v.object)
+	old, errOld := encode(v.old)
+	if err := errors.Join(errNew, errOld); err != nil {
+		return nil, err
+	}
+	review.Request.UID = c.Caller.NewUID()
+	review.Request.Object, review.Request.OldObject = runtime.RawExtension{Raw: object}, runtime.RawExtension{Raw: old}
 	var reply admissionv1.AdmissionReview
 	if err := c.Caller.post(ctx, h.ClientConfig, time.Duration(ptr.Deref(h.TimeoutSeconds, 10))*time.Second,
 		review, &reply); err != nil {
@@ -161,6 +170,13 @@ func (c *Chain) review(ctx context.Context, v view, h *hook, mutates bool) (*adm
 	return nil, errors.New("received invalid webhook response: " + problem)
 }
 
+func encode(obj runtime.Object) ([]byte, error) {
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		return values.JSON(u.Object)
+	}
+	return json.Marshal(obj)
+}
+
 func (c *Chain) patch(ctx context.Context, r *Request, v view, patch []byte) error {
 	operations, err := jsonpatch.DecodePatch(patch)
 	if err != nil || len(operations) == 0 {
@@ -169,7 +185,7 @@ func (c *Chain) patch(ctx context.Context, r *Request, v view, patch []byte) err
 	if r.Object == nil {
 		return errors.New("attempted to modify the object, which is not supported for this operation")
 	}
-	data, err := json.Marshal(v.object)
+	data, err := encode(v.object)
 	if err != nil {
 		return err
 	}

@@ -106,11 +106,9 @@ func (r *Resource) typeConverter() managedfields.TypeConverter {
 			model = *s.ToKubeOpenAPI()
 		}
 		addMetadata(&model, true)
-		model.AddExtension("x-kubernetes-group-version-kind",
-			[]any{map[string]any{"group": v.Kind.Group, "version": v.Kind.Version, "kind": v.Kind.Kind}})
-		models[v.Kind.Group+"."+v.Kind.Version+"."+v.Kind.Kind] = &model
+		models[v.Kind.String()] = &model
 	}
-	converter, err := managedfields.NewTypeConverter(models, false)
+	converter, err := newNamedTypes(models)
 	utilruntime.Must(err)
 	return converter
 }

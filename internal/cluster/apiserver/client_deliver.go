@@ -24,7 +24,7 @@ func (c *direct) deliver(r *request, record *store.Record, into client.Object) e
 	}
 	switch into := into.(type) {
 	case *metav1.PartialObjectMetadata:
-		metadataOf(obj).DeepCopyInto(into)
+		cachedMetadata(r, record, obj).DeepCopyInto(into)
 		into.SetGroupVersionKind(r.body.Kind)
 		return nil
 	case runtime.Unstructured:
@@ -65,6 +65,18 @@ func (c *direct) decode(r *request, record *store.Record, into client.Object) er
 		record.Decoded.Store(&kept)
 	}
 	return nil
+}
+
+// cachedMetadata returns the metadata of obj, a record's object. The result is shared.
+// A get leaves it with the record if it had to be decoded, since a step that waits asks again.
+func cachedMetadata(r *request, record *store.Record, obj client.Object) *metav1.PartialObjectMetadata {
+	if record.Resource != r.body || r.body.Typed() || r.verb != "get" {
+		return metadataOf(obj)
+	}
+	if record.Metadata.Load() == nil {
+		record.Metadata.Store(metadataOf(obj))
+	}
+	return record.Metadata.Load()
 }
 
 // fieldsOf returns a copy of obj, a record's object, as unstructured content.

@@ -137,11 +137,16 @@ func (t Target) Get(ctx context.Context, env Env) (client.Object, error) {
 	return live, c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, live)
 }
 
-func (t Target) exists(ctx context.Context, env Env) error {
+// metadata is Get for the object's metadata alone.
+func (t Target) metadata(ctx context.Context, env Env) (client.Object, error) {
 	t.object = &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		Namespace: t.object.GetNamespace(), Name: t.object.GetName(), Labels: t.object.GetLabels(),
 	}}
-	_, err := t.Get(ctx, env)
+	return t.Get(ctx, env)
+}
+
+func (t Target) exists(ctx context.Context, env Env) error {
+	_, err := t.metadata(ctx, env)
 	return err
 }
 

@@ -107,7 +107,7 @@ func update[O client.Object](
 func Delete(obj client.Object, opts ...client.DeleteOption) Draft {
 	policy := new(client.DeleteOptions).ApplyOptions(opts).PropagationPolicy
 	return onExisting("delete ", policy, obj, func(ctx context.Context, env Env, t Target) error {
-		live, err := t.Get(ctx, env)
+		live, err := t.metadata(ctx, env)
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -41,6 +42,8 @@ type Record struct {
 	Fields atomic.Pointer[map[string]any]
 	// Decoded caches the object in the Go type that a client last asked for.
 	Decoded atomic.Pointer[client.Object]
+	// Metadata caches the metadata of an unstructured object in its Go type.
+	Metadata atomic.Pointer[metav1.PartialObjectMetadata]
 }
 
 // An Encoding is a record in one wire format.

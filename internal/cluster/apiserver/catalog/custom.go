@@ -146,7 +146,7 @@ func (r *Resource) validate(obj, old map[string]any, statusOnly bool) (errs fiel
 			"some validation rules were not checked because the object was invalid; "+
 				"correct the existing errors to complete validation"))
 	}
-	w := writeOf(obj, old)
+	w := writeOf(underRules(rules, obj), underRules(rules, old))
 	if c.passed.has(w) {
 		return errs
 	}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"sync"
 
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+
 	"github.com/seatrial-dev/seatrial/internal/cluster/values"
 )
 
@@ -23,6 +25,18 @@ type write struct {
 	obj, old uint64
 	// sameMetadata matters because an object that has not changed at all is forgiven.
 	sameMetadata bool
+}
+
+// underRules returns the fields of an object that have rules, or all of them if the object itself has one.
+func underRules(rules *cel.Validator, obj map[string]any) map[string]any {
+	if len(rules.Schema.XValidations) > 0 || len(rules.AllOfValidators) > 0 || rules.AdditionalProperties != nil {
+		return obj
+	}
+	fields := map[string]any{}
+	for name := range rules.Properties {
+		copyField(fields, obj, name)
+	}
+	return fields
 }
 
 func writeOf(obj, old map[string]any) write {

@@ -37,3 +37,17 @@ func TestAWriteHasTheMetadataThatRulesCanSee(t *testing.T) {
 		t.Error("an update that changes nothing is taken for one that changes the metadata")
 	}
 }
+
+func TestAWriteHasTheFieldsThatRulesCanSee(t *testing.T) {
+	const spec = `spec: {type: object, properties: {a: {type: string, x-kubernetes-validations: [{rule: "self != ''"}]}}}`
+	obj := map[string]any{"spec": map[string]any{"a": "b"}, "status": "ready"}
+	for schema, want := range map[string]map[string]any{
+		`{type: object, properties: {status: {type: string}, ` + spec + `}}`: {"spec": obj["spec"]},
+		`{type: object, properties: {status: {type: string}, ` + spec + `},
+		  x-kubernetes-validations: [{rule: "has(self.status)"}]}`: obj,
+	} {
+		if got := underRules(compileText(t, schema).rules(), obj); !reflect.DeepEqual(got, want) {
+			t.Errorf("rules see %v, not %v, under %s", got, want, schema)
+		}
+	}
+}

@@ -93,13 +93,20 @@ func (r *Resource) Prune(u *unstructured.Unstructured) (unknown []string, err er
 		return unknown, err
 	}
 	c := r.schema()
-	unknown = append(unknown, pruning.PruneWithOptions(u.Object, c.structural, true,
-		structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
-	defaulting.PruneNonNullableNullsWithoutDefaults(u.Object, c.structural)
+	if !c.screen.leavesNothingToPrune(u.Object) {
+		unknown = append(unknown, c.prune(u.Object)...)
+	}
 	invalid, embedded := objectmeta.CoerceWithOptions(nil, u.Object, c.embedded,
 		false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
 	if invalid != nil {
 		return nil, invalid
 	}
 	return append(unknown, embedded...), nil
+}
+
+func (c *compiled) prune(obj map[string]any) (unknown []string) {
+	unknown = pruning.PruneWithOptions(obj, c.structural, true,
+		structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	defaulting.PruneNonNullableNullsWithoutDefaults(obj, c.structural)
+	return unknown
 }

@@ -80,3 +80,31 @@ func (n *screen) passes(value, old any) bool {
 	}
 	return kind != "" && kind == n.only || n.own().Validate(value).IsValid()
 }
+
+// leavesNothingToPrune reports whether an object is sure to have no unknown field and no null, its metadata aside.
+func (n *screen) leavesNothingToPrune(obj map[string]any) bool {
+	for name, field := range obj {
+		standard := name == "apiVersion" || name == "kind" || name == "metadata"
+		if field == nil || !standard && !n.properties[name].knows(field) {
+			return false
+		}
+	}
+	return true
+}
+
+func (n *screen) knows(value any) bool {
+	if n == nil {
+		return false
+	}
+	switch value := value.(type) {
+	case []any:
+		return !slices.ContainsFunc(value, func(item any) bool { return !n.items.knows(item) })
+	case map[string]any:
+		for name, field := range value {
+			if !cmp.Or(n.properties[name], n.additional).knows(field) {
+				return false
+			}
+		}
+	}
+	return value != nil
+}

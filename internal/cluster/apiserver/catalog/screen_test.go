@@ -47,13 +47,37 @@ func anyJSON(t *rapid.T, depth int, keys []string, scalars ...any) any {
 	return rapid.SampledFrom(scalars).Draw(t, "scalar")
 }
 
-func TestAScreenAgreesWithTheValidator(t *testing.T) {
+func compileText(t *testing.T, text string) *compiled {
 	schema := &apiextensionsv1.CustomResourceValidation{}
-	if err := yaml.Unmarshal([]byte(screened), &schema.OpenAPIV3Schema); err != nil {
+	if err := yaml.Unmarshal([]byte(text), &schema.OpenAPIV3Schema); err != nil {
 		t.Fatal(err)
 	}
-	c, keys := compile(&apiextensionsv1.CustomResourceDefinitionVersion{Schema: schema}),
-		[]string{"a", "b", "c", "d", "e"}
+	return compile(&apiextensionsv1.CustomResourceDefinitionVersion{Schema: schema})
+}
+
+func TestAScreenLetsThroughOnlyWhatPruningLeavesAlone(t *testing.T) {
+	c, keys := compileText(t, screened), []string{"a", "b", "c", "d", "e", "kind", "other"}
+	skipped := 0
+	rapid.Check(t, func(t *rapid.T) {
+		for _, key := range slices.Repeat(keys, 8) {
+			obj := map[string]any{key: anyJSON(t, 3, keys, nil, "a")}
+			if !c.screen.leavesNothingToPrune(obj) {
+				continue
+			}
+			skipped++
+			pruned := runtime.DeepCopyJSON(obj)
+			if unknown := c.prune(pruned); len(unknown) > 0 || !reflect.DeepEqual(pruned, obj) {
+				t.Fatalf("%v is let through, and pruning leaves %v", obj, pruned)
+			}
+		}
+	})
+	if skipped == 0 {
+		t.Error("nothing was let through")
+	}
+}
+
+func TestAScreenAgreesWithTheValidator(t *testing.T) {
+	c, keys := compileText(t, screened), []string{"a", "b", "c", "d", "e"}
 	validator := validation.NewSchemaValidatorFromOpenAPI(c.openAPI)
 	rapid.Check(t, func(t *rapid.T) {
 		for _, key := range slices.Repeat(keys, 8) {

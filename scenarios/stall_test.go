@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -182,4 +183,26 @@ type nothing struct{}
 
 func (nothing) Reconcile(context.Context, ctrl.Request) (ctrl.Result, error) {
 	return ctrl.Result{}, nil
+}
+
+func TestAProcessThatCrashesWhileItStartsRunsNothingMore(t *testing.T) {
+	var setUp, started, startedDead atomic.Int32
+	s := scenario(t, correct)
+	s.Setup = func(mgr ctrl.Manager) error {
+		setUp.Add(1)
+		// With an index, the cache has a list to wait for before anything else starts.
+		err := mgr.GetFieldIndexer().IndexField(scenarios.Context(mgr), &corev1.ConfigMap{}, "none",
+			func(client.Object) []string { return nil })
+		return errors.Join(err, setup(1, correct)(mgr), mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			if started.Add(1); ctx.Err() != nil {
+				startedDead.Add(1)
+			}
+			return nil
+		})))
+	}
+	wantPass(t, explore(t, s))
+	if started.Load() == setUp.Load() || startedDead.Load() > 0 {
+		t.Errorf("of %d processes, %d started their runnable, %d of them after they had crashed",
+			setUp.Load(), started.Load(), startedDead.Load())
+	}
 }

@@ -29,14 +29,28 @@ func (in *instance) runManager(config *rest.Config) error {
 	if err := hooks.Check(); err != nil {
 		return err
 	}
-	mgr, err := manager.New(config, in.managerOptions())
+	options := in.managerOptions()
+	mgr, err := manager.New(config, options)
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}
 	if err := in.process.Setup(&ownedManager{mgr, in}); err != nil {
 		return wrap("Setup", err)
 	}
-	return mgr.Start(in.ctx)
+	ctx, stop := context.WithCancel(context.WithoutCancel(in.ctx))
+	defer stop()
+	defer context.AfterFunc(in.ctx, func() {
+		// A manager that is cancelled while it starts spins until it is preempted, which takes longer than a run.
+		// Nothing holds up the start of a dead one, unless it needs a lease.
+		if in.dead.Load() && !options.LeaderElection {
+			select {
+			case <-mgr.Elected():
+			case <-ctx.Done():
+			}
+		}
+		stop()
+	})()
+	return mgr.Start(ctx)
 }
 
 func (in *instance) managerOptions() manager.Options {
@@ -136,13 +150,16 @@ func (in *instance) own(c *hooks.Controller) {
 const PlainLimits = "cache-untouched does not apply, nor do the parts of converges " +
 	"(lasting errors other than refused writes) and finalizes (dropped finalizers) that need to see a reconcile"
 
-// A guardedRunnable reports a panic that would otherwise end the test binary.
+// A guardedRunnable reports a panic that would otherwise end the test binary, and does not start once its process is dead.
 type guardedRunnable struct {
 	manager.Runnable
 	instance *instance
 }
 
 func (g guardedRunnable) Start(ctx context.Context) (result error) {
+	if g.instance.dead.Load() {
+		return nil
+	}
 	guard(func() error { return g.Runnable.Start(ctx) }, func(err error) {
 		result = err
 		if _, ok := errors.AsType[*panicError](err); ok {

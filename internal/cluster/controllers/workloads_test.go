@@ -2,6 +2,7 @@ package controllers_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -14,7 +15,9 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/controllers"
 )
@@ -143,6 +146,21 @@ func TestAStatefulSetThatIsEditedDuringItsFirstStepKeepsItsFirstRevision(t *test
 	first := get(b, "a-0", &corev1.Pod{}).Labels[appsv1.ControllerRevisionHashLabelKey]
 	g.Expect(get(b, "a", &appsv1.StatefulSet{}).Status).To(And(
 		HaveField("CurrentRevision", first), HaveField("UpdateRevision", Not(Equal(first)))))
+}
+
+func TestAStatefulSetsStatusIsRetriedOnlyAfterAnEdit(t *testing.T) {
+	g, b := NewWithT(t), newBench(t)
+	set, attempts := b.create(workload("StatefulSet", "")), 0
+	refused := controllers.New(interceptor.NewClient(b.Client(), interceptor.Funcs{
+		SubResourceUpdate: func(context.Context, client.Client, string, client.Object, ...client.SubResourceUpdateOption) error {
+			attempts++
+			g.Expect(attempts).To(Equal(1))
+			return apierrors.NewConflict(appsv1.Resource("statefulsets"), "a", errors.New("a webhook says so"))
+		},
+	}), controllers.Options{Workloads: true})
+	refused.Observe(set.GroupVersionKind(), nil, get(b, "a", &appsv1.StatefulSet{}))
+	_ = refused.Run(t.Context(), refused.Pending()[0])
+	g.Expect(attempts).To(Equal(1))
 }
 
 // editAfterPod calls edit whenever it has created a Pod.

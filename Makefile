@@ -2,6 +2,8 @@
 .DEFAULT_GOAL := help
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
+# Property tests try the same cases each time. With 0 they draw new ones.
+export RAPID_SEED ?= 1
 
 .PHONY: help demo test test-race test-install cross vet lint
 help: ## list the targets
@@ -10,9 +12,9 @@ help: ## list the targets
 demo: ## find, shrink and replay a race in a small operator, then pass the fixed one
 	@sh hack/demo.sh
 
-# The slowest package is named first, so that the others run beside it.
+# The slow packages are named first, so that no core is idle at the end.
 test: ## run every test that needs only Go
-	$(GO) test ./scenarios ./...
+	$(GO) test ./scenarios ./test/bugs ./cmd/seatrial ./internal/engine ./...
 
 test-race: ## run the tests of concurrency and determinism under the race detector
 	$(GO) test -race ./internal/engine/scheduler ./internal/engine/bubble ./internal/cluster/apiserver/... ./internal/cluster/memory ./internal/cluster/values ./faults ./fixtures

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -219,11 +217,8 @@ func (e *encoder) many(p *page) (_ []byte, err error) {
 }
 
 func jsonOf(value any) ([]byte, error) {
-	switch obj := value.(type) {
-	case *unstructured.Unstructured:
-		return values.JSON(obj.Object)
-	case client.Object:
+	if obj, ok := value.(client.Object); ok {
 		value = catalog.AsJSON(obj)
 	}
-	return json.Marshal(value)
+	return values.JSON(value)
 }

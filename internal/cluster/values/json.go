@@ -7,16 +7,22 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // scratch holds the buffers in which objects are encoded, so that each result is allocated once.
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
-// JSON is json.Marshal for the content of an unstructured object, several times faster.
-func JSON(fields map[string]any) (_ []byte, err error) {
+// JSON is json.Marshal, and several times faster for an unstructured object.
+func JSON(value any) (_ []byte, err error) {
+	u, ok := value.(*unstructured.Unstructured)
+	if !ok {
+		return json.Marshal(value)
+	}
 	buffer := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
-	if *buffer, err = appendJSON((*buffer)[:0], fields); err != nil {
+	if *buffer, err = appendJSON((*buffer)[:0], u.Object); err != nil {
 		return nil, err
 	}
 	return bytes.Clone(*buffer), nil

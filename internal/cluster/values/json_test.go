@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 
 	"github.com/seatrial-dev/seatrial/internal/cluster/values"
@@ -26,15 +27,15 @@ func TestJSONIsWhatTheStandardEncoderWrites(t *testing.T) {
 		g, fields := NewWithT(t), object(2).Draw(t, "fields")
 		want, err := json.Marshal(fields)
 		g.Expect(err).NotTo(HaveOccurred())
-		got, err := values.JSON(fields)
+		got, err := values.JSON(&unstructured.Unstructured{Object: fields})
 		g.Expect(err).NotTo(HaveOccurred())
-		_, err = values.JSON(map[string]any{"a": []any{"overwrites", math.NaN()}})
+		_, err = values.JSON(&unstructured.Unstructured{Object: map[string]any{"a": []any{"overwrites", math.NaN()}}})
 		g.Expect(err).To(MatchError(ContainSubstring("NaN")))
 		g.Expect(string(got)).To(Equal(string(want)))
 	})
 	for c := range 256 {
 		fields := map[string]any{"a": string([]byte{byte(c)})}
 		want, _ := json.Marshal(fields)
-		NewWithT(t).Expect(values.JSON(fields)).To(Equal(want))
+		NewWithT(t).Expect(values.JSON(&unstructured.Unstructured{Object: fields})).To(Equal(want))
 	}
 }

@@ -2,7 +2,6 @@ package admit
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/admission/plugin/cel"
 	webhookerrors "k8s.io/apiserver/pkg/admission/plugin/webhook/errors"
@@ -139,8 +137,8 @@ func (c *Chain) review(ctx context.Context, v view, h *hook, mutates bool) (*adm
 		},
 		Request: v.request(),
 	}
-	object, errNew := encode(v.object)
-	old, errOld := encode(v.old)
+	object, errNew := values.JSON(v.object)
+	old, errOld := values.JSON(v.old)
 	if err := errors.Join(errNew, errOld); err != nil {
 		return nil, err
 	}
@@ -170,13 +168,6 @@ func (c *Chain) review(ctx context.Context, v view, h *hook, mutates bool) (*adm
 	return nil, errors.New("received invalid webhook response: " + problem)
 }
 
-func encode(obj runtime.Object) ([]byte, error) {
-	if u, ok := obj.(*unstructured.Unstructured); ok {
-		return values.JSON(u.Object)
-	}
-	return json.Marshal(obj)
-}
-
 func (c *Chain) patch(ctx context.Context, r *Request, v view, patch []byte) error {
 	operations, err := jsonpatch.DecodePatch(patch)
 	if err != nil || len(operations) == 0 {
@@ -185,7 +176,7 @@ func (c *Chain) patch(ctx context.Context, r *Request, v view, patch []byte) err
 	if r.Object == nil {
 		return errors.New("attempted to modify the object, which is not supported for this operation")
 	}
-	data, err := encode(v.object)
+	data, err := values.JSON(v.object)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (r *Resource) Unmarshal(data []byte) (client.Object, error) {
 // Pack returns obj in a form that takes little memory.
 func Pack(obj client.Object) ([]byte, error) {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
-		return values.JSON(u.Object)
+		return values.JSON(u)
 	}
 	return obj.(Message).Marshal()
 }

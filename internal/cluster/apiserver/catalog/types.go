@@ -14,7 +14,7 @@ import (
 
 // namedTypes is a type converter in whose schema every map and list has a name. At each field of an object, the field manager
 // compares that field's type with itself, down to the next named types. With the types of a CRD as they are
-// written, all in place, that is most of the work of an apply.
+// written, all in place, that is much of the work of an apply.
 type namedTypes struct{ parser *typed.Parser }
 
 // newNamedTypes takes each model under the text of its GroupVersionKind.
